@@ -66,7 +66,9 @@ def _runs_on(tokens: list[Token], at: int) -> bool:
 
 def _is_sound(tokens: list[Token]) -> bool:
     return not any(
-        token.kind is Kind.UNCLOSED or (token.kind in (Kind.STRING, Kind.QUOTED) and _runs_on(tokens, i))
+        token.kind is Kind.UNCLOSED
+        or token.key == "\\"
+        or (token.kind in (Kind.STRING, Kind.QUOTED) and _runs_on(tokens, i))
         for i, token in enumerate(tokens)
     )
 
