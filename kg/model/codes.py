@@ -35,3 +35,129 @@ class Subtype(StrEnum):
     WINDOW = "window"
     CONDITIONAL = "conditional"
     UNSPECIFIED = "unspecified"
+
+
+class Granularity(StrEnum):
+    DATASET = "dataset"
+    PARTITION = "partition"
+    FIELD = "field"
+
+
+class Relation(StrEnum):
+    DEPENDS_ON = "depends-on"
+    CORRECTS = "corrects"
+
+
+class AssertionState(StrEnum):
+    ASSERTED = "asserted"
+    CONFIRMED = "confirmed"
+    SUPERSEDED = "superseded"
+    RETRACTED = "retracted"
+    TOMBSTONED = "tombstoned"
+
+
+class RunState(StrEnum):
+    REQUESTED = "requested"
+    QUEUED = "queued"
+    DISPATCHED = "dispatched"
+    STARTED = "started"
+    RUNNING = "running"
+    RETRYING = "retrying"
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    TIMED_OUT = "timed-out"
+    SKIPPED = "skipped"
+    UNKNOWN = "unknown"
+
+
+class DefinitionState(StrEnum):
+    DRAFT = "draft"
+    REVIEWED = "reviewed"
+    APPROVED = "approved"
+    PUBLISHED = "published"
+    DEPLOYED = "deployed"
+    ACTIVE = "active"
+    PAUSED = "paused"
+    DEPRECATED = "deprecated"
+    RETIRED = "retired"
+    UNKNOWN = "unknown"
+
+
+class RunKind(StrEnum):
+    BACKFILL = "backfill"
+    REPLAY = "replay"
+    RERUN = "rerun"
+
+
+class Level(StrEnum):
+    REPRODUCIBLE = "reproducible"
+    EXPLAINABLE = "explainable"
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    MEASURED = "measured"
+    SKIPPED = "skipped"
+
+
+class EvidenceKind(StrEnum):
+    RUN_REPORT = "run-report"
+    TEST_REPORT = "test-report"
+    CODE = "code"
+    DOCUMENT = "document"
+    TICKET = "ticket"
+    REDERIVATION = "rederivation"
+    NAME_MATCH = "name-match"
+    SCHEDULE_ADJACENCY = "schedule-adjacency"
+    CO_OCCURRENCE = "co-occurrence"
+
+
+class ActivityKind(StrEnum):
+    CORRECTION = "correction"
+    HARVEST = "harvest"
+    DECLARATION = "declaration"
+
+
+class AliasKind(StrEnum):
+    SYMLINK = "symlink"
+    RENAME = "rename"
+    STEWARD = "steward"
+
+
+class DescriptionKind(StrEnum):
+    TAGS = "tags"
+    OWNERSHIP = "ownership"
+
+
+class IdentifierKind(StrEnum):
+    OFFICIAL = "official"
+    LOCATION = "location"
+    DIGEST = "digest"
+
+
+class Cause(StrEnum):
+    BOUNDARY = "boundary"
+    OPAQUE_SEGMENT = "opaque-segment"
+    NO_LINEAGE_RECORDED = "no-lineage-recorded"
+    UNPARSED_CODE = "unparsed-code"
+    TOMBSTONE = "tombstone"
+    FAILED_ATTEMPT = "failed-attempt"
+    EXTERNAL_SUPPLIER = "external-supplier"
+    UNINSTRUMENTED_SYSTEM = "uninstrumented-system"
+    MANUAL_ENTRY = "manual-entry"
+    ACCESS_RESTRICTED = "access-restricted"
+    HISTORY_LOST = "history-lost"
+    ORIGINAL_SOURCE = "original-source"
+    OTHER = "other"
+
+
+class World(StrEnum):
+    OPEN = "open"
+    CLOSED = "closed"
+
+
+class Absence(StrEnum):
+    NONE = "none"
+    UNREPORTED = "unreported"
