@@ -1,0 +1,1 @@
+"""Terms, the encoding of records as triples, and what is derived from them."""
