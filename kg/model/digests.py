@@ -1,0 +1,51 @@
+"""Digests of content, and the ids that are made from them."""
+
+import hashlib
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import rfc8785
+
+_SAFE_INTEGER = 2**53 - 1
+_encode_key = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+class Id(str):
+    """A record's IRI. It is computed from identity alone, so every store gives a fact the same one."""
+
+    __slots__ = ()
+
+
+def mint(kind: str, key: Sequence[Any]) -> Id:
+    """The IRI for a key of strings, small integers and nulls. For those, this JSON is that of RFC 8785."""
+    return Id(f"urn:lineage-kg:{kind}:{hashlib.sha256(_encode_key(key).encode()).hexdigest()[:32]}")
+
+
+def digest_text(text: str) -> str:
+    return f"sha256:{hashlib.sha256(text.encode('utf-8', 'replace')).hexdigest()}"
+
+
+def digest_json(value: Any) -> str:
+    """A digest that does not depend on key order, spacing or escapes."""
+    try:
+        canonical = rfc8785.dumps(value)
+    except (rfc8785.CanonicalizationError, UnicodeError):
+        canonical = rfc8785.dumps(representable(value))
+    return f"sha256:{hashlib.sha256(canonical).hexdigest()}"
+
+
+def representable(value: Any) -> Any:
+    """The value within RFC 8785's domain: long integers and NaN as strings, half a surrogate pair as `?`."""
+    if isinstance(value, dict):
+        return {representable(key): representable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [representable(item) for item in value]
+    if isinstance(value, str):
+        return value.encode("utf-8", "replace").decode()
+    if (isinstance(value, int) and abs(value) > _SAFE_INTEGER) or (
+        isinstance(value, float) and not math.isfinite(value)
+    ):
+        return str(value)
+    return value

@@ -1,0 +1,33 @@
+"""What the journal keeps of an input, and what importers make of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kg.model.findings import Finding
+from kg.model.record import Record
+
+
+@dataclass(frozen=True)
+class Document:
+    """One event or authored document, redacted. Records can always be derived from these again."""
+
+    kind: str
+    """Which importer reads it."""
+    digest: str
+    """Of the content before redaction. Two documents with one digest are one document."""
+    body: Mapping[str, Any]
+    keys: tuple[str, ...]
+    """Documents that share a key, directly or through others, are a family, and are derived together."""
+    source: str | None = None
+    line: int | None = None
+
+
+@dataclass
+class Derived:
+    """All that one family of documents says."""
+
+    records: list[Record] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    origins: dict[str, tuple[str | None, int | None]] = field(default_factory=dict)
+    """The file and line behind a record's IRI, for the gate's findings."""

@@ -1,0 +1,150 @@
+"""Triples as records: the inverse of `encoding`."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import MISSING, fields
+from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hints
+
+import pyoxigraph as ox
+
+from kg.model import assertions, datasets, definitions, manifests, perimeters, references, runs
+from kg.model.codes import Absence
+from kg.model.digests import Id
+from kg.model.manifests import Pin, PinValue
+from kg.model.record import UNREPORTED, Record, Reference
+from kg.model.times import parse_time
+from kg.rdf.encoding import PIN_TERMS, class_term, property_term
+from kg.rdf.ontology import code_term, codes
+from kg.rdf.terms import LIN, PREFIXES, RECORDED_AT, TYPE
+
+R = TypeVar("R", bound=Record)
+Fetch = Callable[[Collection[str]], Iterable[Any]]
+"""Gives the triples of some subjects, each as three pyoxigraph terms."""
+
+RECORD_CLASSES: dict[str, type[Record]] = {
+    class_term(kind)[1:-1]: kind
+    for module in (assertions, datasets, definitions, manifests, perimeters, references, runs)
+    for kind in vars(module).values()
+    if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference)
+}
+_XSD = PREFIXES["xsd"]
+_READERS: dict[str, Callable[[str], Any]] = {
+    f"{_XSD}boolean": lambda text: text in ("true", "1"),
+    f"{_XSD}integer": int,
+    f"{_XSD}dateTime": parse_time,
+}
+
+
+class _Slot(NamedTuple):
+    name: str
+    predicates: tuple[str, ...]
+    shape: Any
+    codes: dict[str, StrEnum | None]
+    embeds: tuple[type[Record], ...]
+    default: Any
+
+
+def _leaves(hint: Any) -> list[Any]:
+    return [leaf for part in get_args(hint) for leaf in _leaves(part)] or [hint]
+
+
+@cache
+def _slots(kind: type[Record]) -> list[_Slot]:
+    hints, slots = get_type_hints(kind), []
+    for field in fields(kind):
+        hint = hints[field.name]
+        leaves = [leaf for leaf in _leaves(PinValue if hint is Pin else hint) if isinstance(leaf, type)]
+        known: dict[str, StrEnum | None] = {}
+        for scheme in reversed([leaf for leaf in leaves if issubclass(leaf, StrEnum)]):
+            known |= {concept[1:-1]: code for concept, code in codes(scheme).items()}
+        if field.metadata == UNREPORTED:
+            known[code_term(Absence.UNREPORTED)[1:-1]] = None
+        terms = PIN_TERMS.values() if hint is Pin else [property_term(field.name)]
+        embeds = tuple(leaf for leaf in leaves if issubclass(leaf, Record))
+        default = None if field.default is MISSING else field.default
+        shape = Pin if hint is Pin else get_origin(hint)
+        slots.append(_Slot(field.name, tuple(t[1:-1] for t in terms), shape, known, embeds, default))
+    return slots
+
+
+class Decoder:
+    """Reads records through `fetch`, a level of nesting at a time, and remembers them."""
+
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._about: dict[str, dict[str, list[Any]]] = {}
+        self._records: dict[str, Record | None] = {}
+
+    def know(self, records: Iterable[Record]) -> None:
+        """Take these as read: they are on their way into the store."""
+        self._records.update((record.iri, record) for record in records)
+
+    def load(self, kind: type[R], iris: Iterable[str]) -> list[R]:
+        """Those of the IRIs that are records of this kind, in the order given."""
+        iris = list(iris)
+        pending = {iri for iri in iris if iri not in self._records and iri not in self._about}
+        while pending:
+            self._about.update((iri, defaultdict(list)) for iri in pending)
+            for subject, predicate, value in self._fetch(pending):
+                self._about[subject.value][predicate.value].append(value)
+            pending = {iri for parent in pending for iri in self._embedded(parent) if iri not in self._about}
+        return [record for record in map(self._record, iris) if isinstance(record, kind)]
+
+    def one(self, kind: type[R], iri: str) -> R | None:
+        return next(iter(self.load(kind, [iri])), None)
+
+    def recorded_at(self, iri: str) -> datetime | None:
+        """The knowledge time of a record that was loaded."""
+        return min((parse_time(t.value) for t in self._about[iri][RECORDED_AT[1:-1]]), default=None)
+
+    def _class(self, iri: str) -> type[Record] | None:
+        types = (node.value for node in self._about.get(iri, {}).get(TYPE[1:-1], ()))
+        return next((RECORD_CLASSES[name] for name in types if name in RECORD_CLASSES), None)
+
+    def _embedded(self, iri: str) -> list[str]:
+        kind, about = self._class(iri), self._about[iri]
+        return [
+            node.value
+            for slot in (_slots(kind) if kind else ())
+            if slot.embeds
+            for predicate in slot.predicates
+            for node in about.get(predicate, ())
+            if isinstance(node, ox.NamedNode) and not node.value.startswith(LIN)
+        ]
+
+    def _record(self, iri: str) -> Record | None:
+        if iri not in self._records:
+            self._records[iri] = None
+            if kind := self._class(iri):
+                about = self._about[iri]
+                record = kind(**{slot.name: self._field(slot, about) for slot in _slots(kind)})
+                # Another catalog may have named the record in its own way.
+                vars(record)["iri"] = Id(iri)
+                self._records[iri] = record
+        return self._records[iri]
+
+    def _field(self, slot: _Slot, about: dict[str, list[Any]]) -> Any:
+        if slot.shape is Pin:
+            items = zip(PIN_TERMS, slot.predicates, strict=True)
+            return Pin.of({item: [self._value(slot, n) for n in about.get(p, ())] for item, p in items})
+        nodes = about.get(slot.predicates[0], [])
+        if slot.shape is tuple:
+            return tuple(self._value(slot, node) for node in sorted(nodes, key=str))
+        if not nodes:
+            return slot.default
+        return self._value(slot, nodes[0] if len(nodes) == 1 else min(nodes, key=str))
+
+    def _value(self, slot: _Slot, node: Any) -> Any:
+        text = node.value
+        if isinstance(node, ox.Literal):
+            return _READERS.get(node.datatype.value, str)(text)
+        if text in slot.codes:
+            return slot.codes[text]
+        if slot.embeds and (self._records.get(text) or issubclass(self._class(text) or object, slot.embeds)):
+            record = self._record(text)
+            if isinstance(record, slot.embeds):
+                return record
+        return Id(text)

@@ -1,0 +1,76 @@
+"""Records as triples. Knowledge time is no part of them: the write path adds it."""
+
+from collections.abc import Iterable
+from dataclasses import fields
+from enum import StrEnum
+from functools import cache
+from typing import Any
+
+from kg.model.codes import Absence
+from kg.model.digests import Id
+from kg.model.manifests import Pin, PinItem
+from kg.model.record import UNREPORTED, Record
+from kg.rdf.ontology import code_term
+from kg.rdf.terms import TYPE, Triple, literal, term
+
+
+def class_term(kind: type[Record]) -> str:
+    return term(f"lin:{kind.__name__}")
+
+
+def property_term(field_name: str) -> str:
+    first, *rest = field_name.split("_")
+    return term(f"lin:{first}{''.join(word.title() for word in rest)}")
+
+
+PIN_TERMS = {item: property_term(f"pinned_{item}") for item in PinItem}
+
+
+@cache
+def _layout(kind: type[Record]) -> list[tuple[str, str, bool]]:
+    return [(field.name, property_term(field.name), field.metadata == UNREPORTED) for field in fields(kind)]
+
+
+def value_term(value: Any) -> str:
+    if isinstance(value, Record):
+        return f"<{value.iri}>"
+    if isinstance(value, Id):
+        return f"<{value}>"
+    return code_term(value) if isinstance(value, StrEnum) else literal(value)
+
+
+def _values(record: Record) -> list[tuple[str, Any]]:
+    pairs: list[tuple[str, Any]] = []
+    for name, predicate, explicit in _layout(type(record)):
+        value = getattr(record, name)
+        if value is None:
+            if explicit:
+                pairs.append((predicate, Absence.UNREPORTED))
+        elif isinstance(value, tuple):
+            pairs.extend((predicate, item) for item in value)
+        elif isinstance(value, Pin):
+            pairs.extend((PIN_TERMS[item], pinned) for item, pinned in value.entries)
+        else:
+            pairs.append((predicate, value))
+    return pairs
+
+
+def encode(records: Iterable[Record]) -> list[tuple[Record, list[Triple]]]:
+    """Each record, and each that it brings along, once, with its sorted triples.
+
+    Two different records with one IRI both come out. Their triples then add up, and the shapes refuse that.
+    """
+    encoded = []
+    seen: dict[Id, list[Record]] = {}
+    pending = list(records)[::-1]
+    while pending:
+        record = pending.pop()
+        namesakes = seen.setdefault(record.iri, [])
+        if record in namesakes:
+            continue
+        namesakes.append(record)
+        subject, values = f"<{record.iri}>", _values(record)
+        triples = {(subject, predicate, value_term(value)) for predicate, value in values}
+        encoded.append((record, sorted(triples | {(subject, TYPE, class_term(type(record)))})))
+        pending.extend(value for _, value in values if isinstance(value, Record))
+    return encoded
