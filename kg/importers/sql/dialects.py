@@ -14,7 +14,9 @@ class DoubleQuote(Enum):
 class Case(Enum):
     LOWER = auto()  # Unquoted names fold to lower case, quoted ones are exact.
     UPPER = auto()
-    IGNORED = auto()
+    IGNORED = auto()  # Any case matches, and the spelling is kept.
+    FOLDED = auto()  # Any case matches, and all is stored in lower case.
+    UNSURE = auto()  # Any case matches, and only a quoted spelling is kept.
     EXACT = auto()
 
 
@@ -36,7 +38,9 @@ class Dialect:
     """A select list may use the aliases that it defined further left."""
 
 
-UNKNOWN = Dialect("", double_quote=DoubleQuote.EITHER, dollar_quotes=True, lateral_aliases=True)
+UNKNOWN = Dialect(
+    "", Case.UNSURE, Case.UNSURE, double_quote=DoubleQuote.EITHER, dollar_quotes=True, lateral_aliases=True
+)
 
 _POSTGRES = Dialect("postgres", Case.LOWER, Case.LOWER, dollar_quotes=True)
 _SPARK = Dialect("spark", double_quote=DoubleQuote.STRING, backslash_escapes=True, lateral_aliases=True)
@@ -48,7 +52,7 @@ _MYSQL = Dialect(
     nested_comments=False,
     hash_comments=True,
 )
-_TRINO = Dialect("trino", nested_comments=False)
+_TRINO = Dialect("trino", Case.FOLDED, Case.FOLDED, nested_comments=False)
 
 _SPELLINGS = {
     "postgres postgresql pg psql pgsql greenplum timescaledb alloydb cockroachdb cratedb": _POSTGRES,
@@ -56,7 +60,7 @@ _SPELLINGS = {
     "risingwave": replace(_POSTGRES, name="risingwave"),
     "duckdb motherduck md": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True),
     "redshift awsredshift": Dialect(
-        "redshift", backslash_escapes=True, dollar_quotes=True, lateral_aliases=True
+        "redshift", Case.FOLDED, Case.FOLDED, backslash_escapes=True, dollar_quotes=True, lateral_aliases=True
     ),
     "snowflake": Dialect(
         "snowflake",

@@ -51,6 +51,11 @@ _BEFORE_TABLE = frozenset({"FROM", "JOIN", "INTO", "TABLE", "UPDATE", "EXISTS", 
 _PAIRS = {"[": "]", "(": ")", "{": "}", "<": ">"}
 
 
+def words(text: str) -> frozenset[str]:
+    """A set of keywords, written compactly."""
+    return frozenset(text.split())
+
+
 def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
     at, previous = 0, ""
     while at < len(sql):

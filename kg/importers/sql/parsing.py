@@ -1,0 +1,116 @@
+"""Hands one statement to sqlglot, quietly and within a budget."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+from sqlglot.parser import Parser
+
+from kg.importers.sql.dialects import Dialect
+from kg.importers.sql.lexer import REMOVED, Kind, Token
+from kg.importers.sql.relations import UnsupportedError
+from kg.importers.sql.splitting import Piece
+
+# Where the dialect is unknown, these grammars are tried in turn.
+_GRAMMARS = ("postgres", "", "snowflake", "databricks", "bigquery", "mysql", "tsql")
+# sqlglot rewrites these as IF, which would show a condition that the author never wrote.
+_REWRITTEN = frozenset({"DIV0", "DIV0NULL", "ZEROIFNULL", "NULLIFZERO"})
+_UNIT_FIRST = frozenset({"DATEADD", "DATEDIFF", "TIMESTAMPADD", "TIMESTAMPDIFF", "DATEPART", "DATENAME"})
+
+_analysing = ContextVar("analysing", default=False)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """sqlglot's warnings quote the SQL. Other users of it in this process keep theirs."""
+    logging.getLogger("sqlglot").addFilter(_outside_analysis)
+    token = _analysing.set(True)
+    try:
+        yield
+    finally:
+        _analysing.reset(token)
+
+
+def _outside_analysis(_: logging.LogRecord) -> bool:
+    return not _analysing.get()
+
+
+def parse(piece: Piece, dialect: Dialect) -> exp.Expr:
+    if any(token.text == REMOVED or token.kind in (Kind.UNCLOSED, Kind.DOUBTFUL) for token in piece.tokens):
+        raise UnsupportedError("the statement is cut short, or part of it was removed")
+    text = _respelled(piece, dialect)
+    grammars = [dialect.name] if dialect.name else list(_GRAMMARS)
+    if not dialect.name and any(token.key == "#" for token in piece.tokens):
+        grammars.insert(0, "tsql")
+    for grammar in grammars:
+        reader = sqlglot.Dialect.get_or_raise(grammar)
+        try:
+            trees = _limited(reader.parser_class)(dialect=reader).parse(reader.tokenize(text), text)
+        except SqlglotError:
+            continue
+        if len(trees) == 1 and trees[0] is not None and not isinstance(trees[0], exp.Command):
+            return trees[0]
+    raise UnsupportedError("the statement could not be parsed")
+
+
+@cache
+def _limited(base: type[Parser]) -> type[Parser]:
+    """The parser, stopped where nested brackets make it backtrack for ever."""
+
+    class Limited(base):  # type: ignore[valid-type,misc]
+        repeated = 0
+
+        def _retreat(self, index: int) -> None:
+            if index < self._index:
+                self.repeated += self._index - index
+                if self.repeated > 50_000 + 30 * len(self._tokens):
+                    raise UnsupportedError("the statement is too complex to analyse")
+            super()._retreat(index)
+
+    return Limited
+
+
+def _respelled(piece: Piece, dialect: Dialect) -> str:
+    """The statement, with what sqlglot misreads put in words that have the same lineage."""
+    tokens = list(piece.tokens)
+    places = [i for i, token in enumerate(tokens) if token.kind is not Kind.SPACE]
+    keys = [tokens[i].key for i in places]
+
+    def put(at: int, text: str, count: int = 1) -> None:
+        for i in range(at, at + count):
+            tokens[places[i]] = Token(Kind.WORD, text if i == at else "")
+
+    for at, key in enumerate(keys):
+        ahead = keys[at + 1 : at + 4]
+        if key in _REWRITTEN and ahead[:1] == ["("]:
+            put(at, "COALESCE")
+        elif (
+            key in ("DATE_DIFF", "DATE_ADD", *_UNIT_FIRST)
+            and ahead[::2] == ["(", ","]
+            and tokens[places[at + 2]].kind is Kind.STRING
+        ):
+            put(at, "COALESCE")
+        elif key in _UNIT_FIRST and ahead[::2] == ["(", ","] and not dialect.name:
+            if key != "DATEDIFF" or ahead[1] in ("DAY", "HOUR", "MINUTE", "SECOND", "WEEK", "MONTH", "YEAR"):
+                put(at, "COALESCE(", 4)
+        elif key in ("+", "-", "*", "/") and ahead[:1] == ["="] and dialect.name == "tsql" and at:
+            start = at - (3 if keys[at - 2] == "." else 2 if keys[at - 2] == "@" else 1)
+            put(at, "= " + "".join(tokens[i].text for i in places[start:at]) + " +", 2)
+        elif key == "WITH" and ahead == ["NO", "SCHEMA", "BINDING"]:
+            put(at, "", 4)
+        elif key == "WITH" and ahead[:2] == ["NO", "DATA"] and "MATERIALIZED" in keys[:4]:
+            put(at, "", 3)
+        elif key == "WITH" and ahead == ["DATA"]:
+            put(at, "", 2)
+        elif key == "ON" and ahead[:2] == ["COMMIT", "DROP"]:
+            put(at, "", 3)
+    if keys[:2] == ["REPLACE", "INTO"]:
+        put(0, "INSERT")
+    elif keys[:2] == ["REPLACE", "TABLE"]:
+        put(0, "CREATE")
+    return "".join(token.text for token in tokens)
