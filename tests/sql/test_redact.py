@@ -25,6 +25,8 @@ LEAKS = [
     ("snowflake", "copy into t from 's3://b/p' credentials=(aws_key_id=HUSH aws_secret_key=\"HUSH\")"),
     ("mssql", "select N'HUSH', [it's] from t where a = 'HUSH'"),
     ("mssql", "create login x with password = HUSH"),
+    ("mssql", "select 1 from t\nexec p @password = HUSH"),
+    ("duckdb", 'select * from read_csv(\'a.csv\', password = "HUSH"), f(token => "HUSH")'),
     ("mysql", 'create user u identified with mysql_native_password by "HUSH"'),
     ("oracle", "alter user u identified by HUSH#1 replace HUSH; select q'[it's HUSH]' from dual"),
     ("duckdb", "create secret s (type s3, key_id HUSH, secret HUSH)"),
@@ -45,6 +47,7 @@ LEAKS = [
 KEPT = [
     ("duckdb", "select * from 'x.csv' a, 'y.csv' b join read_parquet(['a/*.parquet', 'b.parquet']) c"),
     ("postgres", "copy t from '/data/in.csv'; copy (select a from t) to '/data/out.csv'"),
+    ("duckdb", "create table x as from t where a_key = b"),
     ("spark", "create table t (password string, token int) location 'abfss://box@acct.example.net/p'"),
     ("snowflake", "select password \"pw\" from identifier('db.s.t')"),
     ("postgres", "update users set password = u.password, api_key = k from u where u.token = users.token"),

@@ -15,7 +15,7 @@ from kg.importers.sql.parsing import parse, quietly
 from kg.importers.sql.queries import query
 from kg.importers.sql.redact import redact_sql
 from kg.importers.sql.relations import Relation, UnsupportedError
-from kg.importers.sql.results import Analysis, Output, Statement, Table
+from kg.importers.sql.results import Analysis, Gap, Output, Statement, Table
 from kg.importers.sql.scope import Scope
 from kg.importers.sql.session import Place, Session
 from kg.importers.sql.splitting import Piece, split
@@ -45,7 +45,7 @@ def analyse(
     lifetimes = Lifetimes()
 
     def run() -> Analysis:
-        session = Session(rules, catalog)
+        session = Session(rules, catalog, target=place.table if place else None)
         session.database, session.schema = session.given(default_database), session.given(default_schema)
         return _script(pieces, session, place, lifetimes)
 
@@ -67,6 +67,9 @@ def _script(
         for i in range(len(pieces))
     ]
     written = sorted({table for statement in statements for table in statement.writes})
+    if target and not written and not any(statement.gaps for statement in statements):
+        number = len(statements) + 1
+        statements.append(Statement(gaps=(Gap(number, "there is no query", target.table),), number=number))
     return overall(statements, (Output(t, columns) for t in written if (columns := session.defined.get(t))))
 
 
@@ -96,7 +99,7 @@ def _statement(
 
 
 def _start(number: int, session: Session, lifetimes: Lifetimes) -> Definitions:
-    writer = Writer(session, Effects(number))
+    writer = Writer(session, Effects(number, session.spelling))
     session.steps = 0
 
     def evaluate(node: exp.Expr, scope: Scope) -> Relation:

@@ -55,6 +55,8 @@ def run_command(piece: Piece, following: Piece | None, definitions: Definitions)
         _search_path(piece, session)
     elif head == "USE":
         _use(piece, session)
+    elif head in ("UNLOAD", "EXPORT"):
+        raise UnsupportedError("rows are exported by a statement that is not followed")
     elif head == "REFRESH" and "VIEW" in keys[:3]:
         raise UnsupportedError("a view is refreshed from a query that is not seen")
     else:

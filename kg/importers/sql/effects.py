@@ -1,6 +1,6 @@
 """Collects what one statement does, and turns that into edges and gaps."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from kg.importers.sql.relations import Column, Relation
@@ -24,6 +24,7 @@ _MASKINGS = (True, None, False)  # Masked only if masked on every path.
 @dataclass
 class Effects:
     number: int
+    spelling: Callable[[Table, str], str]
     reads: set[Table] = field(default_factory=set)
     writes: set[Table] = field(default_factory=set)
     column_edges: list[ColumnEdge] = field(default_factory=list)
@@ -44,7 +45,7 @@ class Effects:
         self.read(relation)
         self._flow(relation.rows, target, None, whole_table=True)
         for item in relation.items:
-            name = item.name if isinstance(item, Column) else None
+            name = self.spelling(target, item.name) if isinstance(item, Column) and item.name else None
             if name is None and item.hidden:
                 continue
             self._flow(item.value.at(None), target, name, whole_table=False)
@@ -56,14 +57,14 @@ class Effects:
     def _flow(self, value: Value, target: Table, column: str | None, *, whole_table: bool) -> None:
         for cause in sorted(value.gaps):
             self.gap(cause, target, column)
-        for origin in value.origins:
+        for origin in sorted(value.origins, key=lambda origin: origin.column or ""):
             mode = _mode(origin)
             if origin.in_place and (whole_table or mode is Mode.UNSPECIFIED):
                 continue
             self.reads.add(origin.table)
             self.table_edges.append(TableEdge(origin.table, target, mode))
             if origin.column is not None and (column is not None or whole_table):
-                source = (origin.table, origin.column)
+                source = (origin.table, self.spelling(origin.table, origin.column))
                 self.column_edges.append(
                     ColumnEdge(*source, target, column, mode, origin.subtype, origin.masking)
                 )

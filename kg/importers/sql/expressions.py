@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlglot import exp
 
-from kg.importers.sql.functions import is_aggregate, masking_of, name_of
+from kg.importers.sql.functions import is_aggregate, masking_of, may_be_date_part, name_of
 from kg.importers.sql.names import Name
 from kg.importers.sql.relations import Relation
 from kg.importers.sql.scope import Aliases, Scope
@@ -17,7 +17,10 @@ from kg.model.codes import Subtype
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath, exp.Placeholder)
 _WRAPPERS = (exp.Paren, exp.Alias, exp.Aliases, exp.Ordered, exp.IgnoreNulls, exp.RespectNulls, exp.Where)
 # What these return is an array of their argument, or one instance of it: a struct keeps its fields.
-_KEEP_FIELDS = (exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Explode, exp.Lag, exp.Lead)
+_KEEP_FIELDS = (exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Explode, exp.Inline, exp.Lag, exp.Lead)
+
+
+_KEY_REMOVED = "a field of a struct is chosen by a string, which is not kept"
 
 
 def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
@@ -34,6 +37,17 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
 
 def steer(nodes: Iterable[exp.Expr | None], step: Subtype, scope: Scope) -> Value:
     return combined(evaluate(node, scope) for node in nodes).steering(step)
+
+
+def generated(call: exp.Expr, count: int, scope: Scope) -> list[Value]:
+    """The value of each of the columns that one call gives."""
+    if isinstance(call, exp.Stack):
+        columns = (call.expressions[i::count] for i in range(count))
+        return [one_of(evaluate(cell, scope) for cell in cells) for cells in columns]
+    value = evaluate(call, scope).through(Subtype.TRANSFORMATION, keep_fields=True)
+    if isinstance(call, exp.Inline) and len(value.fields) == count:
+        return [inner for _, inner in value.fields]
+    return [value] * count
 
 
 def _subquery(relation: Relation) -> Value:
@@ -56,7 +70,7 @@ def _operands(node: exp.Expr) -> list[exp.Expr]:
             pending.extend(child.iter_expressions())
         elif not isinstance(child, exp.Identifier):
             operands.append(child)
-    return operands
+    return operands[::-1]
 
 
 def _operation(node: exp.Expr, scope: Scope) -> Value:
@@ -76,6 +90,8 @@ def _operation(node: exp.Expr, scope: Scope) -> Value:
     values = [evaluate(operand, scope) for operand in operands]
     if isinstance(node, (*_KEEP_FIELDS, exp.Array, exp.Coalesce)):
         return one_of(values).through(step, keep_fields=True)
+    if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar) and any(value.fields for value in values):
+        return combined(values).doubted(_KEY_REMOVED)
     return combined(values).through(step, masking_of(node))
 
 
@@ -105,7 +121,11 @@ def _count(node: exp.Count, scope: Scope) -> Value:
 def _column(node: exp.Column, scope: Scope) -> Value:
     if not all(isinstance(part, exp.Identifier) for part in node.parts):
         return _unnamed(node, scope)
-    return scope.resolve([scope.session.name(part) for part in node.parts])
+    path = [scope.session.name(part) for part in node.parts]
+    value = scope.resolve(path)
+    if may_be_date_part(node) and not scope.knows(path[0]):
+        return value.doubted(f"{node.name} may be a column or a date part") if not value.gaps else CONSTANT
+    return value
 
 
 def _dot(node: exp.Dot, scope: Scope) -> Value:
@@ -225,7 +245,7 @@ def _struct(node: exp.Struct, scope: Scope) -> Value:
 def _bracket(node: exp.Bracket, scope: Scope) -> Value:
     value = evaluate(node.this, scope)
     if value.fields and any(key.is_string for key in node.expressions):
-        return value.doubted("a field of a struct is chosen by a string, which is not kept")
+        return value.doubted(_KEY_REMOVED)
     keys = [evaluate(key, scope) for key in node.expressions]
     return one_of([value, *keys]).through(Subtype.TRANSFORMATION, keep_fields=True)
 

@@ -4,15 +4,14 @@ from sqlglot import exp
 
 from kg.importers.sql.lexer import words
 
-# One-way digests, and counts, from which the values cannot be read back.
+# One-way digests.
 _MASKING = words(
     "md5 md5digest md5numberlower64 md5numberupper64 md5_hex md5_binary md5_number sha sha1 sha1digest sha2 "
     "sha2digest sha1_hex sha2_hex sha224 sha256 sha384 sha512 hash hashagg hashbytes hashtext standardhash "
-    "ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 murmur3 fnv_hash func_sha1 "
-    "count approxdistinct count_big"
+    "ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 murmur3 fnv_hash func_sha1"
 )
-# These hide a value or bring it back, depending on keys and options that redaction has removed.
-_MAY_MASK = words("encrypt encryptraw decrypt decryptraw")
+# Ciphers hide a value or bring it back. A count shows no value, yet may tell whether there was one.
+_MAY_MASK = words("encrypt encryptraw decrypt decryptraw count count_big approxdistinct")
 _AGGREGATES = words(
     "count_big every json_agg jsonb_agg json_object_agg jsonb_object_agg json_group_array jsonarrayagg "
     "jsonobjectagg xmlagg map_agg multimap_agg histogram product geometric_mean arbitrary collect_list "
@@ -21,12 +20,13 @@ _AGGREGATES = words(
 )
 # Built-in functions that sqlglot has no class for. Any other such function may be the user's, and may mask.
 _PLAIN = words(
-    "age now getdate btrim to_json to_jsonb row_to_json json_build_object jsonb_build_object "
+    "trunc age now getdate btrim to_json to_jsonb row_to_json json_build_object jsonb_build_object "
     "json_build_array jsonb_build_array jsonb_extract_path_text jsonb_array_length json_array_length "
     "regexp_match regexp_matches regexp_split_to_array make_date make_timestamp date_part timezone isdate "
     "isnumeric datename datalength str try_parse parse quote_ident string_to_array from_json to_char nvl "
     "date_format"
 )
+_DATE_PARTS = words("year quarter month week day hour minute second millisecond microsecond")
 _POSITIONAL = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
 TABLE_FUNCTIONS: dict[str, tuple[str, ...]] = {
@@ -71,6 +71,16 @@ def masking_of(node: exp.Expr) -> bool | None:
         return True
     known = name in _PLAIN | _AGGREGATES or name in TABLE_FUNCTIONS or name.upper() in exp.FUNCTION_BY_NAME
     return None if name in _MAY_MASK or (isinstance(node, exp.Anonymous) and not known) else False
+
+
+def may_be_date_part(node: exp.Column) -> bool:
+    """Whether a name such as `month` stands in a call that sqlglot does not know to take a date part."""
+    call = node.parent
+    if node.table or node.this.args.get("quoted") or node.name.lower() not in _DATE_PARTS:
+        return False
+    return isinstance(call, exp.Anonymous | exp.Trunc) and name_of(call).endswith(
+        ("trunc", "diff", "add", "part")
+    )
 
 
 def aggregates_rows(node: exp.Expr) -> bool:

@@ -1,6 +1,7 @@
 """Hands one statement to sqlglot, quietly and within a budget."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,7 +21,16 @@ from kg.importers.sql.splitting import Piece
 _GRAMMARS = ("postgres", "", "snowflake", "databricks", "bigquery", "mysql", "tsql")
 # sqlglot rewrites these as IF, which would show a condition that the author never wrote.
 _REWRITTEN = frozenset({"DIV0", "DIV0NULL", "ZEROIFNULL", "NULLIFZERO"})
+# A grammar that expects the date part last would take a column for it, and lose that column.
 _UNIT_FIRST = frozenset({"DATEADD", "DATEDIFF", "TIMESTAMPADD", "TIMESTAMPDIFF", "DATEPART", "DATENAME"})
+
+_STRING_UNIT_FIRST = _UNIT_FIRST | {"DATE_DIFF", "DATE_ADD"}
+_IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
+
+_HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
+_TAKES_LAMBDA = re.compile(
+    r"TRANSFORM|FILTER|APPLY|REDUCE|AGGREGATE|EXISTS|FORALL|SORT|ZIP_WITH|_MATCH$|COLUMNS"
+)
 
 _analysing = ContextVar("analysing", default=False)
 
@@ -87,13 +97,8 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
 
     for at, key in enumerate(keys):
         ahead = keys[at + 1 : at + 4]
-        if key in _REWRITTEN and ahead[:1] == ["("]:
-            put(at, "COALESCE")
-        elif (
-            key in ("DATE_DIFF", "DATE_ADD", *_UNIT_FIRST)
-            and ahead[::2] == ["(", ","]
-            and tokens[places[at + 2]].kind is Kind.STRING
-        ):
+        string_first = ahead[::2] == ["(", ","] and tokens[places[at + 2]].kind is Kind.STRING
+        if (key in _REWRITTEN and ahead[:1] == ["("]) or (string_first and key in _STRING_UNIT_FIRST):
             put(at, "COALESCE")
         elif key in _UNIT_FIRST and ahead[::2] == ["(", ","] and not dialect.name:
             if key != "DATEDIFF" or ahead[1] in ("DAY", "HOUR", "MINUTE", "SECOND", "WEEK", "MONTH", "YEAR"):
@@ -103,14 +108,30 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
             put(at, "= " + "".join(tokens[i].text for i in places[start:at]) + " +", 2)
         elif key == "WITH" and ahead == ["NO", "SCHEMA", "BINDING"]:
             put(at, "", 4)
-        elif key == "WITH" and ahead[:2] == ["NO", "DATA"] and "MATERIALIZED" in keys[:4]:
+        elif [key, *ahead[:2]] in _IDLE or (
+            [key, *ahead] == ["WITH", "NO", "DATA"] and "MATERIALIZED" in keys[:4]
+        ):
             put(at, "", 3)
         elif key == "WITH" and ahead == ["DATA"]:
             put(at, "", 2)
-        elif key == "ON" and ahead[:2] == ["COMMIT", "DROP"]:
-            put(at, "", 3)
+    for at in _json_arrows(keys) if dialect.name in _HAVE_ARROWS else ():
+        put(at, "->>", 2)
     if keys[:2] == ["REPLACE", "INTO"]:
         put(0, "INSERT")
     elif keys[:2] == ["REPLACE", "TABLE"]:
         put(0, "CREATE")
     return "".join(token.text for token in tokens)
+
+
+def _json_arrows(keys: list[str]) -> Iterator[int]:
+    """Where `->` reads JSON. In any call, sqlglot would take it for a lambda and lose the column."""
+    calls = [""]
+    for at, key in enumerate(keys):
+        if key == "(":
+            calls.append(keys[at - 1] if at else "")
+        elif key == ")" and len(calls) > 1:
+            calls.pop()
+        elif keys[at : at + 2] == ["-", ">"] and keys[at + 2 : at + 3] != [">"]:
+            opens_call = keys[at - 2 : at - 1] == ["("]
+            if (opens_call and calls[-1] != "COLUMNS") or not _TAKES_LAMBDA.search(calls[-1]):
+                yield at

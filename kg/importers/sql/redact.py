@@ -21,6 +21,7 @@ _LOCATIONS = frozenset({"LOCATION", "EXTERNAL_LOCATION", "PATH", "URI", "URL"})
 _BEFORE_NAME = frozenset({"FROM", "JOIN", "INTO", "TABLE", "VIEW", "UPDATE", "AS"})
 _BEFORE_COLUMN = frozenset({"SELECT", "DISTINCT", "WHERE", "AND", "OR", "NOT", "ON", "BY", "SET", "HAVING"})
 _ACCOUNTS = frozenset({"USER", "ROLE", "LOGIN", "SECRET", "SERVER", "CREDENTIAL", "GROUP", "CONNECTION"})
+_BEGINS = frozenset({"CREATE", "ALTER", "EXEC", "EXECUTE"})
 _ASSIGNS = frozenset({"=", "=>", ":="})
 
 
@@ -133,6 +134,10 @@ class _Redaction:
         key, before, bracket = self._key(at), self._key(at - 1), self.brackets[-1]
         if key == ";":
             self._begin_statement(at + 1)
+        elif key in _BEGINS and len(self.brackets) == 1 and before not in (".", "OR"):
+            # T-SQL needs no semicolon before these.
+            if self.in_query and self._key(at + 1) not in (",", "=", "FROM"):
+                self._begin_statement(at)
         elif key in ("(", "["):
             files = key == "[" and before == "(" and bool(_NAMING_CALL.fullmatch(bracket.opener))
             values = key == "[" or before == "IN" or bracket.clause == "VALUES" or bracket.lists_values
@@ -146,7 +151,7 @@ class _Redaction:
             # FROM also stands inside TRIM, SUBSTRING and EXTRACT, where no query has begun.
             starts = before in ("", ";") or (before == "(" and bracket.opener in ("AS", "FROM", "JOIN"))
             if (self.in_query and bracket.clause) or starts or (before == "AS" and self.defines_table):
-                bracket.clause = key
+                bracket.clause, self.in_query = key, True
         elif key == "IDENTIFIED":
             self.identifies = not self.in_query
 
@@ -163,9 +168,16 @@ class _Redaction:
         if kind is Kind.QUOTED:
             if text[0] == '"' and self.dialect.double_quote is DoubleQuote.EITHER and not self._is_name(at):
                 return f'"{UNKNOWN_NAME}"'
+            if self._is_secret_argument(at):
+                return text[0] + UNKNOWN_NAME + text[-1]
             if "://" in text:
                 return text[0] + without_credentials(text[1:-1]) + text[-1]
         return text
+
+    def _is_secret_argument(self, at: int) -> bool:
+        before = self._key(at - 1)
+        named = before in ("=>", ":=") or (before == "=" and _NAMING_CALL.fullmatch(self.brackets[-1].opener))
+        return bool(named and _SECRET.search(self._key(at - 2)))
 
     def _names_data(self, at: int) -> bool:
         before, bracket = self._key(at - 1), self.brackets[-1]
@@ -208,7 +220,7 @@ class _Redaction:
         """Where the unquoted or double-quoted secret that starts here ends; `at` if none starts here."""
         if self.in_query or not self._follows_secret_name(at):
             return at
-        if self.tokens[at].kind is Kind.STRING or self._key(at) in {";", "(", ")", ",", "TO", *_ASSIGNS}:
+        if self.tokens[at].kind is Kind.STRING or self._key(at) in {";", "(", ")", ",", "@", "TO", *_ASSIGNS}:
             return at
         end = at + 1
         stops = (";",) if len(self.brackets) == 1 else (";", ",", ")")

@@ -15,8 +15,9 @@ from kg.importers.sql.values import CONSTANT, Value, combined, field_of, unresol
 
 _NILADIC = words(
     "current_schema current_catalog current_role current_user current_date current_time current_timestamp "
-    "session_user system_user sysdate systimestamp localtime localtimestamp rownum default"
+    "session_user system_user sysdate systimestamp localtime localtimestamp rownum default _table_suffix"
 )
+_ROWS_ARE_VALUES = frozenset({"", "postgres", "duckdb", "bigquery"})
 _NO_DOTTED_FIELDS = frozenset({"postgres", "mysql", "tsql", "snowflake", "oracle", "sqlite"})
 
 
@@ -109,7 +110,8 @@ class Scope:
             if word in self.session.variables:
                 return self.session.variables[word]
         candidates = self._candidates(name)
-        if not self.knows(name) and word not in self.aliases and (source := self.source([name])):
+        may_be_row = self.session.dialect.name in _ROWS_ARE_VALUES and word not in self.aliases
+        if may_be_row and not self.knows(name) and (source := self.source([name])):
             row = source.relation.whole_row()
             return the_one(name, [row, *candidates]) or row
         found = the_one(name, candidates)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from sqlglot import exp
 
-from kg.importers.sql.expressions import evaluate, steer
+from kg.importers.sql.expressions import evaluate, generated, steer
 from kg.importers.sql.functions import aggregates_rows
 from kg.importers.sql.relations import Column, Item, Relation, UnsupportedError, Wildcard, opaque
 from kg.importers.sql.scope import Alias, Aliases, Scope
@@ -151,7 +151,8 @@ def _items(node: exp.Expr, scope: Scope) -> list[Item]:
     if node.find(exp.Columns):
         return [Wildcard(value.doubted("columns are chosen by a pattern"))]
     if isinstance(node, exp.Aliases):
-        return [Column(name(alias).stored, value) for alias in node.aliases]
+        values = generated(node.this, len(node.aliases), scope)
+        return [Column(name(alias).stored, value) for alias, value in zip(node.aliases, values, strict=True)]
     if isinstance(node, exp.Alias):
         return [Column(name(node.args["alias"]).stored or None, value)]
     return [Column(_implied_name(node, scope), value)]

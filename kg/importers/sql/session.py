@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from sqlglot import exp
 
 from kg.importers.sql.catalog import Catalog
-from kg.importers.sql.dialects import Dialect
+from kg.importers.sql.dialects import Case, Dialect
 from kg.importers.sql.names import Name
 from kg.importers.sql.relations import Relation, UnsupportedError, opaque, stored
 from kg.importers.sql.results import Table
@@ -47,6 +47,9 @@ class Session:
     temporaries: dict[Table, Temporary] = field(default_factory=dict)
     defined: dict[Table, tuple[str, ...] | None] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
+    target: Table | None = None
+    """Where a bare query's rows go. The query may read it, whether or not the catalog has it."""
+    spellings: dict[tuple[Table, str], str] = field(default_factory=dict)
     steps: int = 0
 
     def spend(self) -> None:
@@ -91,6 +94,12 @@ class Session:
 
     def columns(self, table: Table) -> tuple[str, ...] | None:
         return self.defined[table] if table in self.defined else self.catalog.columns(table.parts)
+
+    def spelling(self, table: Table, column: str) -> str:
+        """Where case does not matter and no catalog gives the spelling, the first one stands for all."""
+        if self.dialect.columns is not Case.IGNORED or self.catalog.columns(table.parts):
+            return column
+        return self.spellings.setdefault((table, column.lower()), column)
 
     def read(self, place: Place, *, in_place: bool = False) -> Relation:
         if not place.temporary:
@@ -162,9 +171,15 @@ class Session:
         found = [parts for parts in found if len(parts) == len(full)] or found
         if len(found) == 1:
             return Place(Table(found[0], in_catalog=True))
+        if not found and self.target and _names_it(full, self.target):
+            return Place(self.target)
         parts = tuple(n.text if n is database or n is schema else n.normalised for n in full)
         doubt = f"table {'.'.join(parts)} matches more than one known table" if found else None
         return Place(Table(parts), doubt=doubt)
+
+
+def _names_it(names: list[Name], table: Table) -> bool:
+    return len(names) == len(table.parts) and all(map(Name.fit, names, table.parts))
 
 
 def _temporary_key(name: Name) -> Table:

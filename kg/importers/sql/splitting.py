@@ -13,6 +13,7 @@ _TSQL_STARTS = _CHANGES | words(
     "ROLLBACK USE RETURN THROW RAISERROR GO WITH"
 )
 _CONDITIONS = frozenset({"IF", "ELSEIF", "ELSIF", "WHILE", "FOR", "EXCEPTION", "WHEN", "CASE"})
+_TRANSACTION_WORDS = words("; TRANSACTION TRAN WORK ISOLATION READ NAME IMMEDIATE")
 _BLOCK_WORDS = frozenset({"BEGIN", "TRY", "ELSE", "LOOP", "REPEAT"})
 
 
@@ -43,14 +44,8 @@ def split(sql: str, dialect: Dialect) -> list[Piece]:
 def _spans(keys: list[str], tsql: bool) -> Iterator[tuple[int, int]]:
     at = 0
     while at < len(keys):
-        key, following = keys[at], keys[at + 1 : at + 2]
-        opens_block = key in _BLOCK_WORDS and following not in (
-            ["TRANSACTION"],
-            ["TRAN"],
-            ["WORK"],
-            [";"],
-            [],
-        )
+        key, following = keys[at], keys[at + 1] if at + 1 < len(keys) else ";"
+        opens_block = key in _BLOCK_WORDS and following not in _TRANSACTION_WORDS
         if key in (";", "GO") or opens_block:
             at += 1
             continue

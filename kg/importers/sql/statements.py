@@ -51,7 +51,7 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> No
     assigned = [
         part.this if isinstance(part, exp.EQ | exp.PropertyEQ) else None for part in first.expressions
     ]
-    if into := first.args.get("into"):
+    if isinstance(into := first.args.get("into"), exp.Into):
         if isinstance(into.this.this, exp.Parameter):
             _assign(into.this.this, combined([rows.everything(), rows.rows]), definitions)
         else:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
-from kg.importers.sql.expressions import evaluate
+from kg.importers.sql.expressions import evaluate, generated
 from kg.importers.sql.functions import TABLE_FUNCTIONS, name_of
 from kg.importers.sql.relations import Column, Item, Relation, Wildcard, opaque
 from kg.importers.sql.scope import Scope
@@ -30,7 +30,7 @@ def called(call: exp.Expr, alias: str | None, columns: Sequence[str], scope: Sco
         return fields_as_columns(value).renamed(columns)
     declared = [part.name for part in call.find_all(exp.OpenJSONColumnDef, exp.JSONColumnDef) if part.name]
     names = columns or declared or TABLE_FUNCTIONS[name]
-    items: list[Item] = [Column(column, value) for column in names]
+    items: list[Item] = list(map(Column, names, generated(call, len(names), scope)))
     if alias and not columns and len(names) < 2 and not declared:
         # A function with one column is called by its alias.
         items.append(Column(alias, value, hidden=bool(names)))

@@ -46,7 +46,8 @@ class Value:
         def change(origin: Origin) -> Origin:
             if origin.subtype not in DIRECT:
                 return origin
-            masked = origin.masking if masking is False else masking
+            # What is masked stays so, whatever is done with it afterwards.
+            masked = origin.masking if origin.masking or masking is False else masking
             return origin._replace(subtype=max(origin.subtype, step, key=DIRECT.index), masking=masked)
 
         return self.map(change, keep_fields=keep_fields)
@@ -96,16 +97,20 @@ def combined(values: Iterable[Value]) -> Value:
 
 
 def one_of(values: Iterable[Value]) -> Value:
-    """A value that is any of these. Structs of the same shape keep their fields apart."""
-    choices = [value for value in values if value != CONSTANT]
+    """A value that is any of these. Structs of the same size keep their fields apart."""
+    choices = list(values)
     whole = combined(choices)
-    if len({tuple(name for name, _ in value.fields) for value in choices}) != 1:
+    structs = [value.fields for value in choices if value.fields]
+    if len(set(map(len, structs))) != 1:
         return whole
-    fields = tuple(
-        (name, one_of(value.fields[i][1] for value in choices))
-        for i, (name, _) in enumerate(choices[0].fields)
-    )
-    return Value(whole.origins, whole.tables, whole.gaps, fields)
+    others = combined(value for value in choices if not value.fields).through(Subtype.TRANSFORMATION)
+    fields = []
+    for versions in zip(*structs, strict=True):
+        # Some engines match fields by name and some by position, so a disagreement is left unresolved.
+        value = one_of([others, *(inner for _, inner in versions)])
+        names = {name for name, _ in versions} & {name for name, _ in structs[0]} - {""}
+        fields.append((versions[0][0], value.doubted("structs differ in order") if len(names) > 1 else value))
+    return Value(whole.origins, whole.tables, whole.gaps, tuple(fields))
 
 
 def struct(fields: Iterable[tuple[str, Value]]) -> Value:
