@@ -8,6 +8,9 @@ from kg.importers.sql.dialects import dialect_named
 from kg.importers.sql.redact import redact_sql
 
 LEAKS = [
+    ("postgres", "select trim('x' from 'HUSH'), substring(\"c\" from 'HUSH'), overlay(1 from 'HUSH')"),
+    ("duckdb", "delete from t using u join v on a = {'k': 1, 'HUSH': 2} returning id, 'HUSH'"),
+    ("duckdb", "select $€$HUSH$€$"),
     ("postgres", "select 'it''s HUSH', E'a\\'HUSH', U&'HUSH', $$HUSH$$, $x$ $$ HUSH $x$ -- HUSH"),
     ("postgres", "select /* a /* HUSH */ HUSH */ 'c:\\', 'HUSH'"),
     ("postgres", "select trim(both from 'HUSH'), substring(a from 'HUSH'), a is distinct from 'HUSH'"),

@@ -232,7 +232,9 @@ def _window(node: exp.Window, scope: Scope) -> Value:
 
 
 def _struct(node: exp.Struct, scope: Scope) -> Value:
-    if any(map(is_star, node.expressions)):
+    keys = [part.this for part in node.expressions if isinstance(part, exp.PropertyEQ)]
+    computed_keys = not all(isinstance(key, exp.Identifier | exp.Literal) for key in keys)
+    if computed_keys or any(map(is_star, node.expressions)):
         return _operation(node, scope)
     return struct(
         (part.name, evaluate(part.expression, scope))

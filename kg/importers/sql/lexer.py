@@ -43,7 +43,7 @@ _PLAIN = re.compile(
     r"(?P<SPACE>[\s\ufeff]+)|(?P<NUMBER>\d\w*)|(?P<WORD>\w[\w$]*)|(?P<SYMBOL><removed>|=>|:=|::|\|\||.)", re.S
 )
 _OPENING = re.compile(r"""(rb|br|u&|nq|_utf8\w{0,3}|_latin1|_binary|[enrbxq])?(['"])""", re.I)
-_DOLLAR = re.compile(r"\$(?:[^\W\d]\w*)?\$")
+_DOLLAR = re.compile(r"\$(?!\d)[\w\x80-\U0010ffff]*\$")
 _LINE = re.compile(r"[^\r\n]*")
 _BLOCK = re.compile(r"/\*|\*/")
 _HASH_CODE = re.compile(r"#>|#-\s*'|##?\w+\.\w")

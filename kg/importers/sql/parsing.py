@@ -131,7 +131,7 @@ def _json_arrows(keys: list[str]) -> Iterator[int]:
             calls.append(keys[at - 1] if at else "")
         elif key == ")" and len(calls) > 1:
             calls.pop()
-        elif keys[at : at + 2] == ["-", ">"] and keys[at + 2 : at + 3] != [">"]:
+        elif keys[at : at + 2] == ["-", ">"] and keys[at + 2 : at + 3] != [">"] and keys[at - 1] != "<":
             opens_call = keys[at - 2 : at - 1] == ["("]
             if (opens_call and calls[-1] != "COLUMNS") or not _TAKES_LAMBDA.search(calls[-1]):
                 yield at

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from kg.importers.sql.dialects import Dialect, DoubleQuote, dialect_named
-from kg.importers.sql.lexer import REMOVED, UNKNOWN_NAME, Kind, Token, tokenize
+from kg.importers.sql.lexer import REMOVED, UNKNOWN_NAME, Kind, Token, tokenize, words
 from kg.importers.sql.locations import without_credentials
 
 _BLANK = "''"
@@ -14,7 +14,7 @@ _NAMING_CALL = re.compile(
     r"READ_(PARQUET|CSV|JSON|NDJSON|TEXT|BLOB|XLSX|AVRO|FILES)\w*|(PARQUET|DELTA|ICEBERG)_SCAN|IDENTIFIER|TABLE"
 )
 _QUERY_WORDS = frozenset({"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"})
-_CLAUSES = _QUERY_WORDS | {"WHERE", "GROUP", "ORDER", "HAVING", "QUALIFY", "LIMIT", "SET", "VALUES", "WITH"}
+_CLAUSES = _QUERY_WORDS | words("WHERE GROUP ORDER HAVING QUALIFY LIMIT SET VALUES WITH RETURNING THROW")
 _MOVES = frozenset({"COPY", "UNLOAD", "LOAD", "BULK", "EXPORT", "IMPORT"})
 _BEFORE_FILE = frozenset({"INFILE", "INPATH", "OUTFILE", "DUMPFILE", "DIRECTORY", "BULK"})
 _LOCATIONS = frozenset({"LOCATION", "EXTERNAL_LOCATION", "PATH", "URI", "URL"})
@@ -138,18 +138,18 @@ class _Redaction:
             # T-SQL needs no semicolon before these.
             if self.in_query and self._key(at + 1) not in (",", "=", "FROM"):
                 self._begin_statement(at)
-        elif key in ("(", "["):
+        elif key in ("(", "[", "{"):
             files = key == "[" and before == "(" and bool(_NAMING_CALL.fullmatch(bracket.opener))
-            values = key == "[" or before == "IN" or bracket.clause == "VALUES" or bracket.lists_values
+            values = key != "(" or before == "IN" or bracket.clause == "VALUES" or bracket.lists_values
             self.brackets.append(_Bracket(before, lists_files=files, lists_values=values))
-        elif key in (")", "]") and len(self.brackets) > 1:
+        elif key in (")", "]", "}") and len(self.brackets) > 1:
             self.brackets.pop()
         elif key in _CLAUSES:
             bracket.clause, bracket.lists_values = key, False
             self.in_query |= key in _QUERY_WORDS and self.head not in ("GRANT", "REVOKE")
         elif key == "FROM" and before != "DISTINCT":
             # FROM also stands inside TRIM, SUBSTRING and EXTRACT, where no query has begun.
-            starts = before in ("", ";") or (before == "(" and bracket.opener in ("AS", "FROM", "JOIN"))
+            starts = at == 0 or before == ";" or (before == "(" and bracket.opener in ("AS", "FROM", "JOIN"))
             if (self.in_query and bracket.clause) or starts or (before == "AS" and self.defines_table):
                 bracket.clause, self.in_query = key, True
         elif key == "IDENTIFIED":
@@ -183,7 +183,8 @@ class _Redaction:
         before, bracket = self._key(at - 1), self.brackets[-1]
         if bracket.lists_files or (before == "(" and _NAMING_CALL.fullmatch(bracket.opener)):
             return self._key(at + 1) in (")", ",", "]")
-        if bracket.clause == "FROM" and before in ("FROM", "JOIN", ","):
+        lists_files = before == "," and self.dialect.name in ("duckdb", "snowflake", "")
+        if bracket.clause == "FROM" and (before in ("FROM", "JOIN") or lists_files):
             return self._key(at - 2) != "DISTINCT"
         if self.head in _MOVES and len(self.brackets) == 1 and before in ("FROM", "TO", "INTO"):
             return self._key(at - 2) != "DISTINCT"

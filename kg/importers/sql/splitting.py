@@ -106,7 +106,12 @@ def _tsql_end(keys: list[str], start: int) -> int:
         elif key not in _TSQL_STARTS or (verb in ("MERGE", "GRANT", "REVOKE", "DENY") and key != "GO"):
             continue
         elif key == "WITH":
-            if ahead[:1] != ["("] and ahead[1:2] in (["AS"], ["("]) and before != "AS":
+            if (
+                ahead[:1] != ["("]
+                and ahead[1:2] in (["AS"], ["("])
+                and before != "AS"
+                and ahead[0] != "SCHEMABINDING"
+            ):
                 return i
         elif verb == "WITH" and (key in _CHANGES or key == "SELECT"):
             verb = key
@@ -124,6 +129,8 @@ def _tsql_end(keys: list[str], start: int) -> int:
 def _continues(verb: str, before: str, key: str, ahead: list[str]) -> bool:
     if key == "SELECT":
         return before in ("UNION", "ALL", "EXCEPT", "INTERSECT", "AS", "FOR")
+    if key == "MERGE":
+        return ahead[:1] == ["JOIN"]
     if key == "IF":
         return verb in ("DROP", "ALTER") and ahead[:1] == ["EXISTS"] and ahead[1:2] != ["("]
     if key in ("DROP", "ALTER"):
