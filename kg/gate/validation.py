@@ -1,9 +1,10 @@
 """The outcome of a validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from kg.gate.checks import Outcome
 from kg.model.findings import Finding
-from kg.model.results import Result
+from kg.model.results import HIDDEN, Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,3 +21,11 @@ class Validation(Result):
     """No violation and no warning."""
     findings: tuple[Finding, ...]
     profile: Profile
+    checked: bool = True
+    """False where no shape found a target, so that `conforms` says nothing."""
+    notes: tuple[str, ...] = ()
+    """What limits the verdict, such as a file in which nothing was checked."""
+    rules: tuple[str, ...] = field(default=(), metadata=HIDDEN)
+    """All that were applied, whether they found anything or not."""
+    results: tuple[Outcome, ...] = field(default=(), metadata=HIDDEN, repr=False)
+    """The findings in SHACL's terms, with one result for each constraint and value."""

@@ -1,77 +1,161 @@
-"""The gate's front door."""
+"""The gate's front door: the profile's shapes and a team's, held against writes, stores and files."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
-
-import pyoxigraph as ox
 
 from kg import resources
 from kg.errors import InputError, KgError
+from kg.gate import writes
+from kg.gate.checks import Outcome
+from kg.gate.compiler import compile_shapes, unknown_terms
+from kg.gate.engine import Engine, stored_triples
+from kg.gate.findings import WELL_FORMED, ill_formed_literals, severity_of, to_findings
+from kg.gate.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
+from kg.gate.shapes import ShapesGraph, parse_turtle
 from kg.gate.validation import Profile, Validation
 from kg.model.findings import Finding, Severity
-from kg.rdf.terms import LIN, Triple, to_ntriples
+from kg.rdf.syntax import RdfFile
+from kg.rdf.terms import Triple, to_ntriples
 from kg.store.protocol import Store
 
-_EVERYTHING = "CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"
+ENGINES = ("sparql", "pyshacl")
 
 
 class Validator:
     def __init__(self, team_shapes: Sequence[str] = (), engine: str = "sparql") -> None:
-        self._shapes = [*(path.read_text(encoding="utf-8") for path in resources.shape_files()), *team_shapes]
+        """`team_shapes` are Turtle texts. They may build on the profile's shapes, and cannot weaken them."""
+        if engine not in ENGINES:
+            raise KgError(f"there is no engine {engine!r}: choose {' or '.join(ENGINES)}")
+        layers = (
+            [_profile_shapes(), _with_profile(tuple(team_shapes))] if team_shapes else [_profile_shapes()]
+        )
+        self._engine = Engine(*layers, compiled=engine == "sparql")
 
     def check_write(
         self, store: Store, added: Collection[Triple], removed: Collection[Triple]
     ) -> list[Finding]:
-        """Findings on the graph as the change would leave it. The store is not written."""
-        graph = set(store.construct(_EVERYTHING))
-        graph -= {quad.triple for quad in ox.parse(to_ntriples(removed), ox.RdfFormat.N_TRIPLES)}
-        graph |= {quad.triple for quad in ox.parse(to_ntriples(added), ox.RdfFormat.N_TRIPLES)}
-        touched = {node for s, _, o in (*added, *removed) for node in (s, o)}
-        return [
-            finding
-            for finding in self._run(graph).findings
-            if finding.severity is Severity.VIOLATION or f"<{finding.focus}>" in touched
-        ]
+        """What the change brings about in a store that has no violation. The store is not written.
+
+        A warning that stood before is not repeated.
+        """
+        ill_formed = list(ill_formed_literals(added))
+        plus, minus = writes.net_change(added, removed)
+        try:
+            graph = writes.overlay(store, plus, minus)
+            outcomes = self._engine.on_write(store, graph)
+        except StoredBlankNodeError:
+            outcomes = None
+        if outcomes is not None:
+            return list(to_findings(ill_formed + outcomes, graph))
+        before = set(stored_triples(store))
+        after = MemoryGraph(before - minus | plus)
+        outcomes, _ = self._engine.on_memory(after, for_store=True)
+        if any(severity_of(outcome) is Severity.WARNING for outcome in outcomes):
+            standing, _ = self._engine.on_memory(MemoryGraph(before), for_store=True)
+            old = {outcome for outcome in standing if severity_of(outcome) is Severity.WARNING}
+            outcomes = [outcome for outcome in outcomes if outcome not in old]
+        return list(to_findings(ill_formed + outcomes, after))
 
     def validate_store(self, store: Store) -> Validation:
-        return self._run(set(store.construct(_EVERYTHING)))
+        outcomes, checked = self._engine.on_store(store)
+        notes = [] if checked else ["No shape found a target in the store, so nothing was checked."]
+        return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), checked, notes)
 
     def validate_files(self, paths: Sequence[Path]) -> Validation:
-        return self._run({triple for path in paths for triple in _read(path)})
+        """The files as one graph."""
+        files = [_File(path) for path in paths]
+        graph = MemoryGraph(triple for file in files for triple in file.triples())
+        outcomes, focus = self._engine.on_memory(graph)
+        focus = focus | {outcome.focus for outcome in outcomes}
+        outcomes += ill_formed_literals(graph)
+        findings = to_findings(outcomes, graph)
+        places = _places(files, set(findings.values()))
+        placed = [
+            replace(finding, source=places[node][0], line=places[node][1]) if node in places else finding
+            for finding, node in findings.items()
+        ]
+        unchecked = [file.source for file in files if file.subjects.isdisjoint(focus)]
+        notes = [f"No shape found a target among the nodes that {source} describes." for source in unchecked]
+        return self._validation(outcomes, placed, bool(focus), notes)
 
-    def _run(self, triples: Collection[ox.Triple]) -> Validation:
-        import pyshacl
-        from rdflib import SH, Graph, URIRef
-
-        shapes = Graph()
-        for text in self._shapes:
-            shapes.parse(data=text, format="turtle")
-        data = Graph().parse(data="".join(f"{triple} .\n" for triple in triples), format="nt")
-        report: Any = pyshacl.validate(data, shacl_graph=shapes, inference="none")[1]
-        if not isinstance(report, Graph):
-            raise KgError(f"pySHACL failed: {report}")
-        findings = []
-        for result in report.objects(None, SH.result):
-            shape = report.value(result, SH.sourceShape)
-            holder = shapes.value(None, SH.property, shape) or shape
-            rule = str(shapes.value(holder, URIRef(f"{LIN}rule")) or holder)
-            violation = report.value(result, SH.resultSeverity) == SH.Violation
-            message = str(report.value(result, SH.resultMessage)).removeprefix(f"{rule}: ")
-            severity = Severity.VIOLATION if violation else Severity.WARNING
-            findings.append(Finding(rule, severity, message, str(report.value(result, SH.focusNode))))
-        conforms = all(finding.severity is Severity.WARNING for finding in findings)
-        profile = Profile(resources.profile_version(), resources.profile_digest())
-        return Validation(conforms, not findings, tuple(dict.fromkeys(findings)), profile)
+    def _validation(
+        self, outcomes: Iterable[Outcome], findings: Iterable[Finding], checked: bool, notes: list[str]
+    ) -> Validation:
+        found, shapes, programs = tuple(findings), self._engine.layers[-1], self._engine.programs()
+        notes += [f"{name} is no SHACL term, so it constrains nothing." for name in unknown_terms(shapes)]
+        notes += [
+            f"pySHACL ran {shapes.name(shape)}, because {reason}."
+            for shape, reason in programs[-1].uncompiled.items()
+        ]
+        rules = {check.origin.rule for program in programs for check in program.checks}
+        rules |= {shapes.rule([shape]) for shape in programs[-1].uncompiled}
+        return Validation(
+            conforms=all(finding.severity is Severity.WARNING for finding in found),
+            complete=not found,
+            findings=found,
+            profile=Profile(resources.profile_version(), resources.profile_digest()),
+            checked=checked,
+            notes=tuple(notes),
+            rules=tuple(sorted({WELL_FORMED.rule, *rules, *(finding.rule for finding in found)})),
+            results=tuple(dict.fromkeys(outcomes)),
+        )
 
 
 def read_shapes(path: Path) -> str:
-    """A team's shapes file, as Turtle."""
-    return "".join(f"{triple} .\n" for triple in _read(path))
-
-
-def _read(path: Path) -> list[ox.Triple]:
+    """A team's shapes file, in any RDF syntax, as Turtle. Raises InputError unless it can be enforced."""
+    triples = list(RdfFile(path).triples())
+    # Blank nodes are numbered afresh, so that the text does not depend on where the file lies.
+    text = to_ntriples(parse_turtle(to_ntriples(triples), "b"))
     try:
-        return [quad.triple for quad in ox.parse(path=path, rename_blank_nodes=True)]
-    except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(str(error), str(path)) from error
+        own, merged = (
+            compile_shapes(s, frozenset(), True) for s in (_profile_shapes(), _with_profile((text,)))
+        )
+    except InputError as error:
+        raise InputError(error.reason, str(path)) from error
+    if set(merged.checks) <= set(own.checks) and not merged.uncompiled:
+        raise InputError("has no shape with a target and a constraint, so it would check nothing", str(path))
+    return text
+
+
+class _File(RdfFile):
+    """Remembers which nodes it describes, so that a finding can name it."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.subjects: set[str] = set()
+
+    def triples(self) -> Iterator[Triple]:
+        for triple in super().triples():
+            self.subjects.add(triple[0])
+            yield triple
+
+
+def _places(files: list[_File], nodes: Set[str]) -> dict[str, tuple[str, int | None]]:
+    """The first file that describes each node, or else one that mentions it."""
+    places: dict[str, tuple[str, int | None]] = {}
+    undescribed = set(nodes).difference(*(file.subjects for file in files))
+    for file in files:
+        wanted = ((nodes & file.subjects) | undescribed) - places.keys()
+        lines = file.lines(wanted) if wanted else {}
+        places |= {
+            node: (file.source, lines.get(node)) for node in wanted if node in lines or node in file.subjects
+        }
+    return places
+
+
+@cache
+def _profile_shapes() -> ShapesGraph:
+    return ShapesGraph(
+        _parse_all([path.read_text(encoding="utf-8") for path in resources.shape_files()], "lin")
+    )
+
+
+@lru_cache(maxsize=8)
+def _with_profile(texts: tuple[str, ...]) -> ShapesGraph:
+    return ShapesGraph([*_profile_shapes().triples, *_parse_all(texts, "team")])
+
+
+def _parse_all(texts: Iterable[str], label: str) -> list[Triple]:
+    return [triple for index, text in enumerate(texts) for triple in parse_turtle(text, f"{label}{index}")]

@@ -1,0 +1,103 @@
+"""One shapes graph, held against a store, a pending write, or triples in memory."""
+
+from collections.abc import Iterable, Iterator, Set
+from functools import cache
+
+from kg.gate import queries, writes
+from kg.gate.checks import SUBCLASS_OF, Check, Outcome
+from kg.gate.compiler import Hierarchy, Program, compile_shapes
+from kg.gate.evaluation import Evaluator
+from kg.gate.graphs import MemoryGraph, Overlay, StoredBlankNodeError
+from kg.gate.paths import Step
+from kg.gate.scratch import Scratch
+from kg.gate.shapes import ShapesGraph
+from kg.rdf.terms import Triple
+from kg.store.protocol import Store
+
+
+def stored_triples(store: Store) -> Iterator[Triple]:
+    for triple in store.construct("CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"):
+        yield str(triple.subject), str(triple.predicate), str(triple.object)
+
+
+class Engine:
+    """Each shapes graph is enforced in full, so a later one cannot switch off a shape of an earlier one."""
+
+    def __init__(self, *layers: ShapesGraph, compiled: bool = True) -> None:
+        self.layers = layers
+        self._compiled = compiled
+
+    def programs(self, hierarchy: Hierarchy = frozenset(), for_store: bool = True) -> list[Program]:
+        return [compile_shapes(shapes, hierarchy, for_store) for shapes in self.layers]
+
+    def on_store(self, store: Store) -> tuple[list[Outcome], bool]:
+        """The results, and whether any shape found a target."""
+        hierarchy = _stored_hierarchy(store)
+        if any(child[0] == "_" for child, _ in hierarchy):
+            # No query can name a class that is a blank node.
+            outcomes, focus = self.on_memory(MemoryGraph(stored_triples(store)), for_store=True)
+            return outcomes, bool(focus)
+        programs = self.programs(hierarchy)
+        targets = dict.fromkeys(target for program in programs for target in program.targets)
+        outcomes = list(queries.run(store, self._checks(programs)))
+        outcomes += self._left_to_pyshacl(programs, stored_triples(store))
+        return outcomes, any(queries.has_nodes(store, target) for target in targets)
+
+    def on_memory(self, graph: MemoryGraph, for_store: bool = False) -> tuple[list[Outcome], Set[str]]:
+        """The results, and the focus nodes. Literals are taken as they are written."""
+        subclasses = graph.links(Step(SUBCLASS_OF)).items()
+        programs = self.programs(frozenset((s, o) for s, values in subclasses for o in values), for_store)
+        evaluator = Evaluator(graph, cache(lambda: Scratch(graph)))
+        nodes = graph.nodes().union(*(program.named_targets for program in programs))
+        focus = cache(lambda target: evaluator.where(target, nodes))
+        outcomes = [
+            c.outcome(hit) for c in self._checks(programs) for hit in evaluator.hits(c, focus(c.focus))
+        ]
+        outcomes += self._left_to_pyshacl(programs, graph)
+        return outcomes, set().union(*(focus(target) for program in programs for target in program.targets))
+
+    def on_write(self, store: Store, graph: Overlay) -> list[Outcome] | None:
+        """The results that the write brings about. None where only the whole graph can tell."""
+        programs = self.programs(_stored_hierarchy(store))
+        checks = self._checks(programs)
+        if (
+            SUBCLASS_OF in graph.added.predicates() | graph.removed.predicates()
+            or any(map(self._uncompiled, self.layers, programs))
+            or not all(check.failure.is_scoped for check in checks)
+        ):
+            return None
+        write = writes.Write(graph, frozenset().union(*(program.named_targets for program in programs)))
+        try:
+            return [check.outcome(hit) for check, hit in write.hits(checks)]
+        except StoredBlankNodeError:
+            return None
+
+    def _checks(self, programs: list[Program]) -> Iterable[Check]:
+        if not self._compiled:
+            return ()
+        if len(programs) == 1:
+            return programs[0].checks
+        return dict.fromkeys(check for program in programs for check in program.checks)
+
+    def _uncompiled(self, shapes: ShapesGraph, program: Program) -> list[str]:
+        return list(program.uncompiled) if self._compiled else shapes.targeted
+
+    def _left_to_pyshacl(self, programs: list[Program], triples: Iterable[Triple]) -> list[Outcome]:
+        chosen = list(map(self._uncompiled, self.layers, programs))
+        if not any(chosen):
+            return []
+        from kg.gate import reference
+
+        data = reference.to_graph(triples)
+        runs = (
+            reference.run(shapes, some, data)
+            for shapes, some in zip(self.layers, chosen, strict=True)
+            if some
+        )
+        return [outcome for outcomes in runs for outcome in outcomes]
+
+
+def _stored_hierarchy(store: Store) -> Hierarchy:
+    return frozenset(
+        (str(row["s"]), str(row["o"])) for row in store.select(f"SELECT * {{ ?s {SUBCLASS_OF} ?o }}")
+    )

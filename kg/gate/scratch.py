@@ -1,0 +1,52 @@
+"""Runs SPARQL constraints on triples that are in no store."""
+
+from collections.abc import Iterable, Iterator, Set
+
+import pyoxigraph as ox
+
+from kg.errors import KgError
+from kg.gate.checks import Hit
+from kg.gate.formulas import Select
+from kg.gate.literals import as_stored
+from kg.rdf.terms import Triple, literal, to_ntriples
+from kg.store.protocol import Row
+
+# The focus nodes sit in a named graph, where the constraint cannot see them and they may be blank.
+_FOCUS = "<urn:lineage-kg:gate:focus>"
+_TRIPLES_A_LOAD = 20_000
+
+
+class Scratch:
+    def __init__(self, triples: Iterable[Triple]) -> None:
+        self._store = ox.Store()
+        self._runs = 0
+        listed = list(triples)
+        for start in range(0, len(listed), _TRIPLES_A_LOAD):
+            self._add(to_ntriples(listed[start : start + _TRIPLES_A_LOAD]))
+
+    def hits(self, select: Select, nodes: Set[str]) -> Iterator[Hit]:
+        self._runs += 1
+        mark = f"{_FOCUS} <urn:lineage-kg:gate:run:{self._runs}>"
+        self._add("".join([f"{mark} {node} {_FOCUS} .\n" for node in nodes]))
+        forms = as_stored(nodes)
+        written: dict[str, list[str]] = {}
+        for node in nodes:
+            written.setdefault(forms.get(node, node), []).append(node)
+        rows = self._store.query(f" GRAPH {_FOCUS} {{ {mark} ?this }} ".join(select.pieces))
+        assert isinstance(rows, ox.QuerySolutions)
+        variables = [variable.value for variable in rows.variables]
+        for row in rows:
+            hit = solution_hit(row, variables)
+            yield from (hit._replace(focus=node) for node in written[hit.focus])
+
+    def _add(self, nquads: str) -> None:
+        # Loading text would rename blank nodes.
+        self._store.extend(ox.parse(nquads, ox.RdfFormat.N_QUADS, lenient=True))
+
+
+def solution_hit(row: Row, variables: Iterable[str]) -> Hit:
+    bindings = {name: str(row[name]) for name in variables if row[name] is not None}
+    if bindings.get("failure") == literal(True):
+        raise KgError(f"a SPARQL constraint reports that it could not check {bindings['this']}")
+    path = bindings.get("path", "")
+    return Hit(bindings["this"], bindings.get("value"), path if path[:1] == "<" else None, bindings)
