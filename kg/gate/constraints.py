@@ -6,22 +6,19 @@ the same solutions in one go, provided that nothing, such as LIMIT, treats the s
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 
 import pyoxigraph as ox
 
-from kg.gate import formulas, paths
+from kg.gate import existence, formulas, paths
 from kg.gate.checks import sh
 from kg.gate.formulas import Select, Witness
 from kg.gate.literals import text_of
 from kg.gate.paths import Chain, Path, Step
 from kg.gate.shapes import ShapesGraph, UnsupportedError
+from kg.gate.tokens import Token, substitute, tokenize, without_prefixes
 from kg.rdf.terms import PREFIXES, term
 
-_TOKEN = re.compile(
-    r'''"""(?:[^"\\]|\\.|"(?!""))*"""|\'\'\'(?:[^'\\]|\\.|'(?!\'\'))*\'\'\'|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*\''''
-    r"""|<[^<>"{}|^`\\\s]*>|\#[^\n\r]*|[?$]\w+|@[\w-]+|(?:\w[\w.-]*)?:(?:[\w:%.-]|\\.)*|\w+|\S""",
-    re.DOTALL,
-)
 _THIS = "?this"
 _FOR_ONE_NODE = {"LIMIT", "OFFSET", "GRAPH", "BASE", "?currentShape"}
 # pySHACL knows these without a declaration, and shapes written for it rely on that.
@@ -34,19 +31,18 @@ def read_select(shapes: ShapesGraph, constraint: str, path: Path | None) -> Sele
         raise shapes.ill_formed(constraint, "has a SPARQL constraint without sh:select")
     query = _full_query(shapes, constraint, written, path)
     _refuse(shapes, constraint, query, "SERVICE", "FROM", "MINUS", "VALUES")
-    query = _without_prefixes(query)
-    tokens = list(_tokens(query))
-    words = [word for word, _ in tokens]
+    words = [token.word for token in tokenize(query)]
     if "SELECT" not in words or not all(_projections_keep_this(words)):
         raise shapes.ill_formed(constraint, "has a query in which a SELECT does not return $this")
-    if ("AS", _THIS) in zip(words, words[1:], strict=False):
+    if ("AS", _THIS) in pairwise(words):
         raise shapes.ill_formed(constraint, "has a query that assigns to $this")
     if "?shapesGraph" in words:
         raise shapes.ill_formed(constraint, "has a query that uses $shapesGraph, which neither engine offers")
     if found := _FOR_ONE_NODE.intersection(words):
         raise UnsupportedError(f"its query uses {min(found)}")
-    cuts = [0, *sorted(_group_starts(tokens)), len(query)]
-    pieces = tuple(query[start:end] for start, end in zip(cuts, cuts[1:], strict=False))
+    query = existence.restate(without_prefixes(query))
+    cuts = [0, *sorted(_group_starts(tokenize(query))), len(query)]
+    pieces = tuple(query[start:end] for start, end in pairwise(cuts))
     try:
         ox.Store().query(" VALUES ?this { <a:a> } ".join(pieces))
     except (SyntaxError, RuntimeError) as error:
@@ -66,7 +62,7 @@ def refuse_requests(shapes: ShapesGraph) -> None:
 def _full_query(shapes: ShapesGraph, owner: str, written: str, path: Path | None) -> str:
     query = shapes.scalar(owner, "its query", written, "xsd:string")
     if path is not None:
-        query = _TOKEN.sub(lambda m: paths.to_sparql(path) if m[0] in ("$PATH", "?PATH") else m[0], query)
+        query = substitute(query, "?PATH", paths.to_sparql(path))
     declared: dict[str, str] = {}
     sources = list(shapes.all(owner, sh("prefixes")))
     for source in sources:
@@ -81,43 +77,17 @@ def _full_query(shapes: ShapesGraph, owner: str, written: str, path: Path | None
     return "".join(lines) + query
 
 
-def _without_prefixes(query: str) -> str:
-    """With every IRI written out, so that the query can stand within another."""
-    namespaces: dict[str, str] = {}
-    pieces, done = [], 0
-    matches = (match for match in _TOKEN.finditer(query) if match[0][0] != "#")
-    for match in matches:
-        prefix, colon, name = match[0].partition(":")
-        if match[0].upper() == "PREFIX":
-            declared, namespace = next(matches), next(matches)
-            namespaces[declared[0][:-1]] = namespace[0][1:-1]
-            done = namespace.end()
-        elif colon and prefix in namespaces:
-            name = re.sub(r"(?<!\\)\.+$", "", name)
-            pieces += [query[done : match.start()], f"<{namespaces[prefix]}{name}>".replace("\\", "")]
-            done = match.start() + len(prefix) + 1 + len(name)
-    return "".join([*pieces, query[done:], "\n"])
-
-
 def _refuse(shapes: ShapesGraph, owner: str, query: str, *keywords: str) -> None:
     """Let the parser tell keywords from names and text: misspelt, only a keyword breaks the query."""
     misspelt = re.sub("|".join(keywords), lambda match: f"{match[0][:-1]}q{match[0][-1]}", query, flags=re.I)
     try:
         ox.Store().query(misspelt)
     except SyntaxError as error:
-        used = [word for word, _ in _tokens(query) if word in keywords]
+        used = [token.word for token in tokenize(query) if token.word in keywords]
         reason = f"uses {used[0]}, which shapes may not" if used else f"is not SPARQL: {str(error)[:200]}"
         raise shapes.ill_formed(owner, f"has a query that {reason}") from error
     except RuntimeError:
         return  # It parsed, and calls a function that Oxigraph lacks.
-
-
-def _tokens(query: str) -> Iterator[tuple[str, int]]:
-    """Each token with the place where it ends. Keywords are in capitals, and variables start with `?`."""
-    for match in _TOKEN.finditer(query):
-        word = match[0]
-        if word[0] != "#":
-            yield f"?{word[1:]}" if word[0] == "$" else word.upper() if word.isalpha() else word, match.end()
 
 
 def _projections_keep_this(words: list[str]) -> Iterator[bool]:
@@ -133,21 +103,21 @@ def _projections_keep_this(words: list[str]) -> Iterator[bool]:
         yield _THIS in projected or ("*" in projected and start == starts[0])
 
 
-def _group_starts(tokens: list[tuple[str, int]]) -> Iterator[int]:
-    """Where the focus nodes go. Within EXISTS, $this is already bound."""
-    words = [word for word, _ in tokens]
+def _group_starts(tokens: list[Token]) -> Iterator[int]:
+    """Where the focus nodes go. Within EXISTS $this is already bound, and MINUS is joined on it."""
+    words = [token.word for token in tokens]
     opened: list[tuple[int, bool]] = []
     for index, word in enumerate(words):
         in_exists = bool(opened) and opened[-1][1]
         if word == "{":
-            opened.append((index, in_exists or words[index - 1] == "EXISTS"))
+            opened.append((index, in_exists or words[index - 1] in ("EXISTS", "MINUS")))
         elif word == "SELECT" and in_exists:
             raise UnsupportedError("its query has a SELECT within EXISTS")
         elif word == "}":
             start, _ = opened.pop()
             is_where = not opened or words[opened[-1][0] + 1] == "SELECT"
             if not in_exists and words[start + 1] != "SELECT" and (is_where or _THIS in words[start:index]):
-                yield tokens[start][1]
+                yield tokens[start].end
 
 
 def _witness(shapes: ShapesGraph, constraint: str, scopes: list[Path]) -> Witness | None:

@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Iterator, Set
 from functools import cache
 
-from kg.gate import queries, writes
+from kg.gate import writes
 from kg.gate.checks import SUBCLASS_OF, Check, Outcome
 from kg.gate.compiler import Hierarchy, Program, compile_shapes
 from kg.gate.evaluation import Evaluator
+from kg.gate.formulas import FALSE
 from kg.gate.graphs import MemoryGraph, Overlay, StoredBlankNodeError
 from kg.gate.paths import Step
 from kg.gate.scratch import Scratch
 from kg.gate.shapes import ShapesGraph
+from kg.gate.survey import Survey
 from kg.rdf.terms import Triple
 from kg.store.protocol import Store
 
@@ -39,9 +41,10 @@ class Engine:
             return outcomes, bool(focus)
         programs = self.programs(hierarchy)
         targets = dict.fromkeys(target for program in programs for target in program.targets)
-        outcomes = list(queries.run(store, self._checks(programs)))
+        survey = Survey(store)
+        outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
         outcomes += self._left_to_pyshacl(programs, stored_triples(store))
-        return outcomes, any(queries.has_nodes(store, target) for target in targets)
+        return outcomes, any(survey.pruned(target) is not FALSE for target in targets)
 
     def on_memory(self, graph: MemoryGraph, for_store: bool = False) -> tuple[list[Outcome], Set[str]]:
         """The results, and the focus nodes. Literals are taken as they are written."""

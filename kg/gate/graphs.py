@@ -1,4 +1,4 @@
-"""Graphs that are read a step at a time, for many nodes at once: in memory, in a store, or one over the other."""
+"""Graphs that are read a step at a time, for many nodes at once: in memory, in a store, or both."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Protocol, TypeAlias

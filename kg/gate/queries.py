@@ -4,12 +4,11 @@ A query starts from the triples that could be at fault, and returns only failure
 sends back nothing.
 """
 
-from collections.abc import Iterable, Iterator
 from itertools import count
 
 from kg.gate import formulas as f
 from kg.gate import paths
-from kg.gate.checks import Check, Outcome
+from kg.gate.checks import Check
 from kg.gate.formulas import (
     And,
     AtLeast,
@@ -28,8 +27,6 @@ from kg.gate.formulas import (
 )
 from kg.gate.literals import datatype_expression
 from kg.gate.paths import Path
-from kg.gate.scratch import solution_hit
-from kg.store.protocol import Store
 
 THIS = "?this"
 
@@ -53,15 +50,9 @@ def check_query(check: Check) -> str:
     return f"SELECT {THIS} ?value {{ {{ {rows} }} {writer.among(focus, THIS)} }}"
 
 
-def run(store: Store, checks: Iterable[Check]) -> Iterator[Outcome]:
-    for check in checks:
-        variables = check.variables
-        for row in store.select(check_query(check)):
-            yield check.outcome(solution_hit(row, variables))
-
-
-def has_nodes(store: Store, target: Formula) -> bool:
-    return store.ask(f"ASK {{ {_Writer().nodes(target, THIS, f.FALSE)} }}")
+def any_node_query(formula: Formula) -> str:
+    """Whether the formula holds anywhere. For one whose nodes can be listed, such as a target."""
+    return f"ASK {{ {_Writer().nodes(formula, THIS, f.TRUE)} }}"
 
 
 class _Writer:
@@ -143,7 +134,8 @@ class _Writer:
             case AtLeast(least, path, body):
                 value = self._variable()
                 pattern = self.values(node, path, value, body, within)
-                return f"{{ SELECT {node} {{ {pattern} }} GROUP BY {node} HAVING (COUNT(DISTINCT {value}) >= {least}) }}"
+                enough = f"COUNT(DISTINCT {value}) >= {least}"
+                return f"{{ SELECT {node} {{ {pattern} }} GROUP BY {node} HAVING ({enough}) }}"
             case Select():
                 inner = self.select(formula, within)
                 return f"{{ SELECT {THIS if node == THIS else f'({THIS} AS {node})'} {{ {{ {inner} }} }} }}"

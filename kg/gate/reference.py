@@ -28,7 +28,7 @@ def to_graph(triples: Iterable[Triple]) -> Graph:
 
 
 def run(shapes: ShapesGraph, chosen: Collection[str], data: Graph) -> list[Outcome]:
-    """Validate against the chosen shapes alone. The others lose their targets, and can still be referred to."""
+    """Run the chosen shapes alone. The others lose their targets, and can still be referred to."""
     kept = [(s, p, o) for s, p, o in shapes.triples if s in chosen or p not in TARGETS]
     kept = [(s, p, o) for s, p, o in kept if p != TYPE or s not in shapes.class_shapes]
     kept += [

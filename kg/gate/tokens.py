@@ -1,0 +1,65 @@
+"""Just enough of SPARQL's syntax to rearrange a query that a parser has already accepted."""
+
+import re
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*"""|"(?:[^"\\]|\\.)*"'
+    r"|'''(?:[^'\\]|\\.|'(?!''))*'''|'(?:[^'\\]|\\.)*'"
+    r'|<[^<>"{}|^`\\\s]*>|#[^\n\r]*|[?$]\w+|@[\w-]+|(?:\w[\w.-]*)?:(?:[\w:%.-]|\\.)*|\w+|\S',
+    re.DOTALL,
+)
+
+
+class Token(NamedTuple):
+    word: str
+    """A keyword is in capitals, and a variable starts with `?`."""
+    start: int
+    end: int
+
+
+def tokenize(query: str) -> list[Token]:
+    found = []
+    for match in _TOKEN.finditer(query):
+        word = match[0]
+        if word[0] != "#":
+            word = f"?{word[1:]}" if word[0] == "$" else word.upper() if word.isalpha() else word
+            found.append(Token(word, match.start(), match.end()))
+    return found
+
+
+def closing(tokens: list[Token], index: int) -> int | None:
+    """The position of the bracket that closes the one at `index`."""
+    opening = tokens[index].word
+    close, depth = {"(": ")", "{": "}"}[opening], 0
+    for position in range(index, len(tokens)):
+        depth += (tokens[position].word == opening) - (tokens[position].word == close)
+        if depth == 0:
+            return position
+    return None
+
+
+def substitute(query: str, variable: str, text: str) -> str:
+    for token in reversed(tokenize(query)):
+        if token.word == variable:
+            query = query[: token.start] + text + query[token.end :]
+    return query
+
+
+def without_prefixes(query: str) -> str:
+    """With every IRI written out, so that the query can stand within another."""
+    namespaces: dict[str, str] = {}
+    pieces, done = [], 0
+    tokens = iter(tokenize(query))
+    for word, start, _ in tokens:
+        prefix, colon, name = word.partition(":")
+        if word == "PREFIX":
+            declared, namespace = next(tokens), next(tokens)
+            namespaces[declared.word[:-1]] = namespace.word[1:-1]
+            done = namespace.end
+        elif colon and prefix in namespaces:
+            name = re.sub(r"(?<!\\)\.+$", "", name)
+            pieces += [query[done:start], f"<{namespaces[prefix]}{name}>".replace("\\", "")]
+            done = start + len(prefix) + 1 + len(name)
+    # The line end closes a comment on the last line.
+    return "".join([*pieces, query[done:], "\n"])
