@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from kg.gate.formulas import Formula, Select, some
+from kg.gate.formulas import Formula, Offence, Select, some
 from kg.gate.literals import quoted, text_of
 from kg.gate.paths import Path
 from kg.rdf.terms import PREFIXES, literal
@@ -18,6 +18,12 @@ _PLACEHOLDER = re.compile(r"\{[?$](\w+)\}")
 
 def sh(name: str) -> str:
     return f"<{SH}{name}>"
+
+
+_ITEMISING = {
+    sh(f"{name}ConstraintComponent")
+    for name in ("Equals", "Disjoint", "LessThan", "LessThanOrEquals", "UniqueLang", "Closed", "SPARQL")
+}
 
 
 class Hit(NamedTuple):
@@ -71,9 +77,14 @@ class Check:
         """What holds of a focus node that has a result."""
         return self.fault if self.each is None else some(self.each, self.fault)
 
+    @cached_property
+    def offence(self) -> Offence | None:
+        """The fault, if the constraint is of a kind that lists its results itself."""
+        return self.fault if self.origin.component in _ITEMISING and isinstance(self.fault, Offence) else None
+
     @property
     def select(self) -> Select | None:
-        return self.fault if self.origin.constraint and isinstance(self.fault, Select) else None
+        return self.offence if isinstance(self.offence, Select) else None
 
     @property
     def variables(self) -> set[str]:

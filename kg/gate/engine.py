@@ -10,7 +10,7 @@ from kg.gate.evaluation import Evaluator
 from kg.gate.formulas import FALSE
 from kg.gate.graphs import MemoryGraph, Overlay, StoredBlankNodeError
 from kg.gate.paths import Step
-from kg.gate.scratch import Scratch
+from kg.gate.scratch import Mirror
 from kg.gate.shapes import ShapesGraph
 from kg.gate.survey import Survey
 from kg.rdf.terms import Triple
@@ -50,7 +50,7 @@ class Engine:
         """The results, and the focus nodes. Literals are taken as they are written."""
         subclasses = graph.links(Step(SUBCLASS_OF)).items()
         programs = self.programs(frozenset((s, o) for s, values in subclasses for o in values), for_store)
-        evaluator = Evaluator(graph, cache(lambda: Scratch(graph)))
+        evaluator = Evaluator(graph, Mirror(graph))
         nodes = graph.nodes().union(*(program.named_targets for program in programs))
         focus = cache(lambda target: evaluator.where(target, nodes))
         outcomes = [

@@ -1,7 +1,7 @@
 """Checks on chosen nodes of a graph that no store holds: a pending write, or files as they are written."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Iterator, Set
 
 from kg.gate import literals
 from kg.gate.checks import Check, Hit
@@ -24,7 +24,7 @@ from kg.gate.formulas import (
 )
 from kg.gate.graphs import NOTHING, Graph, ends, follow, reach
 from kg.gate.paths import SELF, Step
-from kg.gate.scratch import Scratch
+from kg.gate.scratch import Mirror, Scratch
 from kg.rdf.terms import Triple
 
 FIRST_CAP, CAP_GROWTH = 8, 4
@@ -33,15 +33,15 @@ _FIRST_CHARACTER = {"IRI": "<", "Blank": "_", "Literal": '"'}
 
 
 class Evaluator:
-    def __init__(self, graph: Graph, whole: Callable[[], Scratch] | None = None) -> None:
-        """With `whole`, SPARQL constraints see all of the graph, whatever scope they declare."""
+    def __init__(self, graph: Graph, whole: Mirror | None = None) -> None:
+        """With `whole`, SPARQL constraints see all of the graph, and not just their scope."""
         self.graph = graph
         self._whole = whole
 
     def hits(self, check: Check, nodes: Set[str]) -> Iterator[Hit]:
         """The failures of a check at these focus nodes."""
-        if check.each is None and isinstance(check.fault, Offence):
-            return self._offences(check.fault, nodes)
+        if check.offence:
+            return self._offences(check.offence, nodes)
         failing = self.where(check.failure, nodes)
         if check.each is None or not failing:
             return map(Hit, failing)
@@ -120,7 +120,7 @@ class Evaluator:
                     for node, values in follow(self.graph, Step(predicate), nodes).items():
                         yield from (Hit(node, value, predicate) for value in values)
             case Select() if self._whole is not None:
-                yield from self._whole().hits(formula, nodes)
+                yield from self._whole.hits(formula, nodes)
             case Select(scope=scope):
                 assert scope is not None
                 passed: set[Triple] = set()

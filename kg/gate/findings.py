@@ -13,7 +13,7 @@ from kg.rdf.terms import Triple, literal, term
 
 WELL_FORMED = Origin(
     rule="well-formed-literal",
-    shape=term("lin:WellFormedLiteralShape"),
+    shape="_:wellFormedLiteral",
     component=sh("DatatypeConstraintComponent"),
     severity=sh("Violation"),
     path=None,
@@ -26,7 +26,7 @@ _FORMS = (
     "{source} -> {target}",
     "{expectedSource} -> {expectedTarget}",
     "{sourceDataset} -> {targetDataset}",
-    "{id} ({pipeline})",
+    "{id} of {pipeline}",
     "{ofTask}, attempt {sequence}",
     "{id}",
     "{pipeline} {version}",

@@ -37,15 +37,18 @@ def check_query(check: Check) -> str:
     focus, fault = check.focus, check.fault
     if check.select:
         return writer.select(check.select, focus)
-    if check.each is None and isinstance(fault, Offence):
-        variables, pattern = writer.offences(fault, THIS, focus)
+    if check.offence:
+        variables, pattern = writer.offences(check.offence, THIS, focus)
         projection = " ".join(f"({variable} AS ?{name})" for name, variable in variables.items())
         rows = f"SELECT DISTINCT {THIS} {' '.join(variables.values())} {{ {pattern} }}"
         return f"SELECT {THIS} {projection} {{ {{ {rows} }} {writer.among(focus, THIS)} }}"
     if check.each is None or check.each == paths.SELF:
         value = "" if check.each is None else f"({THIS} AS ?value)"
-        rows = f"SELECT DISTINCT {THIS} {{ {writer.nodes(fault, THIS, focus)} }}"
-        return f"SELECT {THIS} {value} {{ {{ {rows} }} {writer.among(focus, THIS)} }}"
+        pattern = writer.nodes(fault, THIS, focus)
+        # Without a part that lists nodes, the pattern starts from the focus nodes as it is.
+        if any(map(_lists_nodes, f.conjuncts(fault))):
+            pattern = f"{{ SELECT DISTINCT {THIS} {{ {pattern} }} }} {writer.among(focus, THIS)}"
+        return f"SELECT {THIS} {value} {{ {pattern} }}"
     rows = f"SELECT DISTINCT {THIS} ?value {{ {writer.values(THIS, check.each, '?value', fault, focus)} }}"
     return f"SELECT {THIS} ?value {{ {{ {rows} }} {writer.among(focus, THIS)} }}"
 

@@ -7,8 +7,10 @@ import pyoxigraph as ox
 from kg.errors import KgError
 from kg.gate.checks import Hit
 from kg.gate.formulas import Select
+from kg.gate.graphs import MemoryGraph
 from kg.gate.literals import as_stored
-from kg.rdf.terms import Triple, literal, to_ntriples
+from kg.gate.paths import Step
+from kg.rdf.terms import TYPE, Triple, literal, to_ntriples
 from kg.store.protocol import Row
 
 # The focus nodes sit in a named graph, where the constraint cannot see them and they may be blank.
@@ -20,6 +22,9 @@ class Scratch:
     def __init__(self, triples: Iterable[Triple]) -> None:
         self._store = ox.Store()
         self._runs = 0
+        self.load(triples)
+
+    def load(self, triples: Iterable[Triple]) -> None:
         listed = list(triples)
         for start in range(0, len(listed), _TRIPLES_A_LOAD):
             self._add(to_ntriples(listed[start : start + _TRIPLES_A_LOAD]))
@@ -42,6 +47,27 @@ class Scratch:
     def _add(self, nquads: str) -> None:
         # Loading text would rename blank nodes.
         self._store.extend(ox.parse(nquads, ox.RdfFormat.N_QUADS, lenient=True))
+
+
+class Mirror:
+    """Runs constraints on all of a graph, and copies only the predicates that they can read."""
+
+    def __init__(self, graph: MemoryGraph) -> None:
+        self._graph, self._scratch = graph, Scratch(())
+        self._waiting = graph.predicates()
+
+    def hits(self, select: Select, nodes: Set[str]) -> Iterator[Hit]:
+        wanted = self._waiting
+        if select.scope is not None:
+            # What the query names counts too, so that a scope that is too narrow hides nothing here.
+            query = "".join(select.pieces)
+            scoped = {TYPE, *(step.predicate for step in select.steps)}
+            wanted = {predicate for predicate in wanted if predicate in scoped or predicate in query}
+        for predicate in wanted:
+            links = self._graph.links(Step(predicate))
+            self._scratch.load((s, predicate, o) for s, values in links.items() for o in values)
+        self._waiting = self._waiting - wanted
+        return self._scratch.hits(select, nodes)
 
 
 def solution_hit(row: Row, variables: Iterable[str]) -> Hit:

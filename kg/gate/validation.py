@@ -25,6 +25,8 @@ class Validation(Result):
     """False where no shape found a target, so that `conforms` says nothing."""
     notes: tuple[str, ...] = ()
     """What limits the verdict, such as a file in which nothing was checked."""
+    team_shapes: tuple[str, ...] = ()
+    """The digests of the shapes that were enforced beside the profile's."""
     rules: tuple[str, ...] = field(default=(), metadata=HIDDEN)
     """All that were applied, whether they found anything or not."""
     results: tuple[Outcome, ...] = field(default=(), metadata=HIDDEN, repr=False)

@@ -15,6 +15,7 @@ from kg.gate.findings import WELL_FORMED, ill_formed_literals, severity_of, to_f
 from kg.gate.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
 from kg.gate.shapes import ShapesGraph, parse_turtle
 from kg.gate.validation import Profile, Validation
+from kg.model.digests import digest_text
 from kg.model.findings import Finding, Severity
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import Triple, to_ntriples
@@ -31,6 +32,7 @@ class Validator:
         layers = (
             [_profile_shapes(), _with_profile(tuple(team_shapes))] if team_shapes else [_profile_shapes()]
         )
+        self._team_shapes = tuple(team_shapes)
         self._engine = Engine(*layers, compiled=engine == "sparql")
 
     def check_write(
@@ -98,6 +100,7 @@ class Validator:
             profile=Profile(resources.profile_version(), resources.profile_digest()),
             checked=checked,
             notes=tuple(notes),
+            team_shapes=tuple(map(digest_text, self._team_shapes)),
             rules=tuple(sorted({WELL_FORMED.rule, *rules, *(finding.rule for finding in found)})),
             results=tuple(dict.fromkeys(outcomes)),
         )

@@ -1,0 +1,179 @@
+"""A validation as text, a SHACL report, SARIF or JUnit. Whatever the data says stays text in each."""
+
+import hashlib
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+from xml.etree import ElementTree
+
+from kg.gate.checks import SH, Outcome
+from kg.gate.findings import message_of
+from kg.gate.validation import Validation
+from kg.model.findings import Finding, Severity
+from kg.rdf.terms import PREFIXES, literal
+
+_SHOWN = 10
+# What a terminal would act on or XML cannot hold, and what reorders text or breaks a line.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def text(validation: Validation, strict: bool = False) -> str:
+    lines = [_verdict(validation, strict)]
+    for (severity, rule), group in groupby(validation.findings, lambda f: (f.severity, f.rule)):
+        findings = list(group)
+        lines += ["", f"{rule}: {_count(len(findings), severity)}"]
+        for message, alike in groupby(findings, lambda finding: finding.message):
+            places = [_place(finding) for finding in alike]
+            lines += [f"  {message}", *(f"    {place}" for place in places[:_SHOWN])]
+            if len(places) > _SHOWN:
+                lines.append(f"    and {len(places) - _SHOWN} more; --json lists all")
+    profile = validation.profile
+    lines += ["", *validation.notes, f"Profile {profile.version}, {profile.digest}"]
+    lines += [f"Team's shapes {digest}" for digest in validation.team_shapes]
+    return _printable(lines) + "\n"
+
+
+def turtle(validation: Validation, strict: bool = False) -> str:
+    """As SHACL defines it, so here any result at all counts against `sh:conforms`."""
+    prefixes = {"sh": SH, **{name: PREFIXES[name] for name in ("lin", "owl", "prov", "rdfs")}}
+    profile = validation.profile
+    statements = [
+        "[] a sh:ValidationReport",
+        f"sh:conforms {str(validation.complete).lower()}",
+        f"prov:used [ owl:versionInfo {literal(profile.version)} ; lin:digest {literal(profile.digest)} ]",
+        *(f"prov:used [ lin:digest {literal(digest)} ]" for digest in validation.team_shapes),
+        *(f"rdfs:comment {literal(_printable([note]))}" for note in validation.notes),
+        *sorted(map(_shacl_result, validation.results)),
+    ]
+    head = "".join(f"@prefix {name}: <{namespace}> .\n" for name, namespace in prefixes.items())
+    return f"{head}\n" + " ;\n    ".join(statements) + " .\n"
+
+
+def sarif(validation: Validation, strict: bool = False) -> str:
+    notes = [{"level": "note", "message": _sarif_message(note)} for note in validation.notes]
+    run = {
+        "tool": {"driver": {"name": "lineage-kg", "rules": [{"id": rule} for rule in validation.rules]}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
+        "results": [_sarif_result(finding) for finding in validation.findings],
+        "properties": {key: value for key, value in validation.to_json().items() if key != "findings"},
+    }
+    schema = "https://json.schemastore.org/sarif-2.1.0.json"
+    return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def junit(validation: Validation, strict: bool = False) -> str:
+    """One test case for each rule."""
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="kg validate", errors="0")
+    properties = ElementTree.SubElement(suite, "properties")
+    named = [("profile.version", validation.profile.version), ("profile.digest", validation.profile.digest)]
+    for name, value in [*named, *(("team-shapes.digest", digest) for digest in validation.team_shapes)]:
+        ElementTree.SubElement(properties, "property", name=name, value=value)
+    for rule in validation.rules:
+        case = ElementTree.SubElement(suite, "testcase", classname="lineage-kg", name=_printable([rule]))
+        findings = [finding for finding in validation.findings if finding.rule == rule]
+        if failed := [finding for finding in findings if strict or finding.severity is Severity.VIOLATION]:
+            failure = ElementTree.SubElement(
+                case, "failure", message=_printable([failed[0].message]), type="SHACL"
+            )
+            failure.text = _printable(_details(findings))
+        elif findings:
+            ElementTree.SubElement(case, "system-out").text = _printable(_details(findings))
+        elif not validation.checked:
+            ElementTree.SubElement(case, "skipped", message="No shape found a target.")
+    if validation.notes:
+        ElementTree.SubElement(suite, "system-out").text = _printable(validation.notes)
+    for name, tag in {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}.items():
+        suite.set(name, str(len(suite.findall(tag))))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
+
+
+FORMATS: dict[str, Callable[[Validation, bool], str]] = {
+    "text": text,
+    "turtle": turtle,
+    "sarif": sarif,
+    "junit": junit,
+}
+"""The second argument says whether warnings fail too."""
+
+
+def _verdict(validation: Validation, strict: bool) -> str:
+    violations = sum(finding.severity is Severity.VIOLATION for finding in validation.findings)
+    warnings = _count(len(validation.findings) - violations, "warning")
+    if violations:
+        return f"does not conform: {_count(violations, 'violation')}, {warnings}."
+    if not validation.checked:
+        return "nothing checked: no shape found a target. Does the data use the profile's terms?"
+    if validation.complete:
+        return "conforms: no violation and no warning."
+    return (
+        f"incomplete: {warnings}, and --strict allows none."
+        if strict
+        else f"conforms, but incomplete: {warnings}."
+    )
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _subject(finding: Finding) -> str:
+    return f"{finding.label}  ({finding.focus})" if finding.label else finding.focus or ""
+
+
+def _place(finding: Finding) -> str:
+    where = ":".join(str(part) for part in (finding.source, finding.line) if part)
+    return f"{where}  {_subject(finding)}" if where else _subject(finding)
+
+
+def _details(findings: list[Finding]) -> Iterator[str]:
+    return (f"{finding.severity}: {_place(finding)}: {finding.message}" for finding in findings)
+
+
+def _printable(lines: Iterable[str]) -> str:
+    return "\n".join(_UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", line) for line in lines)
+
+
+def _shacl_result(outcome: Outcome) -> str:
+    origin = outcome.origin
+    parts = [
+        ("a", "sh:ValidationResult"),
+        ("lin:rule", literal(origin.rule)),
+        ("sh:resultSeverity", origin.severity),
+        ("sh:focusNode", outcome.focus),
+        ("sh:resultPath", outcome.path),
+        ("sh:value", outcome.value),
+        ("sh:sourceShape", origin.shape),
+        ("sh:sourceConstraintComponent", origin.component),
+        ("sh:sourceConstraint", origin.constraint),
+        *(("sh:resultMessage", message) for message in outcome.messages or [literal(message_of(outcome))]),
+    ]
+    return "sh:result [\n        " + " ;\n        ".join(f"{p} {o}" for p, o in parts if o) + " ]"
+
+
+def _sarif_message(words: str) -> dict[str, str]:
+    # Viewers turn [text](target) into a link.
+    return {"text": re.sub(r"([\[\]])", r"\\\1", words)}
+
+
+def _sarif_result(finding: Finding) -> dict[str, Any]:
+    name = {"name": finding.label or finding.focus, "fullyQualifiedName": finding.focus}
+    location: dict[str, Any] = {"logicalLocations": [name]}
+    if finding.source:
+        path = Path(finding.source)
+        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+        region = {"region": {"startLine": finding.line}} if finding.line else {}
+        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, **region}
+    identity = json.dumps([finding.rule, finding.focus, finding.message]).encode()
+    return {
+        "ruleId": finding.rule,
+        "level": "error" if finding.severity is Severity.VIOLATION else "warning",
+        "message": _sarif_message(f"{_subject(finding)}: {finding.message}"),
+        "locations": [location],
+        "partialFingerprints": {"finding/v1": hashlib.sha256(identity).hexdigest()},
+    }
