@@ -15,7 +15,7 @@ from kg.model.codes import (
     Relation,
     Subtype,
 )
-from kg.model.digests import Id
+from kg.model.digests import Id, mint
 from kg.model.manifests import Pin
 from kg.model.record import UNREPORTED, Record
 from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Software
@@ -52,6 +52,18 @@ class LineageAssertion(Record):
     logic_digest: str | None = None
     inference_rule: str | None = None
 
+    @property
+    def cited_digests(self) -> set[str]:
+        """Those of the documents that its evidence was read from."""
+        return {digest for cited in self.evidence for digest in (cited.digest, *cited.also_read) if digest}
+
+
+def hop_iri(edge: LineageAssertion) -> str:
+    """What an assertion shares with its repeats by other producer events, on other snapshots."""
+    ends = [edge.source.unpinned().iri, edge.target.unpinned().iri]
+    character = [edge.granularity, edge.dependency_mode, edge.subtype, edge.capture_method]
+    return mint("hop", [*ends, *character, edge.masking, edge.manual])
+
 
 def grain_of(source: Endpoint, target: Endpoint) -> Granularity:
     """The only granularity that these two ends can fit."""
@@ -69,6 +81,21 @@ class StateChange(Record):
     reason: str | None = None
     evidence: tuple[Evidence, ...] = ()
     occurred_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Tombstone(Record):
+    """It takes the IRI of the assertion that it stands for."""
+
+    KIND = "assertion"
+    source_dataset: DatasetReference
+    target_dataset: DatasetReference
+    relation: Relation
+    occurred_at: datetime
+
+    @classmethod
+    def of(cls, edge: LineageAssertion) -> "Tombstone":
+        return cls(edge.source.dataset, edge.target.dataset, edge.relation, edge.occurred_at).named(edge.iri)
 
 
 @dataclass(frozen=True)

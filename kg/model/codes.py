@@ -127,6 +127,7 @@ class AliasKind(StrEnum):
 
 
 class DescriptionKind(StrEnum):
+    COLUMNS = "columns"
     TAGS = "tags"
     OWNERSHIP = "ownership"
 

@@ -35,7 +35,7 @@ class Description(Record):
     describes: DatasetReference
     kind: DescriptionKind
     reported_by: Software | Agent
-    occurred_at: datetime
+    occurred_at: datetime | None = None
     owner: tuple[str, ...] = ()
     tagging: tuple[Tagging, ...] = ()
 

@@ -21,6 +21,8 @@ class Document:
     """Documents that share a key, directly or through others, are a family, and are derived together."""
     source: str | None = None
     line: int | None = None
+    whole: bool = False
+    """True if all the documents of its file land together, or none does."""
 
 
 @dataclass

@@ -7,7 +7,7 @@ A tuple is a set of values. A field that holds a record brings it along; one tha
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from kg.model.digests import Id, mint
 from kg.model.times import format_time
@@ -27,6 +27,11 @@ class Record:
     def iri(self) -> Id:
         names = self.KEY or [field.name for field in fields(self)]
         return mint(self.KIND, [key_part(getattr(self, name)) for name in names])
+
+    def named(self, iri: str) -> Self:
+        """Give the record an IRI that was not computed from it."""
+        vars(self)["iri"] = Id(iri)
+        return self
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,12 @@ def parse_time(text: str) -> datetime:
         raise ValueError(f"{text} is out of range") from error
 
 
+def parse_moment(text: str) -> datetime:
+    """The same, but a bare date is the last instant of that day."""
+    moment = parse_time(text)
+    return moment.replace(hour=23, minute=59, second=59, microsecond=999_999) if len(text.strip()) <= 10 else moment
+
+
 def has_zone(text: str) -> bool:
     return datetime.fromisoformat(text.strip().upper()).tzinfo is not None
 

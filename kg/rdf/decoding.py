@@ -52,7 +52,7 @@ def _leaves(hint: Any) -> list[Any]:
 
 
 @cache
-def _slots(kind: type[Record]) -> list[_Slot]:
+def _slots(kind: Any) -> list[_Slot]:
     hints, slots = get_type_hints(kind), []
     for field in fields(kind):
         hint = hints[field.name]
@@ -100,7 +100,7 @@ class Decoder:
         """The knowledge time of a record that was loaded."""
         return min((parse_time(t.value) for t in self._about[iri][RECORDED_AT[1:-1]]), default=None)
 
-    def _class(self, iri: str) -> type[Record] | None:
+    def _class(self, iri: str) -> Any:
         types = (node.value for node in self._about.get(iri, {}).get(TYPE[1:-1], ()))
         return next((RECORD_CLASSES[name] for name in types if name in RECORD_CLASSES), None)
 
@@ -122,8 +122,7 @@ class Decoder:
                 about = self._about[iri]
                 record = kind(**{slot.name: self._field(slot, about) for slot in _slots(kind)})
                 # Another catalog may have named the record in its own way.
-                vars(record)["iri"] = Id(iri)
-                self._records[iri] = record
+                self._records[iri] = record.named(iri)
         return self._records[iri]
 
     def _field(self, slot: _Slot, about: dict[str, list[Any]]) -> Any:

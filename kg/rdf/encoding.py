@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import fields
 from enum import StrEnum
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from kg.model.codes import Absence
 from kg.model.digests import Id
@@ -27,7 +27,7 @@ PIN_TERMS = {item: property_term(f"pinned_{item}") for item in PinItem}
 
 
 @cache
-def _layout(kind: type[Record]) -> list[tuple[str, str, bool]]:
+def _layout(kind: Any) -> list[tuple[str, str, bool]]:
     return [(field.name, property_term(field.name), field.metadata == UNREPORTED) for field in fields(kind)]
 
 
@@ -41,7 +41,7 @@ def value_term(value: Any) -> str:
 
 def _values(record: Record) -> list[tuple[str, Any]]:
     pairs: list[tuple[str, Any]] = []
-    for name, predicate, explicit in _layout(type(record)):
+    for name, predicate, explicit in _layout(cast(Any, type(record))):
         value = getattr(record, name)
         if value is None:
             if explicit:

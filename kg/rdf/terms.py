@@ -44,7 +44,7 @@ def iri(value: str) -> str:
 def literal(value: str | bool | int | datetime) -> str:
     """A literal in the form that Oxigraph gives back, so that stored text and returned text are equal."""
     if isinstance(value, str):
-        return str(ox.Literal(value))
+        return str(ox.Literal(value if value.isascii() else value.encode("utf-8", "replace").decode()))
     if isinstance(value, bool):
         return f'"{str(value).lower()}"^^{_BOOLEAN}'
     if isinstance(value, int):

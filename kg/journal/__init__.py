@@ -1,0 +1,1 @@
+"""The record of everything stored: an append-only, hash-chained log in SQLite."""

@@ -1,0 +1,142 @@
+"""The chain of entries, and its transactions."""
+
+import hashlib
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from kg.errors import StoreError
+from kg.model.times import format_time, now, parse_time
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"LnKG")
+
+
+class Action(StrEnum):
+    """What an entry does to the thing that it names."""
+
+    COMMIT = "commit"
+    """Ends a commit. Names the ingest, and holds the knowledge time."""
+    DOCUMENT = "document"
+    WITHDRAW = "withdraw"
+    """Takes a document back."""
+    SET_ASIDE = "set-aside"
+    """Notes the place and the fault of input that was refused. None of its content is kept."""
+    ADD = "add"
+    REMOVE = "remove"
+    ERASE = "erase"
+    """Names an earlier entry whose content is gone."""
+    BAR = "bar"
+    SHAPES = "shapes"
+    """Holds a team's shapes under a name. Empty content removes them."""
+
+
+class Position(NamedTuple):
+    seq: int
+    chain: bytes
+
+
+START = Position(0, b"")
+
+
+def link(previous: bytes, seq: int, action: str, name: str, digest: bytes) -> bytes:
+    return hashlib.sha256(b"%b%b%d %b %b" % (previous, digest, seq, action.encode(), name.encode())).digest()
+
+
+def dump(content: Any) -> str:
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
+class Log:
+    def __init__(self, path: Path | None = None) -> None:
+        """Open a journal, creating it if the file is new. Without a path it lives in memory."""
+        self.db = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
+        try:
+            self._prepare(path)
+        except BaseException:
+            self.db.close()
+            raise
+        self.head = self._read_head()
+
+    def _prepare(self, path: Path | None) -> None:
+        [application] = self.db.execute("PRAGMA application_id").fetchone()
+        [version] = self.db.execute("PRAGMA user_version").fetchone()
+        if not self.db.execute("SELECT 1 FROM sqlite_master").fetchone():
+            schema = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
+            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
+            self.db.executescript(f"BEGIN IMMEDIATE; {schema} {marks} COMMIT;")
+        elif application != _APPLICATION_ID:
+            raise StoreError(f"{path} is not a lineage-kg journal")
+        elif version > FORMAT_VERSION:
+            raise StoreError(
+                f"{path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
+                "Upgrade lineage-kg. The store was not touched."
+            )
+        # Erased content must not linger in free pages.
+        self.db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -65536")
+
+    def _read_head(self) -> Position:
+        row = self.db.execute("SELECT seq, chain FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
+        return Position(*row) if row else START
+
+    def close(self) -> None:
+        self.db.close()
+
+    def holds(self, position: Position) -> bool:
+        row = self.db.execute("SELECT chain FROM entries WHERE seq = ?", (position.seq,)).fetchone()
+        return position == START or (row is not None and row[0] == position.chain)
+
+    def append(self, action: Action, name: str, content: str = "") -> int:
+        seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
+        self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
+        row = (seq, action.value, name, digest, self.head.chain, content)
+        self.db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+        return seq
+
+    def erase(self, seq: int) -> None:
+        self.db.execute("UPDATE entries SET content = NULL WHERE seq = ?", (seq,))
+        self.append(Action.ERASE, str(seq))
+
+    def entries(self, action: Action, after: int = 0) -> list[tuple[int, str, str | None]]:
+        """The entries of a rare action: set-aside, erase or shapes."""
+        query = """SELECT seq, name, content FROM entries INDEXED BY rare_entries
+            WHERE action IN ('set-aside', 'erase', 'shapes') AND seq > ? AND action = ? ORDER BY seq"""
+        return self.db.execute(query, (after, action.value)).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator[datetime]:
+        """Gives the knowledge time. All that is appended is undone, unless `commit` is called."""
+        self.db.execute("BEGIN IMMEDIATE")
+        try:
+            self.head = self._read_head()
+            last = self.db.execute("SELECT recorded_at FROM commits ORDER BY seq DESC LIMIT 1").fetchone()
+            # Knowledge time only rises, even if the clock is set back.
+            yield max(now(), parse_time(last[0]) + timedelta(microseconds=1)) if last else now()
+        finally:
+            if self.db.in_transaction:
+                self.db.execute("ROLLBACK")
+            self.head = self._read_head()
+
+    def commit(self, ingest: str, recorded_at: datetime) -> None:
+        seq = self.append(Action.COMMIT, ingest, format_time(recorded_at))
+        self.db.execute("INSERT INTO commits VALUES (?, ?, ?)", (seq, _sortable(recorded_at), ingest))
+        self.db.execute("COMMIT")
+
+    def ingests(self) -> list[tuple[str, datetime]]:
+        """Each command that wrote, and when its last commit was made."""
+        query = "SELECT ingest, max(recorded_at) FROM commits GROUP BY ingest ORDER BY 2"
+        return [(ingest, parse_time(moment)) for ingest, moment in self.db.execute(query)]
+
+    def seq_at(self, moment: datetime) -> int:
+        """The end of the last commit that was made by then."""
+        query = "SELECT max(seq) FROM commits WHERE recorded_at <= ?"
+        return int(self.db.execute(query, (_sortable(moment),)).fetchone()[0] or 0)
+
+
+def _sortable(moment: datetime) -> str:
+    return parse_time(moment.isoformat()).isoformat(timespec="microseconds")

@@ -1,0 +1,38 @@
+"""Plain PROV for other catalogs. It is derived from the records, and can be rebuilt from them."""
+
+from collections.abc import Iterable
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import Mode
+from kg.rdf.ontology import alignment, facts
+from kg.rdf.terms import TYPE, Triple, term
+
+_DERIVED_FROM, _INFLUENCED_BY = term("prov:wasDerivedFrom"), term("prov:wasInfluencedBy")
+_QUALIFIED, _DERIVATION = term("prov:qualifiedDerivation"), term("prov:Derivation")
+_ENTITY, _ACTIVITY = term("prov:entity"), term("prov:hadActivity")
+
+
+def aligned(triples: Iterable[Triple]) -> list[Triple]:
+    """What `alignment.ttl` entails from these triples."""
+    above = alignment()
+    return [
+        (s, TYPE, above[o]) if p == TYPE else (s, above[p], o)
+        for s, p, o in triples
+        if (o if p == TYPE else p) in above
+    ]
+
+
+def project(edge: LineageAssertion) -> list[Triple]:
+    """A current assertion in PROV. The first triple may be shared with other assertions; the rest are its own."""
+    if not facts(edge.capture_method).evidenced:
+        return []
+    node, source, target = f"<{edge.iri}>", f"<{edge.source.iri}>", f"<{edge.target.iri}>"
+    if edge.dependency_mode is not Mode.DIRECT:
+        return [(target, _INFLUENCED_BY, source)]
+    return [
+        (target, _DERIVED_FROM, source),
+        (target, _QUALIFIED, node),
+        (node, TYPE, _DERIVATION),
+        (node, _ENTITY, source),
+        (node, _ACTIVITY, f"<{edge.produced_by}>"),
+    ]
