@@ -1,0 +1,38 @@
+"""From a family of stored events to records. The result depends on the set of events alone."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kg.importers.openlineage.datasets import describe
+from kg.importers.openlineage.definitions import job_definitions
+from kg.importers.openlineage.execution import Event
+from kg.importers.openlineage.runs import run_records
+from kg.importers.openlineage.structure import run_trees
+from kg.model.assertions import LineageAssertion
+from kg.model.documents import Derived, Document
+
+
+def derive_events(documents: Sequence[Document]) -> Derived:
+    events = sorted(map(Event, documents), key=lambda event: event.order)
+    static = [event for event in events if "run" not in event.body]
+    derived = Derived(list(describe(static, done=True)))
+    derived.records += job_definitions([event for event in static if "job" in event.body])
+
+    trees = run_trees(event for event in events if "run" in event.body)
+    for tree in trees:
+        derived.records += run_records(tree, trees)
+        for iri, execution in [(tree.iri, tree.root), *((t.iri, t.execution) for t in tree.tries)]:
+            for event in execution.events[:1]:
+                derived.origins[iri] = event.document.source, event.document.line
+    return derived
+
+
+def scrub_event(document: Document, edge: LineageAssertion, shared: bool) -> Document:
+    """An event that no other edge rests on loses its datasets and its SQL. It still reports its run's state."""
+    if shared or document.digest not in edge.cited_digests or "job" not in document.body:
+        return document
+    job = document.body["job"]
+    facets = {name: facet for name, facet in job["facets"].items() if name != "lineage"}
+    if facets.get("sql"):
+        facets["sql"] = {"query": "", "digest": facets["sql"]["digest"]}
+    return replace(document, body={**document.body, "job": {**job, "facets": facets}, "inputs": [], "outputs": []})
