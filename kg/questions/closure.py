@@ -1,0 +1,129 @@
+"""Whether a closed perimeter lets a missing edge mean "no", and if not, what stands in the way."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import Cause, Granularity, RunState, World
+from kg.model.manifests import PinItem
+from kg.model.perimeters import OpaqueSegment, Perimeter
+from kg.model.references import DatasetReference, Interval
+from kg.questions.answers import Ref
+from kg.questions.graph import Graph
+from kg.questions.hops import Direction, Place
+from kg.questions.scope import RunScope
+from kg.questions.sight import Sight, current_perimeters
+from kg.questions.walk import ANY_GRAIN, walk
+
+_ENDED = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
+
+
+@dataclass(frozen=True)
+class Closure:
+    perimeter: Perimeter | None
+    """The one that holds."""
+    obstacles: tuple[str, ...] = ()
+    inputs: tuple[Ref, ...] = ()
+    """The run's inputs. The perimeter does not cover their ancestry."""
+
+
+def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granularity]) -> Closure:
+    [grain] = grains
+    closed = [
+        perimeter
+        for perimeter in current_perimeters(graph)
+        if perimeter.world_assumption is World.CLOSED and perimeter.scope_run == scope.run.iri
+    ]
+    fitting = [perimeter for perimeter in closed if grain in perimeter.granularity]
+    if not fitting:
+        at_grain = f" at {grain} grain" if closed else ""
+        return Closure(None, (f"run {scope.run.id} has no closed perimeter{at_grain}",))
+    way = _Way(graph, scope, target.dataset, grain)
+    obstacles: list[str] = []
+    for perimeter in fitting:
+        found = list(dict.fromkeys(way.obstacles(perimeter)))
+        if not found:
+            return Closure(perimeter, inputs=way.inputs())
+        obstacles += (f"perimeter {perimeter.id}, revision {perimeter.revision}: {reason}" for reason in found)
+    return Closure(None, tuple(obstacles))
+
+
+class _Way:
+    """All that a run did on the way to a target, by any edge of any grain."""
+
+    def __init__(self, graph: Graph, scope: RunScope, target: DatasetReference, grain: Granularity) -> None:
+        self._graph, self._scope, self._target, self._grain = graph, scope, target, grain
+        walked = walk(graph, scope.hops, Place(target), Direction.UP, ANY_GRAIN)
+        self._datasets = {place.dataset for place in walked.depths}
+        iris = {sighting.edge for hop in walked.hops for sighting in hop.sightings}
+        self._edges = graph.records.load(LineageAssertion, sorted(iris))
+        self._writes = [write for write in scope.writes if self._on_way(write.writes.dataset)]
+        self._producers = {write.bound_to for write in self._writes} | {edge.produced_by for edge in self._edges}
+
+    def _on_way(self, dataset: DatasetReference) -> bool:
+        return self._graph.preferred(dataset) in self._datasets
+
+    def inputs(self) -> tuple[Ref, ...]:
+        preferred = self._graph.preferred
+        made = {(preferred(write.writes.dataset), write.writes.snapshot) for write in self._scope.writes}
+        read = [binding.reads for binding in self._scope.reads] + [edge.source for edge in self._edges]
+        outside = {(preferred(end.dataset), end.snapshot) for end in read} - made
+        return tuple(sorted((Ref.of(dataset.at(pin)) for dataset, pin in outside), key=lambda ref: ref.order))
+
+    def obstacles(self, perimeter: Perimeter) -> Iterator[str]:
+        yield from self._outside_scope(perimeter)
+        yield from self._unaccounted()
+        if self._graph.linking(OpaqueSegment, "in_perimeter", [perimeter.iri]):
+            yield "it has an opaque segment"
+        places = [dataset.at() for dataset in self._datasets]
+        for gap in Sight(self._graph, Direction.UP, self._scope).gaps(places):
+            if gap.cause is not Cause.BOUNDARY and not (gap.cause is Cause.FAILED_ATTEMPT and gap.at.snapshot):
+                yield f"there is a gap at {gap.at}: {gap.reason}"
+
+    def _outside_scope(self, perimeter: Perimeter) -> Iterator[str]:
+        scope, run = self._scope, self._scope.run
+        if run.state not in _ENDED:
+            yield f"the run has not ended, and is {run.state}"
+        if not any(self._graph.preferred(write.writes.dataset) == self._target for write in self._writes):
+            yield f"the run is not known to have written {self._target.name}"
+        for task in map(scope.task_of, sorted(self._producers)):
+            if task.in_run != run.iri or task.name not in perimeter.scope_component:
+                yield f"it does not cover the component {task.name}"
+        pinned = scope.pin.agreed(PinItem.CAPTURER)
+        if perimeter.scope_capturer not in pinned and not (
+            self._edges and all(edge.captured_by.name == perimeter.scope_capturer for edge in self._edges)
+        ):
+            yield f"it relies on the capturer {perimeter.scope_capturer}, which is not the run's"
+        spans = [(span.start, span.end) for span in scope.pin.agreed(PinItem.INTERVAL) if isinstance(span, Interval)]
+        spans += [(run.started_at, run.ended_at)] if run.started_at and run.ended_at else []
+        held = perimeter.scope_interval
+        if held is None or not any(held.start <= start and end <= held.end for start, end in spans):
+            yield "its interval holds neither the run's interval nor its execution"
+
+    def _unaccounted(self) -> Iterator[str]:
+        """Work on the way for which no evidenced edge of the grain accounts."""
+        scope, preferred = self._scope, self._graph.preferred
+        sure = [hop for hop in scope.hops.hops if hop.evidenced and hop.grain is self._grain]
+        edges = self._graph.records.load(LineageAssertion, {s.edge for hop in sure for s in hop.sightings})
+        joined = {(e.produced_by, preferred(e.source.dataset), preferred(e.target.dataset)) for e in edges}
+        fed, used = {(by, target) for by, _, target in joined}, {(by, source) for by, source, _ in joined}
+        for write in self._writes:
+            if (write.bound_to, preferred(write.writes.dataset)) not in fed:
+                yield f"{write.writes.dataset.name} was written with no evidenced edge at {self._grain} grain"
+        for edge in self._edges:
+            source, target = preferred(edge.source.dataset), preferred(edge.target.dataset)
+            if (edge.produced_by, source, target) not in joined:
+                yield f"the edge from {source.name} to {target.name} is not evidenced at {self._grain} grain"
+        for read in scope.reads:
+            if read.bound_to in self._producers and (read.bound_to, preferred(read.reads.dataset)) not in used:
+                yield f"{read.reads.dataset.name} was read on the way, and no edge says what became of it"
+        left = {write.may_have_written for write in scope.possible_writes if write.may_have_written.snapshot}
+        for edge in self._edges:
+            if edge.source.dataset.at(edge.source.snapshot) in left:
+                yield f"{Ref.of(edge.source)}, which a failed attempt left behind, was read"
+        for gap in scope.capture_gaps:
+            if not gap.upstream_of:
+                yield f"in {scope.task_of(gap.produced_by).name}, {gap.reason}"
+        for attempt in scope.attempts.values():
+            if attempt.state not in _ENDED:
+                yield f"attempt {attempt.id} is {attempt.state}"

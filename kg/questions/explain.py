@@ -1,0 +1,142 @@
+"""`kg explain`: why one assertion is believed, and what became of it."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime
+
+from kg import querylib
+from kg.errors import NotFoundError
+from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, Tombstone
+from kg.model.codes import AssertionState, Relation
+from kg.model.results import Result
+from kg.model.runs import Attempt
+from kg.questions.answers import Citation, Edge, Ref
+from kg.questions.edges import citations, present
+from kg.questions.graph import Graph
+from kg.rdf.ontology import facts, meaning
+from kg.rdf.terms import literal, term
+
+_ID = re.compile(r"(?:urn:lineage-kg:(?:assertion|alias):)?([0-9a-f]{4,32})")
+_WHOLE = 32
+
+
+@dataclass(frozen=True)
+class Step(Result):
+    state: AssertionState
+    recorded_at: datetime | None
+    by: str | None
+    reason: str | None = None
+    evidence: tuple[Citation, ...] = ()
+
+
+@dataclass(frozen=True)
+class ProducerEvent(Result):
+    kind: str
+    """An attempt, a correction, a harvest or a declaration."""
+    id: str
+    status: str | None
+    sequence: int | None
+    agent: str | None
+    started_at: datetime | None
+    ended_at: datetime | None
+    control: str | None = None
+
+
+@dataclass(frozen=True)
+class Explanation(Edge):
+    relation: Relation
+    meaning: str
+    """What its capture method means."""
+    evidenced: bool
+    blind_spots: tuple[str, ...]
+    captured_by: str
+    schema_version: str | None
+    logic_digest: str | None
+    producer_event: ProducerEvent | None
+    history: tuple[Step, ...]
+    supersedes: tuple[str, ...]
+    superseded_by: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Erased(Result):
+    """All that a tombstone holds."""
+
+    id: str
+    status: AssertionState
+    source: Ref
+    target: Ref
+    relation: Relation
+    occurred_at: datetime
+    history: tuple[Step, ...]
+
+
+def find_claim(graph: Graph, wanted: str) -> str:
+    """The IRI of an assertion, a tombstone or an alias, from the IRI or the start of its last part."""
+    matches: list[str] = []
+    if match := _ID.fullmatch(wanted.strip().strip("<>")):
+        starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")]
+        if len(match[1]) == _WHOLE:
+            matches = sorted({subject.value for subject, _, _ in querylib.describe(graph.store, starts)})
+    else:
+        starts = [wanted]
+    if not matches:
+        rows = querylib.select_terms(graph.store, "answers/id-prefix", prefix=[literal(start) for start in starts])
+        matches = sorted(iri for row in rows if (iri := row["record"].value) == wanted or match)
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise NotFoundError(f"{wanted!r} starts several ids. Choose one:", matches[:20])
+    raise NotFoundError(f"no assertion has the id {wanted!r}. `kg edges` lists the current ones.")
+
+
+def explain(graph: Graph, wanted: str) -> Explanation | Erased:
+    iri = find_claim(graph, wanted)
+    changes = sorted(graph.linking(StateChange, "changes", [iri]), key=lambda c: list(AssertionState).index(c.state))
+    history = [
+        Step(c.state, graph.records.recorded_at(c.iri), c.reported_by.name, c.reason, citations(c.evidence))
+        for c in changes
+    ]
+    edge = graph.records.one(LineageAssertion, iri)
+    if edge is None:
+        return _erased(graph, iri, history)
+    [shown], method = present(graph, [edge], as_recorded=True), facts(edge.capture_method)
+    link = term("lin:supersedes")[1:-1]
+    replaced = (value.value for _, name, value in querylib.describe(graph.store, [iri]) if name.value == link)
+    return Explanation(
+        **vars(shown),
+        relation=edge.relation,
+        meaning=meaning(edge.capture_method),
+        evidenced=method.evidenced,
+        blind_spots=method.blind_spots,
+        captured_by=edge.captured_by.name,
+        schema_version=edge.captured_by.schema_version,
+        logic_digest=edge.logic_digest,
+        producer_event=_producer_event(graph, edge.produced_by),
+        history=(
+            Step(AssertionState.ASSERTED, graph.records.recorded_at(iri), edge.captured_by.name),
+            *history,
+        ),
+        supersedes=tuple(sorted(replaced)),
+        superseded_by=tuple(
+            sorted(row["record"].value for row in graph.rows("referrers", value=[iri], property=[link]))
+        ),
+    )
+
+
+def _producer_event(graph: Graph, iri: str) -> ProducerEvent | None:
+    if attempt := graph.records.one(Attempt, iri):
+        times = attempt.started_at, attempt.ended_at
+        return ProducerEvent("attempt", attempt.id, attempt.state, attempt.sequence, None, *times)
+    if work := graph.records.one(EvidencedActivity, iri):
+        return ProducerEvent(work.kind, work.id, None, None, work.agent.name, None, work.occurred_at, work.control)
+    return None
+
+
+def _erased(graph: Graph, iri: str, history: list[Step]) -> Erased:
+    stone = graph.records.one(Tombstone, iri)
+    if stone is None:
+        raise NotFoundError(f"{iri} is an alias, and no assertion. `kg datasets` shows it.")
+    first = Step(AssertionState.ASSERTED, graph.records.recorded_at(iri), None)
+    ends = Ref.of(stone.source_dataset.at()), Ref.of(stone.target_dataset.at())
+    return Erased(iri, AssertionState.TOMBSTONED, *ends, stone.relation, stone.occurred_at, (first, *history))

@@ -1,0 +1,136 @@
+"""One consistent view of the index, with what most questions need of it."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
+from typing import TypeVar
+
+from kg import querylib
+from kg.errors import NotFoundError
+from kg.model.codes import DescriptionKind
+from kg.model.datasets import Alias, BoundaryNode, Description
+from kg.model.grouping import Groups
+from kg.model.record import Record
+from kg.model.references import DatasetReference
+from kg.rdf.encoding import class_term, property_term
+from kg.rdf.terms import literal
+from kg.store.protocol import Row, Store
+
+R = TypeVar("R", bound=Record)
+
+
+def near(wanted: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
+    """Up to five names that the user may have meant: first those that contain the text, then those like it."""
+    known, folded = sorted(set(known)), wanted.casefold()
+    containing = sorted((name for name in known if folded in name.casefold()), key=len) if cutoff < 0.8 else []
+    by_folded = {name.casefold(): name for name in known}
+    alike = [by_folded[name] for name in difflib.get_close_matches(folded, by_folded, 5, cutoff)]
+    return list(dict.fromkeys(containing + alike))[:5]
+
+
+def not_found(what: str, suggestions: list[str], otherwise: str) -> NotFoundError:
+    return NotFoundError(f"{what}. {'Did you mean:' if suggestions else otherwise}", suggestions)
+
+
+class Graph:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.records = querylib.decoder(store)
+
+    def rows(self, query: str, **iris: Collection[str]) -> Iterator[Row]:
+        return querylib.select(self.store, f"answers/{query}", **iris)
+
+    def load(self, kind: type[R], query: str, variable: str, **iris: Collection[str]) -> list[R]:
+        """The records that a query's variable names."""
+        return self.records.load(kind, sorted({row[variable].value for row in self.rows(query, **iris)}))
+
+    def all(self, kind: type[R]) -> list[R]:
+        return self.load(kind, "records", "record", **{"class": [class_term(kind)[1:-1]]})
+
+    def linking(self, kind: type[R], field: str, targets: Collection[str]) -> list[R]:
+        """The records of a kind whose field links to one of the targets."""
+        return self.load(kind, "referrers", "record", value=targets, property=[property_term(field)[1:-1]])
+
+    @cached_property
+    def aliases(self) -> list[Alias]:
+        return self.load(Alias, "aliases", "alias")
+
+    @cached_property
+    def _names(self) -> dict[DatasetReference, list[DatasetReference]]:
+        """All the names of each dataset that has several, the preferred one first."""
+        groups: Groups[DatasetReference] = Groups()
+        for alias in self.aliases:
+            groups.join(alias.alias_of, alias.alias)
+        lesser = {alias.alias for alias in self.aliases}
+        names = {}
+        for group in groups.all():
+            group.sort(key=lambda dataset: (dataset in lesser, dataset.namespace, dataset.name))
+            names.update(dict.fromkeys(group, group))
+        return names
+
+    def names(self, dataset: DatasetReference) -> list[DatasetReference]:
+        return self._names.get(dataset, [dataset])
+
+    def preferred(self, dataset: DatasetReference) -> DatasetReference:
+        return self.names(dataset)[0]
+
+    def by_iri(self, datasets: Iterable[DatasetReference]) -> dict[str, DatasetReference]:
+        """The IRIs of all the names of these datasets, each with the preferred name."""
+        return {name.iri: self.preferred(dataset) for dataset in datasets for name in self.names(dataset)}
+
+    @cached_property
+    def boundaries(self) -> dict[DatasetReference, BoundaryNode]:
+        return {self.preferred(node.bounds): node for node in self.load(BoundaryNode, "boundaries", "boundary")}
+
+    def datasets(self, name: str | None = None) -> list[DatasetReference]:
+        """Under each of their names."""
+        bound = {} if name is None else {"name": [literal(name)]}
+        rows = querylib.select_terms(self.store, "answers/datasets", **bound)
+        found = {(row["name"].value, row["namespace"].value) for row in rows}
+        return [DatasetReference(namespace, name) for name, namespace in sorted(found)]
+
+    def dataset(self, name: str, namespace: str | None = None, *, hint: bool = False) -> DatasetReference:
+        """The one dataset with this exact name or alias. As a `hint`, the namespace only settles a doubt."""
+        named = self.datasets(name)
+        if hint and len(named) == 1:
+            namespace = None
+        matches = {self.preferred(dataset): dataset for dataset in named if namespace in (None, dataset.namespace)}
+        if len(matches) == 1:
+            return next(iter(matches))
+        if named:
+            problem = "is in several namespaces" if matches else f"is not in the namespace {namespace!r}"
+            choices = [f"--namespace {dataset.namespace}" for dataset in named]
+            raise NotFoundError(f"the dataset {name!r} {problem}. Choose one:", choices)
+        suggestions = near(name, (dataset.name for dataset in self.datasets()))
+        raise not_found(f"no dataset is named {name!r}", suggestions, "`kg datasets` lists them.")
+
+    def columns(self, dataset: DatasetReference) -> list[str]:
+        return sorted({row["column"].value for row in self.rows("columns", dataset=self.by_iri([dataset]))})
+
+    def descriptions(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, list[Description]]:
+        """For each dataset, the latest description of each kind from each source."""
+        latest: dict[tuple[object, ...], Description] = {}
+        found = self.linking(Description, "describes", self.by_iri(datasets))
+        for description in sorted(found, key=lambda d: (d.occurred_at.timestamp() if d.occurred_at else 0, d.iri)):
+            latest[description.describes, description.kind, type(description.reported_by)] = description
+        grouped = defaultdict(list)
+        for description in latest.values():
+            grouped[self.preferred(description.describes)].append(description)
+        return grouped
+
+    def check_column(self, dataset: DatasetReference, column: str | None) -> None:
+        """A column that nobody mentioned may still exist, unless a producer has listed them all."""
+        if column is None or column in (known := self.columns(dataset)):
+            return
+        listed = any(d.kind is DescriptionKind.COLUMNS for d in self.descriptions([dataset])[dataset])
+        suggestions = near(column, known, 0.6 if listed else 0.85)
+        if listed or suggestions:
+            what = f"no column {column!r} of {dataset.name} is known"
+            raise not_found(what, suggestions, f"Known: {', '.join(known[:30])}")
+
+    def check_snapshot(self, dataset: DatasetReference, snapshot: str) -> None:
+        known = sorted(row["snapshot"].value for row in self.rows("snapshots", dataset=self.by_iri([dataset])))
+        if snapshot not in known:
+            otherwise = f"Known: {', '.join(known[-30:])}" if known else "No evidence pins a version of it."
+            raise not_found(f"no snapshot {snapshot!r} of {dataset.name} is known", near(snapshot, known), otherwise)

@@ -1,0 +1,158 @@
+"""Hops: repeats of an edge folded into one. They come from the index's summary, from one run, or from intent."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import Enum
+from typing import NamedTuple, Protocol
+
+from kg.model.assertions import LineageAssertion, grain_of, hop_iri
+from kg.model.codes import Granularity, Mode
+from kg.model.definitions import ExpectedDerivation
+from kg.model.references import DatasetReference, Endpoint
+from kg.model.times import parse_time
+from kg.questions.graph import Graph
+from kg.rdf.ontology import code_term, facts
+
+
+class Direction(Enum):
+    UP = "to"
+    DOWN = "from"
+
+
+class Place(NamedTuple):
+    """A dataset under its preferred name. At field grain, no column means every column."""
+
+    dataset: DatasetReference
+    column: str | None = None
+
+
+class Sighting(NamedTuple):
+    edge: str
+    begun: datetime
+    ended: datetime
+    source_snapshot: str | None
+    target_snapshot: str | None
+
+    @classmethod
+    def of(cls, edge: LineageAssertion) -> "Sighting":
+        begun = edge.not_before or edge.occurred_at
+        return cls(edge.iri, begun, edge.occurred_at, edge.source.snapshot, edge.target.snapshot)
+
+
+@dataclass(eq=False)
+class Hop:
+    iri: str
+    record: LineageAssertion | ExpectedDerivation
+    """The latest assertion, or what is expected."""
+    source: Endpoint
+    target: Endpoint
+    mode: Mode
+    evidenced: bool
+    seen: int = 0
+    sightings: set[Sighting] = field(default_factory=set)
+    """Those read so far. Most questions are settled by the latest."""
+    earliest: str | None = None
+
+    @classmethod
+    def asserted(cls, iri: str, latest: LineageAssertion, seen: int, earliest: str | None = None) -> "Hop":
+        evidenced = facts(latest.capture_method).evidenced
+        ends = latest.source, latest.target
+        return cls(iri, latest, *ends, latest.dependency_mode, evidenced, seen, {Sighting.of(latest)}, earliest)
+
+    @classmethod
+    def intended(cls, expected: ExpectedDerivation) -> "Hop":
+        ends = expected.expected_source, expected.expected_target
+        return cls(expected.iri, expected, *ends, expected.expected_mode, evidenced=False)
+
+    @property
+    def grain(self) -> Granularity:
+        return grain_of(self.source, self.target)
+
+    def near(self, direction: Direction) -> Endpoint:
+        return self.target if direction is Direction.UP else self.source
+
+    def far(self, direction: Direction) -> Endpoint:
+        return self.source if direction is Direction.UP else self.target
+
+
+class Hops(Protocol):
+    def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
+        """At least the hops of these grains whose near end is at one of the places."""
+
+
+def fold(edges: Iterable[LineageAssertion]) -> list[Hop]:
+    repeats = defaultdict(list)
+    for edge in edges:
+        repeats[hop_iri(edge)].append(edge)
+    hops = []
+    for iri, group in repeats.items():
+        hops.append(Hop.asserted(iri, max(group, key=lambda edge: (edge.occurred_at, edge.iri)), len(group)))
+        hops[-1].sightings.update(map(Sighting.of, group))
+    return hops
+
+
+class ListedHops:
+    """Hops that are all at hand."""
+
+    def __init__(self, graph: Graph, hops: Iterable[Hop]) -> None:
+        self.hops = list(hops)
+        self._at: dict[tuple[Direction, DatasetReference], list[Hop]] = defaultdict(list)
+        for hop in self.hops:
+            for direction in Direction:
+                self._at[direction, graph.preferred(hop.near(direction).dataset)].append(hop)
+
+    def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
+        datasets = {place.dataset for place in places}
+        return [hop for dataset in datasets for hop in self._at[direction, dataset] if hop.grain in grains]
+
+
+class CurrentHops:
+    """All current assertions, through the summary, so that the cost does not follow their history."""
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._hops: dict[str, Hop] = {}
+
+    def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
+        graph, wanted = self._graph, [code_term(grain)[1:-1] for grain in grains]
+        datasets = graph.by_iri(place.dataset for place in places if place.column is None)
+        columns = {
+            name.at(column=column).iri
+            for place in places
+            if place.column is not None
+            for name in graph.names(place.dataset)
+            for column in ([place.column, None] if direction is Direction.UP else [place.column])
+        }
+        rows = {
+            row["hop"].value: row
+            for kind, nodes in (("dataset", datasets), ("column", columns))
+            for row in graph.rows(f"hops-{direction.value}-{kind}", node=nodes, grain=wanted)
+        }
+        new = {row["latest"].value: iri for iri, row in rows.items() if iri not in self._hops}
+        for edge in graph.records.load(LineageAssertion, new):
+            row = rows[new[edge.iri]]
+            self._hops[new[edge.iri]] = Hop.asserted(new[edge.iri], edge, int(row["seen"].value), row["earliest"].value)
+        return [self._hops[iri] for iri in rows if iri in self._hops]
+
+
+def _partly_read(hops: Iterable[Hop]) -> list[Hop]:
+    return [hop for hop in hops if len(hop.sightings) < hop.seen]
+
+
+def read_earliest(graph: Graph, hops: Iterable[Hop]) -> None:
+    wanted = {hop.earliest: hop for hop in _partly_read(hops) if hop.earliest}
+    for edge in graph.records.load(LineageAssertion, wanted):
+        wanted[edge.iri].sightings.add(Sighting.of(edge))
+
+
+def read_history(graph: Graph, hops: Iterable[Hop]) -> None:
+    wanted = {hop.iri: hop for hop in _partly_read(hops)}
+    rows = list(graph.rows("sightings", hop=wanted))
+    ends = {row[end].value for row in rows for end in ("source", "target")}
+    snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
+    for row in rows:
+        times = parse_time((row["begun"] or row["occurred"]).value), parse_time(row["occurred"].value)
+        pins = snapshots.get(row["source"].value), snapshots.get(row["target"].value)
+        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, *times, *pins))

@@ -1,0 +1,130 @@
+"""Reads a manifest with its supplements: what is pinned, what is merely attested, and what is in conflict."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from kg.model.codes import Absence
+from kg.model.definitions import Definition
+from kg.model.digests import Id
+from kg.model.manifests import Manifest, PinItem, PinValue, Supplement
+from kg.model.references import Interval, Logic, Setting, Unknown
+from kg.model.results import Result
+from kg.model.runs import InputBinding, Run
+from kg.model.times import format_time
+from kg.questions.answers import Ref
+from kg.questions.graph import Graph
+
+
+@dataclass(frozen=True)
+class Statement(Result):
+    """A value, who gives it, and when."""
+
+    value: str
+    source: str
+    at: datetime | None
+
+
+@dataclass(frozen=True)
+class Conflict(Result):
+    """Statements that differ. None of them is asserted."""
+
+    item: str
+    values: tuple[Statement, ...]
+
+
+@dataclass(frozen=True)
+class PinnedItem(Result):
+    item: PinItem
+    pinned: tuple[str, ...]
+    unknown: str | None
+    """Why the sealed pin does not say."""
+    attested: tuple[Statement, ...]
+
+
+def part_name(value: PinValue) -> str | None:
+    """Which part of an item a value is, where the item has named parts."""
+    if isinstance(value, Logic | Setting):
+        return value.name
+    return value.reads.dataset.name if isinstance(value, InputBinding) else None
+
+
+@dataclass(frozen=True)
+class PinReading:
+    graph: Graph
+    manifest: Manifest
+    supplements: Sequence[Supplement]
+
+    def in_words(self, value: PinValue) -> str:
+        if isinstance(value, Id):
+            definition = self.graph.records.one(Definition, value)
+            return f"{definition.pipeline} {definition.version} ({definition.digest})" if definition else str(value)
+        if isinstance(value, Interval):
+            return f"{format_time(value.start)} to {format_time(value.end)}"
+        if isinstance(value, Logic):
+            return f"{value.name} {value.digest}"
+        if isinstance(value, Setting):
+            shown = " (a secret)" if value.secret else "" if value.value is None else f" = {value.value}"
+            return value.name + shown
+        if isinstance(value, InputBinding):
+            return " ".join(part for part in (str(Ref.of(value.reads)), value.digest) if part)
+        return f"unknown: {value.reason}" if isinstance(value, Unknown) else str(value)
+
+    def _sources(self, item: PinItem) -> list[tuple[list[PinValue], str, datetime | None]]:
+        """The known values that the pin and each supplement give."""
+        sources = [(self.manifest.pin, "the pin", self.manifest.sealed_at)]
+        sources += [
+            (s.pin, s.evidence[0].name if _from_event(s) else s.reported_by.name, s.occurred_at)
+            for s in self.supplements
+        ]
+        return [([v for v in pin[item] if not isinstance(v, Unknown)], name, at) for pin, name, at in sources]
+
+    def item(self, item: PinItem) -> PinnedItem:
+        (pinned, _, _), *later = self._sources(item)
+        reasons = [value.reason for value in self.manifest.pin[item] if isinstance(value, Unknown)]
+        attested = [Statement(self.in_words(value), name, at) for values, name, at in later for value in values]
+        words = sorted(map(self.in_words, pinned))
+        return PinnedItem(item, tuple(words), "; ".join(reasons) or None, tuple(attested))
+
+    @cached_property
+    def conflicts(self) -> list[Conflict]:
+        return [conflict for item in PinItem for conflict in self._conflicts(item)] if self.supplements else []
+
+    def _conflicts(self, item: PinItem) -> list[Conflict]:
+        sources = self._sources(item)
+        # "None" contradicts every part.
+        whole = any(Absence.NONE in values for values, _, _ in sources)
+        parts: dict[str | None, list[Statement]] = defaultdict(list)
+        for values, name, at in sources:
+            words = defaultdict(list)
+            for value in values:
+                words[None if whole else part_name(value)].append(self.in_words(value))
+            for part, said in words.items():
+                parts[part].append(Statement(", ".join(sorted(said)), name, at))
+        return [
+            Conflict(item if part is None else f"{item}: {part}", tuple(statements))
+            for part, statements in parts.items()
+            if len({statement.value for statement in statements}) > 1
+        ]
+
+    def in_conflict(self, item: PinItem) -> bool:
+        return bool(self.supplements and self._conflicts(item))
+
+    def agreed(self, item: PinItem) -> list[PinValue]:
+        """The values that are pinned or attested. Nothing, if they conflict."""
+        values = (value for values, _, _ in self._sources(item) for value in values)
+        return [] if self.in_conflict(item) else list(dict.fromkeys(values))
+
+
+def _from_event(supplement: Supplement) -> bool:
+    return bool(supplement.evidence) and supplement.evidence[0].kind == "run-report"
+
+
+def read_pins(graph: Graph, runs: Sequence[Run]) -> dict[Id, PinReading]:
+    manifests = {m.iri: m for m in graph.records.load(Manifest, [run.manifest for run in runs])}
+    supplements = defaultdict(list)
+    for supplement in sorted(graph.linking(Supplement, "supplements", manifests), key=lambda s: s.occurred_at):
+        supplements[supplement.supplements].append(supplement)
+    return {run.iri: PinReading(graph, manifests[run.manifest], supplements[run.manifest]) for run in runs}

@@ -1,0 +1,83 @@
+"""One run as the scope of a question."""
+
+from functools import cached_property
+
+from kg.errors import NotFoundError
+from kg.model.assertions import CaptureGap
+from kg.model.digests import Id
+from kg.model.manifests import PinItem
+from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, Task, run_iri
+from kg.questions.edges import current_edges
+from kg.questions.graph import Graph, near, not_found
+from kg.questions.hops import ListedHops, fold
+from kg.questions.pins import PinReading, read_pins
+
+_MIN_PART = 6
+
+
+def find_run(graph: Graph, wanted: str) -> Run:
+    """By its id, by another id that it has, or by the start or the end of its id."""
+    if run := graph.records.one(Run, run_iri(wanted)):
+        return run
+    rows = [(row["run"].value, row["id"].value, row["external"]) for row in graph.rows("run-ids")]
+    exact = {iri for iri, name, other in rows if name == wanted or (other and other.value == wanted)}
+    partial = {iri for iri, name, _ in rows if name.startswith(wanted) or name.endswith(wanted)}
+    matches = graph.records.load(Run, exact or (partial if len(wanted) >= _MIN_PART else ()))
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise NotFoundError(f"{wanted!r} fits several runs. Choose one:", sorted(run.id for run in matches)[:20])
+    raise not_found(f"no run has the id {wanted!r}", near(wanted, (row[1] for row in rows)), "`kg runs` lists them.")
+
+
+class RunScope:
+    """A run, with the runs that its attempts started."""
+
+    def __init__(self, graph: Graph, wanted: str) -> None:
+        self._graph = graph
+        self.run = find_run(graph, wanted)
+        self.runs: dict[Id, Run] = {}
+        self.tasks: dict[Id, Task] = {}
+        self.attempts: dict[Id, Attempt] = {}
+        runs = [self.run]
+        while runs := [run for run in runs if run.iri not in self.runs]:
+            self.runs.update((run.iri, run) for run in runs)
+            tasks = graph.linking(Task, "in_run", [run.iri for run in runs])
+            attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks])
+            self.tasks.update((task.iri, task) for task in tasks)
+            self.attempts.update((attempt.iri, attempt) for attempt in attempts)
+            runs = graph.linking(Run, "started_by", [starter.iri for starter in (*runs, *attempts)])
+
+    def task_of(self, attempt: Id) -> Task:
+        return self.tasks[self.attempts[attempt].of_task]
+
+    @cached_property
+    def hops(self) -> ListedHops:
+        return ListedHops(self._graph, fold(current_edges(self._graph, list(self.runs))))
+
+    @cached_property
+    def pin(self) -> PinReading:
+        return read_pins(self._graph, [self.run])[self.run.iri]
+
+    @cached_property
+    def definitions(self) -> list[str]:
+        """Those of the run and of the runs that it started, where no report disputes them."""
+        pins = read_pins(self._graph, list(self.runs.values())).values()
+        undisputed = (pin for pin in pins if not pin.in_conflict(PinItem.REVISION))
+        return [value for pin in undisputed for value in pin.agreed(PinItem.DEFINITION) if isinstance(value, Id)]
+
+    @cached_property
+    def reads(self) -> list[InputBinding]:
+        return self._graph.linking(InputBinding, "bound_to", [*self.runs, *self.attempts])
+
+    @cached_property
+    def writes(self) -> list[Materialization]:
+        return self._graph.linking(Materialization, "bound_to", self.attempts)
+
+    @cached_property
+    def possible_writes(self) -> list[PossibleWrite]:
+        return self._graph.linking(PossibleWrite, "bound_to", self.attempts)
+
+    @cached_property
+    def capture_gaps(self) -> list[CaptureGap]:
+        return self._graph.linking(CaptureGap, "produced_by", self.attempts)

@@ -1,0 +1,136 @@
+"""What cannot be seen at the places that a walk reached, each with its cause."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass
+
+from kg.model.assertions import Tombstone
+from kg.model.codes import Cause
+from kg.model.perimeters import Gap as RegisteredGap
+from kg.model.perimeters import OpaqueSegment, Perimeter
+from kg.model.references import DatasetReference, Endpoint
+from kg.model.runs import PossibleWrite
+from kg.questions.answers import Gap, Ref
+from kg.questions.graph import Graph
+from kg.questions.hops import Direction
+from kg.questions.scope import RunScope
+from kg.rdf.encoding import property_term
+from kg.rdf.ontology import codes, meaning
+
+
+def current_perimeters(graph: Graph) -> list[Perimeter]:
+    """The highest revision of each."""
+    revisions = sorted(graph.all(Perimeter), key=lambda perimeter: (perimeter.id, perimeter.revision))
+    return list({perimeter.id: perimeter for perimeter in revisions}.values())
+
+
+def in_order(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
+    return tuple(sorted(set(gaps), key=lambda gap: (gap.at.order, gap.cause, gap.reason)))
+
+
+@dataclass(frozen=True)
+class Sight:
+    graph: Graph
+    direction: Direction
+    scope: RunScope | None = None
+
+    def gaps(self, places: Collection[Endpoint], bare: Collection[Endpoint] = ()) -> tuple[Gap, ...]:
+        """`places` are under their preferred names. `bare` are those of them from which no edge leads on."""
+        datasets = self.graph.by_iri(place.dataset for place in places)
+        known = set(datasets.values())
+        found = [
+            Gap(Ref.of(dataset.at(), self.graph.preferred(dataset)), cause, reason)
+            for dataset, cause, reason in (
+                *self._declared(),
+                *self._captured(datasets),
+                *self._erased(),
+            )
+            if self.graph.preferred(dataset) in known
+        ]
+        found += self._failed_writes(places) if self._up else self._failed_reads(datasets)
+        # The cause of a dead end need not be given twice.
+        explained = {(gap.at.namespace, gap.at.name) for gap in found if gap.cause in _EXPLAINS_A_DEAD_END}
+        within = " in this run" if self.scope else ""
+        reason = f"nothing is recorded {'upstream' if self._up else 'downstream'} of it{within}"
+        found += [
+            Gap(Ref.of(place), Cause.NO_LINEAGE_RECORDED, reason)
+            for place in bare
+            if (place.dataset.namespace, place.dataset.name) not in explained
+        ]
+        return in_order(found)
+
+    @property
+    def _up(self) -> bool:
+        return self.direction is Direction.UP
+
+    def _declared(self) -> Iterator[tuple[DatasetReference, Cause, str]]:
+        graph = self.graph
+        for segment in graph.linking(OpaqueSegment, "in_perimeter", [p.iri for p in current_perimeters(graph)]):
+            reason = segment.reason or meaning(Cause.OPAQUE_SEGMENT)
+            yield from ((end, Cause.OPAQUE_SEGMENT, reason) for end in (segment.exit if self._up else segment.entry))
+        if not self._up:
+            return
+        for dataset, node in graph.boundaries.items():
+            words = [node.cause.replace("-", " "), *filter(None, [node.reason])]
+            if node.kind in ("location", "digest"):
+                words.append(f"known only by its {node.kind}, which is weaker than an official id")
+            yield dataset, Cause.BOUNDARY, "; ".join(words)
+        for gap in graph.all(RegisteredGap):
+            if gap.closed_at is None:
+                yield (
+                    gap.upstream_of,
+                    gap.cause,
+                    f"gap {gap.id}, owned by {gap.owner}: {gap.reason or gap.cause}",
+                )
+
+    def _captured(self, datasets: dict[str, DatasetReference]) -> Iterator[tuple[DatasetReference, Cause, str]]:
+        side = "upstream_of" if self._up else "downstream_of"
+        if self.scope:
+            yield from ((d, gap.cause, gap.reason) for gap in self.scope.capture_gaps for d in getattr(gap, side))
+            return
+        for row in self.graph.rows("capture-gaps", dataset=datasets, side=[property_term(side)[1:-1]]):
+            yield datasets[row["dataset"].value], codes(Cause)[str(row["cause"])], row["reason"].value
+
+    def _erased(self) -> Iterator[tuple[DatasetReference, Cause, str]]:
+        for stone in self.graph.all(Tombstone):
+            if self._up:
+                yield stone.target_dataset, Cause.TOMBSTONE, f"an edge from {stone.source_dataset.name} was erased"
+            else:
+                yield stone.source_dataset, Cause.TOMBSTONE, f"an edge to {stone.target_dataset.name} was erased"
+
+    def _failed_writes(self, places: Collection[Endpoint]) -> Iterator[Gap]:
+        graph = self.graph
+        pins = {(place.dataset, place.snapshot) for place in places}
+        datasets = graph.by_iri(dataset for dataset, _ in pins)
+        writes = (
+            self.scope.possible_writes
+            if self.scope
+            else graph.load(PossibleWrite, "failed-writes", "write", dataset=datasets)
+        )
+        counts: Counter[Ref] = Counter()
+        for left in (write.may_have_written for write in writes):
+            dataset = graph.preferred(left.dataset)
+            # What was left under a snapshot of its own is no part of another snapshot.
+            if dataset.iri in datasets and (
+                left.snapshot is None or pins & {(dataset, None), (dataset, left.snapshot)}
+            ):
+                counts[Ref.of(left, dataset)] += 1
+        for at, number in counts.items():
+            yield Gap(at, Cause.FAILED_ATTEMPT, f"{_attempts(number)} that did not succeed may have written to it")
+
+    def _failed_reads(self, datasets: dict[str, DatasetReference]) -> Iterator[Gap]:
+        counts = Counter(
+            datasets[row["dataset"].value]
+            for row in self.graph.rows("failed-reads")
+            if row["dataset"].value in datasets and (not self.scope or row["attempt"].value in self.scope.attempts)
+        )
+        for dataset, number in counts.items():
+            reason = f"{_attempts(number)} that did not succeed read it, and may have written"
+            yield Gap(Ref.of(dataset.at()), Cause.FAILED_ATTEMPT, reason)
+
+
+_EXPLAINS_A_DEAD_END = (Cause.BOUNDARY, Cause.NO_LINEAGE_RECORDED, Cause.TOMBSTONE, Cause.OPAQUE_SEGMENT)
+
+
+def _attempts(number: int) -> str:
+    return "an attempt" if number == 1 else f"{number} attempts"

@@ -1,0 +1,136 @@
+"""`kg query`: users' own SPARQL, read-only and with no network."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as ox
+
+from kg import querylib
+from kg.errors import QueryError
+from kg.model.times import parse_time
+from kg.questions.graph import near, not_found
+from kg.rdf.terms import PREFIXES, iri, literal, term
+from kg.store.protocol import Store
+
+_NAME = re.compile(r"[\w./\\~:-]+")
+_PARAMETER_TYPE = r"^#\+\s+-\s+{}:\s*(\w+)"
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    """Rows for SELECT, a boolean for ASK, triples for CONSTRUCT and DESCRIBE. Terms are pyoxigraph's."""
+
+    variables: tuple[str, ...] = ()
+    rows: tuple[tuple[Any, ...], ...] = ()
+    boolean: bool | None = None
+    triples: tuple[ox.Triple, ...] | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        """The W3C results format. Triples are given as rows."""
+        if self.boolean is not None:
+            return {"head": {}, "boolean": self.boolean}
+        variables, rows = self.variables, self.rows
+        if self.triples is not None:
+            variables, rows = ("subject", "predicate", "object"), tuple(map(tuple, self.triples))
+        bindings = [{name: _json(v) for name, v in zip(variables, row, strict=True) if v is not None} for row in rows]
+        return {"head": {"vars": list(variables)}, "results": {"bindings": bindings}}
+
+
+def _json(value: Any) -> dict[str, str]:
+    if not isinstance(value, ox.Literal):
+        return {"type": "uri" if isinstance(value, ox.NamedNode) else "bnode", "value": value.value}
+    if value.language:
+        return {"type": "literal", "value": value.value, "xml:lang": value.language}
+    plain = str(value.datatype) == term("xsd:string")
+    return {"type": "literal", "value": value.value, **({} if plain else {"datatype": value.datatype.value})}
+
+
+def summaries() -> dict[str, str]:
+    """The library's queries, each with the summary from its header."""
+    found = {name: re.search(r"^#\+ summary: (.*)", querylib.text(name), re.MULTILINE) for name in querylib.library()}
+    return {name: match[1] if match else "" for name, match in found.items()}
+
+
+def query_text(query: str) -> str:
+    """From the name of a library query, the path of a file, or the text itself."""
+    if query in querylib.library():
+        return querylib.text(query)
+    try:
+        if "\n" not in query and len(query) < 250 and Path(query).is_file():
+            content = Path(query).read_bytes()
+            return content.decode(json.detect_encoding(content))
+    except (OSError, UnicodeError) as error:
+        raise QueryError(f"{query} cannot be read: {error}") from None
+    if _NAME.fullmatch(query):
+        what = f"{query!r} is no file, and no query of the library"
+        raise not_found(what, near(query, querylib.library()), "`kg query --list` shows those.")
+    return query
+
+
+def _term(text: str, name: str, value: str) -> str:
+    """A parameter's value as an RDF term, of the type that the query's header gives it."""
+    declared = re.search(_PARAMETER_TYPE.format(re.escape(name)), text, re.MULTILINE)
+    kind = declared[1] if declared else "iri" if value.startswith(("<", "urn:lineage-kg:")) else "string"
+    try:
+        if kind == "iri":
+            return iri(value.removeprefix("<").removesuffix(">"))
+        return literal(parse_time(value) if kind == "dateTime" else int(value) if kind == "integer" else value)
+    except ValueError:
+        raise QueryError(f"the parameter {name} must be of the type {kind}, and {value!r} is not") from None
+
+
+def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryResult:
+    text = query_text(query)
+    known = {name.removeprefix("_"): name for name in querylib.parameters(text)}
+    if unknown := sorted(parameters.keys() - known.keys()):
+        has = f"It has: {', '.join(known)}." if known else "Write one as `VALUES ?name { UNDEF }`."
+        raise QueryError(f"the query has no parameter {unknown[0]}. {has}")
+    text = querylib.bind(text, {known[name]: [_term(text, name, value)] for name, value in parameters.items()})
+    # On the first line, so that the lines in an error message are the user's own.
+    text = "".join(f"PREFIX {prefix}: <{namespace}> " for prefix, namespace in PREFIXES.items()) + text
+    form, variables = _inspect(text)
+    try:
+        if form == "AskQuery":
+            return QueryResult(boolean=store.ask(text))
+        if form != "SelectQuery":
+            return QueryResult(triples=tuple(store.construct(text)))
+        return QueryResult(variables, tuple(tuple(row[name] for name in variables) for row in store.select(text)))
+    except (SyntaxError, RuntimeError) as error:
+        raise QueryError(f"the query failed: {error}") from None
+
+
+def _inspect(text: str) -> tuple[str, tuple[str, ...]]:
+    """The query's form and variables. Oxigraph cannot turn SERVICE off, so a parser looks for it first."""
+    from pyparsing import ParseBaseException
+    from rdflib.plugins.sparql.parser import parseQuery
+
+    # rdflib expands these escapes everywhere and Oxigraph only within strings, so the two could read
+    # different queries. Made harmless, they leave both with the same structure.
+    try:
+        parsed = parseQuery(re.sub(r"\\(?:u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|(.))", lambda m: m[0] if m[1] else "x", text))
+    except ParseBaseException as error:
+        raise QueryError(
+            f"the query is malformed near line {error.lineno}. It must be a SPARQL 1.1 SELECT, ASK, CONSTRUCT or "
+            "DESCRIBE; updates and LOAD are refused."
+        ) from None
+    except RecursionError:
+        raise QueryError("the query is nested too deeply") from None
+    pending: list[Any] = [parsed[1]]
+    while pending:
+        node = pending.pop()
+        if getattr(node, "name", None) == "ServiceGraphPattern":
+            raise QueryError("SERVICE is refused: a query never causes a network request")
+        if isinstance(node, dict):
+            pending += dict.values(node)
+        elif not isinstance(node, str) and hasattr(node, "__iter__"):
+            pending += node
+    try:
+        answer = ox.Store().query(text)
+    except (SyntaxError, RuntimeError) as error:
+        raise QueryError(f"the query is malformed: {error}") from None
+    variables = [variable.value for variable in answer.variables] if isinstance(answer, ox.QuerySolutions) else []
+    return parsed[1].name, tuple(variables)
