@@ -1,0 +1,60 @@
+"""`kg confirm`, `kg retract` and `kg tombstone`."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from kg.cli.options import Handler, json_option, with_store
+from kg.cli.output import cell, coloured, exit_if, finding_lines, show
+from kg.exports.wording import counted
+from kg.ingest.decisions import Decision
+from kg.workspace import Workspace
+
+
+def _options(handler: Handler) -> click.Command:
+    for decorate in (
+        with_store,
+        json_option,
+        click.option("--reason", help="Why, in words."),
+        click.option("--evidence", help="The ticket or approval behind the decision."),
+        click.option("--agent", required=True, help="The position or person who answers for it."),
+        click.argument("id"),
+    ):
+        handler = decorate(handler)
+    return click.command()(handler)
+
+
+@_options
+def confirm(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
+    """Agree with an assertion. Its method and confidence stay as they are."""
+    _report(workspace.confirm(**arguments), as_json)
+
+
+@_options
+def retract(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
+    """Take back an assertion, an alias, or all that an ingest brought (see `kg history`). The history stays."""
+    _report(workspace.retract(**arguments), as_json)
+
+
+@_options
+def tombstone(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
+    """Erase an assertion's content for good. Traces go on to show that something was erased there."""
+    _report(workspace.tombstone(**arguments), as_json)
+
+
+def _report(decision: Decision, as_json: bool) -> None:
+    show(decision, as_json, _lines)
+    exit_if(bool(decision.findings))
+
+
+def _lines(decision: Decision) -> Iterator[str]:
+    if decision.findings:
+        yield f"{coloured('refused')}: {cell(decision.id)} stays {decision.status}"
+        yield from finding_lines(decision.findings)
+    elif not decision.changed:
+        yield f"{cell(decision.id)} is already {decision.status}"
+    else:
+        edges = f" ({counted(decision.edges, 'assertion')})" if decision.edges > 1 or "ingest-" in decision.id else ""
+        yield f"{decision.status}: {cell(decision.id)}{edges}"
+    yield from (f"  kept: {cell(what)}" for what in decision.kept)

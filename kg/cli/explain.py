@@ -1,0 +1,56 @@
+"""`kg explain`."""
+
+from collections.abc import Iterator
+
+import click
+
+from kg.cli.options import json_option, question
+from kg.cli.output import cell, section, show, table
+from kg.exports.wording import character, standing
+from kg.questions.explain import Erased, Explanation
+from kg.workspace import Workspace
+
+
+@click.command()
+@click.argument("id")
+@json_option
+@question
+def explain(workspace: Workspace, id: str, as_json: bool) -> None:
+    """One assertion: its evidence, blind spots, producer event and history. ID may be the start of an id."""
+    show(workspace.explain(id), as_json, _lines)
+
+
+def _lines(answer: Explanation | Erased) -> Iterator[str]:
+    if isinstance(answer, Erased):
+        yield f"tombstoned: an edge from {cell(answer.source)} to {cell(answer.target)} was erased"
+    else:
+        verdict = "evidenced" if answer.evidenced else "not evidenced"
+        yield f"{verdict}, {answer.status}: {cell(answer.source)} -> {cell(answer.target)}\n"
+        yield from table([], ((name, value) for name, value in _facts(answer).items() if value), "  ")
+        yield from section("Evidence", [], ((c.kind, c.name, c.locator, c.digest) for c in answer.evidence))
+    steps = ((s.recorded_at, s.state, s.by, s.reason, ", ".join(c.name for c in s.evidence)) for s in answer.history)
+    yield from section("History", ["recorded (UTC)", "state", "by", "reason", "evidence"], steps)
+
+
+def _facts(answer: Explanation) -> dict[str, object]:
+    event, made = answer.producer_event, answer.produced_by
+    if event is None:
+        producer = "an event that later evidence has withdrawn"
+    elif made.run:
+        producer = f"attempt {event.sequence} ({event.status}) of {made.task}, in run {made.run}"
+    else:
+        producer = f"{event.kind} {event.id} by {event.agent}, outside any run"
+    masking = {None: "unknown", True: "yes", False: "no"}[answer.masking]
+    return {
+        "id": answer.id,
+        "method": f"{standing(answer)}. {answer.meaning}",
+        "blind spots": ", ".join(answer.blind_spots),
+        "edge": f"{answer.granularity} grain; {character(answer) or f'mode {answer.mode}'}; masking {masking}",
+        "produced by": producer,
+        "at (UTC)": answer.occurred_at,
+        "control": event and event.control,
+        "captured by": answer.captured_by,
+        "logic": answer.logic_digest,
+        "supersedes": ", ".join(answer.supersedes),
+        "superseded by": ", ".join(answer.superseded_by),
+    }

@@ -1,0 +1,80 @@
+"""`kg ingest` and `kg history`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import click
+
+from kg.cli.options import json_option, with_store
+from kg.cli.output import cell, exit_if, finding_lines, show, table
+from kg.exports.wording import counted
+from kg.ingest.history import History
+from kg.ingest.intake import Ingestion, Progress
+from kg.workspace import Workspace
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--dry-run", is_flag=True, help="Read and validate, and write nothing.")
+@click.option("--strict", is_flag=True, help="Refuse input on warnings too.")
+@click.option("--namespace", help="The namespace for inputs that name none.")
+@json_option
+@with_store
+def ingest(
+    workspace: Workspace, paths: tuple[str, ...], dry_run: bool, strict: bool, namespace: str | None, as_json: bool
+) -> None:
+    """Read files, folders, .gz files, or - for standard input. The format is told by content."""
+    with progress_bar() as progress:
+        result = workspace.ingest(paths, dry_run=dry_run, strict=strict, namespace=namespace, progress=progress)
+    report(result, as_json, dry_run=dry_run)
+
+
+def report(result: Ingestion, as_json: bool, *, dry_run: bool = False) -> None:
+    def lines(result: Ingestion) -> Iterator[str]:
+        counts = f"{result.accepted} accepted, {counted(result.duplicates, 'duplicate')}, {result.rejected} rejected"
+        skipped = f"; {counted(len(result.skipped), 'file')} of no known kind skipped" if result.skipped else ""
+        outcome = result.ingest or ("a dry run: nothing was written" if dry_run else "nothing was written")
+        yield f"{counts}{skipped} ({outcome})"
+
+    show(result, as_json, lines)
+    if not as_json and result.findings:
+        click.echo("\n".join(finding_lines(result.findings)), err=True)
+    exit_if(result.rejected > 0)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = "{task.description}", progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("reading", total=None)
+        yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
+
+
+@click.command()
+@json_option
+@with_store
+def history(workspace: Workspace, as_json: bool) -> None:
+    """List the writes to the store, with the ids by which an ingest can be retracted."""
+    show(workspace.history(), as_json, _history_lines)
+
+
+def _history_lines(result: History) -> Iterator[str]:
+    yield f"{counted(len(result.writes), 'write')}; the journal's head is {result.head}\n"
+    yield from table(
+        ["id", "recorded (UTC)", "documents", "set aside", "from"],
+        ((w.id, w.recorded_at, w.documents, len(w.set_aside) or None, _sources(w.sources)) for w in result.writes),
+    )
+    for write in result.writes:
+        if write.set_aside:
+            yield from ("", f"Set aside by {cell(write.id)}:", *finding_lines(write.set_aside))
+
+
+def _sources(names: tuple[str, ...]) -> str:
+    return ", ".join(names[:2]) + (f" and {counted(len(names) - 2, 'other file')}" if len(names) > 2 else "")

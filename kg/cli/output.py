@@ -1,0 +1,88 @@
+"""Results go to standard output, and messages to standard error. Users' text is never markup or a control code."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Any, Protocol, TypeVar
+
+import click
+from rich.cells import cell_len
+
+from kg.exports.wording import counted, printable
+from kg.model.findings import Finding, Severity
+
+_COLOURS = {
+    **dict.fromkeys(("yes", "succeeded", "reproducible", "equal", "pass", "matched"), "green"),
+    **dict.fromkeys(("unknown", "warning", "gap", "lead", "conflict", "explainable", "possible"), "yellow"),
+    **dict.fromkeys(("failed", "fail", "violation", "timed-out", "refused", "different"), "red"),
+    "no": "cyan",
+}
+_EXAMPLES = 5
+
+
+class HasJson(Protocol):
+    def to_json(self) -> dict[str, Any]: ...
+
+
+R = TypeVar("R", bound=HasJson)
+
+
+def show(result: R, as_json: bool, render: Callable[[R], Iterable[str]]) -> None:
+    if as_json:
+        click.echo(json.dumps(result.to_json(), indent=2))
+    else:
+        click.echo("\n".join(render(result)))
+
+
+def exit_if(failed: bool) -> None:
+    if failed:
+        raise click.exceptions.Exit(1)
+
+
+def coloured(word: str) -> str:
+    return click.style(word, fg=_COLOURS[word], bold=True) if word in _COLOURS else word
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def cell(value: object) -> str:
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    return "" if value is None else printable(str(value))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:
+    """Nothing is wrapped or cut, so that names and ids can be copied. A column with no value is left out."""
+    body = [[cell(value) for value in row] for row in rows]
+    used = [column for column in range(len(body[0]) if body else 0) if any(row[column] for row in body)]
+    lines = [[line[column] for column in used] for line in ([list(header)] if header and body else []) + body]
+    widths = [max(cell_len(line[column]) for line in lines) for column in range(len(used))]
+    for number, line in enumerate(lines):
+        text = "  ".join(
+            coloured(text) + " " * (width - cell_len(text)) for text, width in zip(line, widths, strict=True)
+        )
+        yield indent + (dim(click.unstyle(text).rstrip()) if header and not number else text.rstrip())
+
+
+def section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    """Nothing at all if there are no rows."""
+    if lines := list(table(header, rows, "  ")):
+        yield from ("", click.style(title, bold=True), *lines)
+
+
+def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
+    """Violations first, each with its place. Warnings are grouped, with a few places each."""
+    groups: dict[tuple[Severity, str, str], list[str]] = defaultdict(list)
+    for finding in findings:
+        place = ":".join(str(part) for part in (finding.source, finding.line) if part is not None)
+        subject = finding.label or finding.focus
+        groups[finding.severity, finding.rule, finding.message].append("  ".join(filter(None, [place, subject])))
+    for (severity, rule, message), places in sorted(groups.items(), key=lambda group: group[0][0]):
+        shown = places if severity is Severity.VIOLATION else places[:_EXAMPLES]
+        yield f"{coloured(severity)} {cell(rule)}: {cell(message)}"
+        yield from (f"    {cell(place)}" for place in shown if place)
+        if more := len(places) - len(shown):
+            yield dim(f"    and {counted(more, 'other')}; --json lists all")

@@ -1,0 +1,136 @@
+"""`kg trace` and `kg impact`."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from kg.cli.options import Handler, json_option, namespace_option, question
+from kg.cli.output import cell, coloured, dim, show
+from kg.exports.pictures import to_dot, to_mermaid, to_svg
+from kg.exports.sheets import trace_csv
+from kg.exports.wording import counted, described, namer, short_id
+from kg.model.codes import World
+from kg.questions.answers import Ref
+from kg.questions.trace import Trace, TracedEdge
+from kg.workspace import Workspace
+
+_FORMATS = {"csv": trace_csv, "mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
+_LEVELS_PER_TREE = 12
+
+
+def _options(handler: Handler) -> click.Command:
+    for decorate in (
+        question,
+        json_option,
+        click.option("--format", "form", type=click.Choice(["tree", *_FORMATS]), default="tree", show_default=True),
+        click.option("--latest", is_flag=True, help="Only each target's last successful write."),
+        click.option("--values", is_flag=True, help="Leave out indirect edges."),
+        click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions."),
+        click.option("--evidenced", is_flag=True, help="Only what an evidenced path reaches."),
+        click.option("--depth", type=click.IntRange(min=0), help="Stop after this many hops."),
+        click.option("--run", help="Only what this run did."),
+        click.option("--snapshot", help="Start from this version of the dataset."),
+        click.option("--column", help="Follow one column."),
+        namespace_option,
+        click.argument("name"),
+    ):
+        handler = decorate(handler)
+    return click.command()(handler)
+
+
+@_options
+def trace(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
+    """Where a dataset, column or snapshot came from, and what cannot be seen."""
+    _print(workspace.trace(name, **options), form, as_json)
+
+
+@_options
+def impact(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
+    """What a change to a dataset, column or snapshot can reach, and what cannot be seen."""
+    _print(workspace.impact(name, **options), form, as_json)
+
+
+def _print(result: Trace, form: str, as_json: bool) -> None:
+    if as_json or form == "tree":
+        show(result, as_json, _lines)
+    else:
+        click.echo(_FORMATS[form](result), nl=False)
+
+
+def _lines(result: Trace) -> Iterator[str]:
+    bases = ", ".join(f"{number} {basis}" for basis, number in sorted(Counter(n.basis for n in result.nodes).items()))
+    found = f"{bases} {result.direction}" if bases else f"nothing known {result.direction}"
+    world = "Closed within this run." if result.world is World.CLOSED else "The world is open: there may be more."
+    cut = " Cut at --depth." if result.truncated else ""
+    yield f"{click.style(cell(result.start), bold=True)}: {found}, {counted(len(result.gaps), 'gap')}. {world}{cut}\n"
+    yield from _Tree(result).lines()
+
+
+class _Tree:
+    """Each node is opened once, at its least depth. A deep trace goes on in further trees."""
+
+    def __init__(self, result: Trace) -> None:
+        self._start = result.start
+        self._nodes = {node.ref: node for node in result.nodes}
+        self._name = namer([result.start, *self._nodes])
+        self._gaps = result.gaps_by_node()
+        self._by_column = result.start.column is not None
+        self._children: dict[Ref, dict[Ref, list[TracedEdge]]] = defaultdict(lambda: defaultdict(list))
+        for link in result.links:
+            self._children[link.near][link.far].append(link.edge)
+        self._opened = {result.start}
+        self._roots = [result.start]
+
+    def lines(self) -> Iterator[str]:
+        for root in self._roots:
+            yield self._name(root) if root == self._start else f"\n{self._name(root)} {dim('(continued)')}"
+            yield from self._branch(root, "", 1)
+
+    def _depth(self, ref: Ref) -> int:
+        return self._nodes[ref].depth if ref in self._nodes else 0
+
+    def _branch(self, ref: Ref, indent: str, level: int) -> Iterator[str]:
+        gaps, children = self._gaps.get(ref, []), self._children.get(ref, {})
+        remaining = len(gaps) + len(children)
+        for gap in gaps:
+            remaining -= 1
+            at = f" @{gap.at.snapshot}" if gap.at.snapshot not in (None, ref.snapshot) else ""
+            yield f"{indent}{'├' if remaining else '└'}╌ {coloured('gap')} {cell(f'{gap.cause}{at}: {gap.reason}')}"
+        for child, edges in children.items():
+            remaining -= 1
+            below = indent + ("│  " if remaining else "   ")
+            opens = child not in self._opened and self._depth(child) > self._depth(ref)
+            has_more = child in self._gaps or child in self._children
+            note = (
+                ""
+                if not has_more
+                else " (shown elsewhere)"
+                if not opens
+                else " (continued below)"
+                if level == _LEVELS_PER_TREE
+                else ""
+            )
+            first, *others = (self._edge(edge) for edge in edges)
+            yield f"{indent}{'├' if remaining else '└'}─ {self._label(child)}{dim(note) if note else ''}  {first}"
+            yield from (f"{below}{'│' if has_more and not note else ' '}  also {other}" for other in others)
+            if opens:
+                self._opened.add(child)
+                if level < _LEVELS_PER_TREE:
+                    yield from self._branch(child, below, level + 1)
+                elif has_more:
+                    self._roots.append(child)
+
+    def _label(self, ref: Ref) -> str:
+        label = click.style(
+            self._name(ref) + (" (every column)" if self._by_column and not ref.column else ""), bold=True
+        )
+        possible = ref in self._nodes and self._nodes[ref].basis == "possible"
+        return f"{label} [{coloured('possible')}]" if possible else label
+
+    def _edge(self, edge: TracedEdge) -> str:
+        parts = [described(edge)]
+        parts += [f"seen {edge.seen} times"] if edge.seen > 1 else []
+        parts += [edge.reached_by] if edge.reached_by else []
+        return cell("; ".join(parts)) + (dim(f"  {short_id(edge.id)}") if edge.capture_method else "")

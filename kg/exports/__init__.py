@@ -1,0 +1,1 @@
+"""Answers and the graph in the formats of other tools."""

@@ -1,0 +1,57 @@
+"""Answers in words, for terminals and pictures alike."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from kg.model.codes import Mode, Subtype
+from kg.questions.answers import Edge, Ref
+
+_UNSAFE = ("Cc", "Zl", "Zp", "Cs")
+_REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+
+
+def printable(text: str) -> str:
+    """Users' text on one line, with control characters spelled out, so that it cannot pose as our own."""
+    if text.isprintable():
+        return text
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE or c in _REORDERING else c for c in text)
+
+
+def counted(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number} {noun if number == 1 else plural or noun + 's'}"
+
+
+def short_id(iri: str) -> str:
+    """Enough of an id for `kg explain`."""
+    return iri.rpartition(":")[2][:10] if iri.startswith("urn:lineage-kg:") else iri
+
+
+def character(edge: Edge) -> str:
+    """How the value flows or steers. Empty where the evidence does not say."""
+    words = [] if edge.mode is Mode.UNSPECIFIED or edge.inference_rule else [str(edge.mode)]
+    words += [] if edge.subtype is Subtype.UNSPECIFIED else [str(edge.subtype)]
+    return " ".join(words) + (", masked" if edge.masking else "")
+
+
+def standing(edge: Edge) -> str:
+    """How far the edge can be believed."""
+    if edge.capture_method is None:
+        return "intended"
+    text = f"{edge.capture_method} ({edge.inference_rule})" if edge.inference_rule else str(edge.capture_method)
+    text += f", {edge.effective_confidence}"
+    if edge.effective_confidence != edge.confidence:
+        text += f" (from {edge.confidence}: below a boundary)"
+    if edge.status != "asserted":
+        text += f", {edge.status}"
+    return text + (", below a manual step" if edge.manual_upstream else "")
+
+
+def described(edge: Edge) -> str:
+    return "; ".join(part for part in (character(edge), standing(edge)) if part)
+
+
+def namer(refs: Iterable[Ref]) -> Callable[[Ref], str]:
+    """Names a reference, with its namespace where two of these share a name."""
+    names = Counter(name for name, _ in {(ref.name, ref.namespace) for ref in refs})
+    return lambda ref: printable(f"{ref} ({ref.namespace})" if names[ref.name] > 1 else str(ref))

@@ -1,0 +1,125 @@
+"""Brings the journal's records in line with what a family of documents now says.
+
+Assertions are never removed: one that is no longer derived is superseded or retracted. Other records
+are replaced, and the journal keeps what they were.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from kg.journal.records import Records, Stored
+from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.codes import AssertionState, EvidenceKind
+from kg.model.digests import Id, mint
+from kg.model.record import Record, Reference
+from kg.model.references import THIS_PROGRAM, DatasetReference, Evidence
+from kg.rdf.encoding import encode, value_term
+from kg.rdf.terms import TYPE, Triple, literal, term
+
+_ASSERTION, _SUPERSEDES = term("lin:LineageAssertion"), term("lin:supersedes")
+_IN_USE = term("lin:inUse")
+_PLACE = [term(f"lin:{name}") for name in ("producedBy", "source", "target")]
+_CHARACTER = [term(f"lin:{name}") for name in ("dependencyMode", "subtype")]
+_REASONS = {
+    AssertionState.SUPERSEDED: "derived again with later evidence",
+    AssertionState.RETRACTED: "the evidence no longer supports it",
+}
+
+
+def slot(triples: Iterable[Triple], properties: Sequence[str] = (*_PLACE, *_CHARACTER)) -> str:
+    """A digest of what an assertion says, whatever its evidence and method."""
+    values = {name: value for _, name, value in triples}
+    return mint("slot", [values.get(name) for name in properties])
+
+
+def _ending(edge: str, state: AssertionState) -> StateChange:
+    return StateChange(Id(edge), state, THIS_PROGRAM, _REASONS[state])
+
+
+class Revision:
+    """The changes to records within one commit."""
+
+    def __init__(self, records: Records, recorded_at: datetime) -> None:
+        self._records = records
+        self._recorded_at = literal(recorded_at)
+        self._references: set[str] = set()
+        self._released: set[int] = set()
+        self._successors: dict[str, list[str]] = defaultdict(list)
+        self.written: list[Record] = []
+        self.removed: list[Stored] = []
+
+    def restate(self, name: str, keys: Iterable[str], records: Iterable[Record]) -> None:
+        """Make these the records that a family vouches for, in place of those claimed under any of its keys."""
+        self._released |= self._records.release(keys)
+        current: list[Record] = []
+        for record in records:
+            if not isinstance(record, LineageAssertion):
+                current.append(record)
+            elif edge := self._reinstated(record):
+                current.append(edge)
+            else:
+                current += record.source.dataset, record.target.dataset
+        self._records.claim(name, self.keep(current))
+
+    def keep(self, records: Iterable[Record]) -> list[int]:
+        """Write records, and give the entries of those that need a family to vouch for them."""
+        claimed = []
+        for record, triples in encode(records):
+            if isinstance(record, DatasetReference):
+                in_use = [(f"<{record.iri}>", _IN_USE, literal(True))]
+                claimed.append(self._records.put(record.iri, in_use, self._recorded_at))
+            if isinstance(record, Reference):
+                if record.iri in self._references:
+                    continue
+                self._references.add(record.iri)
+            seq = self._records.put(record.iri, triples, self._recorded_at)
+            self.written.append(record)
+            if isinstance(record, LineageAssertion) and self._released and seq not in self._released:
+                self._successors[slot(triples)].append(record.iri)
+                self._successors[slot(triples, _PLACE)].append(record.iri)
+            if not isinstance(record, Reference | StateChange):
+                claimed.append(seq)
+        return claimed
+
+    def _reinstated(self, edge: LineageAssertion) -> LineageAssertion | None:
+        """The edge, under a new key if an earlier derivation ended its old one. None if an agent barred it."""
+        while self._records.exists(edge.iri):
+            if self._records.is_barred(edge.iri):
+                return None
+            endings = (_ending(edge.iri, state).iri for state in _REASONS)
+            ending = next((iri for iri in endings if self._records.exists(iri)), None)
+            if ending is None:
+                return edge
+            again = Evidence(EvidenceKind.REDERIVATION, "derived again after it was withdrawn", locator=ending)
+            edge = replace(edge, evidence=(*edge.evidence, again))
+        return None if self._records.is_barred(edge_slot(edge)) else edge
+
+    def finish(self) -> None:
+        """Withdraw what no family vouches for any more."""
+        released, self._released = self._released, set()
+        for seq in sorted(released):
+            if self._records.is_claimed(seq):
+                continue
+            stored = self._records.get(seq)
+            if self._records.is_barred(stored.iri):
+                continue
+            if (f"<{stored.iri}>", TYPE, _ASSERTION) in stored.triples:
+                self._end(stored)
+            else:
+                self._records.remove(stored)
+                self.removed.append(stored)
+
+    def _end(self, edge: Stored) -> None:
+        same = slot(edge.triples)
+        successors = self._successors.get(same) or self._successors.get(slot(edge.triples, _PLACE), [])
+        successors = [iri for iri in successors if iri != edge.iri]
+        for iri in successors:
+            self._records.put(iri, [(f"<{iri}>", _SUPERSEDES, f"<{edge.iri}>")], self._recorded_at)
+        self.keep([_ending(edge.iri, AssertionState.SUPERSEDED if successors else AssertionState.RETRACTED)])
+
+
+def edge_slot(edge: LineageAssertion) -> str:
+    values = (edge.produced_by, edge.source, edge.target, edge.dependency_mode, edge.subtype)
+    return mint("slot", [value_term(value) for value in values])

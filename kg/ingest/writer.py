@@ -1,0 +1,91 @@
+"""One commit: staged in the journal's transaction, checked by the gate, made durable, and then indexed."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+
+from kg.gate.validator import Validator
+from kg.importers.formats import derive
+from kg.ingest.boundaries import resolve_boundaries
+from kg.ingest.indexing import mark
+from kg.ingest.revision import Revision
+from kg.ingest.summary import with_derived
+from kg.journal.documents import Documents, Family
+from kg.journal.log import Action, Log
+from kg.journal.records import Records
+from kg.model.findings import Finding
+from kg.store.embedded import EmbeddedStore
+
+
+def team_shapes(log: Log) -> dict[str, str]:
+    """The shapes that a team keeps in the store, by name."""
+    latest = {name: content for _, name, content in log.entries(Action.SHAPES)}
+    return {name: content for name, content in sorted(latest.items()) if content}
+
+
+class Writer:
+    """All the commits of one command. They share an id, by which they can be retracted together."""
+
+    def __init__(self, log: Log, index: EmbeddedStore, purpose: str = "ingest") -> None:
+        self.log, self.index = log, index
+        self.documents, self.records = Documents(log), Records(log)
+        self.id = f"{purpose}-{secrets.token_hex(5)}"
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(list(team_shapes(self.log).values()))
+
+    @contextmanager
+    def change(self) -> Iterator["Change"]:
+        """Nothing that is staged lasts unless it is committed."""
+        with self.log.transaction() as recorded_at:
+            yield Change(self, recorded_at)
+
+
+class Change:
+    def __init__(self, writer: Writer, recorded_at: datetime) -> None:
+        self._writer = writer
+        self._since = writer.log.head.seq
+        self._findings: list[Finding] = []
+        self._origins: dict[str, tuple[str | None, int | None]] = {}
+        self.recorded_at = recorded_at
+        self.revision = Revision(writer.records, recorded_at)
+        self.family_of: dict[str, Family] = {}
+        """By the IRIs of its records, and by its documents' digests."""
+
+    def rederive(self, keys: Iterable[str]) -> None:
+        """Derive anew, from all their documents, the families that these keys belong to."""
+        for family in self._writer.documents.families(keys):
+            derived = derive(family.documents)
+            before = len(self.revision.written)
+            self.revision.restate(family.name, family.keys, derived.records)
+            self.family_of.update((record.iri, family) for record in self.revision.written[before:])
+            self.family_of.update((document.digest, family) for document in family.documents)
+            self._findings += derived.findings
+            self._origins |= derived.origins
+
+    def check(self) -> list[Finding]:
+        """End the staging, and give what the importers and the gate find."""
+        writer = self._writer
+        self.revision.finish()
+        resolve_boundaries(writer.index, writer.records, self.revision)
+        added, removed = writer.records.changes_since(self._since)
+        self._delta = with_derived(writer.index, added, removed, self.revision.written)
+        found = writer.validator.check_write(writer.index, self._delta.added, self._delta.removed)
+        return self._findings + [self._placed(finding) for finding in found]
+
+    def _placed(self, finding: Finding) -> Finding:
+        focus = finding.focus or ""
+        if focus in self._origins:
+            source, line = self._origins[focus]
+            return replace(finding, source=source, line=line)
+        return finding
+
+    def commit(self) -> None:
+        """Only after `check`. If the index is not reached, it catches up when it is next opened."""
+        writer = self._writer
+        writer.log.commit(writer.id, self.recorded_at)
+        writer.index.apply(self._delta.added, self._delta.removed, mark(writer.log.head))
