@@ -42,13 +42,13 @@ def bind(query: str, terms: Mapping[str, Collection[str]]) -> str:
     return _PARAMETER.sub(block, query)
 
 
-def select(store: Store, name: str, **iris: Collection[str]) -> Iterator[Row]:
+def select(store: Store, name: str, /, **iris: Collection[str]) -> Iterator[Row]:
     """The rows of a query whose parameters are bound to IRIs. A long first list is sent in parts."""
     terms = {parameter: [f"<{iri}>" for iri in values] for parameter, values in iris.items()}
     return select_terms(store, name, **terms)
 
 
-def select_terms(store: Store, name: str, **terms: Collection[str]) -> Iterator[Row]:
+def select_terms(store: Store, name: str, /, **terms: Collection[str]) -> Iterator[Row]:
     """The same, for any terms in N-Triples syntax."""
     if not terms:
         yield from store.select(text(name))

@@ -41,15 +41,12 @@ def unbacked(graph: Overlay, select: Select, claims: set[Claim]) -> Iterator[Hit
         reach(graph, witness.scope, {node for claim in claims for node in backed.get(claim, ())}, triples)
         undecided: set[Claim] = set()
         for hit in Scratch(triples).hits(select, {s for s, _ in claims}):
-            blamed = (
-                {c for c in claims if c[0] == hit.focus} if hit.value is None else {(hit.focus, hit.value)}
-            )
+            named = (hit.focus, hit.value or "")
+            blamed = {named} if named in claims else {claim for claim in claims if claim[0] == hit.focus}
             # Once either end has been read in full, so has every witness.
-            pending = {
-                (s, o) for s, o in blamed if source is not graph or (s in cut_subjects and o in cut_objects)
-            }
-            undecided |= pending
-            if not pending:
+            if source is not graph or any(s in cut_subjects and o in cut_objects for s, o in blamed):
+                undecided |= blamed
+            else:
                 yield hit
         cap *= CAP_GROWTH if source is graph else 1
         claims, source = undecided, graph

@@ -38,10 +38,10 @@ class Graph:
         self.store = store
         self.records = querylib.decoder(store)
 
-    def rows(self, query: str, **iris: Collection[str]) -> Iterator[Row]:
+    def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
         return querylib.select(self.store, f"answers/{query}", **iris)
 
-    def load(self, kind: type[R], query: str, variable: str, **iris: Collection[str]) -> list[R]:
+    def load(self, kind: type[R], query: str, variable: str, /, **iris: Collection[str]) -> list[R]:
         """The records that a query's variable names."""
         return self.records.load(kind, sorted({row[variable].value for row in self.rows(query, **iris)}))
 

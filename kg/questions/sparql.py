@@ -17,6 +17,9 @@ from kg.rdf.terms import PREFIXES, iri, literal, term
 from kg.store.protocol import Store
 
 _NAME = re.compile(r"[\w./\\~:-]+")
+_SERVICE = re.compile("service", re.IGNORECASE)
+_SERVICE_CLAUSE = re.compile(r"service\s*(silent\s*)?(<[^>]*>|[?$]\w+|\w*:\S*)\s*\{", re.IGNORECASE)
+_ESCAPED_LETTER = re.compile(r"(?<!\\)\\(?:u00|U000000)([46][1-9A-Fa-f]|[57][0-9Aa])")
 _PARAMETER_TYPE = r"^#\+\s+-\s+{}:\s*(\w+)"
 
 
@@ -92,45 +95,32 @@ def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryR
     text = querylib.bind(text, {known[name]: [_term(text, name, value)] for name, value in parameters.items()})
     # On the first line, so that the lines in an error message are the user's own.
     text = "".join(f"PREFIX {prefix}: <{namespace}> " for prefix, namespace in PREFIXES.items()) + text
-    form, variables = _inspect(text)
+    trial = checked(text)
     try:
-        if form == "AskQuery":
-            return QueryResult(boolean=store.ask(text))
-        if form != "SelectQuery":
+        if isinstance(trial, ox.QuerySolutions):
+            variables = tuple(variable.value for variable in trial.variables)
+            return QueryResult(variables, tuple(tuple(row[name] for name in variables) for row in store.select(text)))
+        if isinstance(trial, ox.QueryTriples):
             return QueryResult(triples=tuple(store.construct(text)))
-        return QueryResult(variables, tuple(tuple(row[name] for name in variables) for row in store.select(text)))
-    except (SyntaxError, RuntimeError) as error:
+        return QueryResult(boolean=store.ask(text))
+    except RuntimeError as error:
         raise QueryError(f"the query failed: {error}") from None
 
 
-def _inspect(text: str) -> tuple[str, tuple[str, ...]]:
-    """The query's form and variables. Oxigraph cannot turn SERVICE off, so a parser looks for it first."""
-    from pyparsing import ParseBaseException
-    from rdflib.plugins.sparql.parser import parseQuery
+def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
+    """The query's answer on an empty store, which gives its form. Raises QueryError for one that may not run.
 
-    # rdflib expands these escapes everywhere and Oxigraph only within strings, so the two could read
-    # different queries. Made harmless, they leave both with the same structure.
+    Oxigraph cannot turn SERVICE off, and another parser might read the text differently. So its own parser is
+    given the query with that word misspelt throughout: only where the word is a keyword does that break the syntax.
+    """
+    spelt = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
     try:
-        parsed = parseQuery(re.sub(r"\\(?:u[0-9A-Fa-f]{4}|U[0-9A-Fa-f]{8}|(.))", lambda m: m[0] if m[1] else "x", text))
-    except ParseBaseException as error:
-        raise QueryError(
-            f"the query is malformed near line {error.lineno}. It must be a SPARQL 1.1 SELECT, ASK, CONSTRUCT or "
-            "DESCRIBE; updates and LOAD are refused."
-        ) from None
-    except RecursionError:
-        raise QueryError("the query is nested too deeply") from None
-    pending: list[Any] = [parsed[1]]
-    while pending:
-        node = pending.pop()
-        if getattr(node, "name", None) == "ServiceGraphPattern":
-            raise QueryError("SERVICE is refused: a query never causes a network request")
-        if isinstance(node, dict):
-            pending += dict.values(node)
-        elif not isinstance(node, str) and hasattr(node, "__iter__"):
-            pending += node
-    try:
-        answer = ox.Store().query(text)
-    except (SyntaxError, RuntimeError) as error:
-        raise QueryError(f"the query is malformed: {error}") from None
-    variables = [variable.value for variable in answer.variables] if isinstance(answer, ox.QuerySolutions) else []
-    return parsed[1].name, tuple(variables)
+        ox.Store().query(_SERVICE.sub(lambda match: f"{match[0][:-1]}_", spelt))
+        return ox.Store().query(text)
+    except (SyntaxError, RuntimeError, UnicodeError) as error:
+        if _SERVICE_CLAUSE.search(spelt):
+            raise QueryError("SERVICE is refused: a query never causes a network request") from None
+        place = re.match(r"error at (\d+):\d+", str(error))
+        problem = f"malformed at line {place[1]}" if place else f"malformed: {error}"
+        forms = "It must be a SELECT, ASK, CONSTRUCT or DESCRIBE, with its prefixes declared"
+        raise QueryError(f"the query is {problem}. {forms}; updates and LOAD are refused.") from None
