@@ -102,9 +102,7 @@ class Estate:
     def _run(self, pipeline: str, day: int, has_full_pin: bool) -> Iterator[Record]:
         chance = random.Random(f"{self._seed} {pipeline} {day}")
         name, start, steps = f"{pipeline}-{day}", _START + timedelta(days=day), self._pipelines[pipeline]
-        definition = Definition(
-            "scheduler", pipeline, "1", digest_json(pipeline), codes.DefinitionState.ACTIVE
-        )
+        definition = Definition("scheduler", pipeline, "1", digest_json(pipeline), codes.DefinitionState.ACTIVE)
         if day == 0:
             yield from self._design(definition, steps)
         items = {
@@ -172,6 +170,4 @@ class Estate:
             )
             yield edge
             if chance.random() < 0.02:
-                yield StateChange(
-                    edge.iri, codes.AssertionState.RETRACTED, Agent("steward"), occurred_at=ended
-                )
+                yield StateChange(edge.iri, codes.AssertionState.RETRACTED, Agent("steward"), occurred_at=ended)

@@ -59,9 +59,7 @@ def unknown_terms(shapes: ShapesGraph) -> list[str]:
     return sorted({shorten(p) for _, p, _ in shapes.triples if p.startswith(f"<{SH}") and p not in _KNOWN})
 
 
-def origin(
-    shapes: ShapesGraph, line: list[str], component: str, words: str, constraint: str | None
-) -> Origin:
+def origin(shapes: ShapesGraph, line: list[str], component: str, words: str, constraint: str | None) -> Origin:
     """`line` is the shape, then those that hold it."""
     shape = line[0]
     path = shapes.one(shape, sh("path"))

@@ -53,9 +53,7 @@ class Engine:
         evaluator = Evaluator(graph, Mirror(graph))
         nodes = graph.nodes().union(*(program.named_targets for program in programs))
         focus = cache(lambda target: evaluator.where(target, nodes))
-        outcomes = [
-            c.outcome(hit) for c in self._checks(programs) for hit in evaluator.hits(c, focus(c.focus))
-        ]
+        outcomes = [c.outcome(hit) for c in self._checks(programs) for hit in evaluator.hits(c, focus(c.focus))]
         outcomes += self._left_to_pyshacl(programs, graph)
         return outcomes, set().union(*(focus(target) for program in programs for target in program.targets))
 
@@ -92,15 +90,9 @@ class Engine:
         from kg.gate import reference
 
         data = reference.to_graph(triples)
-        runs = (
-            reference.run(shapes, some, data)
-            for shapes, some in zip(self.layers, chosen, strict=True)
-            if some
-        )
+        runs = (reference.run(shapes, some, data) for shapes, some in zip(self.layers, chosen, strict=True) if some)
         return [outcome for outcomes in runs for outcome in outcomes]
 
 
 def _stored_hierarchy(store: Store) -> Hierarchy:
-    return frozenset(
-        (str(row["s"]), str(row["o"])) for row in store.select(f"SELECT * {{ ?s {SUBCLASS_OF} ?o }}")
-    )
+    return frozenset((str(row["s"]), str(row["o"])) for row in store.select(f"SELECT * {{ ?s {SUBCLASS_OF} ?o }}"))

@@ -73,9 +73,7 @@ class Evaluator:
             case Kind(kind):
                 return {node for node in nodes if node[0] == _FIRST_CHARACTER[kind]}
             case Datatype(datatype):
-                return {
-                    n for n in nodes if literals.datatype_of(n) == datatype and literals.is_well_formed(n)
-                }
+                return {n for n in nodes if literals.datatype_of(n) == datatype and literals.is_well_formed(n)}
             case Test(before, operand, after):
                 # No test holds of a blank node. Text is passed apart, since Oxigraph rewrites "01" as "1".
                 terms_ = [node for node in nodes if node[0] != "_"]
@@ -101,9 +99,7 @@ class Evaluator:
                 if count == 1:
                     found.update([node for node, values in links.items() if not good.isdisjoint(values)])
                 else:
-                    found.update(
-                        [n for n, values in links.items() if sum(v in good for v in values) >= count]
-                    )
+                    found.update([n for n, values in links.items() if sum(v in good for v in values) >= count])
             nodes, cap = cut - found, cap * CAP_GROWTH
         return found
 

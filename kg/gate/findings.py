@@ -39,10 +39,7 @@ _FORMS = (
     "{alias} = {aliasOf}",
     "{start} to {end}",
     *(f"{{{name}}}" for name in ("dataset", "bounds", "reads", "writes", "mayHaveWritten", "declares")),
-    *(
-        f"{{{name}}}"
-        for name in ("publishes", "changes", "about", "supplements", "metric", "source", "target")
-    ),
+    *(f"{{{name}}}" for name in ("publishes", "changes", "about", "supplements", "metric", "source", "target")),
 )
 _FIELDS = {form: re.findall(r"\{(\w+)\}", form) for form in _FORMS}
 _LABEL_DEPTH = 4
@@ -74,9 +71,7 @@ def ill_formed_literals(triples: Iterable[Triple]) -> Iterator[Outcome]:
             sound.add(o)
             continue
         kind = shorten(datatype_of(o) or "")
-        message = (
-            f"{literal(text_of(o))} is no valid {kind}. Mend this value of {shorten(p)}, or its datatype."
-        )
+        message = f"{literal(text_of(o))} is no valid {kind}. Mend this value of {shorten(p)}, or its datatype."
         yield Outcome(WELL_FORMED, s, o, p, (literal(message),))
 
 
@@ -87,9 +82,7 @@ def to_findings(outcomes: Collection[Outcome], graph: Graph) -> dict[Finding, st
     except StoredBlankNodeError:
         names = {}
     found = {
-        Finding(
-            o.origin.rule, severity_of(o), message_of(o), text_of(o.focus), label=names.get(o.focus)
-        ): o.focus
+        Finding(o.origin.rule, severity_of(o), message_of(o), text_of(o.focus), label=names.get(o.focus)): o.focus
         for o in outcomes
     }
     order = sorted(found, key=lambda f: (f.severity, f.rule, f.message, f.label or "", f.focus or ""))

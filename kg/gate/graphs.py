@@ -11,6 +11,8 @@ Links: TypeAlias = Mapping[str, Sequence[str]]
 """Nodes with their distinct values. A node without any is left out."""
 
 _NODES_A_QUERY = 400
+# Oxigraph recurses into a UNION, and a long one overflows a thread's stack.
+_PARTS_A_UNION = 20
 NOTHING: frozenset[str] = frozenset()
 
 
@@ -102,6 +104,7 @@ class StoredGraph:
         return {str(row["p"]) for query in queries for row in self._store.select(query)}
 
     def _read(self, step: Step, nodes: list[str], cap: int | None) -> tuple[dict[str, list[str]], bool]:
+        """The values, and whether each node's were limited to one more than the cap."""
         pattern = f"?v {step.predicate} {{}}" if step.inverse else f"{{}} {step.predicate} ?v"
         query = f"SELECT ?n ?v {{ VALUES ?n {{ {' '.join(nodes)} }} {pattern.format('?n')} }}"
         if cap is None:
@@ -113,11 +116,12 @@ class StoredGraph:
                 return found, False
         # There may be a hub among them, so each node gets a limit of its own.
         parts = (f"{{ SELECT ({n} AS ?n) ?v {{ {pattern.format(n)} }} LIMIT {cap + 1} }}" for n in nodes)
-        return self._links(f"SELECT ?n ?v {{ {' UNION '.join(parts)} }}"), True
+        unions = (" UNION ".join(chunk) for chunk in _chunks(parts, _PARTS_A_UNION))
+        return self._links(*(f"SELECT ?n ?v {{ {union} }}" for union in unions)), True
 
-    def _links(self, query: str) -> dict[str, list[str]]:
+    def _links(self, *queries: str) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for row in self._store.select(query):
+        for row in (row for query in queries for row in self._store.select(query)):
             found.setdefault(str(row["n"]), []).append(str(row["v"]))
         return found
 
@@ -125,9 +129,7 @@ class StoredGraph:
 class Overlay:
     """A stored graph as a change would leave it. All of `removed` is stored, and none of `added`."""
 
-    def __init__(
-        self, stored: StoredGraph, added: MemoryGraph, removed: MemoryGraph, fresh: Set[str]
-    ) -> None:
+    def __init__(self, stored: StoredGraph, added: MemoryGraph, removed: MemoryGraph, fresh: Set[str]) -> None:
         self.stored, self.added, self.removed = stored, added, removed
         self.fresh = fresh
         """Nodes of the change that the store has never heard of, and need not be asked about."""
@@ -216,8 +218,8 @@ def _only(links: Links, nodes: Set[str]) -> dict[str, Sequence[str]]:
     return {node: links[node] for node in nodes if node in links}
 
 
-def _chunks(items: Iterable[str]) -> Iterator[list[str]]:
+def _chunks(items: Iterable[str], size: int = _NODES_A_QUERY) -> Iterator[list[str]]:
     listed = list(items)
     if any(item[0] == "_" for item in listed):
         raise StoredBlankNodeError
-    return (listed[start : start + _NODES_A_QUERY] for start in range(0, len(listed), _NODES_A_QUERY))
+    return (listed[start : start + size] for start in range(0, len(listed), size))

@@ -132,9 +132,7 @@ def where_true(expression: str, variables: str, rows: Sequence[tuple[str, ...]])
     return {index for index, _ in _solve(rows, variables, f"FILTER ({expression})")}
 
 
-def _solve(
-    rows: Sequence[tuple[str, ...]], variables: str, condition: str
-) -> Iterator[tuple[int, ox.QuerySolution]]:
+def _solve(rows: Sequence[tuple[str, ...]], variables: str, condition: str) -> Iterator[tuple[int, ox.QuerySolution]]:
     for start in range(0, len(rows), _ROWS_A_QUERY):
         chunk = enumerate(rows[start : start + _ROWS_A_QUERY], start)
         table = "".join([f'("{index}" {" ".join(row)})' for index, row in chunk])

@@ -29,6 +29,8 @@ from kg.gate.literals import datatype_expression
 from kg.gate.paths import Path
 
 THIS = "?this"
+_LONGEST_FILTER = 16
+"""A longer list of terms is joined as a table, since a filter tries them one by one."""
 
 
 def check_query(check: Check) -> str:
@@ -67,7 +69,7 @@ class _Writer:
 
     def nodes(self, formula: Formula, node: str, within: Formula) -> str:
         """A pattern that binds the variable to the nodes of which the formula holds."""
-        if isinstance(formula, Or) and formula.steps:
+        if isinstance(formula, Or) and not _is_filter(formula):
             return " UNION ".join(f"{{ {self.nodes(part, node, within)} }}" for part in formula.parts)
         parts = f.conjuncts(formula)
         lead = next((part for part in parts if _lists_nodes(part)), None)
@@ -87,9 +89,7 @@ class _Writer:
         stays, moves = paths.split(path)
         options = []
         if stays:
-            options.append(
-                f"{{ {self.nodes(f.all_of([within, body]), node, within)} }} BIND ({node} AS {value})"
-            )
+            options.append(f"{{ {self.nodes(f.all_of([within, body]), node, within)} }} BIND ({node} AS {value})")
         if moves is not None:
             reached = f.some(paths.inverse(moves), within)
             options.append(f"{node} {paths.to_sparql(moves)} {value} . {self._narrow(body, value, reached)}")
@@ -100,8 +100,8 @@ class _Writer:
         value, other = self._variable(), self._variable()
         match formula:
             case Stray(allowed):
-                test = self._expression(f.one_of(allowed), other)
-                pattern = f"{self.among(within, node)} {node} {other} {value} . FILTER (!{test})"
+                others = self._narrow(f.negation(f.one_of(allowed)), other, within)
+                pattern = f"{self.among(within, node)} {node} {other} {value} . {others}"
                 return {"value": value, "path": other}, pattern
             case SharedLanguage(path):
                 both = " ".join(f"{{ {self.values(node, path, v, f.TRUE, within)} }}" for v in (value, other))
@@ -129,7 +129,7 @@ class _Writer:
         match formula:
             case OneOf(terms):
                 return f"VALUES {node} {{ {' '.join(sorted(terms))} }}"
-            case AtLeast(1, path, OneOf(terms)):
+            case AtLeast(1, path, OneOf(terms)) if len(terms) <= _LONGEST_FILTER:
                 options = [f"{node} {paths.to_sparql(path)} {term} ." for term in sorted(terms)]
                 return options[0] if len(options) == 1 else " UNION ".join(f"{{ {o} }}" for o in options)
             case AtLeast(1, path, body):
@@ -150,7 +150,7 @@ class _Writer:
         """What follows a pattern that binds the variable, to keep the nodes of which the formula holds."""
         joins, exclusions = [], []
         for part in f.conjuncts(formula):
-            if not part.steps:
+            if _is_filter(part):
                 exclusions.append(f"FILTER ({self._expression(part, node)})")
             elif isinstance(part, Not):
                 exclusions.append(f"MINUS {{ {self.nodes(part.body, node, within)} }}")
@@ -183,4 +183,15 @@ class _Writer:
 
 
 def _lists_nodes(formula: Formula) -> bool:
-    return isinstance(formula, OneOf) or (bool(formula.steps) and not isinstance(formula, Not))
+    return isinstance(formula, OneOf) or not (_is_filter(formula) or isinstance(formula, Not))
+
+
+def _is_filter(formula: Formula) -> bool:
+    match formula:
+        case OneOf(terms):
+            return len(terms) <= _LONGEST_FILTER
+        case Not(body):
+            return _is_filter(body)
+        case And(parts) | Or(parts):
+            return all(map(_is_filter, parts))
+    return not formula.steps

@@ -31,17 +31,13 @@ def run(shapes: ShapesGraph, chosen: Collection[str], data: Graph) -> list[Outco
     """Run the chosen shapes alone. The others lose their targets, and can still be referred to."""
     kept = [(s, p, o) for s, p, o in shapes.triples if s in chosen or p not in TARGETS]
     kept = [(s, p, o) for s, p, o in kept if p != TYPE or s not in shapes.class_shapes]
-    kept += [
-        (shape, TYPE, sh("NodeShape")) for shape in shapes.class_shapes if not shapes.all(shape, sh("path"))
-    ]
+    kept += [(shape, TYPE, sh("NodeShape")) for shape in shapes.class_shapes if not shapes.all(shape, sh("path"))]
     kept += [(shape, sh("targetClass"), shape) for shape in shapes.class_shapes if shape in chosen]
     advanced = any(p in (sh("target"), sh("expression"), sh("returnType")) for _, p, _ in kept)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            report: Any = pyshacl.validate(
-                data, shacl_graph=to_graph(kept), inference="none", advanced=advanced
-            )[1]
+            report: Any = pyshacl.validate(data, shacl_graph=to_graph(kept), inference="none", advanced=advanced)[1]
     except Exception as error:  # pySHACL lets rdflib's and Python's own errors through.
         raise KgError(f"pySHACL could not run the shapes: {error}") from error
     if not isinstance(report, Graph):
@@ -57,9 +53,7 @@ def _outcomes(shapes: ShapesGraph, report: Graph) -> Iterator[Outcome]:
         source = origin(shapes, line, component, "does not conform", about.get("sourceConstraint"))
         is_plain = source.messages and not any("{" in message for message in source.messages)
         path = about["resultPath"] if about.get("resultPath", "")[:1] == "<" else source.path
-        yield Outcome(
-            source, about["focusNode"], about.get("value"), path, source.messages if is_plain else said
-        )
+        yield Outcome(source, about["focusNode"], about.get("value"), path, source.messages if is_plain else said)
 
 
 def _to_node(node: str) -> Node:
@@ -73,6 +67,4 @@ def _to_text(node: Node) -> str:
     if not isinstance(node, Literal):
         return f"_:{node}" if isinstance(node, BNode) else f"<{node}>"
     is_plain = node.datatype is None or node.datatype.endswith("XMLSchema#string")
-    return literal(str(node)) + (
-        f"@{node.language}" if node.language else "" if is_plain else f"^^<{node.datatype}>"
-    )
+    return literal(str(node)) + (f"@{node.language}" if node.language else "" if is_plain else f"^^<{node.datatype}>")

@@ -77,9 +77,7 @@ def junit(validation: Validation, strict: bool = False) -> str:
         case = ElementTree.SubElement(suite, "testcase", classname="lineage-kg", name=_printable([rule]))
         findings = [finding for finding in validation.findings if finding.rule == rule]
         if failed := [finding for finding in findings if strict or finding.severity is Severity.VIOLATION]:
-            failure = ElementTree.SubElement(
-                case, "failure", message=_printable([failed[0].message]), type="SHACL"
-            )
+            failure = ElementTree.SubElement(case, "failure", message=_printable([failed[0].message]), type="SHACL")
             failure.text = _printable(_details(findings))
         elif findings:
             ElementTree.SubElement(case, "system-out").text = _printable(_details(findings))
@@ -111,11 +109,7 @@ def _verdict(validation: Validation, strict: bool) -> str:
         return "nothing checked: no shape found a target. Does the data use the profile's terms?"
     if validation.complete:
         return "conforms: no violation and no warning."
-    return (
-        f"incomplete: {warnings}, and --strict allows none."
-        if strict
-        else f"conforms, but incomplete: {warnings}."
-    )
+    return f"incomplete: {warnings}, and --strict allows none." if strict else f"conforms, but incomplete: {warnings}."
 
 
 def _count(number: int, noun: str) -> str:

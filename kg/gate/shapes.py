@@ -156,9 +156,7 @@ class ShapesGraph:
         """The nearest `lin:rule` among a shape and its holders, or else the nearest name."""
         codes = [text_of(code) for shape in line for code in self.all(shape, _RULE)]
         names = [re.split("[#/:]", shape[1:-1].rstrip("#/"))[-1] for shape in line if shape[0] == "<"]
-        words = [
-            word for shape in line for p in (sh("name"), term("rdfs:label")) for word in self.all(shape, p)
-        ]
+        words = [word for shape in line for p in (sh("name"), term("rdfs:label")) for word in self.all(shape, p)]
         return [*codes, *names, *map(text_of, words), "unnamed-shape"][0]
 
     def name(self, node: str) -> str:

@@ -50,10 +50,6 @@ class Survey:
             case AtLeast(count, path, body):
                 formula = f.at_least(count, path, self.pruned(body))
                 # A path that may stay put can hold of a node that is in no triple.
-                if (
-                    formula is not FALSE
-                    and not paths.split(path)[0]
-                    and not self._store.ask(any_node_query(formula))
-                ):
+                if formula is not FALSE and not paths.split(path)[0] and not self._store.ask(any_node_query(formula)):
                     return FALSE
         return formula

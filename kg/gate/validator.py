@@ -29,15 +29,11 @@ class Validator:
         """`team_shapes` are Turtle texts. They may build on the profile's shapes, and cannot weaken them."""
         if engine not in ENGINES:
             raise KgError(f"there is no engine {engine!r}: choose {' or '.join(ENGINES)}")
-        layers = (
-            [_profile_shapes(), _with_profile(tuple(team_shapes))] if team_shapes else [_profile_shapes()]
-        )
+        layers = [_profile_shapes(), _with_profile(tuple(team_shapes))] if team_shapes else [_profile_shapes()]
         self._team_shapes = tuple(team_shapes)
         self._engine = Engine(*layers, compiled=engine == "sparql")
 
-    def check_write(
-        self, store: Store, added: Collection[Triple], removed: Collection[Triple]
-    ) -> list[Finding]:
+    def check_write(self, store: Store, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
         """What the change brings about in a store that has no violation. The store is not written.
 
         A warning that stood before is not repeated.
@@ -88,8 +84,7 @@ class Validator:
         found, shapes, programs = tuple(findings), self._engine.layers[-1], self._engine.programs()
         notes += [f"{name} is no SHACL term, so it constrains nothing." for name in unknown_terms(shapes)]
         notes += [
-            f"pySHACL ran {shapes.name(shape)}, because {reason}."
-            for shape, reason in programs[-1].uncompiled.items()
+            f"pySHACL ran {shapes.name(shape)}, because {reason}." for shape, reason in programs[-1].uncompiled.items()
         ]
         rules = {check.origin.rule for program in programs for check in program.checks}
         rules |= {shapes.rule([shape]) for shape in programs[-1].uncompiled}
@@ -112,9 +107,7 @@ def read_shapes(path: Path) -> str:
     # Blank nodes are numbered afresh, so that the text does not depend on where the file lies.
     text = to_ntriples(parse_turtle(to_ntriples(triples), "b"))
     try:
-        own, merged = (
-            compile_shapes(s, frozenset(), True) for s in (_profile_shapes(), _with_profile((text,)))
-        )
+        own, merged = (compile_shapes(s, frozenset(), True) for s in (_profile_shapes(), _with_profile((text,))))
     except InputError as error:
         raise InputError(error.reason, str(path)) from error
     if set(merged.checks) <= set(own.checks) and not merged.uncompiled:
@@ -142,17 +135,13 @@ def _places(files: list[_File], nodes: Set[str]) -> dict[str, tuple[str, int | N
     for file in files:
         wanted = ((nodes & file.subjects) | undescribed) - places.keys()
         lines = file.lines(wanted) if wanted else {}
-        places |= {
-            node: (file.source, lines.get(node)) for node in wanted if node in lines or node in file.subjects
-        }
+        places |= {node: (file.source, lines.get(node)) for node in wanted if node in lines or node in file.subjects}
     return places
 
 
 @cache
 def _profile_shapes() -> ShapesGraph:
-    return ShapesGraph(
-        _parse_all([path.read_text(encoding="utf-8") for path in resources.shape_files()], "lin")
-    )
+    return ShapesGraph(_parse_all([path.read_text(encoding="utf-8") for path in resources.shape_files()], "lin"))
 
 
 @lru_cache(maxsize=8)

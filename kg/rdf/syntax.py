@@ -13,6 +13,7 @@ import sys
 import zlib
 from collections.abc import Iterator, Set
 from pathlib import Path
+from xml.parsers import expat
 
 import pyoxigraph as ox
 
@@ -58,7 +59,11 @@ class RdfFile:
 
     def triples(self) -> Iterator[Triple]:
         """Blank nodes get labels that no other file has, and that are the same each time."""
-        return self._parse(self._content)
+        if self.format == ox.RdfFormat.RDF_XML:
+            self._check_xml()
+        yield from self._parse(self._content)
+        if self.format == ox.RdfFormat.JSON_LD:
+            self._check_ids()
 
     def lines(self, nodes: Set[str]) -> dict[str, int]:
         """Where each node is first described, or else mentioned. JSON-LD is parsed whole, and gives none."""
@@ -75,6 +80,23 @@ class RdfFile:
             if o in nodes:
                 mentioned.setdefault(o, reader.line)
         return mentioned | described
+
+    def _check_xml(self) -> None:
+        """Oxigraph takes a file that was cut short for a whole one, and expands entities without limit."""
+        try:
+            expat.ParserCreate().Parse(self._content, True)
+        except expat.ExpatError as error:
+            reason = f"not well-formed XML: {expat.ErrorString(error.code)}"
+            raise InputError(reason, self.source, error.lineno) from error
+
+    def _check_ids(self) -> None:
+        """JSON-LD drops a node whose @id is no IRI, and with it whatever a shape would have found."""
+        try:
+            for s, _, o, _ in ox.parse(self._content, self.format, base_iri=self._base, lenient=True):
+                for name in (node.value for node in (s, o) if isinstance(node, ox.NamedNode)):
+                    ox.NamedNode(name)
+        except ValueError as error:
+            raise InputError(f"{name!r} is no IRI: {error}", self.source) from error
 
     def _parse(self, content: "bytes | _LineReader") -> Iterator[Triple]:
         stem = hashlib.sha256(self._base.encode()).hexdigest()[:8]
