@@ -21,12 +21,23 @@ COMMANDS = {
     "impact": ("trace", "What can a change to this reach?"),
     "depends": ("depends", "Does TARGET depend on SOURCE? Yes, no or unknown."),
     "explain": ("explain", "Why is this edge believed?"),
+    "reproducible": ("reproducible", "Can this run or snapshot be reproduced?"),
+    "diff": ("reproducible", "Compare the manifests of two runs."),
+    "reconcile": ("reconcile", "Did what ran match what was designed?"),
+    "coverage": ("coverage", "How much of a perimeter has evidenced lineage?"),
+    "gaps": ("coverage", "List what is known not to be known."),
+    "tagged": ("tagged", "Where do values with this tag flow?"),
+    "disagreements": ("disagreements", "Where a producer's column lineage and the SQL differ."),
+    "template": ("authoring", "Write a starter file, or the JSON Schema for editors."),
+    "match": ("authoring", "Propose links from a boundary node's columns, by name."),
     "confirm": ("decisions", "Agree with an assertion."),
     "retract": ("decisions", "Take back an assertion, an alias or an ingest."),
     "tombstone": ("decisions", "Erase an assertion's content."),
     "history": ("ingest", "List the writes to the store."),
     "query": ("query", "Run SPARQL."),
     "export": ("export", "Write the graph out."),
+    "publish": ("publish", "Bring a SPARQL store up to date."),
+    "index": ("publish", "Choose between the embedded index and a remote one."),
 }
 
 

@@ -1,67 +1,58 @@
 """Tells an input's format by its content, and hands documents to the importer of their kind."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from kg.errors import InputError
+from kg.importers.authored import registration as authored
+from kg.importers.dbt import registration as dbt
 from kg.importers.files import READ_ERRORS, Named, Source, opened
-from kg.importers.openlineage import reading as events
-from kg.importers.openlineage.derivation import derive_events, scrub_event
+from kg.importers.openlineage import registration as openlineage
+from kg.importers.prov import registration as prov
 from kg.importers.reading import Options, Reading, Skipped, refusal
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 
-
-@dataclass(frozen=True)
-class Format:
-    recognises: Callable[[Source], bool]
-    read: Callable[[Source, Options], Reading]
-
-
-@dataclass(frozen=True)
-class Importer:
-    kinds: frozenset[str]
-    derive: Callable[[Sequence[Document]], Derived]
-    scrub: Callable[[Document, LineageAssertion, bool], Document]
-    """Gives a document without what it holds of an edge that is being erased, or unchanged.
-
-    The flag says whether other assertions cite the document as their evidence.
-    """
-
-
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
-_FORMATS = [Format(events.recognises, events.read)]
-_IMPORTERS = [Importer(frozenset({events.KIND}), derive_events, scrub_event)]
+_FORMATS = [*dbt.FORMATS, *prov.FORMATS, *authored.FORMATS, *openlineage.FORMATS]
+_IMPORTERS = [*dbt.IMPORTERS, *prov.IMPORTERS, *authored.IMPORTERS, *openlineage.IMPORTERS]
 
 
 def read(files: Sequence[Named], options: Options) -> Reading:
+    postponed: list[Named] = []
     for named in files:
-        try:
-            with opened(named) as source:
-                yield from _read_source(source, options)
-        except InputError as error:
-            yield refusal(error.reason, error.source or named.name, error.line)
-        except READ_ERRORS as error:
-            yield refusal(f"it cannot be read: {getattr(error, 'strerror', None) or error}", named.name)
+        yield from _read_file(named, options, postponed)
+    for named in postponed:
+        yield from _read_file(named, options, None)
 
 
-def _read_source(source: Source, options: Options) -> Reading:
-    if reader := next((kind.read for kind in _FORMATS if kind.recognises(source)), None):
-        yield from reader(source, options)
-    elif source.named.in_folder:
-        yield Skipped(source.name)
-    elif source.head is None:
-        raise InputError("it is a binary file of no known kind")
-    else:
-        raise InputError("the file is empty")
+def _read_file(named: Named, options: Options, postponed: list[Named] | None) -> Reading:
+    try:
+        with opened(named) as source:
+            form = next((form for form in _FORMATS if form.recognises(source)), None)
+            if form is None:
+                yield _unrecognised(source)
+            elif form.late and postponed is not None and named.path and named.path.is_file():
+                postponed.append(named)
+            else:
+                yield from form.read(source, options)
+    except InputError as error:
+        yield refusal(error.reason, error.source or named.name, error.line)
+    except READ_ERRORS as error:
+        yield refusal(f"it cannot be read: {getattr(error, 'strerror', None) or error}", named.name)
 
 
-def derive(documents: Sequence[Document]) -> Derived:
+def _unrecognised(source: Source) -> Skipped:
+    if source.named.in_folder:
+        return Skipped(source.name)
+    raise InputError("it is a binary file of no known kind" if source.head is None else "the file is empty")
+
+
+def derive(documents: Sequence[Document], context: Sequence[Document] = ()) -> Derived:
     """All that a family says. Each importer sees the family's documents of the kinds that it reads."""
     derived = Derived()
     for importer in _IMPORTERS:
         if own := [document for document in documents if document.kind in importer.kinds]:
-            part = importer.derive(own)
+            part = importer.derive(own, context)
             derived.records += part.records
             derived.findings += part.findings
             derived.origins |= part.origins

@@ -102,7 +102,7 @@ def _retract_ingest(writer: Writer, ingest: str, grounds: Grounds) -> Decision:
     with writer.change() as change:
         for document in documents:
             writer.documents.withdraw(document, dump(vars(grounds)))
-        change.rederive(key for document in documents for key in document.keys)
+        change.rederive([key for document in documents for key in document.keys] + writer.documents.readers(documents))
         change.revision.finish()
         ended = [record for record in change.revision.written if isinstance(record, StateChange)]
         change.revision.keep([grounds.change(end.changes, end.state, change.recorded_at) for end in ended])

@@ -71,7 +71,10 @@ class Erasure:
             end for edge in self.edges for pinned in (edge.source, edge.target) for end in (pinned, pinned.unpinned())
         ]
         linked = {Id(o[1:-1]) for stored in revision.removed for _, _, o in stored.triples if o.startswith("<")}
-        others: list[Endpoint | Evidence] = [*graph.records.load(Endpoint, linked), *graph.records.load(Evidence, linked)]
+        others: list[Endpoint | Evidence] = [
+            *graph.records.load(Endpoint, linked),
+            *graph.records.load(Evidence, linked),
+        ]
         candidates: dict[str, Endpoint | Evidence] = {record.iri: record for record in own + others}
         users = defaultdict(set)
         for row in querylib.select(graph.store, "index/mentions", value=candidates):

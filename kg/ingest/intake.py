@@ -95,7 +95,7 @@ class Intake:
         documents = [document for unit in units for document in unit.documents]
         for document in documents:
             writer.documents.add(document, writer.id)
-        change.rederive(document.keys[0] for document in documents)
+        change.rederive([*(document.keys[0] for document in documents), *writer.documents.readers(documents)])
         return change.check()
 
     def _commit(self, writer: Writer, change: Change) -> None:

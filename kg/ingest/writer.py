@@ -59,7 +59,7 @@ class Change:
     def rederive(self, keys: Iterable[str]) -> None:
         """Derive anew, from all their documents, the families that these keys belong to."""
         for family in self._writer.documents.families(keys):
-            derived = derive(family.documents)
+            derived = derive(family.documents, family.context)
             before = len(self.revision.written)
             self.revision.restate(family.name, family.keys, derived.records)
             self.family_of.update((record.iri, family) for record in self.revision.written[before:])

@@ -1,7 +1,7 @@
 """The redacted documents in the journal, and the families that their keys make."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from kg.journal.log import Action, Log, dump
@@ -13,6 +13,8 @@ class Family:
     keys: frozenset[str]
     documents: tuple[Document, ...]
     """In order of digest, so that nothing derived from them can depend on their arrival."""
+    context: tuple[Document, ...]
+    """The documents of other families that offer a topic that this one reads."""
 
     @property
     def name(self) -> str:
@@ -25,7 +27,12 @@ def freeze(document: Document) -> str:
 
 def thaw(digest: str, content: str) -> Document:
     parts = json.loads(content)
-    return Document(**{**parts, "digest": digest, "keys": tuple(parts["keys"])})
+    return Document(**parts | {name: tuple(parts[name]) for name in ("keys", "reads", "offers")}, digest=digest)
+
+
+def _key_rows(document: Document) -> list[tuple[str, str]]:
+    topics = [f"reads {topic}" for topic in document.reads] + [f"offers {topic}" for topic in document.offers]
+    return [(key, document.digest) for key in {*document.keys, *topics}]
 
 
 class Documents:
@@ -43,8 +50,7 @@ class Documents:
     def add(self, document: Document, ingest: str) -> None:
         seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
         self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
-        rows = [(key, document.digest) for key in set(document.keys)]
-        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", rows)
+        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", _key_rows(document))
 
     def brought_by(self, ingest: str) -> list[Document]:
         query = "SELECT documents.digest, content FROM documents JOIN entries USING (seq) WHERE ingest = ?"
@@ -67,8 +73,7 @@ class Documents:
     def withdraw(self, document: Document, why: str) -> None:
         self._log.append(Action.WITHDRAW, document.digest, why)
         self._db.execute("DELETE FROM documents WHERE digest = ?", (document.digest,))
-        rows = [(key, document.digest) for key in document.keys]
-        self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", rows)
+        self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", _key_rows(document))
 
     def families(self, keys: Iterable[str]) -> Iterator[Family]:
         """The families that these keys belong to, each once. A key that no document has is an empty one."""
@@ -79,15 +84,23 @@ class Documents:
                 done |= family.keys
                 yield family
 
+    def readers(self, changed: Iterable[Document]) -> list[str]:
+        """A key of each document that reads what these offer."""
+        topics = sorted({topic for document in changed for topic in document.offers})
+        return [reader.keys[0] for topic in topics for reader in self._with_key(f"reads {topic}", {})]
+
+    def _with_key(self, key: str, known: Container[str]) -> list[Document]:
+        digests = self._db.execute("SELECT digest FROM document_keys WHERE key = ?", (key,)).fetchall()
+        return [document for (digest,) in digests if digest not in known and (document := self.get(digest))]
+
     def _family(self, start: str) -> Family:
-        query = """SELECT documents.digest, content FROM document_keys JOIN documents USING (digest)
-            JOIN entries USING (seq) WHERE key = ?"""
         keys, pending = {start}, [start]
         members: dict[str, Document] = {}
         while pending:
-            for digest, content in self._db.execute(query, (pending.pop(),)).fetchall():
-                if digest not in members:
-                    members[digest] = thaw(digest, content)
-                    pending.extend(set(members[digest].keys) - keys)
-                    keys.update(members[digest].keys)
-        return Family(frozenset(keys), tuple(members[digest] for digest in sorted(members)))
+            for document in self._with_key(pending.pop(), members):
+                members[document.digest] = document
+                pending.extend(set(document.keys) - keys)
+                keys.update(document.keys)
+        topics = {topic for document in members.values() for topic in document.reads}
+        context = {found.digest: found for topic in topics for found in self._with_key(f"offers {topic}", members)}
+        return Family(frozenset(keys), *(tuple(part[d] for d in sorted(part)) for part in (members, context)))

@@ -128,3 +128,16 @@ class CaptureGap(Record):
     reason: str
     upstream_of: tuple[DatasetReference, ...] = ()
     downstream_of: tuple[DatasetReference, ...] = ()
+
+
+@dataclass(frozen=True)
+class Disagreement(Record):
+    """A column edge on which a producer's facet and our parse of the SQL differ. It is no assertion."""
+
+    KIND = "disagreement"
+    produced_by: Id
+    disputed_source: Endpoint
+    disputed_target: Endpoint
+    reported_by: Software
+    """Who has the edge: the producer, or this program."""
+    reason: str

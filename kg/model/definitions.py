@@ -50,6 +50,19 @@ class Component(Record):
 
 
 @dataclass(frozen=True)
+class Exposure(Record):
+    """A consumer outside the pipeline, such as a dashboard."""
+
+    KIND = "exposure"
+    KEY = ("in_definition", "name")
+    in_definition: Id
+    name: str
+    expected_input: tuple[DatasetReference, ...]
+    classification: str | None = None
+    owner: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class ExpectedDerivation(Record):
     KIND = "expected"
     of_component: Id

@@ -23,6 +23,9 @@ class Document:
     line: int | None = None
     whole: bool = False
     """True if all the documents of its file land together, or none does."""
+    reads: tuple[str, ...] = ()
+    offers: tuple[str, ...] = ()
+    """A family that reads a topic is shown the documents that offer it, and is derived anew when those change."""
 
 
 @dataclass

@@ -5,10 +5,8 @@ from typing import Any
 from kg.errors import InputError
 from kg.importers.files import Source
 from kg.importers.jsonstream import Broken, Found, Noise, Scanner
-from kg.importers.openlineage.envelope import KIND, to_document
+from kg.importers.openlineage.envelope import to_document
 from kg.importers.reading import Options, Reading, Skipped, refusal
-
-__all__ = ["KIND", "read", "recognises"]
 
 _MARKS = ('"eventTime"', '"eventType"', '"runId"')
 # An event quoted in a manual or a program is an example, and no evidence.

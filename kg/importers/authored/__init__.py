@@ -1,0 +1,1 @@
+"""What stewards write: YAML and sheets."""

@@ -1,0 +1,1 @@
+"""dbt's artifacts: manifest, run results and catalog."""

@@ -1,0 +1,1 @@
+"""RDF from other catalogs: our own exports, and foreign PROV-O."""

@@ -1,0 +1,69 @@
+"""What every verb shares: which store it asks, and as of when. Each call opens the store, and closes it again."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypeAlias
+
+from kg.errors import KgError
+from kg.ingest import session as sessions
+from kg.model.times import parse_moment
+from kg.questions.graph import Graph
+
+# Only a write needs the importers and the gate, and they are slow to import.
+if TYPE_CHECKING:
+    pass
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Base:
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path = Path(path or os.environ.get("KG_STORE") or ".kg").absolute()
+        self._as_of: datetime | None = None
+        self._held: sessions.Session | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Nothing stays open between calls."""
+
+    def as_of(self, moment: datetime | str | None) -> Self:
+        """A view that answers as this store would have at that time. A bare date means the end of that day."""
+        view = copy(self)
+        try:
+            view._as_of = None if moment is None else parse_moment(str(moment))
+        except ValueError:
+            raise KgError(f"{moment!r} is not a time. Write it as 2026-01-31 or 2026-01-31T12:00:00Z.") from None
+        return view
+
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """A view that keeps the store open, for many calls in a row. Other processes wait meanwhile."""
+        with self._session(write=True, create=True) as session:
+            view = copy(self)
+            view._held = session
+            yield view
+
+    @contextmanager
+    def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
+        if write and self._as_of:
+            raise KgError("the past cannot be written to: leave out the as-of time")
+        if self._held:
+            yield self._held
+        else:
+            with sessions.opened(self.path, write=write, create=create) as session:
+                yield session
+
+    @contextmanager
+    def _graph(self) -> Iterator[Graph]:
+        with self._session() as session:
+            yield Graph(session.index_at(self._as_of))
+
+
+def listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
+    return [given] if isinstance(given, str | os.PathLike) else given

@@ -1,0 +1,24 @@
+import pytest
+
+import kg
+from tests.support import EXAMPLES, Command
+
+
+@pytest.fixture
+def store(tmp_path):
+    """A workspace whose folder does not exist yet."""
+    return kg.open(tmp_path / "store")
+
+
+@pytest.fixture
+def run(store):
+    """The command line, on `store`."""
+    return Command(store)
+
+
+@pytest.fixture(scope="session")
+def airflow(tmp_path_factory):
+    """The real Airflow example, ingested. Tests must not write to it."""
+    workspace = kg.open(tmp_path_factory.mktemp("airflow") / "store")
+    workspace.ingest(EXAMPLES / "airflow")
+    return workspace

@@ -1,0 +1,102 @@
+"""Builders of events, and ways to drive the product, that tests share."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from kg.cli.app import cli
+
+ROOT = Path(__file__).resolve().parent.parent
+EXAMPLES = ROOT / "examples"
+AIRFLOW = "https://github.com/apache/airflow/tree/providers-openlineage/2.20.3"
+SPARK = "https://github.com/OpenLineage/OpenLineage/tree/1.23.0/integration/spark"
+DBT = "https://github.com/OpenLineage/OpenLineage/tree/1.54.0/integration/dbt"
+
+
+def public(folder):
+    """A folder of other people's data, which is kept outside the project."""
+    path = ROOT.parent / "shared" / "corpus" / "public" / folder
+    if not path.exists():
+        pytest.skip(f"the public corpus {folder} is not beside the checkout")
+    return path
+
+
+class Command:
+    def __init__(self, workspace):
+        self.workspace = workspace
+
+    def __call__(self, *arguments, input=None):
+        environment = {"KG_STORE": str(self.workspace.path)}
+        return CliRunner().invoke(cli, list(map(str, arguments)), input, environment, catch_exceptions=False)
+
+    def json(self, *arguments):
+        return json.loads(self(*arguments, "--json").stdout)
+
+
+def at(minute):
+    return (datetime(2026, 3, 1, tzinfo=UTC) + timedelta(minutes=minute)).isoformat()
+
+
+def table(name, namespace="db", **facets):
+    return {"namespace": namespace, "name": name, "facets": facets}
+
+
+def pinned(name, version, **facets):
+    return table(name, version={"datasetVersion": version}, **facets)
+
+
+def field(dataset, column, *kinds, **more):
+    """An input field. Each kind is written as `DIRECT/IDENTITY`."""
+    steps = [dict(zip(("type", "subtype"), kind.split("/"), strict=False), **more) for kind in kinds]
+    return {"namespace": "db", "name": dataset, "field": column, "transformations": steps}
+
+
+def columns(whole=(), **targets):
+    return {"fields": {name: {"inputFields": fields} for name, fields in targets.items()}, "dataset": list(whole)}
+
+
+def parent(run_id, job="dag", **more):
+    return {"run": {"runId": run_id}, "job": {"namespace": "jobs", "name": job}, **more}
+
+
+def event(kind, run_id, minute, inputs=(), outputs=(), *, job=None, producer="urn:test", job_facets=None, **run_facets):
+    return {
+        "eventType": kind,
+        "eventTime": at(minute),
+        "producer": producer,
+        "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json",
+        "run": {"runId": run_id, "facets": run_facets},
+        "job": {"namespace": "jobs", "name": job or run_id, "facets": job_facets or {}},
+        "inputs": [table(item) if isinstance(item, str) else item for item in inputs],
+        "outputs": [table(item) if isinstance(item, str) else item for item in outputs],
+    }
+
+
+def job(run_id, minute, inputs, outputs, end="COMPLETE", **more):
+    """The START of a job, and its end a minute later."""
+    return [event("START", run_id, minute, **more), event(end, run_id, minute + 1, inputs, outputs, **more)]
+
+
+def write_events(path, *events):
+    flat = [item for part in events for item in (part if isinstance(part, list) else [part])]
+    path.write_text("".join(json.dumps(item) + "\n" for item in flat), encoding="utf-8")
+    return path
+
+
+def feed(workspace, *events, **options):
+    """Ingest events, or lists of them, all of which must land."""
+    result = workspace.ingest(write_events(workspace.path.parent / "events.jsonl", *events), **options)
+    assert result.rejected == 0, result.findings
+    return result
+
+
+def pairs(edges, *keys):
+    """Edges as sorted (source, target, *values of keys)."""
+    return sorted((str(edge.source), str(edge.target), *(getattr(edge, key) for key in keys)) for edge in edges)
+
+
+def stored_bytes(workspace):
+    return b"".join(path.read_bytes() for path in sorted(workspace.path.rglob("*")) if path.is_file())
