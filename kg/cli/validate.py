@@ -1,27 +1,77 @@
 """`kg validate`."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import click
 
 from kg.cli.options import json_option, question
-from kg.cli.output import exit_if, finding_lines, show
+from kg.cli.output import cell, dim, exit_if, finding_lines, show
+from kg.exports.wording import counted
+from kg.gate import reports
 from kg.gate.validation import Validation
+from kg.gate.validator import ENGINES
+from kg.model.findings import Severity
 from kg.workspace import Workspace
 
 
 @click.command()
-@click.argument("files", nargs=-1, type=click.Path())
+@click.argument("files", nargs=-1, type=click.Path(allow_dash=True))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@click.option("--shapes", multiple=True, metavar="FILE", help="A team's own SHACL shapes. May be repeated.")
+@click.option("--engine", type=click.Choice(ENGINES), default="sparql", help="pyshacl is the slow reference.")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "turtle", "sarif", "junit"]),
+    default="text",
+    help="turtle is the standard SHACL report.",
+)
 @json_option
 @question
-def validate(workspace: Workspace, files: tuple[str, ...], strict: bool, as_json: bool) -> None:
-    """Check RDF files, together and on their own, or else the store."""
-    result = workspace.validate(files)
-    show(result, as_json, _lines)
+def validate(
+    workspace: Workspace,
+    files: tuple[str, ...],
+    strict: bool,
+    shapes: tuple[str, ...],
+    engine: str,
+    form: str,
+    as_json: bool,
+) -> None:
+    """Check RDF files, together and on their own, or else the store.
+
+    Files may be Turtle, N-Triples, N-Quads, TriG, JSON-LD or RDF/XML, also gzipped. - is standard input.
+    """
+    if as_json and form != "text":
+        raise click.UsageError("give --json or --format, and not both")
+    result = workspace.validate(files, shapes=shapes, engine=engine)
+    if form == "text":
+        show(result, as_json, partial(_lines, strict=strict))
+    elif form == "junit":
+        click.echo(reports.junit(result, strict), nl=False)
+    else:
+        click.echo(reports.turtle(result) if form == "turtle" else reports.sarif(result), nl=False)
     exit_if(not (result.complete if strict else result.conforms))
 
 
-def _lines(result: Validation) -> Iterator[str]:
-    yield "conforms" if result.conforms else "does not conform"
-    yield from finding_lines(result.findings)
+def _lines(result: Validation, strict: bool) -> Iterator[str]:
+    yield _verdict(result, strict)
+    if result.findings:
+        yield from ("", *finding_lines(result.findings))
+    yield from ("", *map(cell, result.notes))
+    yield dim(f"Profile {result.profile.version}, {result.profile.digest}")
+    yield from (dim(f"Team's shapes {digest}") for digest in result.team_shapes)
+
+
+def _verdict(result: Validation, strict: bool) -> str:
+    violations = sum(finding.severity is Severity.VIOLATION for finding in result.findings)
+    warnings = counted(len(result.findings) - violations, "warning")
+    if violations:
+        return f"does not conform: {counted(violations, 'violation')}, {warnings}."
+    if not result.checked:
+        return "nothing checked: no shape found a target."
+    if result.complete:
+        return "conforms: no violation and no warning."
+    if strict:
+        return f"incomplete: {warnings}, and --strict allows none."
+    return f"conforms, but is incomplete: {warnings}."

@@ -44,7 +44,7 @@ class Engine:
         survey = Survey(store)
         outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
         outcomes += self._left_to_pyshacl(programs, stored_triples(store))
-        return outcomes, any(survey.pruned(target) is not FALSE for target in targets)
+        return outcomes, bool(outcomes) or any(survey.pruned(target) is not FALSE for target in targets)
 
     def on_memory(self, graph: MemoryGraph, for_store: bool = False) -> tuple[list[Outcome], Set[str]]:
         """The results, and the focus nodes. Literals are taken as they are written."""

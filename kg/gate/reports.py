@@ -1,10 +1,9 @@
-"""A validation as text, a SHACL report, SARIF or JUnit. Whatever the data says stays text in each."""
+"""A validation as a SHACL report, SARIF or JUnit. Whatever the data says stays text in each."""
 
 import hashlib
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -16,28 +15,11 @@ from kg.gate.validation import Validation
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import PREFIXES, literal
 
-_SHOWN = 10
-# What a terminal would act on or XML cannot hold, and what reorders text or breaks a line.
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# What XML cannot hold, and line breaks, which would pass for the start of another finding.
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
-def text(validation: Validation, strict: bool = False) -> str:
-    lines = [_verdict(validation, strict)]
-    for (severity, rule), group in groupby(validation.findings, lambda f: (f.severity, f.rule)):
-        findings = list(group)
-        lines += ["", f"{rule}: {_count(len(findings), severity)}"]
-        for message, alike in groupby(findings, lambda finding: finding.message):
-            places = [_place(finding) for finding in alike]
-            lines += [f"  {message}", *(f"    {place}" for place in places[:_SHOWN])]
-            if len(places) > _SHOWN:
-                lines.append(f"    and {len(places) - _SHOWN} more; --json lists all")
-    profile = validation.profile
-    lines += ["", *validation.notes, f"Profile {profile.version}, {profile.digest}"]
-    lines += [f"Team's shapes {digest}" for digest in validation.team_shapes]
-    return _printable(lines) + "\n"
-
-
-def turtle(validation: Validation, strict: bool = False) -> str:
+def turtle(validation: Validation) -> str:
     """As SHACL defines it, so here any result at all counts against `sh:conforms`."""
     prefixes = {"sh": SH, **{name: PREFIXES[name] for name in ("lin", "owl", "prov", "rdfs")}}
     profile = validation.profile
@@ -53,7 +35,7 @@ def turtle(validation: Validation, strict: bool = False) -> str:
     return f"{head}\n" + " ;\n    ".join(statements) + " .\n"
 
 
-def sarif(validation: Validation, strict: bool = False) -> str:
+def sarif(validation: Validation) -> str:
     notes = [{"level": "note", "message": _sarif_message(note)} for note in validation.notes]
     run = {
         "tool": {"driver": {"name": "lineage-kg", "rules": [{"id": rule} for rule in validation.rules]}},
@@ -66,7 +48,7 @@ def sarif(validation: Validation, strict: bool = False) -> str:
 
 
 def junit(validation: Validation, strict: bool = False) -> str:
-    """One test case for each rule."""
+    """One test case for each rule. With `strict`, a warning fails it too."""
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="kg validate", errors="0")
     properties = ElementTree.SubElement(suite, "properties")
@@ -88,32 +70,7 @@ def junit(validation: Validation, strict: bool = False) -> str:
     for name, tag in {"tests": "testcase", "failures": "*/failure", "skipped": "*/skipped"}.items():
         suite.set(name, str(len(suite.findall(tag))))
     ElementTree.indent(root)
-    return ElementTree.tostring(root, "us-ascii", xml_declaration=True).decode() + "\n"
-
-
-FORMATS: dict[str, Callable[[Validation, bool], str]] = {
-    "text": text,
-    "turtle": turtle,
-    "sarif": sarif,
-    "junit": junit,
-}
-"""The second argument says whether warnings fail too."""
-
-
-def _verdict(validation: Validation, strict: bool) -> str:
-    violations = sum(finding.severity is Severity.VIOLATION for finding in validation.findings)
-    warnings = _count(len(validation.findings) - violations, "warning")
-    if violations:
-        return f"does not conform: {_count(violations, 'violation')}, {warnings}."
-    if not validation.checked:
-        return "nothing checked: no shape found a target. Does the data use the profile's terms?"
-    if validation.complete:
-        return "conforms: no violation and no warning."
-    return f"incomplete: {warnings}, and --strict allows none." if strict else f"conforms, but incomplete: {warnings}."
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{ElementTree.tostring(root, 'us-ascii', xml_declaration=True).decode()}\n"
 
 
 def _subject(finding: Finding) -> str:

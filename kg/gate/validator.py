@@ -1,5 +1,6 @@
 """The gate's front door: the profile's shapes and a team's, held against writes, stores and files."""
 
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 from dataclasses import replace
 from functools import cache, lru_cache
@@ -62,7 +63,7 @@ class Validator:
         return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), checked, notes)
 
     def validate_files(self, paths: Sequence[Path]) -> Validation:
-        """The files as one graph."""
+        """The files as one graph. `-` is standard input."""
         files = [_File(path) for path in paths]
         graph = MemoryGraph(triple for file in files for triple in file.triples())
         outcomes, focus = self._engine.on_memory(graph)
@@ -119,7 +120,7 @@ class _File(RdfFile):
     """Remembers which nodes it describes, so that a finding can name it."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(path)
+        super().__init__(path, sys.stdin.buffer.read() if str(path) == "-" else None)
         self.subjects: set[str] = set()
 
     def triples(self) -> Iterator[Triple]:

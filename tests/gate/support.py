@@ -40,9 +40,7 @@ def lineage(days: int = 2) -> tuple[Triple, ...]:
 @cache
 def _vocabulary() -> tuple[list[str], list[str]]:
     """The properties and other terms that the shapes mention, so that a new shape is probed too."""
-    shapes = [
-        t for path in resources.shape_files() for t in parse_turtle(path.read_text(encoding="utf-8"), "s")
-    ]
+    shapes = [t for path in resources.shape_files() for t in parse_turtle(path.read_text(encoding="utf-8"), "s")]
     names = sorted({o for _, _, o in shapes if o.startswith((f"<{LIN}", f"<{PREFIXES['prov']}"))})
     properties = [name for name in names if name.split("#")[1][0].islower()]
     return [*properties, term("owl:sameAs")], [name for name in names if name not in properties]

@@ -21,9 +21,7 @@ QUERIES = {
     "$this :p ?x FILTER NOT EXISTS { ?y :q $this ; :r ?z FILTER (sameTerm(?z, ?x)) }": (
         ":p , ( [ sh:inversePath :q ] :r )"
     ),
-    "FILTER NOT EXISTS { $this :p ?x , ?y FILTER (!sameTerm(?x, ?y)) FILTER NOT EXISTS { ?x :q ?z } }": (
-        "( :p :q )"
-    ),
+    "FILTER NOT EXISTS { $this :p ?x , ?y FILTER (!sameTerm(?x, ?y)) FILTER NOT EXISTS { ?x :q ?z } }": ("( :p :q )"),
     "FILTER EXISTS { ?y :r ?z . ?x :q ?y . $this :p ?x }": "( :p :q :r )",
     "{ $this :p :a } UNION { FILTER ($this = :b) }": ":p",
     "OPTIONAL { $this :q ?x } FILTER (!BOUND(?x))": ":q",
@@ -78,9 +76,7 @@ class Maker:
                 f"sh:property {self.shape(depth - 1, True)}",
             ]
             if has_path:
-                options.append(
-                    f"sh:qualifiedValueShape {a} ; sh:qualified{pick(['Min', 'Max'])}Count {pick([1, 2])}"
-                )
+                options.append(f"sh:qualifiedValueShape {a} ; sh:qualified{pick(['Min', 'Max'])}Count {pick([1, 2])}")
         return pick(options)
 
     def shape(self, depth: int, has_path: bool | None = None) -> str:

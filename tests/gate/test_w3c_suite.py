@@ -54,9 +54,7 @@ class Case:
     def __init__(self, name: str) -> None:
         self.manifest = manifest = ShapesGraph(RdfFile(SUITE / f"{name}.ttl").triples())
         ((_, action),), ((_, self.report),) = manifest.pairs(MF("action")), manifest.pairs(MF("result"))
-        self.data, shapes = (
-            _read(manifest.all(action, SHT(part))[0]) for part in ("dataGraph", "shapesGraph")
-        )
+        self.data, shapes = (_read(manifest.all(action, SHT(part))[0]) for part in ("dataGraph", "shapesGraph"))
         self.engine = Engine(ShapesGraph(shapes))
 
     def expected(self) -> set[tuple[str | None, ...]]:
@@ -93,10 +91,7 @@ def _passes(name: str, way: str) -> None:
             getattr(case, way)()
         return
     outcomes = getattr(case, way)()
-    rows = {
-        _row(o.focus, o.value, o.origin.shape, o.origin.component, o.origin.severity, o.path)
-        for o in outcomes
-    }
+    rows = {_row(o.focus, o.value, o.origin.shape, o.origin.component, o.origin.severity, o.path) for o in outcomes}
     assert rows == case.expected()
     assert bool(case.engine.programs()[0].uncompiled) == (name in BY_FALLBACK)
 

@@ -103,14 +103,10 @@ def test_the_search_for_a_witness_goes_on_to_the_last_candidate(last: int) -> No
 
 @pytest.mark.parametrize("last", [0, 41, 99])
 def test_a_hub_is_read_to_the_end_where_no_witness_turns_up(last: int) -> None:
-    shapes = (
-        """:S sh:targetNode :hub ; sh:property [ sh:path ( [ sh:inversePath :in ] :ok ) ; sh:minCount 1 ] ."""
-    )
+    shapes = """:S sh:targetNode :hub ; sh:property [ sh:path ( [ sh:inversePath :in ] :ok ) ; sh:minCount 1 ] ."""
     members = turtle(" ".join(f":m{n} :in :hub ." for n in range(100)))
     validator, removed = Validator([HEAD + shapes]), turtle(":m7 :ok true .")
-    assert not validator.check_write(
-        store_of(members + removed + turtle(f":m{last} :ok true .")), [], removed
-    )
+    assert not validator.check_write(store_of(members + removed + turtle(f":m{last} :ok true .")), [], removed)
     assert violations(validator.check_write(store_of(members + removed), [], removed))
 
 
