@@ -40,7 +40,8 @@ def read_select(shapes: ShapesGraph, constraint: str, path: Path | None) -> Sele
         raise shapes.ill_formed(constraint, "has a query that uses $shapesGraph, which neither engine offers")
     if found := _FOR_ONE_NODE.intersection(words):
         raise UnsupportedError(f"its query uses {min(found)}")
-    query = existence.restate(without_prefixes(query))
+    plain = without_prefixes(query)
+    query = existence.restate(plain)
     cuts = [0, *sorted(_group_starts(tokenize(query))), len(query)]
     pieces = tuple(query[start:end] for start, end in pairwise(cuts))
     try:
@@ -49,7 +50,7 @@ def read_select(shapes: ShapesGraph, constraint: str, path: Path | None) -> Sele
         raise UnsupportedError(f"Oxigraph cannot run its query: {error}") from error
     scopes = [shapes.path(constraint, node)[0] for node in shapes.all(constraint, term("lin:scope"))]
     scope = paths.choice(*scopes) if scopes else None
-    return formulas.select(pieces, scope, _witness(shapes, constraint, scopes))
+    return formulas.select(pieces, scope, _witness(shapes, constraint, scopes), existence.as_join(plain))
 
 
 def refuse_requests(shapes: ShapesGraph) -> None:

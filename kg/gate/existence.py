@@ -12,7 +12,9 @@ A group that holds more than triple patterns and filters stays as it is written.
 import re
 from typing import NamedTuple
 
+from kg.gate.formulas import Join, Link
 from kg.gate.tokens import Token, closing, tokenize
+from kg.rdf.terms import TYPE
 
 _PATH_SIGNS = frozenset("^/|+()")
 
@@ -47,6 +49,45 @@ def restate(query: str) -> str:
     return _with_lookups(query, {"?this"})
 
 
+def as_join(query: str) -> Join | None:
+    """None unless each solution of the query is one match of its patterns that passes its filters."""
+    tokens = tokenize(query)
+    words = [token.word for token in tokens]
+    start = words.index("{")
+    if "(" in words[:start] or closing(tokens, start) != len(tokens) - 1:
+        return None
+    join = _as_join(query[tokens[start].end : tokens[-1].start], {"?this"})
+    return join if join and join.links else None
+
+
+def _as_join(text: str, outside: set[str]) -> Join | None:
+    group = _read_group(text)
+    if group is None or any(p.subject[0] != "?" or " " in p.verb or p.verb[0] == "?" for p in group.patterns):
+        return None
+    reached = set(outside)
+    for _ in group.patterns:
+        ends = ({p.subject, p.object} & group.bound for p in group.patterns)
+        reached.update(*[variables for variables in ends if variables & reached])
+    if not group.bound <= reached:
+        return None
+    tests = []
+    for condition in group.filters:
+        while (braces := _first_exists(tokens := tokenize(condition))) is not None:
+            if (test := _as_join(condition[tokens[braces[0]].end : tokens[braces[1]].start], reached)) is None:
+                return None
+            tests.append(test)
+            condition = condition[tokens[braces[1]].end :]
+    links = (Link(s, TYPE if verb == "a" else verb, o) for s, verb, o in group.patterns)
+    return Join(tuple(links), tuple(tests))
+
+
+def _first_exists(tokens: list[Token]) -> tuple[int, int] | None:
+    """The positions of its braces."""
+    start = next((index + 1 for index, token in enumerate(tokens) if token.word == "EXISTS"), None)
+    end = None if start is None else closing(tokens, start)
+    return None if start is None or end is None else (start, end)
+
+
 def _with_minus(group: _Group, bound: set[str]) -> str:
     """`bound` are the variables that every solution of the group binds."""
     filters, exclusions = [], []
@@ -74,9 +115,9 @@ def _excluded_group(condition: str) -> _Group | None:
 def _with_lookups(text: str, outside: set[str]) -> str:
     """`outside` only guides the order, so it need not be exact."""
     tokens = tokenize(text)
-    start = next((index + 1 for index, token in enumerate(tokens) if token.word == "EXISTS"), None)
-    if start is None or (end := closing(tokens, start)) is None:
+    if (braces := _first_exists(tokens)) is None:
         return text
+    start, end = braces
     before, body = text[: tokens[start].end], text[tokens[start].end : tokens[end].start]
     known = outside | _variables(before)
     if (group := _read_group(body)) and group.patterns:

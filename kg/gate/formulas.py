@@ -7,7 +7,7 @@ statement, so that formulas compare by identity and work shared between shapes i
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kg.gate import paths
 from kg.gate.paths import Chain, Choice, Path, Step
@@ -136,6 +136,27 @@ class Witness:
     """What is read from a witness onwards."""
 
 
+class Link(NamedTuple):
+    """A triple pattern from a variable to a variable or an IRI."""
+
+    subject: str
+    predicate: str
+    object: str
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """Triple patterns that hang together, and those of each EXISTS in their filters."""
+
+    links: tuple[Link, ...]
+    tests: tuple["Join", ...]
+
+    @property
+    def tested(self) -> set[str]:
+        """The predicates that the filters read."""
+        return {p for test in self.tests for p in (*(link.predicate for link in test.links), *test.tested)}
+
+
 @dataclass(frozen=True, eq=False)
 class Select(Offence):
     """A SPARQL constraint. Joining the pieces with a pattern that binds ?this gives its query."""
@@ -143,6 +164,8 @@ class Select(Offence):
     pieces: tuple[str, ...]
     scope: Path | None
     witness: Witness | None
+    join: Join | None
+    """Set where the query is nothing more than that."""
 
 
 TRUE: Formula = And(())

@@ -7,7 +7,7 @@ witness, and a write costs the same however much history stands behind it.
 
 from collections.abc import Collection, Iterable, Iterator, Set
 
-from kg.gate import paths, witnesses
+from kg.gate import joins, paths, witnesses
 from kg.gate.checks import Check, Hit
 from kg.gate.evaluation import Evaluator
 from kg.gate.formulas import ANY_STEP, And, AtLeast, Formula, Not, Or, Pair, Select, SharedLanguage
@@ -72,11 +72,19 @@ class Write:
                 found = witnesses.unbacked(self._graph, select, {c for c in claims if c[0] in focus})
             else:
                 if suspects := self._may_turn(check.failure, True):
-                    nodes = nodes | self._after.where(check.focus, suspects)
+                    suspects = self._after.where(check.focus, suspects)
+                    nodes = nodes | (self._screen(select, suspects - nodes) if select else suspects)
                 if not nodes:
                     continue
                 found = self._after.hits(check, nodes)
             yield from ((check, hit) for hit in found)
+
+    def _screen(self, select: Select, nodes: Set[str]) -> Set[str]:
+        """Of the nodes whose scope is touched, those for which all of it has to be read."""
+        if not nodes or select.join is None or select.scope is None:
+            return nodes
+        retested = nodes & self._touched(select.scope, select.join.tested)
+        return retested | joins.with_new_solution(self._graph, select, select.join, nodes - retested)
 
     def _new_focus(self, focus: Formula) -> Set[str]:
         if focus not in self._entering:
@@ -122,18 +130,18 @@ class Write:
                 return self._touched(scope)
         return {node for (step, _), links in self._links.items() if not step.inverse for node in links}
 
-    def _touched(self, path: Path) -> set[str]:
-        """The stored nodes from which the path runs into a changed triple."""
+    def _touched(self, path: Path, only: Set[str] | None = None) -> set[str]:
+        """The stored nodes from which the path runs into a changed triple, with `only` these predicates."""
         match path:
-            case Step():
+            case Step(predicate) if only is None or predicate in only:
                 return {*self._changed(path, True), *self._changed(path, False)}
             case Chain(first, rest):
-                behind = reach(self._graph.stored, paths.inverse(first), self._touched(rest))
-                return self._touched(first) | behind
+                behind = reach(self._graph.stored, paths.inverse(first), self._touched(rest, only))
+                return self._touched(first, only) | behind
             case Choice(options):
-                return set().union(*map(self._touched, options))
+                return set().union(*(self._touched(option, only) for option in options))
             case Repeat(inner):
-                nodes = self._touched(inner)
+                nodes = self._touched(inner, only)
                 return nodes | reach(self._graph.stored, paths.inverse(path), nodes)
         return set()
 

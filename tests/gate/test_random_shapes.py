@@ -23,6 +23,9 @@ QUERIES = {
     ),
     "FILTER NOT EXISTS { $this :p ?x , ?y FILTER (!sameTerm(?x, ?y)) FILTER NOT EXISTS { ?x :q ?z } }": ("( :p :q )"),
     "FILTER EXISTS { ?y :r ?z . ?x :q ?y . $this :p ?x }": "( :p :q :r )",
+    "$this :p ?x . ?y :q ?x FILTER NOT EXISTS { ?y :r ?z }": "( :p [ sh:inversePath :q ] :r )",
+    "$this :p ?x . ?x :p ?y ; a :D FILTER EXISTS { ?y :q :a }": "( :p [ sh:alternativePath ( rdf:type ( :p :q ) ) ] )",
+    "?x :q $this , ?y . ?y :q ?y": "( [ sh:inversePath :q ] :q :q )",
     "{ $this :p :a } UNION { FILTER ($this = :b) }": ":p",
     "OPTIONAL { $this :q ?x } FILTER (!BOUND(?x))": ":q",
 }
@@ -64,9 +67,7 @@ class Maker:
             options += [f"sh:{end}Count {pick([0, 1, 1, 2])}" for end in ("min", "max")] * 2
             options.append("sh:uniqueLang true")
         else:
-            query = pick(list(QUERIES))
-            select = f"PREFIX : <urn:x:> SELECT $this WHERE {{ {query} }}"
-            options.append(f'sh:sparql [ lin:scope {QUERIES[query]} ; sh:select "{select}" ]')
+            options.append(self.query())
             options.append("sh:closed true ; sh:ignoredProperties ( rdf:type :p :q )")
         if depth and self.chance.random() < 0.7:
             a, b = self.shape(depth - 1), self.shape(depth - 1)
@@ -79,13 +80,19 @@ class Maker:
                 options.append(f"sh:qualifiedValueShape {a} ; sh:qualified{pick(['Min', 'Max'])}Count {pick([1, 2])}")
         return pick(options)
 
+    def query(self) -> str:
+        query = self.pick(list(QUERIES))
+        select = f"PREFIX : <urn:x:> SELECT $this WHERE {{ {query} }}"
+        return f'sh:sparql [ lin:scope {QUERIES[query]} ; sh:select "{select}" ]'
+
     def shape(self, depth: int, has_path: bool | None = None) -> str:
         has_path = self.chance.random() < 0.6 if has_path is None else has_path
         return f"[ {f'sh:path {self.path()} ;' if has_path else ''} {self.constraint(depth, has_path)} ]"
 
     def shapes(self) -> str:
         targets = ["Class :C", "SubjectsOf :p", "ObjectsOf :q", "Node :a , :absent"]
-        return f"[ sh:target{self.pick(targets)} ; {self.shape(self.pick([0, 1, 2, 3]))[1:]} ."
+        body = self.query() if self.chance.random() < 0.2 else self.shape(self.pick([0, 1, 2, 3]))[1:-1]
+        return f"[ sh:target{self.pick(targets)} ; {body} ] ."
 
 
 def _rows(outcomes: Iterable[Outcome]) -> set[tuple[str | None, ...]]:
@@ -103,7 +110,7 @@ def agree(seed: int) -> None:
     assert before == _rows(Engine(shapes, compiled=False).on_memory(MemoryGraph(graph))[0]), text
     assert before == _rows(engine.on_memory(MemoryGraph(graph))[0]), text
     for _ in range(6):
-        added = maker.triples(maker.pick([0, 1, 3]))
+        added = maker.triples(maker.pick([0, 1, 3, 6]))
         removed = set(maker.chance.sample(sorted(graph), maker.pick([0, 1, 1]))) - added
         after = _rows(engine.on_memory(MemoryGraph(graph - removed | added))[0])
         outcomes = engine.on_write(store, writes.overlay(store, added, removed))
