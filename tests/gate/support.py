@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterable
 from functools import cache
 from itertools import islice
+from pathlib import Path
 
 from benchmarks.lineage import Estate
 from kg import resources
@@ -31,10 +32,11 @@ def violations(findings: Iterable[Finding]) -> set[Finding]:
 
 
 @cache
-def lineage(days: int = 2) -> tuple[Triple, ...]:
-    """One small pipeline, with a retry and a retraction. It has warnings, and no violation."""
+def lineage() -> tuple[Triple, ...]:
+    """One small pipeline, with a retry and a retraction, and a correction. It has a warning, and no violation."""
+    others = parse_turtle(Path(__file__).with_name("stewardship.ttl").read_text(encoding="utf-8"), "s")
     batches = Estate(seed=0, pipelines=1, tasks=1, columns=1).batches()
-    return tuple(sorted({triple for batch in islice(batches, days) for triple in batch}))
+    return tuple(sorted({triple for batch in islice(batches, 2) for triple in batch} | set(others)))
 
 
 @cache

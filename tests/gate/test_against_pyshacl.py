@@ -5,14 +5,21 @@ from pathlib import Path
 
 import pytest
 
+from kg.gate.checks import sh
 from kg.gate.validation import Validation
 from kg.gate.validator import Validator
 from kg.rdf.terms import to_ntriples
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle
 
 
-def _found(validation: Validation) -> set[tuple[str | None, ...]]:
-    return {(f.focus, f.rule, f.severity, f.message) for f in validation.findings}
+def _assert_same(ours: Validation, reference: Validation) -> None:
+    found, expected = (
+        {(r.origin.component, r.focus, r.origin.rule, r.origin.severity, r.value, r.messages) for r in results}
+        for results in (ours.results, reference.results)
+    )
+    assert found >= expected
+    # pySHACL puts values of different datatypes in order, where SHACL says that they fail: see DEPARTURES.
+    assert {component for component, *_ in found - expected} <= {sh("LessThanOrEqualsConstraintComponent")}
 
 
 def test_generated_lineage_has_no_violation() -> None:
@@ -21,20 +28,25 @@ def test_generated_lineage_has_no_violation() -> None:
     assert validation.checked
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_mutated_lineage_has_the_same_findings(seed: int, tmp_path: Path) -> None:
     chance, graph = random.Random(seed), set(lineage())
-    for _ in range(20):
+    for _ in range(30):
         added, removed = mutation(chance, graph)
         graph = graph - removed | added
     (path := tmp_path / "graph.nt").write_text(to_ntriples(graph))
     reference = Validator(engine="pyshacl").validate_files([path])
     assert not reference.conforms
-    assert _found(Validator().validate_files([path])) == _found(reference)
-    assert _found(Validator().validate_store(store_of(graph))) == _found(reference)
+    _assert_same(Validator().validate_files([path]), reference)
+    _assert_same(Validator().validate_store(store_of(graph)), reference)
 
 
 DEPARTURES = {
+    "a time and a number have no order": (
+        "sh:lessThanOrEquals :q",
+        '"2025-01-01T00:00:00Z"^^xsd:dateTime ; :q 3',
+        False,
+    ),
     "XSD asks for a time in a dateTime": (
         "sh:datatype xsd:dateTime",
         '"2025-01-01"^^xsd:dateTime',

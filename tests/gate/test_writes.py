@@ -66,7 +66,7 @@ def _history(days: int) -> tuple[set[Triple], list[Triple]]:
 
 def test_a_write_reads_no_more_as_history_grows() -> None:
     rows = []
-    for days in (20, 100):
+    for days in (30, 120):
         past, today = _history(days)
         meter = Meter(store_of(past))
         assert not Validator().check_write(meter, today, [])
