@@ -74,6 +74,13 @@ def test_a_write_reads_no_more_as_history_grows() -> None:
     assert rows[1] <= 1.5 * rows[0]
 
 
+def test_a_new_snapshot_of_a_boundary_dataset_does_not_read_the_earlier_ones() -> None:
+    snapshots = [f":e{n} a lin:Endpoint ; lin:dataset :feed ; lin:snapshot 's{n}' ." for n in range(300)]
+    meter = Meter(store_of([*lineage(), *turtle(" ".join(snapshots[1:]))]))
+    assert not Validator().check_write(meter, turtle(snapshots[0]), [])
+    assert meter.rows < 50
+
+
 DERIVATION = """
     :S sh:targetSubjectsOf :from ; sh:sparql [
         lin:scope :from , ( [ sh:inversePath :end ] [ sh:alternativePath ( :start :sound ) ] ) ;
