@@ -99,7 +99,11 @@ class Source:
     def head(self) -> str | None:
         """The first text, by which formats are told apart. None for a binary file."""
         text = self.start.decode(self.encoding, errors="replace")
-        return None if "\0" in text[:1024] or text.count("\ufffd") * 5 > len(text) else text
+        sample = text[:4096]
+        odd = sum(not (character.isprintable() or character.isspace()) or character == "\ufffd" for character in sample)
+        # Any bytes read as some UTF-16 text, but text has line ends and spaces.
+        is_noise = self.encoding != "utf-8" and sum(map(str.isascii, sample)) * 10 < len(sample)
+        return None if "\0" in sample[:1024] or odd * 3 > len(sample) or is_noise else text
 
     def text(self) -> IO[str]:
         """Bytes that are not UTF-8 come through as lone surrogates, so that they cost one event at most."""

@@ -186,7 +186,7 @@ class Scanner:
         if not self._text[error.pos :].strip() or error.msg.startswith("Unterminated"):
             return "the JSON is cut short"
         line = self._line + self._text.count("\n", self._at, error.pos)
-        if self._text[error.pos] == "\n" or (line == self._line + 1 and self._text[error.pos - 1] == "\n"):
+        if self._text[error.pos] == "\n" or self._text.startswith("\n{", error.pos - 1):
             return "the JSON is cut short"
         column = error.pos - max(self._text.rfind("\n", 0, error.pos), -1)
         return f"the JSON is malformed at line {line}, column {column}: {error.msg.removesuffix(' at').lower()}"
