@@ -71,6 +71,9 @@ class RunState(StrEnum):
     UNKNOWN = "unknown"
 
 
+ENDED_STATES = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
+
+
 class DefinitionState(StrEnum):
     DRAFT = "draft"
     REVIEWED = "reviewed"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import Cause, Granularity, RunState, World
+from kg.model.codes import ENDED_STATES, Cause, Granularity, World
 from kg.model.manifests import PinItem
 from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Interval
@@ -14,8 +14,6 @@ from kg.questions.hops import Direction, Place
 from kg.questions.scope import RunScope
 from kg.questions.sight import Sight, current_perimeters
 from kg.questions.walk import ANY_GRAIN, walk
-
-_ENDED = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
 
 
 @dataclass(frozen=True)
@@ -82,7 +80,7 @@ class _Way:
 
     def _outside_scope(self, perimeter: Perimeter) -> Iterator[str]:
         scope, run = self._scope, self._scope.run
-        if run.state not in _ENDED:
+        if run.state not in ENDED_STATES:
             yield f"the run has not ended, and is {run.state}"
         if not any(self._graph.preferred(write.writes.dataset) == self._target for write in self._writes):
             yield f"the run is not known to have written {self._target.name}"
@@ -125,5 +123,5 @@ class _Way:
             if not gap.upstream_of:
                 yield f"in {scope.task_of(gap.produced_by).name}, {gap.reason}"
         for attempt in scope.attempts.values():
-            if attempt.state not in _ENDED:
+            if attempt.state not in ENDED_STATES:
                 yield f"attempt {attempt.id} is {attempt.state}"

@@ -69,7 +69,8 @@ class PinReading:
             shown = " (a secret)" if value.secret else "" if value.value is None else f" = {value.value}"
             return value.name + shown
         if isinstance(value, InputBinding):
-            return " ".join(part for part in (str(Ref.of(value.reads)), value.digest) if part)
+            span = value.interval and self.in_words(value.interval)
+            return " ".join(filter(None, (str(Ref.of(value.reads)), value.digest, value.role, span, value.subset)))
         return f"unknown: {value.reason}" if isinstance(value, Unknown) else str(value)
 
     def _sources(self, item: PinItem) -> list[tuple[list[PinValue], str, datetime | None]]:

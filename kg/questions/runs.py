@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import TypeVar
 
 from kg.model.assertions import CaptureGap
-from kg.model.codes import Cause, Outcome, RunKind, RunState
+from kg.model.codes import ENDED_STATES, Cause, Outcome, RunKind, RunState
 from kg.model.digests import Id
 from kg.model.manifests import PinItem
 from kg.model.references import Interval
@@ -31,7 +31,6 @@ from kg.questions.pins import Conflict, PinnedItem, Statement, read_pins
 from kg.questions.scope import find_run
 
 T = TypeVar("T")
-_ENDINGS = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
 _BAD_ENDINGS = (RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT)
 
 
@@ -128,11 +127,15 @@ class Runs(Result):
 
 
 def list_runs(graph: Graph, wanted: str | None = None) -> Runs:
-    runs = graph.all(Run) if wanted is None else [find_run(graph, wanted)]
-    reader = _Reader(graph, runs)
-    if wanted is not None:
-        return Runs((replace(reader.summary(runs[0]), detail=reader.detail(runs[0])),))
-    return Runs(tuple(reader.summary(run) for run in sorted(runs, key=lambda run: (_when(run), run.id))))
+    if wanted is None:
+        return Runs(tuple(summaries(graph, sorted(graph.all(Run), key=lambda run: (_when(run), run.id)))))
+    run = find_run(graph, wanted)
+    reader = _Reader(graph, [run])
+    return Runs((replace(reader.summary(run), detail=reader.detail(run)),))
+
+
+def summaries(graph: Graph, runs: Sequence[Run]) -> list[RunSummary]:
+    return list(map(_Reader(graph, runs).summary, runs))
 
 
 def checks(results: Iterable[QualityResult]) -> tuple[Check, ...]:
@@ -214,7 +217,7 @@ class _Reader:
         )
 
     def _endings(self, about: Id) -> tuple[Statement, ...]:
-        return tuple(statement for statement in self._statements(about) if statement.value in _ENDINGS)
+        return tuple(statement for statement in self._statements(about) if statement.value in ENDED_STATES)
 
     def _state_conflicts(self, run: Run) -> Iterator[Conflict]:
         subjects = [("state", run.iri)] + [

@@ -56,14 +56,18 @@ class RunScope:
         return ListedHops(self._graph, fold(current_edges(self._graph, list(self.runs))))
 
     @cached_property
+    def pins(self) -> list[PinReading]:
+        """In the order of `runs`."""
+        return list(read_pins(self._graph, list(self.runs.values())).values())
+
+    @property
     def pin(self) -> PinReading:
-        return read_pins(self._graph, [self.run])[self.run.iri]
+        return self.pins[0]
 
     @cached_property
     def definitions(self) -> list[str]:
         """Those of the run and of the runs that it started, where no report disputes them."""
-        pins = read_pins(self._graph, list(self.runs.values())).values()
-        undisputed = (pin for pin in pins if not pin.in_conflict(PinItem.REVISION))
+        undisputed = (pin for pin in self.pins if not pin.in_conflict(PinItem.REVISION))
         return [value for pin in undisputed for value in pin.agreed(PinItem.DEFINITION) if isinstance(value, Id)]
 
     @cached_property

@@ -75,13 +75,11 @@ class Sight:
             if node.kind in ("location", "digest"):
                 words.append(f"known only by its {node.kind}, which is weaker than an official id")
             yield dataset, Cause.BOUNDARY, "; ".join(words)
-        for gap in graph.all(RegisteredGap):
-            if gap.closed_at is None:
-                yield (
-                    gap.upstream_of,
-                    gap.cause,
-                    f"gap {gap.id}, owned by {gap.owner}: {gap.reason or gap.cause}",
-                )
+        yield from (self.registered(gap) for gap in graph.all(RegisteredGap) if gap.closed_at is None)
+
+    @staticmethod
+    def registered(gap: RegisteredGap) -> tuple[DatasetReference, Cause, str]:
+        return gap.upstream_of, gap.cause, f"gap {gap.id}, owned by {gap.owner}: {gap.reason or gap.cause}"
 
     def _captured(self, datasets: dict[str, DatasetReference]) -> Iterator[tuple[DatasetReference, Cause, str]]:
         side = "upstream_of" if self._up else "downstream_of"

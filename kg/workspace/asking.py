@@ -2,11 +2,18 @@
 
 from typing import TYPE_CHECKING, Unpack
 
+from kg.errors import KgError
+from kg.model.times import now
+from kg.questions.coverage import CoverageFigure, coverage
 from kg.questions.datasets import Datasets, list_datasets
 from kg.questions.depends import Dependency, depends
+from kg.questions.diff import Diff, diff
 from kg.questions.edges import Edges, list_edges
 from kg.questions.explain import Erased, Explanation, explain
+from kg.questions.gaps import Gaps, list_gaps
 from kg.questions.hops import Direction, Place
+from kg.questions.reconcile import Reconciliation, reconcile
+from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
 from kg.questions.runs import Runs, list_runs
 from kg.questions.scope import RunScope
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
@@ -61,3 +68,35 @@ class Asking(Base):
     def explain(self, id: str) -> Explanation | Erased:
         with self._graph() as graph:
             return explain(graph, id)
+
+    def reproducible(
+        self,
+        run: str | None = None,
+        *,
+        dataset: str | None = None,
+        snapshot: str | None = None,
+        namespace: str | None = None,
+    ) -> Reproducibility:
+        """Of a run, or of a dataset's snapshot."""
+        with self._graph() as graph:
+            if run is not None and dataset is None and snapshot is None:
+                return of_run(graph, run)
+            if run is None and dataset is not None and snapshot is not None:
+                return of_snapshot(graph, graph.dataset(dataset, namespace), snapshot)
+        raise KgError("give a run, or else both a dataset and a snapshot")
+
+    def diff(self, left: str, right: str) -> Diff:
+        with self._graph() as graph:
+            return diff(graph, left, right)
+
+    def reconcile(self, run: str) -> Reconciliation:
+        with self._graph() as graph:
+            return reconcile(graph, run)
+
+    def coverage(self, perimeter: str, *, revision: int | None = None) -> CoverageFigure:
+        with self._graph() as graph:
+            return coverage(graph, perimeter, revision)
+
+    def gaps(self) -> Gaps:
+        with self._graph() as graph:
+            return list_gaps(graph, self._as_of or now())

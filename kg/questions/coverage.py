@@ -1,0 +1,100 @@
+"""`kg coverage`: the share of a perimeter's denominator that has an evidenced incoming assertion."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from kg.errors import KgError
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import CaptureMethod, Cause, World
+from kg.model.perimeters import Perimeter
+from kg.model.references import Endpoint
+from kg.model.results import Result
+from kg.model.runs import Run
+from kg.questions.answers import Gap, Ref
+from kg.questions.graph import Graph, near, not_found
+from kg.questions.hops import CurrentHops, Direction, Hops, Place, read_history
+from kg.questions.scope import RunScope
+from kg.questions.sight import Sight, in_order
+from kg.questions.walk import DATASETS, FIELDS, steps_from
+
+
+@dataclass(frozen=True)
+class CoverageFigure(Result):
+    perimeter: str
+    revision: int
+    covered: int
+    denominator: int
+    ratio: float
+    by_method: dict[CaptureMethod, int]
+    """Each covered member counts once, under the first of observed, parsed and manual that it has."""
+    gaps: tuple[Gap, ...]
+    """Why each of the other members is not covered."""
+    world: World
+
+
+def find_perimeter(graph: Graph, name: str, revision: int | None) -> Perimeter:
+    perimeters = graph.all(Perimeter)
+    revisions = {perimeter.revision: perimeter for perimeter in perimeters if perimeter.id == name}
+    if not revisions:
+        known = sorted({perimeter.id for perimeter in perimeters})
+        what = f"no perimeter has the id {name!r}, and without a perimeter there is no coverage figure"
+        otherwise = f"Known: {', '.join(known)}" if known else "Record one, with its denominator."
+        raise not_found(what, near(name, known), otherwise)
+    if revision is not None and revision not in revisions:
+        raise not_found(f"perimeter {name} has no revision {revision}", [], f"It has: {sorted(revisions)}")
+    return revisions[max(revisions) if revision is None else revision]
+
+
+def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFigure:
+    perimeter = find_perimeter(graph, name, revision)
+    members = {graph.preferred(end.dataset).at(end.snapshot, end.field_name) for end in perimeter.denominator}
+    if not members:
+        raise KgError(f"revision {perimeter.revision} of perimeter {name} has no denominator, so there is no figure")
+    run = graph.records.one(Run, perimeter.scope_run) if perimeter.scope_run else None
+    scope = RunScope(graph, run.id) if run else None
+    methods = _methods(graph, scope.hops if scope else CurrentHops(graph), members)
+    best = Counter(min(found, key=list(CaptureMethod).index) for found in methods.values())
+    return CoverageFigure(
+        perimeter=perimeter.id,
+        revision=perimeter.revision,
+        covered=len(methods),
+        denominator=len(members),
+        ratio=len(methods) / len(members),
+        by_method={method: best[method] for method in CaptureMethod if best[method]},
+        gaps=_why_not(Sight(graph, Direction.UP, scope), members - methods.keys()),
+        world=perimeter.world_assumption,
+    )
+
+
+def _methods(graph: Graph, hops: Hops, members: set[Endpoint]) -> dict[Endpoint, set[CaptureMethod]]:
+    """No grain stands in for another, and what only steers a whole table does not cover its columns."""
+    found: dict[Endpoint, set[CaptureMethod]] = {}
+    for grains in (DATASETS, FIELDS):
+        wanted = {
+            end: Place(end.dataset, end.field_name) for end in members if (grains is FIELDS) == bool(end.field_name)
+        }
+        steps = steps_from(graph, hops, set(wanted.values()), Direction.UP, grains)
+        read_history(
+            graph, [hop for end, at in wanted.items() if end.snapshot for hop, _ in steps[at] if hop.evidenced]
+        )
+        for end, place in wanted.items():
+            for hop, _ in steps[place]:
+                pins = {None, *(sighting.target_snapshot for sighting in hop.sightings)}
+                fits = hop.evidenced and hop.target.field_name == end.field_name and end.snapshot in pins
+                if fits and isinstance(hop.record, LineageAssertion):
+                    found.setdefault(end, set()).add(hop.record.capture_method)
+    return found
+
+
+def _why_not(sight: Sight, uncovered: set[Endpoint]) -> tuple[Gap, ...]:
+    """One gap for each member, with the most telling cause that is known at its dataset."""
+    causes = sorted(sight.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause), reverse=True)
+    known = {(gap.at.namespace, gap.at.name): gap for gap in causes}
+    gaps = []
+    for end in uncovered:
+        gap = known.get((end.dataset.namespace, end.dataset.name))
+        cause, reason = (
+            (gap.cause, gap.reason) if gap else (Cause.NO_LINEAGE_RECORDED, "no evidenced edge leads into it")
+        )
+        gaps.append(Gap(Ref.of(end), cause, reason))
+    return in_order(gaps)

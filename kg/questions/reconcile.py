@@ -1,0 +1,154 @@
+"""`kg reconcile`: what a run's definition expects, against what is evidenced. A declaration is no evidence."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import RunState
+from kg.model.definitions import Component, Definition
+from kg.model.manifests import PinItem
+from kg.model.references import Endpoint
+from kg.model.results import OPTIONAL, Result
+from kg.model.runs import StateReport, Task
+from kg.questions.answers import Ref
+from kg.questions.graph import Graph
+from kg.questions.intent import expected_derivations
+from kg.questions.scope import RunScope
+from kg.rdf.ontology import facts
+
+Kind = Literal["component", "input", "output", "edge"]
+_KINDS: list[Kind] = ["component", "input", "output", "edge"]
+
+
+@dataclass(frozen=True)
+class Item(Result):
+    """A component, a dataset or an edge, with the crosswalk from component to task to assertion."""
+
+    kind: Kind
+    name: str | None = field(default=None, metadata=OPTIONAL)
+    dataset: Ref | None = field(default=None, metadata=OPTIONAL)
+    source: Ref | None = field(default=None, metadata=OPTIONAL)
+    target: Ref | None = field(default=None, metadata=OPTIONAL)
+    components: tuple[str, ...] = ()
+    tasks: tuple[str, ...] = ()
+    edges: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        return f"{self.source} -> {self.target}" if self.source else str(self.name or self.dataset)
+
+
+@dataclass(frozen=True)
+class Reconciliation(Result):
+    run: str
+    definitions: tuple[str, ...]
+    matched: tuple[Item, ...]
+    not_observed: tuple[Item, ...]
+    unplanned: tuple[Item, ...]
+    notes: tuple[str, ...]
+    """What the comparison could not cover."""
+
+
+def reconcile(graph: Graph, wanted: str) -> Reconciliation:
+    scope = RunScope(graph, wanted)
+    definitions = graph.records.load(Definition, scope.definitions)
+    if not definitions:
+        disputed = scope.pin.in_conflict(PinItem.REVISION) or scope.pin.in_conflict(PinItem.DEFINITION)
+        why = "the reports conflict on which revision ran" if disputed else "the run names no recorded definition"
+        return Reconciliation(scope.run.id, (), (), (), (), (f"nothing was compared: {why}",))
+    comparison = _Comparison(graph, scope, graph.linking(Component, "in_definition", scope.definitions))
+    expected, evidenced = comparison.expected, comparison.evidenced
+    return Reconciliation(
+        run=scope.run.id,
+        definitions=tuple(f"{definition.pipeline} {definition.version}" for definition in definitions),
+        matched=comparison.listed(expected.keys() & evidenced.keys()),
+        not_observed=comparison.listed(expected.keys() - evidenced.keys()),
+        unplanned=comparison.listed(evidenced.keys() - expected.keys()),
+        notes=tuple(comparison.notes),
+    )
+
+
+class _Comparison:
+    def __init__(self, graph: Graph, scope: RunScope, components: list[Component]) -> None:
+        self._graph, self._scope = graph, scope
+        self._components = {component.iri: component.name for component in components}
+        self.expected: dict[Item, set[str]] = defaultdict(set)
+        """With the components that expect it."""
+        self.evidenced: dict[Item, set[str]] = defaultdict(set)
+        """With the tasks that show it."""
+        self._assertions: dict[Item, set[str]] = defaultdict(set)
+        self.notes: list[str] = []
+        self._expect(components)
+        self._observe_tasks()
+        self._observe_data()
+
+    def _ref(self, end: Endpoint, *, column: bool = False) -> Ref:
+        return Ref.of(self._graph.preferred(end.dataset).at(column=end.field_name if column else None))
+
+    def _edge(self, source: Endpoint, target: Endpoint) -> list[Item]:
+        """The edge first, then the read and the write that it implies."""
+        edge = Item("edge", source=self._ref(source, column=True), target=self._ref(target, column=True))
+        return [edge, Item("input", dataset=self._ref(source)), Item("output", dataset=self._ref(target))]
+
+    def _expect(self, components: list[Component]) -> None:
+        for component in components:
+            items = [Item("component", component.name)]
+            items += (Item("input", dataset=self._ref(dataset.at())) for dataset in component.expected_input)
+            items += (Item("output", dataset=self._ref(dataset.at())) for dataset in component.expected_output)
+            for item in items:
+                self.expected[item].add(component.name)
+        for derivation in expected_derivations(self._graph, components):
+            for item in self._edge(derivation.expected_source, derivation.expected_target):
+                self.expected[item].add(self._components[derivation.of_component])
+        if all(item.kind == "component" for item in self.expected):
+            self.notes.append("the definition lists only components, so every dataset and edge counts as unplanned")
+
+    def _observe_tasks(self) -> None:
+        scope = self._scope
+        tried = {attempt.of_task for attempt in scope.attempts.values()}
+        silent = self._graph.linking(StateReport, "about", scope.tasks.keys() - tried)
+        done = {attempt.of_task for attempt in scope.attempts.values() if attempt.state is RunState.SUCCEEDED}
+        done |= {report.about for report in silent if report.state is RunState.SUCCEEDED}
+        for task in (scope.tasks[iri] for iri in done):
+            name = self._components.get(task.of_component or task.iri, task.name)
+            # The tasks of a run that this one started answer to that run's definition, if it has one.
+            if task.in_run == scope.run.iri or Item("component", name) in self.expected:
+                self.evidenced[Item("component", name)].add(_task_name(task))
+
+    def _observe_data(self) -> None:
+        scope = self._scope
+        edges = self._graph.records.load(LineageAssertion, {s.edge for hop in scope.hops.hops for s in hop.sightings})
+        by_field = {i.target.name for i in self.expected if i.source and i.target and i.source.column is not None}
+        passed_over = 0
+        for edge in (edge for edge in edges if facts(edge.capture_method).evidenced):
+            items = self._edge(edge.source, edge.target)
+            if edge.source.field_name is not None and self._ref(edge.target).name not in by_field:
+                passed_over += 1
+                del items[0]
+            else:
+                self._assertions[items[0]].add(edge.iri)
+            for item in items:
+                self.evidenced[item].add(_task_name(scope.task_of(edge.produced_by)))
+        if passed_over:
+            self.notes.append(f"{passed_over} field edges were not compared: no field of their targets is expected")
+        for write in scope.writes:
+            self.evidenced[Item("output", dataset=self._ref(write.writes))].add(
+                _task_name(scope.task_of(write.bound_to))
+            )
+        # An attempt with edges has shown what it read. The inputs that it merely lists may be copied from a plan.
+        with_edges = {edge.produced_by for edge in edges}
+        for read in scope.reads:
+            attempt = scope.attempts.get(read.bound_to)
+            if attempt and attempt.state is RunState.SUCCEEDED and attempt.iri not in with_edges:
+                self.evidenced[Item("input", dataset=self._ref(read.reads))].add(_task_name(scope.task_of(attempt.iri)))
+
+    def listed(self, items: set[Item]) -> tuple[Item, ...]:
+        def walked(item: Item) -> Item:
+            links = (tuple(sorted(by.get(item, ()))) for by in (self.expected, self.evidenced, self._assertions))
+            return replace(item, components=next(links), tasks=next(links), edges=next(links))
+
+        return tuple(walked(item) for item in sorted(items, key=lambda item: (_KINDS.index(item.kind), str(item))))
+
+
+def _task_name(task: Task) -> str:
+    return task.name if task.index is None else f"{task.name}[{task.index}]"

@@ -1,0 +1,169 @@
+"""`kg reproducible`: only a pin that was sealed by the start, with no unknown and no conflict, can be repeated."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from kg.model.assertions import EvidencedActivity
+from kg.model.codes import ENDED_STATES, Absence, Level
+from kg.model.manifests import PinItem
+from kg.model.references import DatasetReference
+from kg.model.results import Result
+from kg.model.runs import InputBinding, QualityResult
+from kg.questions.answers import Ref
+from kg.questions.edges import producers
+from kg.questions.graph import Graph
+from kg.questions.pins import Conflict, PinReading, Statement
+from kg.questions.runs import Check, checks, summaries
+from kg.questions.scope import RunScope
+from kg.questions.writes import Writes
+
+_RECORDER = "Pin it at the start of the run, with the recorder or in the run's YAML"
+_REMEDIES = {
+    PinItem.DEFINITION: "Name the definition and its version at the start; Airflow sends its task list in the START.",
+    PinItem.REVISION: "Send the code's commit in the START event's sourceCodeLocation facet, or pin the revision.",
+    PinItem.COMPONENTS: "List the components selected when the run starts.",
+    PinItem.LOGIC: "Digest each component's code before the run starts, and pin each digest with its locator.",
+    PinItem.DEPENDENCIES: f"Lock the dependencies, and digest the lock file. {_RECORDER}.",
+    PinItem.PARAMETERS: "Send the parameters in the START event's executionParameters facet, or pin that there are none.",
+    PinItem.CONFIGURATION: f"List the settings that affect the result, or say that there are none. {_RECORDER}.",
+    PinItem.SECRETS: f"List references to the secrets used, never their values, or say that there are none. {_RECORDER}.",
+    PinItem.INPUTS: "Read each input at a fixed snapshot, and pin that snapshot and its digest at the start.",
+    PinItem.INTERVAL: "Send both ends in the START event's nominalTime facet, or pin that there is no interval.",
+    PinItem.WATERMARK: f"Note the watermark that the run starts from, or say that there is none. {_RECORDER}.",
+    PinItem.ENGINE: "Send the engine and its version in the START event's processing_engine facet, or pin them.",
+    PinItem.ENVIRONMENT: f"Note the image digest or platform that the run executes on. {_RECORDER}.",
+    PinItem.REGION: f"Note the region, or say that there is none. {_RECORDER}.",
+    PinItem.CLOCK: f"Note the clock and time zone that the run reads. {_RECORDER}.",
+    PinItem.LOCALE: f"Note the locale and collation. {_RECORDER}.",
+    PinItem.NONDETERMINISM: f"Declare sources such as random() and now(), or say that there are none. {_RECORDER}.",
+    PinItem.CAPTURER: f"Name the program that captures lineage. {_RECORDER}.",
+    PinItem.WORLD: f"Say whether the run's lineage is open or closed. {_RECORDER}.",
+}
+
+
+@dataclass(frozen=True)
+class Missing(Result):
+    item: str
+    reason: str
+    remedy: str
+    attested: tuple[Statement, ...] = ()
+    """What was learned after the seal. It explains the run, and does not pin it."""
+
+
+@dataclass(frozen=True)
+class Reproducibility(Result):
+    level: Level
+    unknowns: tuple[Missing, ...]
+    runs: tuple[str, ...]
+    snapshot: Ref | None
+    conflicts: tuple[Conflict, ...]
+    nondeterminism: tuple[str, ...]
+    quality: tuple[Check, ...]
+    """A run can be reproducible and its result bad."""
+
+
+def of_run(graph: Graph, wanted: str) -> Reproducibility:
+    scope = RunScope(graph, wanted)
+    results = graph.linking(QualityResult, "produced_by", [*scope.runs, *scope.attempts])
+    written = [write.writes.iri for write in scope.writes if write.writes.snapshot]
+    return _verdict(graph, [scope], [], None, results + graph.linking(QualityResult, "checks", written))
+
+
+def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
+    graph.check_snapshot(dataset, snapshot)
+    writers = {write.producer for write in Writes(graph).into(dataset) if write.snapshot == snapshot}
+    missing = [
+        Missing(
+            "manual-correction",
+            f"{work.agent.name} made it by hand in {work.kind} {work.id}",
+            "A manual correction is never reproducible. Build the fix into the pipeline, and run that.",
+        )
+        for work in graph.records.load(EvidencedActivity, sorted(writers))
+    ]
+    if not writers:
+        reason = "no successful attempt is known to have written this snapshot"
+        missing.append(Missing("producer", reason, "Record the run that writes it, with its manifest."))
+    runs = sorted({found.run for found in producers(graph, writers).values() if found.run})
+    names = graph.names(dataset)
+    ends = [name.at(snapshot, column).iri for name in names for column in (None, *graph.columns(dataset))]
+    results = graph.linking(QualityResult, "checks", ends)
+    return _verdict(graph, [RunScope(graph, run) for run in runs], missing, Ref.of(dataset.at(snapshot)), results)
+
+
+def _verdict(
+    graph: Graph, scopes: list[RunScope], missing: list[Missing], snapshot: Ref | None, results: list[QualityResult]
+) -> Reproducibility:
+    conflicts: list[Conflict] = []
+    nondeterminism: list[str] = []
+    for scope in scopes:
+        runs = list(scope.runs.values())
+        for run, pin, summary in zip(runs, scope.pins, summaries(graph, runs), strict=True):
+            where = "" if run is scope.run else f" (in run {run.id}, which it started)"
+            found = [*_in_pin(pin, run.started_at), *(_disputed(conflict) for conflict in summary.conflicts)]
+            missing += (replace(item, reason=item.reason + where) for item in found)
+            conflicts += summary.conflicts
+            declared = (value for value in pin.agreed(PinItem.NONDETERMINISM) if value is not Absence.NONE)
+            nondeterminism += map(pin.in_words, declared)
+        missing += _in_outcome(scope)
+    return Reproducibility(
+        level=Level.EXPLAINABLE if missing else Level.REPRODUCIBLE,
+        unknowns=tuple(dict.fromkeys(missing)),
+        runs=tuple(scope.run.id for scope in scopes),
+        snapshot=snapshot,
+        conflicts=tuple(conflicts),
+        nondeterminism=tuple(nondeterminism),
+        quality=checks(set(results)),
+    )
+
+
+def _in_pin(pin: PinReading, started_at: datetime | None) -> Iterator[Missing]:
+    manifest = pin.manifest
+    items = [pin.item(item) for item in PinItem]
+    yield from (Missing(i.item, i.unknown, _REMEDIES[i.item], i.attested) for i in items if i.unknown)
+    # A supplement can also add a part, such as one more input, that the sealed pin left out.
+    for item in items:
+        late = tuple(said for said in item.attested if said.value not in item.pinned)
+        if late and not item.unknown and not pin.in_conflict(item.item):
+            yield Missing(item.item, "a part of it was only attested after the seal", _REMEDIES[item.item], late)
+    for binding in manifest.pin[PinItem.INPUTS]:
+        if isinstance(binding, InputBinding):
+            parts = {"snapshot": binding.reads.snapshot, "digest": binding.digest}
+            if lacking := " or ".join(name for name, value in parts.items() if value is None):
+                yield Missing(PinItem.INPUTS, f"{Ref.of(binding.reads)} has no {lacking}", _REMEDIES[PinItem.INPUTS])
+    if manifest.sealed_at is None or started_at is None or manifest.sealed_at > started_at:
+        reason = "the pin is not known to have been sealed by the time that the run started"
+        yield Missing("seal", reason, "Seal the manifest first, and record both times.")
+    if manifest.claim is Level.EXPLAINABLE and manifest.reason:
+        yield Missing("claim", f"its manifest claims no more: {manifest.reason}", "Remove that cause in the next run.")
+
+
+def _disputed(conflict: Conflict) -> Missing:
+    values = " or ".join(dict.fromkeys(said.value for said in conflict.values))
+    return Missing(conflict.item, f"the reports conflict: {values}", "Have all reports of the next run agree.")
+
+
+def _in_outcome(scope: RunScope) -> Iterator[Missing]:
+    unended = [f"run {run.id} is {run.state}" for run in scope.runs.values() if run.state not in ENDED_STATES]
+    unended += [f"attempt {a.id} is {a.state}" for a in scope.attempts.values() if a.state not in ENDED_STATES]
+    if unended:
+        yield Missing("state", "; ".join(sorted(unended)), "Report how the run and each of its attempts ended.")
+    pinned = {b.reads for pin in scope.pins for b in pin.manifest.pin[PinItem.INPUTS] if isinstance(b, InputBinding)}
+    made = {write.writes for write in scope.writes}
+    if not any(pin.item(PinItem.INPUTS).unknown for pin in scope.pins):
+        used = [
+            hop.source.dataset.at(s.source_snapshot) for hop in scope.hops.hops if hop.evidenced for s in hop.sightings
+        ]
+        if extra := {*used, *(binding.reads for binding in scope.reads)} - pinned - made:
+            names = ", ".join(sorted(str(Ref.of(end)) for end in extra))
+            yield Missing(PinItem.INPUTS, f"the run read {names}, which its pin leaves out", _REMEDIES[PinItem.INPUTS])
+    for item, remedy, values in (
+        ("output-version", "Report the version of each output.", [write.writes.snapshot for write in scope.writes]),
+        ("output-digest", "Record a digest of each output.", [write.digest for write in scope.writes]),
+        ("output-row-count", "Report the rows written to each output.", [write.row_count for write in scope.writes]),
+    ):
+        lacking = {
+            write.writes.dataset.name for write, value in zip(scope.writes, values, strict=True) if value is None
+        }
+        if lacking:
+            yield Missing(item, f"it is not known for {', '.join(sorted(lacking))}", remedy)
