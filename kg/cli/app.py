@@ -38,6 +38,12 @@ COMMANDS = {
     "export": ("export", "Write the graph out."),
     "publish": ("publish", "Bring a SPARQL store up to date."),
     "index": ("publish", "Choose between the embedded index and a remote one."),
+    "serve": ("serve", "Receive events, answer SPARQL, and serve the explorer."),
+    "refused": ("serve", "List, or try again, received events that the gate refused."),
+    "dossier": ("dossier", "Write a printable audit file for a dataset or snapshot."),
+    "verify": ("recovery", "Check the journal's chain, and the index against it."),
+    "rebuild": ("recovery", "Build the index anew from the journal."),
+    "backup": ("recovery", "Copy the store, safely even during writes."),
 }
 
 

@@ -69,7 +69,7 @@ class PinReading:
             shown = " (a secret)" if value.secret else "" if value.value is None else f" = {value.value}"
             return value.name + shown
         if isinstance(value, InputBinding):
-            span = value.interval and self.in_words(value.interval)
+            span = self.in_words(value.interval) if value.interval else None
             return " ".join(filter(None, (str(Ref.of(value.reads)), value.digest, value.role, span, value.subset)))
         return f"unknown: {value.reason}" if isinstance(value, Unknown) else str(value)
 

@@ -1,0 +1,1 @@
+"""The server: a receiver for events, a SPARQL endpoint, and the explorer."""
