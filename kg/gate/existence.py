@@ -62,7 +62,7 @@ def as_join(query: str) -> Join | None:
 
 def _as_join(text: str, outside: set[str]) -> Join | None:
     group = _read_group(text)
-    if group is None or any(p.subject[0] != "?" or " " in p.verb or p.verb[0] == "?" for p in group.patterns):
+    if group is None or not all(p.subject[0] == "?" and re.fullmatch("a|<[^>]*>", p.verb) for p in group.patterns):
         return None
     reached = set(outside)
     for _ in group.patterns:
@@ -167,7 +167,7 @@ def _pattern(words: list[str]) -> _Pattern | None:
     is_path = all(word in _PATH_SIGNS or word == "a" or (_is_term(word) and word[0] == "<") for word in verb)
     # A bracket at the start may open a collection.
     if (is_path and verb[0] != "(") or (len(verb) == 1 and _is_term(verb[0])):
-        return _Pattern(words[0], " ".join(verb), words[-1])
+        return _Pattern(words[0], "".join(verb), words[-1])
     return None
 
 

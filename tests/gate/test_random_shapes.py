@@ -26,6 +26,7 @@ QUERIES = {
     "$this :p ?x . ?y :q ?x FILTER NOT EXISTS { ?y :r ?z }": "( :p [ sh:inversePath :q ] :r )",
     "$this :p ?x . ?x :p ?y ; a :D FILTER EXISTS { ?y :q :a }": "( :p [ sh:alternativePath ( rdf:type ( :p :q ) ) ] )",
     "?x :q $this , ?y . ?y :q ?y": "( [ sh:inversePath :q ] :q :q )",
+    "$this :p+ ?x . ?x ^:q/:r ?y": "( [ sh:oneOrMorePath :p ] [ sh:inversePath :q ] :r )",
     "{ $this :p :a } UNION { FILTER ($this = :b) }": ":p",
     "OPTIONAL { $this :q ?x } FILTER (!BOUND(?x))": ":q",
 }
