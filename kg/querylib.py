@@ -5,17 +5,19 @@ valid query as it stands. Binding puts RDF terms in the place of UNDEF; text is 
 """
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from kg import resources
 from kg.rdf.decoding import Decoder
+from kg.rdf.terms import Triple
 from kg.store.protocol import Row, Store
 
 _PARAMETER = re.compile(r"VALUES\s+\?(\w+)\s*\{\s*UNDEF\s*\}")
 _TERMS_PER_QUERY = 500
+T = TypeVar("T")
 
 
 @cache
@@ -54,9 +56,27 @@ def select_terms(store: Store, name: str, /, **terms: Collection[str]) -> Iterat
         yield from store.select(text(name))
         return
     first = next(iter(terms))
-    remaining = iter(terms[first])
-    while part := list(islice(remaining, _TERMS_PER_QUERY)):
+    for part in parts(terms[first]):
         yield from store.select(bind(text(name), {**terms, first: part}))
+
+
+def parts(items: Iterable[T], size: int = _TERMS_PER_QUERY) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while part := list(islice(remaining, size)):
+        yield part
+
+
+def subjects(store: Store) -> Iterator[str]:
+    """The IRI of every subject, in order, in memory that does not follow their number."""
+    from kg.store.sorting import sorted_on_disk
+
+    return sorted_on_disk(row["subject"].value for row in select(store, "exports/subjects"))
+
+
+def triples(store: Store, subjects: Collection[str]) -> Iterator[Triple]:
+    """All the triples of some subjects, the derived ones too."""
+    for row in select(store, "exports/triples", subject=subjects):
+        yield str(row["subject"]), str(row["property"]), str(row["value"])
 
 
 def describe(store: Store, subjects: Collection[str]) -> Iterator[Any]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from kg.store.address import GRAPH
 from kg.workspace import Workspace
 
 Handler = Callable[..., None]
@@ -14,6 +15,8 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 namespace_option = click.option("--namespace", help="The dataset's namespace, where two share the name.")
 _store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
 _as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
+_endpoint_option = click.option("--endpoint", metavar="URL", help="Ask this SPARQL endpoint in place of a store.")
+graph_option = click.option("--graph", metavar="IRI", help=f"The graph at the endpoint. Default: {GRAPH}.")
 
 
 def with_store(handler: Handler) -> Handler:
@@ -27,10 +30,16 @@ def with_store(handler: Handler) -> Handler:
 
 
 def question(handler: Handler) -> Handler:
-    """Adds `--store` and `--as-of`, and passes the workspace as the first argument."""
+    """Adds `--store`, `--as-of`, `--endpoint` and `--graph`, and passes the workspace as the first argument."""
 
     @wraps(handler)
-    def call(workspace: Workspace, as_of: str | None, **arguments: Any) -> None:
+    def call(
+        workspace: Workspace, as_of: str | None, endpoint: str | None, graph: str | None, **arguments: Any
+    ) -> None:
+        if endpoint is not None:
+            workspace = workspace.at_endpoint(endpoint, graph)
+        elif graph is not None:
+            raise click.UsageError("--graph names a graph at an endpoint, so it needs --endpoint")
         handler(workspace.as_of(as_of), **arguments)
 
-    return with_store(_as_of_option(call))
+    return with_store(_as_of_option(_endpoint_option(graph_option(call))))

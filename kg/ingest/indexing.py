@@ -2,7 +2,7 @@
 
 import shutil
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kg import querylib
@@ -12,6 +12,8 @@ from kg.journal.records import Records
 from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, to_ntriples
 from kg.store.embedded import EmbeddedStore
+from kg.store.protocol import Index, Store
+from kg.store.stamp import STAMP, stamp
 
 _LAYOUT = "1"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
@@ -23,17 +25,34 @@ def mark(position: Position) -> str:
     return f"{_LAYOUT}:{position.seq}:{position.chain.hex()}"
 
 
+def position_in(log: Log, text: str | None) -> Position | None:
+    """The entry that a mark names, if this journal has it. Another store's journal does not."""
+    try:
+        _, seq, chain = (text or "").split(":")
+        position = Position(int(seq), bytes.fromhex(chain))
+        return position if log.holds(position) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def is_stamped(index: Store) -> bool:
+    """Whether it names the profile of this release."""
+    return set(querylib.triples(index, [STAMP])) == set(stamp())
+
+
 def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedStore:
     """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
     index = None
     try:
         if not writable:
             index = EmbeddedStore(folder, read_only=True)
-            if index.position() == mark(log.head):
+            if index.position() == mark(log.head) and is_stamped(index):
                 return index
             index.close()
         index = EmbeddedStore(folder)
-        if _catch_up(index, log):
+        if catch_up(index, log):
+            if not is_stamped(index):
+                index.apply(stamp(), list(querylib.triples(index, [STAMP])), mark(log.head))
             return index
     except (OSError, RuntimeError):
         # Oxigraph raises these for a missing or damaged folder. If the disk is at fault, so will the rebuild.
@@ -43,16 +62,16 @@ def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedStore:
     return rebuild(folder, log)
 
 
-def _catch_up(index: EmbeddedStore, log: Log) -> bool:
-    layout, _, rest = (index.position() or "").partition(":")
-    if layout != _LAYOUT:
+def catch_up(index: Index, log: Log) -> bool:
+    """False if only a rebuild can do it."""
+    marked = index.position()
+    position = position_in(log, marked)
+    if position is None or mark(position) != marked:
         return False
-    seq, chain = rest.split(":")
-    position = Position(int(seq), bytes.fromhex(chain))
     if position == log.head:
         return True
     # What was erased cannot be looked up to be removed, and must not linger in the index's files.
-    if not log.holds(position) or log.entries(Action.ERASE, after=position.seq):
+    if log.entries(Action.ERASE, after=position.seq):
         return False
     delta = with_derived(index, *Records(log).changes_since(position.seq))
     index.apply(delta.added, delta.removed, mark(log.head))
@@ -74,17 +93,28 @@ def rebuild(folder: Path, log: Log) -> EmbeddedStore:
 
 def fill(index: EmbeddedStore, log: Log, seq: int) -> EmbeddedStore:
     """Load an empty index with the graph as it stood at an entry."""
-    for contents in _parts(Records(log).graph_at(seq), _RECORDS_PER_LOAD):
+    return _load(index, Records(log).graph_at(seq))
+
+
+@contextmanager
+def temporary(records: Iterable[str]) -> Iterator[EmbeddedStore]:
+    """An index of some records, each in N-Triples. It is on disk, since it may be large."""
+    from tempfile import TemporaryDirectory
+
+    with (
+        TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True) as folder,
+        closing(EmbeddedStore(Path(folder))) as index,
+    ):
+        yield _load(index, records)
+
+
+def _load(index: EmbeddedStore, records: Iterable[str]) -> EmbeddedStore:
+    index.apply(stamp(), (), "unfinished")
+    for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         text = "".join(contents)
         index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
-    for edges in _parts(list(current), _EDGES_PER_SUMMARY):
+    for edges in querylib.parts(list(current), _EDGES_PER_SUMMARY):
         delta = summarise(index, querylib.decoder(index), edges, ())
         index.apply(delta.added, delta.removed, "unfinished")
     return index
-
-
-def _parts(items: Iterable[str], size: int) -> Iterator[list[str]]:
-    remaining = iter(items)
-    while part := list(islice(remaining, size)):
-        yield part

@@ -1,6 +1,7 @@
 """Opens a store's folder. One process has it at a time, so a question sees a whole commit or none of it."""
 
 import os
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,7 +13,10 @@ from filelock import FileLock
 from kg.errors import StoreError
 from kg.ingest.indexing import fill, open_index, rebuild
 from kg.journal.log import Log
+from kg.store import setting
+from kg.store.address import Address
 from kg.store.embedded import EmbeddedStore
+from kg.store.protocol import Index
 
 JOURNAL, _INDEX, _LOCK = "journal.sqlite", "index.oxigraph", "lock"
 
@@ -22,26 +26,52 @@ class Session:
         """Without a folder, the index is built in memory."""
         self.log, self.writable = log, writable
         self._folder = folder
-        self._index: EmbeddedStore | None = None
+        self._index: Index | None = None
 
     @property
-    def index(self) -> EmbeddedStore:
+    def remote(self) -> Address | None:
+        """Where the index is, unless it is the embedded one."""
+        return None if self._folder is None else setting.remote_index(self._folder)
+
+    @property
+    def index(self) -> Index:
         if self._index is None:
             if self._folder is None:
                 self._index = fill(EmbeddedStore(), self.log, self.log.head.seq)
+            elif remote := self.remote:
+                from kg.ingest import publish_index
+
+                self._index = publish_index.open_index(remote, self.log)
             else:
                 self._index = open_index(self._folder / _INDEX, self.log, writable=self.writable)
         return self._index
 
-    def index_at(self, moment: datetime | None) -> EmbeddedStore:
+    def index_at(self, moment: datetime | None) -> Index:
         """The graph as this store knew it then. An earlier one is replayed from the journal into memory."""
         seq = self.log.head.seq if moment is None else self.log.seq_at(moment)
         return self.index if seq == self.log.head.seq else fill(EmbeddedStore(), self.log, seq)
 
     def rebuild(self) -> None:
         self.close()
-        if self._folder is not None:
+        if remote := self.remote:
+            self.move_index(remote)
+        elif self._folder is not None:
             self._index = rebuild(self._folder / _INDEX, self.log)
+
+    def move_index(self, remote: Address | None, *, replace: bool = False) -> None:
+        """Use a remote index from now on, or with None the embedded one. The choice is kept only once it works."""
+        assert self._folder is not None
+        self.close()
+        if remote is None:
+            self._index = open_index(self._folder / _INDEX, self.log, writable=True)
+        else:
+            from kg.ingest import publish_index
+
+            publish_index.rebuild(remote, self.log, replace=replace)
+            # An index that is left behind would hold on to what a later tombstone erases.
+            if (self._folder / _INDEX).exists():
+                shutil.rmtree(self._folder / _INDEX)
+        setting.keep(self._folder, remote)
 
     def close(self) -> None:
         index, self._index = self._index, None

@@ -52,7 +52,7 @@ class EmbeddedStore:
         )
 
     def bulk_load(self, ntriples: str) -> None:
-        """Add triples outside any transaction. Only for an index that has no position yet."""
+        """Add triples outside any transaction. Only for an index that is still being built."""
         self._unflushed = True
         self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
 

@@ -5,6 +5,8 @@ from typing import Any, Protocol
 
 import pyoxigraph as ox
 
+from kg.rdf.terms import Triple
+
 
 class Row(Protocol):
     """One solution. A variable gives a pyoxigraph term, or None where it is unbound."""
@@ -20,3 +22,15 @@ class Store(Protocol):
     def ask(self, query: str) -> bool: ...
 
     def construct(self, query: str) -> Iterable[ox.Triple]: ...
+
+
+class Index(Store, Protocol):
+    """A store that the write path keeps in step with the journal."""
+
+    def position(self) -> str | None:
+        """The mark that the last finished write left."""
+
+    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
+        """Change the triples. If that stops half way, `position` never says that it finished."""
+
+    def close(self) -> None: ...

@@ -6,16 +6,14 @@ from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import Self, TypeAlias
 
 from kg.errors import KgError
 from kg.ingest import session as sessions
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
-
-# Only a write needs the importers and the gate, and they are slow to import.
-if TYPE_CHECKING:
-    pass
+from kg.store.address import GRAPH, Address
+from kg.store.protocol import Store
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -24,6 +22,7 @@ class Base:
     def __init__(self, path: PathLike | None = None) -> None:
         self.path = Path(path or os.environ.get("KG_STORE") or ".kg").absolute()
         self._as_of: datetime | None = None
+        self._endpoint: Address | None = None
         self._held: sessions.Session | None = None
 
     def __enter__(self) -> Self:
@@ -41,6 +40,12 @@ class Base:
             raise KgError(f"{moment!r} is not a time. Write it as 2026-01-31 or 2026-01-31T12:00:00Z.") from None
         return view
 
+    def at_endpoint(self, url: str, graph: str | None = None) -> Self:
+        """A view whose questions run inside a SPARQL store that was published to. It needs no store of its own."""
+        view = copy(self)
+        view._endpoint = Address(url, GRAPH if graph is None else graph)
+        return view
+
     @contextmanager
     def held(self) -> Iterator[Self]:
         """A view that keeps the store open, for many calls in a row. Other processes wait meanwhile."""
@@ -51,6 +56,8 @@ class Base:
 
     @contextmanager
     def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
+        if self._endpoint:
+            raise KgError("this needs the store's own journal, which an endpoint does not have: leave out the endpoint")
         if write and self._as_of:
             raise KgError("the past cannot be written to: leave out the as-of time")
         if self._held:
@@ -60,9 +67,26 @@ class Base:
                 yield session
 
     @contextmanager
+    def _store(self, *, for_questions: bool = False) -> Iterator[Store]:
+        """The graph to ask: this store's, as of the view's time, or the endpoint's. Leaving it may raise too."""
+        if self._endpoint is None:
+            with self._session() as session:
+                yield session.index_at(self._as_of)
+        elif self._as_of:
+            raise KgError(
+                "--as-of replays a store's journal, and an endpoint holds only the present graph. "
+                "Ask the store that published it, or use `kg query assertions-as-of`."
+            )
+        else:
+            from kg.ingest.publish_marker import published
+
+            with published(self._endpoint, for_questions=for_questions) as store:
+                yield store
+
+    @contextmanager
     def _graph(self) -> Iterator[Graph]:
-        with self._session() as session:
-            yield Graph(session.index_at(self._as_of))
+        with self._store(for_questions=True) as store:
+            yield Graph(store)
 
 
 def listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:

@@ -1,0 +1,83 @@
+"""`kg publish` and `kg index`."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import click
+
+from kg.cli.options import Handler, graph_option, json_option, with_store
+from kg.cli.output import cell, show
+from kg.exports.wording import counted
+from kg.ingest.publish import Published
+from kg.store.setting import IndexChoice
+from kg.workspace import Workspace
+
+
+def _write_options(handler: Handler) -> Handler:
+    for option in (
+        click.option("--replace", is_flag=True, help="Take the graph over: remove another store's records from it."),
+        click.option("--graph-store-url", metavar="URL", help="The Graph Store Protocol's endpoint."),
+        click.option("--update-url", metavar="URL", help="The SPARQL Update endpoint, unless it follows from URL."),
+        graph_option,
+    ):
+        handler = option(handler)
+    return handler
+
+
+@click.command()
+@click.argument("url")
+@_write_options
+@click.option("--quick", is_flag=True, help="Do not scan the whole graph for changes that something else made.")
+@click.option(
+    "--timeout", type=float, metavar="SECONDS", help="For each request. Default: KG_SPARQL_TIMEOUT, else 120."
+)
+@json_option
+@with_store
+def publish(workspace: Workspace, url: str, as_json: bool, **options: Any) -> None:
+    """Bring a graph in a SPARQL store up to date. URL is its query endpoint.
+
+    Only what differs is sent, and it is read back. A publish that was stopped is finished by the next.
+    Credentials come from KG_SPARQL_USER and KG_SPARQL_PASSWORD, or from KG_SPARQL_TOKEN.
+    """
+    try:
+        result = workspace.publish(url, progress=lambda done: _status(f"{done:,} subjects compared"), **options)
+    finally:
+        _status("")
+    show(result, as_json, _published)
+
+
+def _status(text: str) -> None:
+    if sys.stderr.isatty():
+        click.echo(f"\r{text:40}\r", nl=False, err=True)
+
+
+def _published(result: Published) -> Iterator[str]:
+    place = cell(f"{result.graph} at {result.endpoint}")
+    if result.added or result.removed:
+        yield f"published to {place}: {counted(result.added, 'triple')} added and {result.removed} removed, all verified."
+    else:
+        yield f"up to date: no triple was sent to {place}."
+    if result.resumed:
+        yield "An earlier publish had stopped half way, and is now finished."
+    if result.changed_elsewhere:
+        yield "Something else had changed the graph since the last publish. This store's triples are all in place again."
+    if result.foreign:
+        yield f"Left alone: {counted(result.foreign, 'triple')} in the graph that this store did not put there."
+
+
+@click.command()
+@click.argument("url", metavar="[URL|embedded]", required=False)
+@_write_options
+@json_option
+@with_store
+def index(workspace: Workspace, url: str | None, as_json: bool, **options: Any) -> None:
+    """Show which index the store uses, or move it to a SPARQL store's query endpoint, or back.
+
+    The journal stays in the store's folder. With a remote index, every write is published as it is made.
+    """
+    show(workspace.index(url, **options), as_json, _choice)
+
+
+def _choice(choice: IndexChoice) -> Iterator[str]:
+    yield cell(f"remote: {choice.graph} at {choice.endpoint}") if choice.endpoint else "embedded"
