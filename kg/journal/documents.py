@@ -1,7 +1,7 @@
 """The redacted documents in the journal, and the families that their keys make."""
 
 import json
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from kg.journal.log import Action, Log, dump
@@ -84,10 +84,26 @@ class Documents:
                 done |= family.keys
                 yield family
 
-    def readers(self, changed: Iterable[Document]) -> list[str]:
-        """A key of each document that reads what these offer."""
-        topics = sorted({topic for document in changed for topic in document.offers})
-        return [reader.keys[0] for topic in topics for reader in self._with_key(f"reads {topic}", {})]
+    def readers(self, changed: Collection[Document]) -> list[str]:
+        """A key of each document that reads what these offer. An edition that others offer too is no news."""
+        own = {document.digest for document in changed}
+        query = "SELECT digest FROM document_keys WHERE key = ?"
+        topics = {
+            offer.partition("#")[0]
+            for offer in {offer for document in changed for offer in document.offers}
+            if "#" not in offer or all(digest in own for (digest,) in self._db.execute(query, (f"offers {offer}",)))
+        }
+        return [reader.keys[0] for topic in sorted(topics) for reader in self._with_key(f"reads {topic}", {})]
+
+    def _offering(self, topic: str, known: Container[str]) -> Iterator[Document]:
+        """All that offer the topic, and one document for each edition of it."""
+        yield from self._with_key(f"offers {topic}", known)
+        query = "SELECT key, digest FROM document_keys WHERE key > ? AND key < ? ORDER BY key, digest LIMIT 1"
+        key = f"offers {topic}#"
+        while row := self._db.execute(query, (key, f"offers {topic}$")).fetchone():
+            key, digest = row
+            if digest not in known and (document := self.get(digest)):
+                yield document
 
     def _with_key(self, key: str, known: Container[str]) -> list[Document]:
         digests = self._db.execute("SELECT digest FROM document_keys WHERE key = ?", (key,)).fetchall()
@@ -102,5 +118,5 @@ class Documents:
                 pending.extend(set(document.keys) - keys)
                 keys.update(document.keys)
         topics = {topic for document in members.values() for topic in document.reads}
-        context = {found.digest: found for topic in topics for found in self._with_key(f"offers {topic}", members)}
+        context = {found.digest: found for topic in topics for found in self._offering(topic, members)}
         return Family(frozenset(keys), *(tuple(part[d] for d in sorted(part)) for part in (members, context)))

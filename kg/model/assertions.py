@@ -136,8 +136,10 @@ class Disagreement(Record):
 
     KIND = "disagreement"
     produced_by: Id
-    disputed_source: Endpoint
+    disputed_source: Endpoint | None
     disputed_target: Endpoint
     reported_by: Software
     """Who has the edge: the producer, or this program."""
     reason: str
+    name: str | None = None
+    """The source as the facet spells it, where the SQL reads no such table. It must not become a dataset."""
