@@ -7,32 +7,33 @@ from kg.importers.authored import registration as authored
 from kg.importers.dbt import registration as dbt
 from kg.importers.files import READ_ERRORS, Named, Source, opened
 from kg.importers.openlineage import registration as openlineage
+from kg.importers.profile import reading as profile
 from kg.importers.prov import registration as prov
 from kg.importers.reading import Options, Reading, Skipped, refusal
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
-_FORMATS = [*dbt.FORMATS, *prov.FORMATS, *authored.FORMATS, *openlineage.FORMATS]
+_FORMATS = [*dbt.FORMATS, *profile.FORMATS, *prov.FORMATS, *authored.FORMATS, *openlineage.FORMATS]
 _IMPORTERS = [*dbt.IMPORTERS, *prov.IMPORTERS, *authored.IMPORTERS, *openlineage.IMPORTERS]
 
 
 def read(files: Sequence[Named], options: Options) -> Reading:
-    postponed: list[Named] = []
+    postponed: list[tuple[int, Named]] = []
     for named in files:
         yield from _read_file(named, options, postponed)
-    for named in postponed:
+    for _, named in sorted(postponed, key=lambda entry: entry[0]):
         yield from _read_file(named, options, None)
 
 
-def _read_file(named: Named, options: Options, postponed: list[Named] | None) -> Reading:
+def _read_file(named: Named, options: Options, postponed: list[tuple[int, Named]] | None) -> Reading:
     try:
         with opened(named) as source:
             form = next((form for form in _FORMATS if form.recognises(source)), None)
             if form is None:
                 yield _unrecognised(source)
             elif form.late and postponed is not None and named.path and named.path.is_file():
-                postponed.append(named)
+                postponed.append((_FORMATS.index(form), named))
             else:
                 yield from form.read(source, options)
     except InputError as error:
@@ -56,6 +57,7 @@ def derive(documents: Sequence[Document], context: Sequence[Document] = ()) -> D
             derived.records += part.records
             derived.findings += part.findings
             derived.origins |= part.origins
+            derived.origins_in |= part.origins_in
     return derived
 
 

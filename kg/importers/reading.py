@@ -19,6 +19,9 @@ class Known(Protocol):
     def run_ids(self, wanted: str) -> list[str]:
         """The ids of the runs that have this id or external id."""
 
+    def edge_ids(self, start: str) -> list[str]:
+        """The IRIs of the stored assertions whose IRI, or its last part, starts so."""
+
 
 @dataclass(frozen=True)
 class Options:

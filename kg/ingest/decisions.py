@@ -5,7 +5,6 @@ from datetime import datetime
 
 from kg.errors import KgError, NotFoundError
 from kg.ingest.erasure import Erasure
-from kg.ingest.revision import edge_slot
 from kg.ingest.session import Session
 from kg.ingest.writer import Change, Writer
 from kg.journal.log import dump
@@ -52,7 +51,7 @@ class Grounds:
 
 
 def decide(session: Session, wanted: str, state: AssertionState, grounds: Grounds) -> Decision:
-    writer = Writer(session.log, session.index, "decision")
+    writer = Writer(session, "decision")
     if wanted.startswith("ingest-") and state is AssertionState.RETRACTED:
         return _retract_ingest(writer, wanted, grounds)
     graph = Graph(session.index)
@@ -72,19 +71,18 @@ def decide(session: Session, wanted: str, state: AssertionState, grounds: Ground
         edges = erasure.edges if erasure else [edge] if edge else []
         iris = [found.iri for found in edges] or [Id(iri)]
         change.revision.keep(grounds.change(name, state, change.recorded_at) for name in iris)
-        if state is not AssertionState.CONFIRMED:
-            for digest in (*iris, *map(edge_slot, edges)):
-                writer.records.bar(digest)
         if erasure:
             erasure.stage()
+        elif edge is None:
+            writer.records.bar(iri)
+        elif state is AssertionState.RETRACTED:
+            change.revision.bar(edge)
         if refusals := _refusals(change):
             return Decision(iri, was, changed=False, findings=refusals)
-        if erasure is None:
-            change.commit()
-            return Decision(iri, state, changed=True, edges=len(edges))
-        erasure.commit()
-    session.rebuild()
-    return Decision(iri, state, changed=True, edges=len(edges), kept=tuple(erasure.kept))
+        change.commit()
+    return Decision(
+        iri, state, changed=True, edges=len(edges), kept=tuple(dict.fromkeys(erasure.kept if erasure else ()))
+    )
 
 
 def _refusals(change: Change) -> tuple[Finding, ...]:

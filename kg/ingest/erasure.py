@@ -10,21 +10,18 @@ from kg.model.digests import Id
 from kg.model.references import Endpoint, Evidence
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
-from kg.rdf.terms import literal, term
-
-_SUPERSEDES = term("lin:supersedes")
+from kg.rdf.terms import literal
 
 
 class Erasure:
     def __init__(self, writer: Writer, change: Change, graph: Graph, edge: LineageAssertion) -> None:
         self._writer, self._change, self._graph = writer, change, graph
-        self._gone: set[str] = set()
+        self._gone = change.erased
         self.kept: list[str] = []
         self.edges = [edge]
         """The edge, and the earlier forms of it that it superseded."""
         for later in self.edges:
-            triples = (triple for stored in writer.records.live(later.iri) for triple in stored.triples)
-            earlier = graph.records.load(LineageAssertion, [o[1:-1] for _, p, o in triples if p == _SUPERSEDES])
+            earlier = graph.records.load(LineageAssertion, later.supersedes)
             self.edges += [e for e in earlier if e not in self.edges and e.source == edge.source]
 
     def stage(self) -> None:
@@ -32,6 +29,7 @@ class Erasure:
         keys = self._scrub_documents()
         for edge in self.edges:
             self._remove(edge.iri)
+            revision.bar(edge)
             revision.keep([Tombstone.of(edge)])
         self._change.rederive(keys)
         revision.finish()
@@ -87,8 +85,3 @@ class Erasure:
                 self.kept.append(f"the evidence {record.name!r}, which other records cite")
             elif record in own and isinstance(record, Endpoint) and (record.field_name or record.snapshot):
                 self.kept.append(f"the name {Ref.of(record)}, which other records use")
-
-    def commit(self) -> None:
-        """The index is left behind on purpose: only a rebuild clears its files."""
-        self._writer.records.erase_past(self._gone)
-        self._writer.log.commit(self._writer.id, self._change.recorded_at)

@@ -39,4 +39,4 @@ def history(log: Log) -> History:
         Write(ingest, at, sum(sources[ingest].values()), tuple(sources[ingest]), tuple(set_aside[ingest]))
         for ingest, at in log.ingests()
     )
-    return History(tuple(writes), f"sha256:{log.head.chain.hex()}")
+    return History(tuple(writes), log.head.digest)

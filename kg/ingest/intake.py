@@ -1,12 +1,14 @@
 """`kg ingest`: lands what can land, and says why the rest cannot."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from kg.importers.reading import Reading, Skipped
+from kg.ingest.copies import stage_copy
 from kg.ingest.spool import Spool, Unit
 from kg.ingest.writer import Change, Writer
 from kg.journal.log import Action, dump
+from kg.model.documents import COPY
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
 
@@ -94,9 +96,13 @@ class Intake:
     def _stage(self, writer: Writer, change: Change, units: list[Unit]) -> list[Finding]:
         documents = [document for unit in units for document in unit.documents]
         for document in documents:
-            writer.documents.add(document, writer.id)
+            # A copy's records are entries of their own, and need not be kept twice.
+            writer.documents.add(replace(document, body={}) if document.kind == COPY else document, writer.id)
+        change.new_documents.update(document.digest for document in documents)
         change.rederive([*(document.keys[0] for document in documents), *writer.documents.readers(documents)])
-        return change.check()
+        copies = (document for document in documents if document.kind == COPY)
+        faults = [change.placed(fault) for copy in copies for fault in stage_copy(writer, change, copy)]
+        return faults or change.check()
 
     def _commit(self, writer: Writer, change: Change) -> None:
         if self.dry_run:
@@ -121,9 +127,9 @@ def _blame(change: Change, units: list[Unit], refusals: list[Finding]) -> dict[U
     """The units that brought the records at fault. Empty if the fault lies in none of their own records."""
     if len(units) == 1:
         return {units[0]: refusals}
-    by_family = {id(change.family_of[d.digest]): unit for unit in units for d in unit.documents}
+    by_family = {change.family_of[d.digest]: unit for unit in units for d in unit.documents}
     blamed: dict[Unit, list[Finding]] = {}
     for finding in refusals:
-        if unit := by_family.get(id(change.family_of.get(finding.focus or ""))):
+        if unit := by_family.get(change.family_of.get(finding.focus or "", "")):
             blamed.setdefault(unit, []).append(finding)
     return blamed

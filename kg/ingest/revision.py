@@ -18,8 +18,8 @@ from kg.model.references import THIS_PROGRAM, DatasetReference, Evidence
 from kg.rdf.encoding import encode, value_term
 from kg.rdf.terms import TYPE, Triple, literal, term
 
-_ASSERTION, _SUPERSEDES = term("lin:LineageAssertion"), term("lin:supersedes")
-_IN_USE = term("lin:inUse")
+_ASSERTION, SUPERSEDES = term("lin:LineageAssertion"), term("lin:supersedes")
+IN_USE = term("lin:inUse")
 _PLACE = [term(f"lin:{name}") for name in ("producedBy", "source", "target")]
 _CHARACTER = [term(f"lin:{name}") for name in ("dependencyMode", "subtype")]
 _REASONS = {
@@ -68,7 +68,7 @@ class Revision:
         claimed = []
         for record, triples in encode(records):
             if isinstance(record, DatasetReference):
-                in_use = [(f"<{record.iri}>", _IN_USE, literal(True))]
+                in_use = [(f"<{record.iri}>", IN_USE, literal(True))]
                 claimed.append(self._records.put(record.iri, in_use, self._recorded_at))
             if isinstance(record, Reference):
                 if record.iri in self._references:
@@ -83,6 +83,11 @@ class Revision:
                 claimed.append(seq)
         return claimed
 
+    def bar(self, edge: LineageAssertion) -> None:
+        """Keep an edge that an agent ended from being derived again, under this key or another."""
+        self._records.bar(edge.iri)
+        self._records.bar(_edge_slot(edge))
+
     def _reinstated(self, edge: LineageAssertion) -> LineageAssertion | None:
         """The edge, under a new key if an earlier derivation ended its old one. None if an agent barred it."""
         while self._records.exists(edge.iri):
@@ -94,7 +99,7 @@ class Revision:
                 return edge
             again = Evidence(EvidenceKind.REDERIVATION, "derived again after it was withdrawn", locator=ending)
             edge = replace(edge, evidence=(*edge.evidence, again))
-        return None if self._records.is_barred(edge_slot(edge)) else edge
+        return None if self._records.is_barred(_edge_slot(edge)) else edge
 
     def finish(self) -> None:
         """Withdraw what no family vouches for any more."""
@@ -116,10 +121,10 @@ class Revision:
         successors = self._successors.get(same) or self._successors.get(slot(edge.triples, _PLACE), [])
         successors = [iri for iri in successors if iri != edge.iri]
         for iri in successors:
-            self._records.put(iri, [(f"<{iri}>", _SUPERSEDES, f"<{edge.iri}>")], self._recorded_at)
+            self._records.put(iri, [(f"<{iri}>", SUPERSEDES, f"<{edge.iri}>")], self._recorded_at)
         self.keep([_ending(edge.iri, AssertionState.SUPERSEDED if successors else AssertionState.RETRACTED)])
 
 
-def edge_slot(edge: LineageAssertion) -> str:
+def _edge_slot(edge: LineageAssertion) -> str:
     values = (edge.produced_by, edge.source, edge.target, edge.dependency_mode, edge.subtype)
     return mint("slot", [value_term(value) for value in values])

@@ -15,12 +15,11 @@ from kg.model.record import Record
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder
 from kg.rdf.ontology import code_term
-from kg.rdf.projection import aligned, project
+from kg.rdf.projection import aligned, ended, is_whole, project
 from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
 from kg.store.protocol import Store
 
-_ASSERTION, _CHANGES, _STATE = term("lin:LineageAssertion"), term("lin:changes"), term("lin:state")
-_CONFIRMED, _HOP = term("lin:Confirmed"), term("lin:hop")
+_ASSERTION, _HOP = term("lin:LineageAssertion"), term("lin:hop")
 _Sighting = tuple[datetime, str]
 
 
@@ -32,13 +31,11 @@ class Delta:
 
 def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
     """A change to the records' triples, with all that follows from it. The store is as before the change."""
-    decoder = Decoder(_Overlay(store, added).fetch)
+    decoder = Decoder(Overlay(store, added).fetch)
     decoder.know(known)
-    changes = {s: o[1:-1] for s, p, o in added if p == _CHANGES}
-    ended = {changes[s] for s, p, o in added if p == _STATE and s in changes and o != _CONFIRMED}
-    ended |= {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
-    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - ended
-    closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=ended)]
+    over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
+    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
+    closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
     delta = summarise(store, decoder, opened, closed)
     delta.added.update(added, aligned(added))
     delta.removed.update(removed, aligned(removed))
@@ -47,7 +44,7 @@ def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: 
 
 def summarise(store: Store, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:
     """The derived triples to add and remove as some assertions become current and others cease to be."""
-    new = [edge for edge in decoder.load(LineageAssertion, opened) if _is_whole(edge)]
+    new = [edge for edge in decoder.load(LineageAssertion, opened) if is_whole(edge)]
     old = decoder.load(LineageAssertion, closed)
     gained = {triple for edge in new for triple in project(edge)}
     lost = {triple for edge in old for triple in project(edge)}
@@ -57,17 +54,6 @@ def summarise(store: Store, decoder: Decoder, opened: Collection[str], closed: C
         lost.difference_update(project(edge))
     _update_hops(store, new, old, gained, lost)
     return Delta(gained - lost, lost - gained)
-
-
-def _is_whole(edge: LineageAssertion) -> bool:
-    """This runs before the gate, which is what reports an edge that lacks a part."""
-    ends = (edge.source, edge.target)
-    codes = (edge.granularity, edge.capture_method)
-    return (
-        all(isinstance(getattr(end, "dataset", None), Record) for end in ends)
-        and all(hasattr(code, "value") for code in codes)
-        and isinstance(edge.occurred_at, datetime)
-    )
 
 
 def _update_hops(
@@ -91,9 +77,9 @@ def _update_hops(
         shrinking.add(hop)
         lost.add((f"<{edge.iri}>", _HOP, f"<{hop}>"))
 
-    ended = {edge.iri for edge in old}
+    gone = {edge.iri for edge in old}
     for row in querylib.select(store, "answers/sightings", hop=shrinking):
-        if row["edge"].value not in ended:
+        if row["edge"].value not in gone:
             sightings[row["hop"].value].append((parse_time(row["occurred"].value), row["edge"].value))
     counts = {hop: len(sightings[hop]) for hop in examples}
     for row in querylib.select(store, "index/hop-totals", hop=examples):
@@ -126,7 +112,7 @@ def _hop_triples(hop: str, edge: LineageAssertion, seen: int, earliest: str, lat
     return [(f"<{hop}>", term(name), value) for name, value in about.items()]
 
 
-class _Overlay:
+class Overlay:
     """Reads subjects from the store and from triples that are not in it yet."""
 
     def __init__(self, store: Store, added: Iterable[Triple]) -> None:

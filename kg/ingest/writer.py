@@ -1,7 +1,7 @@
 """One commit: staged in the journal's transaction, checked by the gate, made durable, and then indexed."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -12,12 +12,14 @@ from kg.importers.formats import derive
 from kg.ingest.boundaries import resolve_boundaries
 from kg.ingest.indexing import mark
 from kg.ingest.revision import Revision
+from kg.ingest.session import Session
 from kg.ingest.summary import with_derived
-from kg.journal.documents import Documents, Family
+from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
+from kg.model.documents import COPY, Document
 from kg.model.findings import Finding
-from kg.store.embedded import EmbeddedStore
+from kg.store.protocol import Index
 
 
 def team_shapes(log: Log) -> dict[str, str]:
@@ -29,10 +31,14 @@ def team_shapes(log: Log) -> dict[str, str]:
 class Writer:
     """All the commits of one command. They share an id, by which they can be retracted together."""
 
-    def __init__(self, log: Log, index: EmbeddedStore, purpose: str = "ingest") -> None:
-        self.log, self.index = log, index
-        self.documents, self.records = Documents(log), Records(log)
+    def __init__(self, session: Session, purpose: str = "ingest") -> None:
+        self.session, self.log = session, session.log
+        self.documents, self.records = Documents(self.log), Records(self.log)
         self.id = f"{purpose}-{secrets.token_hex(5)}"
+
+    @property
+    def index(self) -> Index:
+        return self.session.index
 
     @cached_property
     def validator(self) -> Validator:
@@ -41,6 +47,8 @@ class Writer:
     @contextmanager
     def change(self) -> Iterator["Change"]:
         """Nothing that is staged lasts unless it is committed."""
+        # The index is opened first, so that it catches up with what is committed and not with what is staged.
+        self.index.position()
         with self.log.transaction() as recorded_at:
             yield Change(self, recorded_at)
 
@@ -53,19 +61,31 @@ class Change:
         self._origins: dict[str, tuple[str | None, int | None]] = {}
         self.recorded_at = recorded_at
         self.revision = Revision(writer.records, recorded_at)
-        self.family_of: dict[str, Family] = {}
-        """By the IRIs of its records, and by its documents' digests."""
+        self.family_of: dict[str, str] = {}
+        """The name of a family, by the IRIs of its records and by its documents' digests."""
+        self.new_documents: set[str] = set()
+        self.erased: set[str] = set()
+        """The records whose past content is to be erased."""
 
     def rederive(self, keys: Iterable[str]) -> None:
         """Derive anew, from all their documents, the families that these keys belong to."""
         for family in self._writer.documents.families(keys):
+            if any(document.kind == COPY for document in family.documents):
+                continue
             derived = derive(family.documents, family.context)
             before = len(self.revision.written)
             self.revision.restate(family.name, family.keys, derived.records)
-            self.family_of.update((record.iri, family) for record in self.revision.written[before:])
-            self.family_of.update((document.digest, family) for document in family.documents)
+            self.family_of.update((record.iri, family.name) for record in self.revision.written[before:])
+            self.family_of.update((document.digest, family.name) for document in family.documents)
             self._findings += derived.findings
             self._origins |= derived.origins
+            for digest in self.new_documents & derived.origins_in.keys():
+                self._origins |= derived.origins_in[digest]
+
+    def attribute(self, document: Document, iris: Collection[str]) -> None:
+        """Note that a document brings these records as they are."""
+        self.family_of.update(dict.fromkeys([document.digest, *iris], document.keys[0]))
+        self._origins.update(dict.fromkeys(iris, (document.source, None)))
 
     def check(self) -> list[Finding]:
         """End the staging, and give what the importers and the gate find."""
@@ -75,9 +95,9 @@ class Change:
         added, removed = writer.records.changes_since(self._since)
         self._delta = with_derived(writer.index, added, removed, self.revision.written)
         found = writer.validator.check_write(writer.index, self._delta.added, self._delta.removed)
-        return self._findings + [self._placed(finding) for finding in found]
+        return self._findings + [self.placed(finding) for finding in found]
 
-    def _placed(self, finding: Finding) -> Finding:
+    def placed(self, finding: Finding) -> Finding:
         focus = finding.focus or ""
         if focus in self._origins:
             source, line = self._origins[focus]
@@ -87,5 +107,11 @@ class Change:
     def commit(self) -> None:
         """Only after `check`. If the index is not reached, it catches up when it is next opened."""
         writer = self._writer
+        if self.erased:
+            writer.records.erase_past(self.erased)
         writer.log.commit(writer.id, self.recorded_at)
-        writer.index.apply(self._delta.added, self._delta.removed, mark(writer.log.head))
+        if self.erased:
+            # Only a rebuild clears erased content out of the index's files.
+            writer.session.rebuild()
+        else:
+            writer.index.apply(self._delta.added, self._delta.removed, mark(writer.log.head))

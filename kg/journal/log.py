@@ -40,6 +40,10 @@ class Position(NamedTuple):
     seq: int
     chain: bytes
 
+    @property
+    def digest(self) -> str:
+        return f"sha256:{self.chain.hex()}"
+
 
 START = Position(0, b"")
 

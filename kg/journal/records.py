@@ -1,13 +1,19 @@
-"""The records in the journal. The graph at any entry is the union of the records that were live then."""
+"""The records in the journal. The graph at any entry is the merge of the records that were live then."""
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 from typing import NamedTuple
 
 from kg.journal.log import Action, Log
+from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 
 _LIVE_AT = "added <= :seq AND (removed IS NULL OR removed > :seq)"
+
+
+def _version(content: str) -> bytes:
+    return hashlib.sha256(content.encode()).digest()[:16]
 
 
 class Stored(NamedTuple):
@@ -30,17 +36,26 @@ class Records:
         An IRI keeps the knowledge time that it first had, whatever later becomes of its content.
         """
         content = to_ntriples(triples)
-        version = hashlib.sha256(content.encode()).digest()[:16]
         query = "SELECT added, version, removed FROM records WHERE iri = ? ORDER BY added"
         known = self._db.execute(query, (iri,)).fetchall()
         for seq, other, removed in known:
-            if other == version and removed is None:
+            if removed is None and other == _version(content):
                 return int(seq)
         if known:
             earlier = self.get(known[-1][0]).triples
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
+        return self._add(iri, content, recorded_at)
+
+    def backdate(self, iri: str, recorded_at: str) -> list[int]:
+        """Another store recorded it at this time. If that is earlier it stands, by an entry that holds nothing else."""
+        times = [value for stored in self.live(iri) for _, name, value in stored.triples if name == RECORDED_AT]
+        if min(map(knowledge_time, times)) <= knowledge_time(recorded_at):
+            return []
+        return [self._add(iri, "", recorded_at)]
+
+    def _add(self, iri: str, content: str, recorded_at: str) -> int:
         seq = self._log.append(Action.ADD, iri, f"{content}<{iri}> {RECORDED_AT} {recorded_at} .\n")
-        self._db.execute("INSERT INTO records VALUES (?, NULL, ?, ?)", (seq, iri, version))
+        self._db.execute("INSERT INTO records VALUES (?, NULL, ?, ?)", (seq, iri, _version(content)))
         return seq
 
     def get(self, seq: int) -> Stored:
@@ -90,21 +105,23 @@ class Records:
 
     def graph_at(self, seq: int) -> Iterator[str]:
         """The N-Triples of each record that was live at an entry. One erased since then is its tombstone."""
-        then = f"FROM records JOIN entries ON seq = added WHERE {_LIVE_AT}"
-        query = f"""SELECT content {then} AND content NOT NULL UNION ALL
-            SELECT content FROM records JOIN entries ON seq = added
-            WHERE added > :seq AND removed IS NULL AND iri IN (SELECT iri {then} AND content IS NULL)"""
-        return (content for (content,) in self._db.execute(query, {"seq": seq}))
+        query = f"""SELECT iri, content FROM records INDEXED BY records_by_iri JOIN entries ON seq = added
+            WHERE {_LIVE_AT} ORDER BY iri"""
+        for iri, rows in groupby(self._db.execute(query, {"seq": seq}), key=lambda row: row[0]):
+            contents = [content for _, content in rows]
+            if None in contents:
+                yield to_ntriples(merge([stored.triples for stored in self.live(iri)]))
+            else:
+                yield contents[0] if len(contents) == 1 else to_ntriples(merge([from_ntriples(c) for c in contents]))
 
     def changes_since(self, seq: int) -> tuple[set[Triple], set[Triple]]:
         """The triples that the graph has gained and lost after an entry."""
-        query = """SELECT added, removed, content FROM records JOIN entries ON seq = added WHERE iri IN
-            (SELECT name FROM entries WHERE seq > ? AND action IN ('add', 'remove'))"""
+        query = """SELECT iri, added, removed, content FROM records JOIN entries ON seq = added WHERE iri IN
+            (SELECT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')) ORDER BY iri"""
         before: set[Triple] = set()
         after: set[Triple] = set()
-        for added, removed, content in self._db.execute(query, (seq,)):
-            if added <= seq and (removed is None or removed > seq):
-                before.update(from_ntriples(content or ""))
-            if removed is None:
-                after.update(from_ntriples(content or ""))
+        for _, rows in groupby(self._db.execute(query, (seq,)), key=lambda row: row[0]):
+            versions = [(added, removed, from_ntriples(content or "")) for _, added, removed, content in rows]
+            before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
+            after.update(merge([triples for _, removed, triples in versions if removed is None]))
         return after - before, before - after

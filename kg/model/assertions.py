@@ -51,6 +51,7 @@ class LineageAssertion(Record):
     manual: bool = False
     logic_digest: str | None = None
     inference_rule: str | None = None
+    supersedes: tuple[Id, ...] = ()
 
     @property
     def cited_digests(self) -> set[str]:

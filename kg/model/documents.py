@@ -7,6 +7,9 @@ from typing import Any
 from kg.model.findings import Finding
 from kg.model.record import Record
 
+COPY = "copy"
+"""The kind of a document that holds another store's records, as N-Triples. No importer derives anything from it."""
+
 
 @dataclass(frozen=True)
 class Document:
@@ -39,3 +42,5 @@ class Derived:
     findings: list[Finding] = field(default_factory=list)
     origins: dict[str, tuple[str | None, int | None]] = field(default_factory=dict)
     """The file and line behind a record's IRI, for the gate's findings."""
+    origins_in: dict[str, dict[str, tuple[str | None, int | None]]] = field(default_factory=dict)
+    """The same by document digest, where several state one record. The newest document is the one to mend."""

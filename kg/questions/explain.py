@@ -14,7 +14,7 @@ from kg.questions.answers import Citation, Edge, Ref
 from kg.questions.edges import citations, present
 from kg.questions.graph import Graph
 from kg.rdf.ontology import facts, meaning
-from kg.rdf.terms import literal, term
+from kg.rdf.terms import literal
 
 _ID = re.compile(r"(?:urn:lineage-kg:(?:assertion|alias):)?([0-9a-f]{4,32})")
 _WHOLE = 32
@@ -71,18 +71,18 @@ class Erased(Result):
     history: tuple[Step, ...]
 
 
+def matching_claims(graph: Graph, wanted: str) -> list[str]:
+    """The IRIs of the assertions, tombstones and aliases with this IRI, or whose last part starts so."""
+    match = _ID.fullmatch(wanted.strip().strip("<>"))
+    starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")] if match else [wanted]
+    if match and len(match[1]) == _WHOLE:
+        return sorted({subject.value for subject, _, _ in querylib.describe(graph.store, starts)})
+    rows = querylib.select_terms(graph.store, "answers/id-prefix", prefix=[literal(start) for start in starts])
+    return sorted(iri for row in rows if (iri := row["record"].value) == wanted or match)
+
+
 def find_claim(graph: Graph, wanted: str) -> str:
-    """The IRI of an assertion, a tombstone or an alias, from the IRI or the start of its last part."""
-    matches: list[str] = []
-    if match := _ID.fullmatch(wanted.strip().strip("<>")):
-        starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")]
-        if len(match[1]) == _WHOLE:
-            matches = sorted({subject.value for subject, _, _ in querylib.describe(graph.store, starts)})
-    else:
-        starts = [wanted]
-    if not matches:
-        rows = querylib.select_terms(graph.store, "answers/id-prefix", prefix=[literal(start) for start in starts])
-        matches = sorted(iri for row in rows if (iri := row["record"].value) == wanted or match)
+    matches = matching_claims(graph, wanted)
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -101,8 +101,6 @@ def explain(graph: Graph, wanted: str) -> Explanation | Erased:
     if edge is None:
         return _erased(graph, iri, history)
     [shown], method = present(graph, [edge], as_recorded=True), facts(edge.capture_method)
-    link = term("lin:supersedes")[1:-1]
-    replaced = (value.value for _, name, value in querylib.describe(graph.store, [iri]) if name.value == link)
     return Explanation(
         **vars(shown),
         relation=edge.relation,
@@ -117,10 +115,8 @@ def explain(graph: Graph, wanted: str) -> Explanation | Erased:
             Step(AssertionState.ASSERTED, graph.records.recorded_at(iri), edge.captured_by.name),
             *history,
         ),
-        supersedes=tuple(sorted(replaced)),
-        superseded_by=tuple(
-            sorted(row["record"].value for row in graph.rows("referrers", value=[iri], property=[link]))
-        ),
+        supersedes=edge.supersedes,
+        superseded_by=tuple(later.iri for later in graph.linking(LineageAssertion, "supersedes", [iri])),
     )
 
 

@@ -6,6 +6,8 @@ from datetime import datetime
 
 from kg.model.assertions import EvidencedActivity
 from kg.model.codes import ENDED_STATES, Absence, Level
+from kg.model.definitions import Definition
+from kg.model.digests import Id
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference
 from kg.model.results import Result
@@ -126,6 +128,8 @@ def _in_pin(pin: PinReading, started_at: datetime | None) -> Iterator[Missing]:
         late = tuple(said for said in item.attested if said.value not in item.pinned)
         if late and not item.unknown and not pin.in_conflict(item.item):
             yield Missing(item.item, "a part of it was only attested after the seal", _REMEDIES[item.item], late)
+    if any(isinstance(d, Id) and not pin.graph.records.one(Definition, d) for d in manifest.pin[PinItem.DEFINITION]):
+        yield Missing(PinItem.DEFINITION, "the definition that it pins is not recorded", "Ingest that definition.")
     for binding in manifest.pin[PinItem.INPUTS]:
         if isinstance(binding, InputBinding):
             parts = {"snapshot": binding.reads.snapshot, "digest": binding.digest}

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from kg.errors import KgError
 from kg.workspace.base import Base, PathLike, listed
 
 # Only a write needs the importers and the gate, and they are slow to import.
 if TYPE_CHECKING:
     from kg.gate.validation import Validation
     from kg.ingest.history import History
+    from kg.ingest.recovery import Backup, Rebuilt, Verification
 
 
 class Checking(Base):
@@ -21,6 +23,11 @@ class Checking(Base):
         from kg.ingest.writer import team_shapes
 
         extra = [read_shapes(Path(path)) for path in listed(shapes)]
+        if self._endpoint:
+            if files:
+                raise KgError("give files or an endpoint to validate, and not both")
+            with self._store() as store:
+                return Validator(extra, engine).validate_store(store)
         if files:
             return Validator(extra, engine).validate_files([Path(path) for path in listed(files)])
         with self._session() as session:
@@ -32,3 +39,24 @@ class Checking(Base):
 
         with self._session() as session:
             return history(session.log)
+
+    def verify(self, *, head: str | None = None) -> "Verification":
+        """Check the journal's chain, and the index against it. `head` is a digest that was kept elsewhere."""
+        from kg.ingest.recovery import verify
+
+        with self._session() as session:
+            return verify(session, head)
+
+    def rebuild(self) -> "Rebuilt":
+        """Build the index anew from the journal."""
+        from kg.ingest.recovery import rebuild
+
+        with self._session(write=True) as session:
+            return rebuild(session)
+
+    def backup(self, destination: PathLike) -> "Backup":
+        """Copy the store to a new folder, which is then a store itself. Writers wait meanwhile."""
+        from kg.ingest.recovery import backup
+
+        with self._session() as session:
+            return backup(session, self.path, Path(destination))

@@ -57,7 +57,7 @@ class Writing(Base):
             if intake.spool.size:
                 unborn = dry_run and not sessions.exists(self.path)
                 with sessions.opened(None) if unborn else self._session(write=True, create=True) as session:
-                    intake.write(Writer(session.log, session.index))
+                    intake.write(Writer(session))
         return intake.result()
 
     def confirm(self, id: str, *, agent: str, evidence: str | None = None, reason: str | None = None) -> "Decision":
@@ -90,4 +90,4 @@ class Writing(Base):
         with self._session(write=name is not None, create=add is not None) as session:
             if name is None:
                 return KeptShapes(tuple(team_shapes(session.log)))
-            return keep_shapes(Writer(session.log, session.index, "shapes"), name, turtle)
+            return keep_shapes(Writer(session, "shapes"), name, turtle)

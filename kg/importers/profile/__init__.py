@@ -1,0 +1,1 @@
+"""RDF in the profile's own terms: another store's export."""
