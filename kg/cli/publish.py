@@ -55,13 +55,13 @@ def _status(text: str) -> None:
 def _published(result: Published) -> Iterator[str]:
     place = cell(f"{result.graph} at {result.endpoint}")
     if result.added or result.removed:
-        yield f"published to {place}: {counted(result.added, 'triple')} added and {result.removed} removed, all verified."
+        yield f"published to {place}: {counted(result.added, 'triple')} added, {result.removed} removed, all verified."
     else:
         yield f"up to date: no triple was sent to {place}."
     if result.resumed:
         yield "An earlier publish had stopped half way, and is now finished."
     if result.changed_elsewhere:
-        yield "Something else had changed the graph since the last publish. This store's triples are all in place again."
+        yield "Something else had changed the graph since the last publish. This store's triples are in place again."
     if result.foreign:
         yield f"Left alone: {counted(result.foreign, 'triple')} in the graph that this store did not put there."
 

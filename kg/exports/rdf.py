@@ -1,49 +1,115 @@
-"""The whole graph as Turtle, in a stable order, with the PROV projection."""
+"""A graph in the RDF syntaxes. Each is written some subjects at a time, in an order that only the content decides."""
 
+import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
 import pyoxigraph as ox
 
-from kg import querylib, resources
-from kg.rdf.terms import PREFIXES, TYPE, term
+from kg import querylib
+from kg.exports.labels import labels
+from kg.exports.wording import printable
+from kg.rdf.terms import PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.store.protocol import Store
+from kg.store.stamp import STAMP, stamp
 
 _PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za-z][A-Za-z0-9]*)>")
 _PREFIX_OF = {namespace: prefix for prefix, namespace in PREFIXES.items()}
-_BARE = (term("xsd:integer"), term("xsd:boolean"))
-_SUBJECTS_PER_QUERY = 500
+_BARE = re.compile(rf'"(0|-?[1-9][0-9]*)"\^\^{term("xsd:integer")}|"(true|false)"\^\^{term("xsd:boolean")}')
+_LABELLED = tuple(f"<urn:lineage-kg:{kind}:" for kind in ("endpoint", "dataset", "run", "agent", "software"))
+_STRING = ox.NamedNode(term("xsd:string")[1:-1])
+
+
+def graph_parts(store: Store) -> Iterator[list[Triple]]:
+    """All triples, sorted, and never a subject in two parts. The graph's stamp comes first."""
+    yield sorted(querylib.triples(store, [STAMP])) or stamp()
+    for subjects in querylib.parts(subject for subject in querylib.subjects(store) if subject != STAMP):
+        yield sorted(querylib.triples(store, subjects))
+
+
+def ntriples(store: Store) -> Iterator[str]:
+    return map(to_ntriples, graph_parts(store))
 
 
 def turtle(store: Store) -> Iterator[str]:
-    yield f"# lineage-kg profile {resources.profile_version()}, {resources.profile_digest()}\n\n"
-    yield "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in PREFIXES.items())
-    subjects = sorted(row["subject"].value for row in querylib.select(store, "exports/subjects"))
-    for start in range(0, len(subjects), _SUBJECTS_PER_QUERY):
-        part = subjects[start : start + _SUBJECTS_PER_QUERY]
-        about = defaultdict(list)
-        for row in querylib.select(store, "exports/triples", subject=part):
-            about[row["subject"].value].append((_short(row["property"]), _short(row["value"])))
-        yield "".join(_block(subject, about[subject]) for subject in part)
+    yield prefix_lines(PREFIXES)
+    yield from _commented(store)
 
 
-def _block(subject: str, pairs: list[tuple[str, str]]) -> str:
-    lines = (
-        f"    {name} " + " ,\n        ".join(v for _, v in group)
-        for name, group in groupby(sorted(pairs), lambda p: p[0])
-    )
-    return f"\n<{subject}>\n" + " ;\n".join(lines) + " .\n"
+def trig(store: Store, graph: str) -> Iterator[str]:
+    yield f"{prefix_lines(PREFIXES)}\n<{graph}> {{\n"
+    yield from _commented(store)
+    yield "\n}\n"
 
 
-def _short(value: Any) -> str:
-    text = str(value)
-    if isinstance(value, ox.Literal):
-        datatype = str(value.datatype)
-        if datatype in _BARE:
-            return value.value
-        return text.removesuffix(datatype) + _short(value.datatype) if text.endswith(datatype) else text
-    match = _PREFIXED.fullmatch(text)
-    return "a" if text == TYPE else f"{_PREFIX_OF[match[1]]}:{match[2]}" if match else text
+def prefix_lines(prefixes: Mapping[str, str]) -> str:
+    return "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items())
+
+
+def _commented(store: Store) -> Iterator[str]:
+    for triples in graph_parts(store):
+        named = labels(store, {o[1:-1] for _, _, o in triples if o.startswith(_LABELLED)})
+        yield blocks(triples, {f"<{iri}>": f"  # {printable(label)}" for iri, label in named.items()})
+
+
+def blocks(triples: Iterable[Triple], comments: Mapping[str, str]) -> str:
+    """Turtle with one value a line, so that a diff shows just what changed. `triples` are sorted."""
+    lines = []
+    for subject, group in groupby(triples, lambda triple: triple[0]):
+        pairs = sorted((p != TYPE, "a" if p == TYPE else _short(p), _short(o), o) for _, p, o in group)
+        lines.append(f"\n{subject}\n")
+        for place, (_, name, value, written) in enumerate(pairs):
+            start = " " * 7 if place and pairs[place - 1][1] == name else f"    {name}"
+            end = "." if place + 1 == len(pairs) else "," if pairs[place + 1][1] == name else ";"
+            lines.append(f"{start} {value} {end}{comments.get(written, '')}\n")
+    return "".join(lines)
+
+
+def _short(text: str) -> str:
+    if text[0] == "<":
+        match = _PREFIXED.fullmatch(text)
+        return f"{_PREFIX_OF[match[1]]}:{match[2]}" if match else text
+    if text[-1] != ">":
+        return text
+    if match := _BARE.fullmatch(text):
+        return match[1] or match[2]
+    value, _, datatype = text.rpartition("^^")
+    return f"{value}^^{_short(datatype)}"
+
+
+def jsonld(store: Store) -> Iterator[str]:
+    """One node a line. The context is in the file, so no reader has to fetch one."""
+    yield f'{{\n"@context": {json.dumps(PREFIXES, indent=2)},\n"@graph": ['
+    separator = "\n"
+    for triples in graph_parts(store):
+        quads = ox.parse(to_ntriples(triples), ox.RdfFormat.N_TRIPLES)
+        nodes = (_node(subject, group) for subject, group in groupby(quads, lambda quad: quad.subject))
+        if text := ",\n".join(json.dumps(node, ensure_ascii=False) for node in nodes):
+            yield separator + text
+            separator = ",\n"
+    yield "\n]\n}\n"
+
+
+def _name(node: Any) -> str:
+    return _short(str(node)).removeprefix("<").removesuffix(">")
+
+
+def _node(subject: Any, quads: Iterable[ox.Quad]) -> dict[str, Any]:
+    about: dict[str, list[Any]] = {}
+    for _, predicate, value, _ in quads:
+        if isinstance(value, ox.Literal):
+            about.setdefault(_name(predicate), []).append(_value(value))
+        elif str(predicate) == TYPE:
+            about.setdefault("@type", []).append(_name(value))
+        else:
+            about.setdefault(_name(predicate), []).append({"@id": _name(value)})
+    return {"@id": _name(subject)} | {name: v[0] if len(v) == 1 else v for name, v in sorted(about.items())}
+
+
+def _value(value: ox.Literal) -> Any:
+    """Numbers stay text: a JSON reader may round a long one."""
+    if value.language:
+        return {"@value": value.value, "@language": value.language}
+    return value.value if value.datatype == _STRING else {"@value": value.value, "@type": _name(value.datatype)}

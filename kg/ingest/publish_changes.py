@@ -27,7 +27,7 @@ def is_lineage(triple: Triple) -> bool:
 
 
 class Ownership:
-    """A triple is ours if this store recorded it, or could have derived it. A note that others add to a record is not."""
+    """A triple is ours if this store recorded it, or could have derived it. Others' notes on a record are not."""
 
     def __init__(self, log: Log, *, all_lineage: bool = False) -> None:
         """With `all_lineage`, the records of other stores count as ours."""

@@ -11,9 +11,11 @@ import pyoxigraph as ox
 
 from kg import querylib
 from kg.errors import QueryError
-from kg.model.times import parse_time
+from kg.model.results import Result
+from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
 from kg.rdf.terms import PREFIXES, iri, literal, term
+from kg.store.clauses import split, without_comments
 from kg.store.protocol import Store
 
 _NAME = re.compile(r"[\w./\\~:-]+")
@@ -21,6 +23,7 @@ _SERVICE = re.compile("service", re.IGNORECASE)
 _SERVICE_CLAUSE = re.compile(r"service\s*(silent\s*)?(<[^>]*>|[?$]\w+|\w*:\S*)\s*\{", re.IGNORECASE)
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\(?:u00|U000000)([46][1-9A-Fa-f]|[57][0-9Aa])")
 _PARAMETER_TYPE = r"^#\+\s+-\s+{}:\s*(\w+)"
+_GRLC_SUFFIX = re.compile(r"_(iri|integer|dateTime|string)$")
 
 
 @dataclass(frozen=True)
@@ -31,19 +34,28 @@ class QueryResult:
     rows: tuple[tuple[Any, ...], ...] = ()
     boolean: bool | None = None
     triples: tuple[ox.Triple, ...] | None = None
+    world: str | None = None
+    """What the query's header says that a missing row means."""
+
+    @property
+    def table(self) -> tuple[tuple[str, ...], tuple[tuple[Any, ...], ...]]:
+        """The variables and the rows. Triples are given as rows."""
+        if self.triples is None:
+            return self.variables, self.rows
+        return ("subject", "predicate", "object"), tuple(map(tuple, self.triples))
 
     def to_json(self) -> dict[str, Any]:
-        """The W3C results format. Triples are given as rows."""
+        """The W3C results format."""
         if self.boolean is not None:
             return {"head": {}, "boolean": self.boolean}
-        variables, rows = self.variables, self.rows
-        if self.triples is not None:
-            variables, rows = ("subject", "predicate", "object"), tuple(map(tuple, self.triples))
+        variables, rows = self.table
         bindings = [{name: _json(v) for name, v in zip(variables, row, strict=True) if v is not None} for row in rows]
         return {"head": {"vars": list(variables)}, "results": {"bindings": bindings}}
 
 
 def _json(value: Any) -> dict[str, str]:
+    if isinstance(value, ox.Triple):
+        raise QueryError("the result has a triple term, and only RDF 1.1 is supported")
     if not isinstance(value, ox.Literal):
         return {"type": "uri" if isinstance(value, ox.NamedNode) else "bnode", "value": value.value}
     if value.language:
@@ -52,13 +64,44 @@ def _json(value: Any) -> dict[str, str]:
     return {"type": "literal", "value": value.value, **({} if plain else {"datatype": value.datatype.value})}
 
 
-def summaries() -> dict[str, str]:
-    """The library's queries, each with the summary from its header."""
-    found = {name: re.search(r"^#\+ summary: (.*)", querylib.text(name), re.MULTILINE) for name in querylib.library()}
-    return {name: match[1] if match else "" for name, match in found.items()}
+@dataclass(frozen=True)
+class LibraryQuery(Result):
+    name: str
+    summary: str
+    parameters: tuple[str, ...]
+    world: str
 
 
-def query_text(query: str) -> str:
+def _header(text: str, key: str) -> str:
+    match = re.search(rf"^#\+ {key}: (.*)", text, re.MULTILINE)
+    return match[1].strip() if match else ""
+
+
+def _parameters(text: str) -> dict[str, str]:
+    """Each variable by the name that users give. grlc writes `?_name`, `?__name` if optional, and a type after it."""
+    names = querylib.parameters(without_comments(text))
+    return {_GRLC_SUFFIX.sub("", name.lstrip("_")) if name[0] == "_" else name: name for name in names}
+
+
+def library() -> list[LibraryQuery]:
+    texts = {name: querylib.text(name) for name in querylib.library()}
+    return [
+        LibraryQuery(name, _header(text, "summary"), tuple(_parameters(text)), _header(text, "world"))
+        for name, text in texts.items()
+    ]
+
+
+def query_text(query: str, parameters: Mapping[str, str]) -> str:
+    """The query, with its parameters bound as RDF terms."""
+    text = _source(query)
+    known = _parameters(text)
+    if unknown := sorted(parameters.keys() - known.keys()):
+        has = f"It has: {', '.join(known)}." if known else "Write one as `VALUES ?name { UNDEF }`."
+        raise QueryError(f"the query has no parameter {unknown[0]}. {has}")
+    return querylib.bind(text, {known[name]: [_term(text, name, known[name], v)] for name, v in parameters.items()})
+
+
+def _source(query: str) -> str:
     """From the name of a library query, the path of a file, or the text itself."""
     if query in querylib.library():
         return querylib.text(query)
@@ -74,32 +117,30 @@ def query_text(query: str) -> str:
     return query
 
 
-def _term(text: str, name: str, value: str) -> str:
-    """A parameter's value as an RDF term, of the type that the query's header gives it."""
+def _term(text: str, name: str, variable: str, value: str) -> str:
+    """A parameter's value as an RDF term, of the type that the query's header or the variable's name gives it."""
     declared = re.search(_PARAMETER_TYPE.format(re.escape(name)), text, re.MULTILINE)
+    declared = declared or (_GRLC_SUFFIX.search(variable) if variable != name else None)
     kind = declared[1] if declared else "iri" if value.startswith(("<", "urn:lineage-kg:")) else "string"
     try:
         if kind == "iri":
             return iri(value.removeprefix("<").removesuffix(">"))
-        return literal(parse_time(value) if kind == "dateTime" else int(value) if kind == "integer" else value)
+        return literal(parse_moment(value) if kind == "dateTime" else int(value) if kind == "integer" else value)
     except ValueError:
         raise QueryError(f"the parameter {name} must be of the type {kind}, and {value!r} is not") from None
 
 
 def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryResult:
-    text = query_text(query)
-    known = {name.removeprefix("_"): name for name in querylib.parameters(text)}
-    if unknown := sorted(parameters.keys() - known.keys()):
-        has = f"It has: {', '.join(known)}." if known else "Write one as `VALUES ?name { UNDEF }`."
-        raise QueryError(f"the query has no parameter {unknown[0]}. {has}")
-    text = querylib.bind(text, {known[name]: [_term(text, name, value)] for name, value in parameters.items()})
+    written = query_text(query, parameters)
     # On the first line, so that the lines in an error message are the user's own.
-    text = "".join(f"PREFIX {prefix}: <{namespace}> " for prefix, namespace in PREFIXES.items()) + text
+    unknown = (name for name in PREFIXES if not re.search(rf"(?im)^\s*PREFIX\s+{name}:", written))
+    text = "".join(f"PREFIX {name}: <{PREFIXES[name]}> " for name in unknown) + written
     trial = checked(text)
     try:
         if isinstance(trial, ox.QuerySolutions):
             variables = tuple(variable.value for variable in trial.variables)
-            return QueryResult(variables, tuple(tuple(row[name] for name in variables) for row in store.select(text)))
+            rows = tuple(tuple(row[name] for name in variables) for row in store.select(text))
+            return QueryResult(variables, rows, world=_header(written, "world") or None)
         if isinstance(trial, ox.QueryTriples):
             return QueryResult(triples=tuple(store.construct(text)))
         return QueryResult(boolean=store.ask(text))
@@ -116,7 +157,7 @@ def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
     spelt = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
     try:
         ox.Store().query(_SERVICE.sub(lambda match: f"{match[0][:-1]}_", spelt))
-        return ox.Store().query(text)
+        trial = ox.Store().query(text)
     except (SyntaxError, RuntimeError, UnicodeError) as error:
         if _SERVICE_CLAUSE.search(spelt):
             raise QueryError("SERVICE is refused: a query never causes a network request") from None
@@ -124,3 +165,7 @@ def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
         problem = f"malformed at line {place[1]}" if place else f"malformed: {error}"
         forms = "It must be a SELECT, ASK, CONSTRUCT or DESCRIBE, with its prefixes declared"
         raise QueryError(f"the query is {problem}. {forms}; updates and LOAD are refused.") from None
+    if split(spelt).names_graphs:
+        # Some servers fetch the graph that it names, and the embedded index would answer from an empty one.
+        raise QueryError("FROM is refused: a query asks the one lineage graph. With --endpoint, --graph names it.")
+    return trial

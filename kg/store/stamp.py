@@ -1,4 +1,4 @@
-"""What the graph says of itself: the profile that it conforms to. The index, an export and a published graph have it."""
+"""The triples by which a graph names its profile. The index, an export and a published graph all have them."""
 
 from kg import resources
 from kg.rdf.terms import Triple, literal, term

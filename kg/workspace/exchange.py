@@ -1,18 +1,39 @@
 """The verbs that trade RDF with other systems."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from kg.errors import KgError
+from kg.ingest import indexing
+from kg.questions.graph import Graph
 from kg.questions.sparql import QueryResult, run_query
 from kg.store import setting
 from kg.store.address import GRAPH, Address
+from kg.store.protocol import Store
 from kg.workspace.base import Base, PathLike
 
 # SPARQLWrapper brings rdflib, which is slow to import.
 if TYPE_CHECKING:
     from kg.ingest.publish import Published
+
+FORMATS = ("turtle", "ntriples", "trig", "jsonld", "prov", "openlineage")
+
+
+class ExportOptions(TypedDict, total=False):
+    dataset: str | None
+    """Only the upstream and downstream of this dataset, to `depth` hops."""
+    namespace: str | None
+    depth: int | None
+    run: str | None
+    closure: bool
+    """Add the OWL 2 RL closure, under the profile's alignment and `ontologies`."""
+    ontologies: Sequence[PathLike]
+    note: Callable[[str], None]
+    """Is told what the format could not hold. Without it, that is a Python warning."""
 
 
 class Exchange(Base):
@@ -65,14 +86,52 @@ class Exchange(Base):
                 session.move_index(address, replace=replace)
             return setting.IndexChoice.of(setting.remote_index(self.path))
 
-    def export(self, format: str = "turtle") -> str:
-        return "".join(self.export_parts(format))
+    def export(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> str:
+        return "".join(self.export_parts(format, **options))
 
-    def export_parts(self, format: str = "turtle") -> Iterator[str]:
+    def export_parts(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> Iterator[str]:
         """The same text, a part at a time. The store stays open until the last part is taken."""
-        from kg.exports.rdf import turtle
+        from kg.exports import openlineage, prov, rdf
 
-        if format != "turtle":
-            raise KgError(f"there is no export format {format!r}")
-        with self._graph() as graph:
-            yield from turtle(graph.store)
+        writers: dict[str, Callable[[Store], Iterator[str]]] = {
+            "turtle": rdf.turtle,
+            "ntriples": rdf.ntriples,
+            "trig": lambda store: rdf.trig(store, GRAPH),
+            "jsonld": rdf.jsonld,
+            "prov": prov.prov,
+            "openlineage": lambda store: openlineage.events(store, options.get("note", warnings.warn)),
+        }
+        _check(format, options)
+        is_part = options.get("dataset") is not None or options.get("run") is not None
+        with self._store(for_questions=is_part or format == "openlineage") as store, ExitStack() as stack:
+            if is_part:
+                store = stack.enter_context(indexing.temporary(_records_around(Graph(store), options)))
+            if options.get("closure"):
+                from kg.exports.closure import closed
+
+                store = closed(store, [Path(path) for path in options.get("ontologies", ())])
+            if is_part and format not in ("jsonld", "openlineage"):
+                yield "# A part of a larger graph. What is not here may still be known.\n"
+            yield from writers[format](store)
+
+
+def _check(format: str, options: ExportOptions) -> None:
+    dataset, run, depth = options.get("dataset"), options.get("run"), options.get("depth")
+    if format not in FORMATS:
+        raise KgError(f"there is no export format {format!r}. Choose one of: {', '.join(FORMATS)}")
+    if dataset is not None and run is not None:
+        raise KgError("export the part around a dataset or around a run, and not both")
+    if dataset is None and (depth is not None or options.get("namespace") is not None):
+        raise KgError("--depth and --namespace belong to the part around a dataset: give --dataset")
+    if options.get("ontologies") and not options.get("closure"):
+        raise KgError("--ontology gives axioms to the closure: add --closure")
+    if options.get("closure") and format == "openlineage":
+        raise KgError("OpenLineage events cannot hold a closure: choose an RDF format")
+
+
+def _records_around(graph: Graph, options: ExportOptions) -> Iterator[str]:
+    from kg.exports import part
+
+    if (name := options.get("dataset")) is not None:
+        return part.around_dataset(graph, graph.dataset(name, options.get("namespace")), options.get("depth"))
+    return part.around_run(graph, options.get("run") or "")

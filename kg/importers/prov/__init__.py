@@ -1,1 +1,1 @@
-"""RDF from other catalogs: our own exports, and foreign PROV-O."""
+"""PROV-O from other catalogs. What it says is a claim, so it becomes declared assertions of a harvest."""

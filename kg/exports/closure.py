@@ -1,0 +1,87 @@
+"""The OWL 2 RL closure, by owlrl, for stores that have no reasoner. The whole graph is held in memory."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import owlrl
+import pyoxigraph as ox
+import rdflib
+
+from kg import resources
+from kg.errors import KgError
+from kg.exports.rdf import graph_parts
+from kg.rdf.syntax import RdfFile
+from kg.rdf.terms import TYPE, Triple, term, to_ntriples
+from kg.store.embedded import EmbeddedStore
+from kg.store.protocol import Store
+
+# PROV-O and DCAT are not shipped, and nothing is fetched. This is their hierarchy above the terms that we project.
+_ABOVE = {
+    "rdfs:subClassOf": {
+        "prov:Plan": "prov:Entity",
+        "prov:SoftwareAgent": "prov:Agent",
+        "prov:Derivation": "prov:EntityInfluence",
+        "prov:EntityInfluence": "prov:Influence",
+        "dcat:Dataset": "dcat:Resource",
+    },
+    "rdfs:subPropertyOf": {
+        "prov:wasDerivedFrom": "prov:wasInfluencedBy",
+        "prov:qualifiedDerivation": "prov:qualifiedInfluence",
+        "prov:entity": "prov:influencer",
+        "prov:specializationOf": "prov:alternateOf",
+    },
+    "rdfs:range": {"prov:specializationOf": "prov:Entity"},
+}
+_ERROR = rdflib.URIRef("http://www.daml.org/2002/03/agents/agent-ont#error")
+_SAME, _THING = term("owl:sameAs"), term("owl:Thing")
+
+
+def closed(store: Store, ontologies: Sequence[Path] = ()) -> EmbeddedStore:
+    """The graph with all that follows about its own subjects. The ontologies' triples are not added."""
+    data = [triple for triples in graph_parts(store) for triple in triples]
+    files = [resources.folder("ontology") / "alignment.ttl", *ontologies]
+    axioms = [triple for path in files for triple in RdfFile(path).triples()]
+    axioms += [(term(s), term(p), term(o)) for p, pairs in _ABOVE.items() for s, o in pairs.items()]
+    subjects = {s for s, _, _ in data}
+    entailed = (
+        (s, p, o)
+        for s, p, o in _closure(data, axioms)
+        if s in subjects and p[0] == "<" and o[0] != "_" and (p, o) not in ((_SAME, s), (TYPE, _THING))
+    )
+    result = EmbeddedStore()
+    result.bulk_load(to_ntriples([*data, *entailed]))
+    return result
+
+
+def _closure(data: Iterable[Triple], axioms: Iterable[Triple]) -> Iterator[Triple]:
+    graph, written = rdflib.Graph(), {}
+
+    def node(text: str) -> Any:
+        if text[0] == "<":
+            made: Any = rdflib.URIRef(text[1:-1])
+        elif text[0] == "_":
+            made = rdflib.BNode(text[2:])
+        else:
+            made = _literal(text)
+        written[made] = text
+        return made
+
+    for s, p, o in (*data, *axioms):
+        graph.add((node(s), node(p), node(o)))
+    owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(graph)
+    # owlrl reports a contradiction as triples, and raises nothing.
+    if errors := sorted(map(str, graph.objects(None, _ERROR))):
+        raise KgError(f"the graph contradicts the ontologies, so it has no closure: {errors[0]}")
+    for triple in graph:
+        texts = [f"<{part}>" if isinstance(part, rdflib.URIRef) else written.get(part) for part in triple]
+        if texts[0] and texts[1] and texts[2]:
+            yield texts[0], texts[1], texts[2]
+
+
+def _literal(text: str) -> rdflib.Literal:
+    """As it is written: rdflib would respell it."""
+    [quad] = ox.parse(f"{TYPE} {TYPE} {text} .", ox.RdfFormat.N_TRIPLES)
+    value: Any = quad.object
+    datatype = value.datatype.value if text[-1] == ">" else None
+    return rdflib.Literal(value.value, value.language, datatype, normalize=False)
