@@ -8,7 +8,6 @@ from kg.importers.authored.grammar import (
     Choice,
     Flag,
     Form,
-    Json,
     Kind,
     Many,
     Name,
@@ -316,7 +315,3 @@ FILE = Form(
     {"namespace": NAME, **{name: Many(form) for name, form in SECTIONS.items()}},
     hints={"namespace": "For the datasets and pipelines in this file that name none."},
 )
-
-
-def json_schema() -> Json:
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **FILE.schema()}

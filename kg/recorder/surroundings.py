@@ -1,0 +1,66 @@
+"""What the recorder can see for itself: the code, the installed packages, and the machine."""
+
+import locale
+import os
+import platform
+import sys
+import sysconfig
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+
+from kg.recorder.data import digest_path
+
+_OWN = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Code:
+    """The calling file, every loaded module that no installed package accounts for, and the files that were named."""
+
+    caller: Path | None
+    """None in a notebook or at a prompt."""
+    named: tuple[Path, ...]
+
+    def digests(self) -> dict[str, str]:
+        """By paths from the caller's folder, so that a checkout elsewhere has the same digests."""
+        base = self.caller.parent if self.caller else Path.cwd()
+        files = {*_local_modules(), *self.named, *filter(None, [self.caller])}
+        return {_relative(file, base): digest_path(file) for file in files if file.exists()}
+
+
+def _local_modules() -> Iterable[Path]:
+    installed = [_OWN, *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "scripts"))]
+    for module in list(sys.modules.values()):
+        # Asking a lazy module for an attribute would load it.
+        file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
+        if isinstance(file, str) and "site-packages" not in file and "dist-packages" not in file:
+            path = Path(file).resolve()
+            if not any(map(path.is_relative_to, installed)):
+                yield path
+
+
+def _relative(file: Path, base: Path) -> str:
+    return Path(os.path.relpath(file, base) if file.anchor == base.anchor else file).as_posix()
+
+
+def packages() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for distribution in metadata.distributions():
+        about = distribution.metadata
+        if about and "Name" in about and "Version" in about:
+            # The first on the path is the one that is imported.
+            found.setdefault(about["Name"].lower(), about["Version"])
+    return found
+
+
+def machine() -> dict[str, str]:
+    return {
+        "engine": f"{platform.python_implementation()} {platform.python_version()}",
+        "environment": platform.platform(),
+        "clock": f"system clock, time zone {time.tzname[0]}",
+        "locale": f"{locale.setlocale(locale.LC_ALL)}, text in {locale.getpreferredencoding(False).upper()}",
+    }
