@@ -1,6 +1,13 @@
-"""The formats that this package reads, and its importers."""
+"""The formats that this package reads, and its importers.
 
+A dbt run is reported by events and by artifacts together, so one importer is given both.
+"""
+
+from kg.importers.dbt import derivation, reading, sqlfiles
 from kg.importers.reading import Format, Importer
 
-FORMATS: list[Format] = []
-IMPORTERS: list[Importer] = []
+FORMATS = [Format(reading.recognises, reading.read), Format(sqlfiles.recognises, sqlfiles.read)]
+IMPORTERS = [
+    Importer(derivation.KINDS, derivation.derive, derivation.scrub),
+    Importer(frozenset({sqlfiles.KIND}), sqlfiles.derive, sqlfiles.scrub),
+]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kg.importers.openlineage import edges
+from kg.importers.openlineage import edges, parsed
 from kg.importers.openlineage.datasets import describe, tags
 from kg.importers.openlineage.execution import STATES, Event, Execution, Facets
 from kg.importers.openlineage.links import explicit_entries, links
@@ -89,7 +89,7 @@ def window_records(stream: Try, window: Execution, task: Id, sequence: int) -> I
 
 
 def _work(attempt: Id, execution: Execution, state: RunState, also: tuple[Event, ...]) -> Iterator[Record]:
-    yield from describe(execution.events, done=state is RunState.SUCCEEDED)
+    yield from describe([*execution.also, *execution.events], done=state is RunState.SUCCEEDED)
     yield from quality_results(attempt, execution)
     outputs = list(dict.fromkeys([*execution.written, *explicit_entries(execution)]))
     # The first event dates what is still under way, so that a heartbeat replaces no record.
@@ -99,7 +99,9 @@ def _work(attempt: Id, execution: Execution, state: RunState, also: tuple[Event,
             yield InputBinding(attempt, execution.reading(dataset), subset=facets["subset"].get("text"))
 
     if state is RunState.SUCCEEDED:
-        found = links(execution)
+        reported = links(execution)
+        found = parsed.merged(execution, reported)
+        yield from parsed.disagreements(attempt, execution, reported)
         yield from edges.assertions(attempt, execution, found, also)
         yield from edges.capture_gaps(attempt, execution, found)
         for dataset in outputs:

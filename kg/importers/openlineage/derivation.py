@@ -1,26 +1,27 @@
 """From a family of stored events to records. The result depends on the set of events alone."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kg.importers.openlineage.datasets import describe
 from kg.importers.openlineage.definitions import job_definitions
 from kg.importers.openlineage.execution import Event
-from kg.importers.openlineage.runs import run_records
-from kg.importers.openlineage.structure import run_trees
+from kg.importers.openlineage.runs import Insight, run_records
+from kg.importers.openlineage.scripts import attach_scripts
+from kg.importers.openlineage.structure import RunTree
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 
 
-def derive_events(documents: Sequence[Document]) -> Derived:
-    events = sorted(map(Event, documents), key=lambda event: event.order)
-    static = [event for event in events if "run" not in event.body]
+def derive_trees(events: Sequence[Event], trees: Sequence[RunTree], insights: Mapping[RunTree, Insight]) -> Derived:
+    """`trees` are the runs of these events, with what dbt's artifacts have added to them."""
+    static = sorted((event for event in events if "run" not in event.body), key=lambda event: event.order)
     derived = Derived(list(describe(static, done=True)))
     derived.records += job_definitions([event for event in static if "job" in event.body])
 
-    trees = run_trees(event for event in events if "run" in event.body)
     for tree in trees:
-        derived.records += run_records(tree, trees)
+        attach_scripts(tree)
+        derived.records += run_records(tree, trees, insights.get(tree, Insight()))
         for iri, execution in [(tree.iri, tree.root), *((t.iri, t.execution) for t in tree.tries)]:
             for event in execution.events[:1]:
                 derived.origins[iri] = event.document.source, event.document.line

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeAlias
 
 from kg.importers.openlineage.execution import Event, Execution, Producer
 from kg.importers.openlineage.links import Basis, Link, explicit_entries
+from kg.importers.openlineage.scripts import names_table
 from kg.model.assertions import CaptureGap, LineageAssertion, grain_of
 from kg.model.codes import CaptureMethod, Cause, Confidence, EvidenceKind
 from kg.model.digests import Id
-from kg.model.references import Evidence
+from kg.model.references import THIS_PROGRAM, Evidence
 
 Method: TypeAlias = tuple[CaptureMethod, Confidence]
 
@@ -23,6 +25,8 @@ def method_of(execution: Execution, basis: Basis) -> Method:
     """The method for a link that a successful execution reports."""
     if basis is Basis.CO_OCCURRENCE:
         return _INFERRED
+    if basis is Basis.PARSED:
+        return CaptureMethod.PARSED, Confidence.MEDIUM
     match execution.producer:
         case Producer.ENGINE:
             return CaptureMethod.OBSERVED, Confidence.HIGH
@@ -41,9 +45,8 @@ def _may_be_inlets(execution: Execution) -> bool:
     task = execution.airflow.get("task", {})
     if not (task.get("inlets") and task.get("outlets")):
         return False
-    sql = execution.job_facets["sql"].get("query", "").lower()
-    tables = (re.split(r"[./]", dataset.name.lower())[-1] for dataset in (*execution.inputs, *execution.outputs))
-    in_sql = all(re.search(rf"(?<!\w){re.escape(table)}(?!\w)", sql) for table in tables)
+    sql = execution.job_facets["sql"].get("query", "")
+    in_sql = all(names_table(sql, dataset) for dataset in (*execution.inputs, *execution.outputs))
     return not in_sql or bool(execution.run_facets["extractionError"].get("failed"))
 
 
@@ -52,9 +55,15 @@ def assertions(
 ) -> Iterator[LineageAssertion]:
     """The edges of an execution that succeeded. `also` are further events on which that verdict rests."""
     deciding = execution.terminal or execution.events[-1]
-    evidence = deciding.evidence([*execution.events, *also])
+    evidence = deciding.evidence([*execution.events, *execution.also, *also])
+    if artifacts := set(execution.read_with) - {evidence.digest}:
+        evidence = replace(evidence, also_read=tuple(sorted({*evidence.also_read, *artifacts})))
+    # The premises are cited since other columns can give the same edge another masking, and one key has one content.
+    premises = execution.script.premises if execution.script else ()
+    code = Evidence(EvidenceKind.CODE, f"the SQL that {execution.name} ran", execution.logic_digest, None, premises)
     for link in found:
-        yield _assertion(attempt, execution, link, method_of(execution, link.basis), deciding, evidence)
+        edge = _assertion(attempt, execution, link, method_of(execution, link.basis), deciding, evidence)
+        yield replace(edge, evidence=(evidence, code), captured_by=THIS_PROGRAM) if link.basis is Basis.PARSED else edge
 
 
 def stream_assertions(attempt: Id, execution: Execution, found: Iterable[Link]) -> Iterator[LineageAssertion]:
@@ -102,7 +111,11 @@ def capture_gaps(attempt: Id, execution: Execution, found: Sequence[Link]) -> It
     inputs = tuple(execution.inputs)
     if execution.run_facets["extractionError"].get("failed"):
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the producer could not read all of the code", outputs, inputs)
-    if _OPAQUE_SQL.search(execution.job_facets["sql"].get("query", "")):
+    if execution.script and execution.producer is not Producer.ENGINE:
+        for blank in execution.script.blanks:
+            reason = f"column {blank.column}: {blank.reason}" if blank.column else blank.reason
+            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, (blank.target,) if blank.target else outputs, inputs)
+    elif _OPAQUE_SQL.search(execution.job_facets["sql"].get("query", "")):
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
     fed = {link.target.dataset for link in found}
     if unfed := tuple(dataset for dataset in outputs if dataset not in fed):

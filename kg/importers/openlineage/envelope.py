@@ -3,7 +3,7 @@
 from typing import Any
 
 from kg.errors import InputError
-from kg.importers.openlineage import facets
+from kg.importers.openlineage import facets, topics
 from kg.importers.openlineage.redaction import Json, checked, redact
 from kg.importers.reading import warning
 from kg.importers.secrets import clean_url
@@ -25,7 +25,8 @@ def to_document(
     body = reader.body()
     digest = digest_json([event, namespace] if reader.used_namespace else event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
-    return Document(KIND, digest, body, _keys(body), source, line), warnings
+    reads, offers = topics.of_event(body)
+    return Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers), warnings
 
 
 def _tidy(value: Any) -> Any:

@@ -1,14 +1,15 @@
 """What all the events of one OpenLineage run say, taken together."""
 
 import re
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
 from kg.importers.openlineage.envelope import EVENT_TYPES
+from kg.importers.sql.warehouse import Script
 from kg.model.codes import EvidenceKind, RunState
 from kg.model.documents import Document
 from kg.model.references import DatasetReference, Endpoint, Evidence, Interval, Software
@@ -87,6 +88,14 @@ class Execution:
     job_facets: Facets = field(default_factory=Facets)
     inputs: dict[DatasetReference, Facets] = field(default_factory=dict)
     outputs: dict[DatasetReference, Facets] = field(default_factory=dict)
+    sql: str = ""
+    """All that it ran, with its statements."""
+    script: Script | None = None
+    """Our parse of that."""
+    also: tuple[Event, ...] = ()
+    """The events of the statements that were taken into it."""
+    read_with: tuple[str, ...] = ()
+    """The digests of the artifacts that corrected it."""
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Execution":
@@ -101,6 +110,36 @@ class Execution:
                 for listed in body[side]:
                     datasets.setdefault(dataset_of(listed), Facets()).update(listed["facets"])
         return merged
+
+    def with_datasets(
+        self,
+        inputs: Iterable[DatasetReference],
+        outputs: Iterable[DatasetReference],
+        facets: Callable[[Mapping[str, Any]], Mapping[str, Any]] = lambda listed: listed["facets"],
+        statements: Sequence["Execution"] = (),
+    ) -> "Execution":
+        """The execution as if its events had listed these datasets and no others, and had no separate statements."""
+        sides = {"inputs": dict.fromkeys(inputs), "outputs": dict.fromkeys(outputs)}
+
+        def narrowed(event: Event) -> Event:
+            kept = {
+                side: [{**item, "facets": facets(item)} for item in event.body[side] if dataset_of(item) in wanted]
+                for side, wanted in sides.items()
+            }
+            return type(event)(replace(event.document, body={**event.body, **kept}))
+
+        events = [narrowed(event) for event in self.events]
+        also = tuple(narrowed(event) for statement in statements for event in statement.events)
+        sent = Execution.of([*events, *also]) if events else self
+        return replace(
+            self,
+            events=events,
+            run_facets=Facets(self.run_facets),
+            job_facets=Facets(self.job_facets),
+            inputs={dataset: sent.inputs.get(dataset, Facets()) for dataset in sides["inputs"]},
+            outputs={dataset: sent.outputs.get(dataset, Facets()) for dataset in sides["outputs"]},
+            also=also,
+        )
 
     @cached_property
     def terminal(self) -> Event | None:
@@ -119,7 +158,7 @@ class Execution:
         return RunState.STARTED if self.start else RunState.UNKNOWN
 
     @cached_property
-    def _integration(self) -> str:
+    def integration(self) -> str:
         stated = self.job_facets["jobType"].get("integration", "")
         for text in (stated, *(event.software.name for event in self.events[-1:])):
             if match := _PRODUCER.search(text.lower()):
@@ -129,7 +168,11 @@ class Execution:
     @property
     def producer(self) -> Producer:
         known = {"airflow": Producer.AIRFLOW, "dbt": Producer.DBT, "": Producer.OTHER}
-        return known.get(self._integration, Producer.ENGINE)
+        return known.get(self.integration, Producer.ENGINE)
+
+    @property
+    def is_dbt(self) -> bool:
+        return self.producer is Producer.DBT
 
     @property
     def job_type(self) -> str:
@@ -156,7 +199,7 @@ class Execution:
 
     @property
     def processing(self) -> str:
-        default = "STREAMING" if self._integration == "flink" else ""
+        default = "STREAMING" if self.integration == "flink" else ""
         return str(self.job_facets["jobType"].get("processingType", default)).upper()
 
     @property

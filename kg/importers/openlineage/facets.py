@@ -238,11 +238,20 @@ class JobLineage(TypedDict):
 class SchemaField(TypedDict, total=False):
     name: Required[Text]
     type: str
+    description: Any
     fields: list["SchemaField"]
 
 
 class Schema(TypedDict, total=False):
     fields: list[SchemaField]
+
+
+class DbtConfig(TypedDict, total=False):
+    materialized: str
+
+
+class DbtModel(TypedDict, total=False):
+    config: DbtConfig
 
 
 class Symlinks(TypedDict, total=False):
@@ -326,6 +335,7 @@ DATASET_FACETS: dict[str, type] = {
     "columnLineage": ColumnLineage,
     "lineage": DatasetLineage,
     "schema": Schema,
+    "dbt_model": DbtModel,
     "symlinks": Symlinks,
     "version": Version,
     "lifecycleStateChange": Lifecycle,
@@ -345,7 +355,7 @@ UNUSED = frozenset(
         "catalog",
         "dataSource",
         "datasetType",
-        "dbt_model",
+        "dbt_exposures",
         "dbt_version",
         "debug",
         "documentation",

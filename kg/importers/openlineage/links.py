@@ -31,6 +31,8 @@ class Basis(Enum):
     """The producer's datasets say so: it is explicit, or there is one input or one output."""
     COLUMNS = auto()
     """The producer's column lineage says so."""
+    PARSED = auto()
+    """Our own parse of the SQL says so."""
     CO_OCCURRENCE = auto()
     """Nothing says so, but both are in the job."""
 

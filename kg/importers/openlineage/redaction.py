@@ -140,6 +140,16 @@ def _condition(condition: Any) -> str:
     return f"({_condition(condition['left'])} {between} {_condition(condition['right'])})"
 
 
+def _schema(facet: Json) -> Json:
+    """Descriptions go. dbt-ol gives one, if only an empty one, to each field that it did not take from a catalog."""
+    pending = list(facet.get("fields", ()))
+    undescribed = any("description" not in field and "type" in field for field in pending)
+    for field in pending:
+        field.pop("description", None)
+        pending += field.get("fields", ())
+    return {**facet, "from_catalog": True} if undescribed else facet
+
+
 def _lineage(facet: Json) -> Json:
     for entry in facet.get("entries", [facet]):
         by_field = [item for field in entry.get("fields", {}).values() for item in field["inputs"]]
@@ -162,4 +172,5 @@ _REDACTIONS: dict[str, Callable[[Json], Json]] = {
     "dataQualityAssertions": _figures_only("assertions"),
     "subset": _subset,
     "lineage": _lineage,
+    "schema": _schema,
 }

@@ -1,10 +1,13 @@
 """The records of one run: the run itself, its tasks, and its attempts in sequence."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 from kg.importers.openlineage import airflow
 from kg.importers.openlineage.attempts import (
+    Verdict,
     attempt_records,
     closed_windows,
     report,
@@ -16,16 +19,35 @@ from kg.importers.openlineage.definitions import dag_definition, revision
 from kg.importers.openlineage.execution import Execution
 from kg.importers.openlineage.pins import manifest_records
 from kg.importers.openlineage.structure import RunTree, Try
+from kg.model.codes import RunKind
 from kg.model.digests import Id
 from kg.model.manifests import manifest_iri
 from kg.model.record import Record
+from kg.model.references import Unknown
 from kg.model.runs import Run, Task
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
 
-def run_records(tree: RunTree, family: Sequence[RunTree]) -> Iterator[Record]:
-    yield _run(tree, family)
+class Succession(NamedTuple):
+    kind: RunKind | None
+    predecessor: Id | Unknown | None
+    rule: str | None = None
+
+
+@dataclass
+class Insight:
+    """What other evidence than its events says of a run."""
+
+    components: dict[str, Id] = field(default_factory=dict)
+    verdicts: dict[Try, Verdict] = field(default_factory=dict)
+    succession: Succession | None = None
+    pins: list[Record] | None = None
+    """The manifest and its supplements, in place of those that the events give."""
+
+
+def run_records(tree: RunTree, family: Sequence[RunTree], insight: Insight) -> Iterator[Record]:
+    yield _run(tree, insight.succession or Succession(*airflow.succession(tree, family)))
     yield from state_reports(tree.iri, tree.root)
     reports = [Execution.of([event]) for event in tree.root.events]
     definitions = [found for execution in reports if (found := dag_definition(execution))]
@@ -36,8 +58,8 @@ def run_records(tree: RunTree, family: Sequence[RunTree]) -> Iterator[Record]:
     agreed = len(revisions) <= 1 and len({definition for definition, _ in definitions}) == 1
     components = {component.name: component.iri for component in definitions[0][1]} if agreed else {}
 
-    tasks = _tasks(tree, components)
-    verdicts = airflow.verdicts(tree, [list(tries.values()) for tries in tasks.values()])
+    tasks = _tasks(tree, components | insight.components)
+    verdicts = airflow.verdicts(tree, [list(tries.values()) for tries in tasks.values()]) | insight.verdicts
     for task, tries in tasks.items():
         yield task
         following = max(tries)
@@ -51,12 +73,11 @@ def run_records(tree: RunTree, family: Sequence[RunTree]) -> Iterator[Record]:
         if name not in with_events:
             task = Task(tree.iri, name, of_component=components.get(name))
             yield from (task, report(task.iri, verdict.state, verdict.event))
-    yield from manifest_records(tree, [tries[max(tries)] for tries in tasks.values()])
+    yield from insight.pins or manifest_records(tree, [tries[max(tries)] for tries in tasks.values()])
 
 
-def _run(tree: RunTree, family: Sequence[RunTree]) -> Run:
+def _run(tree: RunTree, succession: Succession) -> Run:
     root = tree.root
-    kind, predecessor = airflow.succession(tree, family)
     other_ids = {event.body["run"]["runId"] for event in root.events}
     other_ids.add(airflow.dag_run(tree).get("run_id"))
     for execution in (root, *(attempt.execution for attempt in tree.tries)):
@@ -69,8 +90,9 @@ def _run(tree: RunTree, family: Sequence[RunTree]) -> Run:
         manifest_iri(root.id),
         started_at=root.start.time if root.start else None,
         ended_at=root.terminal.time if root.terminal else None,
-        kind=kind,
-        predecessor=predecessor,
+        kind=succession.kind,
+        predecessor=succession.predecessor,
+        inference_rule=succession.rule,
         started_by=tree.started_by,
         external_id=tuple(sorted(other_ids - {root.id, None})),
         owner=owners(root.job_facets),

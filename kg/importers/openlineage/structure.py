@@ -102,6 +102,21 @@ class _Forest:
                 self._adopt(execution, parent)
                 if not parent.events and _is_in_root(execution, facet):
                     self._adopt(parent, self._named(facet["root"]))
+        self._adopt_hooks()
+
+    def _adopt_hooks(self) -> None:
+        """dbt-ol reports the statements of an on-run-start or on-run-end hook, and never the hook."""
+        roots = {_invocation(e): e for e in self.executions.values() if e.events and _invocation(e) and e.is_pipeline}
+        roots |= {
+            _invocation(e): parent
+            for e, parent in self.parents.items()
+            if _invocation(e) and not e.is_statement and parent.name.startswith("dbt-run-")
+        }
+        for statement, parent in list(self.parents.items()):
+            root = roots.get(_invocation(statement))
+            if root and statement.is_statement and not (parent.events or parent is root):
+                parent.run_facets["dbt_run"] = statement.run_facets["dbt_run"]
+                self._adopt(parent, root)
 
     def _named(self, facet: Mapping[str, Any]) -> Execution:
         run_id = self._stands_for.get(facet["run"]["runId"], facet["run"]["runId"])

@@ -57,9 +57,7 @@ def analyse(
     return analysis
 
 
-def _script(
-    pieces: Sequence[Piece], session: Session, target: Place | None, lifetimes: Lifetimes
-) -> Analysis:
+def _script(pieces: Sequence[Piece], session: Session, target: Place | None, lifetimes: Lifetimes) -> Analysis:
     queries = [i for i, piece in enumerate(pieces) if piece.tokens[0].key in _QUERY_STARTS]
     result = queries[-1] if queries else len(pieces) - 1
     statements = [

@@ -142,9 +142,7 @@ def _changed(named: exp.Expr, tables: list[exp.Expr], scope: Scope, writer: Writ
             plain = [t for t in listed if isinstance(t, exp.Table) and not isinstance(t.this, exp.Func)]
             same = [t for t in plain if session.place(t) == session.place(named)]
         target, tables = (same[0], tables) if same else (named, [named, *tables])
-    if not isinstance(target, exp.Table) or (
-        not target.db and session.name(target.this).normalised in scope.ctes
-    ):
+    if not isinstance(target, exp.Table) or (not target.db and session.name(target.this).normalised in scope.ctes):
         raise UnsupportedError("the statement writes through a CTE or subquery")
     inner = scope.inner()
     for table in tables:
@@ -206,9 +204,7 @@ def _returned(clause: exp.Expr, scope: Scope, rows: Value) -> Relation:
 def _merge(node: exp.Merge, scope: Scope, writer: Writer) -> None:
     place, old = _changed(node.this, [], scope, writer)
     new = with_sources(scope.inner(), node.args["using"])
-    both = replace(
-        old, sources=old.sources + new.sources, joined=Relation(old.joined.items + new.joined.items)
-    )
+    both = replace(old, sources=old.sources + new.sources, joined=Relation(old.joined.items + new.joined.items))
     rows = [new.joined.rows, steer([node.args.get("on")], Subtype.JOIN, both)]
     rows += [steer([exp.Column(this=k.copy())], Subtype.JOIN, new) for k in _merge_keys(node)]
     items: list[Item] = []

@@ -41,12 +41,8 @@ def run_command(piece: Piece, following: Piece | None, definitions: Definitions)
     elif "SP_RENAME" in keys[:5]:
         _sp_rename(piece, definitions)
     elif head in ("CALL", "EXEC", "EXECUTE", "DO", "PERFORM", "PREPARE"):
-        dynamic = (
-            head in ("DO", "PREPARE") or {"IMMEDIATE", "SP_EXECUTESQL"} & set(keys) or keys[1:2] == ["("]
-        )
-        raise UnsupportedError(
-            "dynamic SQL is run" if dynamic else "a procedure is called, whose code is not seen"
-        )
+        dynamic = head in ("DO", "PREPARE") or {"IMMEDIATE", "SP_EXECUTESQL"} & set(keys) or keys[1:2] == ["("]
+        raise UnsupportedError("dynamic SQL is run" if dynamic else "a procedure is called, whose code is not seen")
     elif keys[:2] == ["RENAME", "TABLE"]:
         for pair in _text(piece, 2).split(","):
             old, new = re.split(r"\sTO\s", pair, flags=re.I)
@@ -86,11 +82,7 @@ def _is_inert(keys: list[str]) -> bool:
         return "SELECT" not in keys and "@" not in keys
     if keys[0] == "EXPLAIN":
         return "ANALYZE" not in keys[:3]
-    return (
-        keys[0] in _INERT | {"REFRESH"}
-        or (keys[0] == "LOAD" and len(keys) == 2)
-        or keys[1:2] == ["STATISTICS"]
-    )
+    return keys[0] in _INERT | {"REFRESH"} or (keys[0] == "LOAD" and len(keys) == 2) or keys[1:2] == ["STATISTICS"]
 
 
 def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:

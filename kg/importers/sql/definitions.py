@@ -86,10 +86,7 @@ class Definitions:
 
     def _keep_view(self, place: Place, node: exp.Expr, relation: Relation) -> None:
         # Spark lets a view be replaced by one that reads it; that one is fixed when it is made.
-        if all(
-            table.name.lower() != place.table.parts[-1].lower()
-            for table in node.expression.find_all(exp.Table)
-        ):
+        if all(table.name.lower() != place.table.parts[-1].lower() for table in node.expression.find_all(exp.Table)):
             self.scope.session.temporaries[place.table] = Temporary(relation, view=node.expression)
 
     def drop(self, node: exp.Drop) -> None:
@@ -139,23 +136,13 @@ class Definitions:
     def rename(self, old_name: exp.Expr, new_name: exp.Expr) -> None:
         session = self.scope.session
         old = session.place(old_name)
-        if (
-            not new_name.args.get("db")
-            and old_name.args.get("db")
-            and session.dialect.name not in _RENAME_MOVES
-        ):
+        if not new_name.args.get("db") and old_name.args.get("db") and session.dialect.name not in _RENAME_MOVES:
             new_name = exp.Table(
                 this=new_name.this.copy(),
                 **{k: v.copy() for k in ("db", "catalog") if (v := old_name.args.get(k))},
             )
-        elif (
-            not new_name.args.get("db")
-            and old_name.args.get("db")
-            and not (session.schema or session.database)
-        ):
-            self.writer.effects.gap(
-                "the table is renamed into the current schema, which is unknown", old.table
-            )
+        elif not new_name.args.get("db") and old_name.args.get("db") and not (session.schema or session.database):
+            self.writer.effects.gap("the table is renamed into the current schema, which is unknown", old.table)
         is_temporary = old.temporary and old.table not in self.lifetimes.made_by
         self.lifetimes.end(old.table)
         held = self._take(old)
@@ -196,9 +183,7 @@ class Definitions:
             return
         place = place_of(node.this, self.writer)
         if not ends:
-            self.writer.add(
-                place, Relation((), unresolved("the rows come from the client or from a program"))
-            )
+            self.writer.add(place, Relation((), unresolved("the rows come from the client or from a program")))
         for end in ends:
             rows = self.scope.query(end, self.scope) if isinstance(end, exp.Query) else self._file(end)
             if place.table.is_file:
@@ -207,9 +192,7 @@ class Definitions:
                 self.writer.add(place, insert_rows(node, rows, self.scope, self.writer))
             else:
                 # Whether a file's columns are matched by name or by position depends on its format.
-                value = combined(
-                    [rows.everything(), unresolved("a file's columns are not matched to the table's")]
-                )
+                value = combined([rows.everything(), unresolved("a file's columns are not matched to the table's")])
                 self.writer.add(place, Relation((Wildcard(value),), rows.rows))
 
     def _file(self, node: exp.Expr) -> Relation:

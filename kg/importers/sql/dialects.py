@@ -84,9 +84,7 @@ _SPELLINGS = {
     "starrocks": replace(_MYSQL, name="starrocks"),
     "doris": replace(_MYSQL, name="doris"),
     "oracle": Dialect("oracle", Case.UPPER, Case.UPPER, nested_comments=False),
-    "sqlite sqlite3": Dialect(
-        "sqlite", double_quote=DoubleQuote.EITHER, nested_comments=False, brackets=True
-    ),
+    "sqlite sqlite3": Dialect("sqlite", double_quote=DoubleQuote.EITHER, nested_comments=False, brackets=True),
     "teradata": Dialect("teradata", lateral_aliases=True),
     "clickhouse": Dialect(
         "clickhouse",

@@ -65,9 +65,7 @@ class Effects:
             self.table_edges.append(TableEdge(origin.table, target, mode))
             if origin.column is not None and (column is not None or whole_table):
                 source = (origin.table, self.spelling(origin.table, origin.column))
-                self.column_edges.append(
-                    ColumnEdge(*source, target, column, mode, origin.subtype, origin.masking)
-                )
+                self.column_edges.append(ColumnEdge(*source, target, column, mode, origin.subtype, origin.masking))
 
     def tie(self, target: Table, relation: Relation) -> None:
         """Adds an edge from each table that takes part without any of its columns."""
@@ -115,9 +113,7 @@ def _column_edges(edges: list[ColumnEdge]) -> tuple[ColumnEdge, ...]:
         key = (edge.target, edge.target_column or "", edge.source, edge.source_column, way)
         if (other := merged.get(key)) and edge.mode is Mode.DIRECT:
             subtype = max(edge.subtype, other.subtype, key=DIRECT.index)
-            edge = replace(
-                edge, subtype=subtype, masking=max(edge.masking, other.masking, key=_MASKINGS.index)
-            )
+            edge = replace(edge, subtype=subtype, masking=max(edge.masking, other.masking, key=_MASKINGS.index))
         merged[key] = edge
     return tuple(merged[key] for key in sorted(merged))
 

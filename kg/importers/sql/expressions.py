@@ -51,10 +51,7 @@ def generated(call: exp.Expr, count: int, scope: Scope) -> list[Value]:
 
 
 def _subquery(relation: Relation) -> Value:
-    if len(relation.shown) == 1 and relation.is_closed:
-        value = relation.shown[0].value
-    else:
-        value = relation.whole_row()
+    value = relation.shown[0].value if len(relation.shown) == 1 and relation.is_closed else relation.whole_row()
     fields = tuple((name, combined([inner, relation.rows])) for name, inner in value.fields)
     return replace(combined([value, relation.rows]), fields=fields)
 
@@ -170,9 +167,7 @@ def _unnamed(_: exp.Expr, scope: Scope) -> Value:
     return scope.everything().doubted("a column is chosen by its position, by a pattern or at run time")
 
 
-def _branches(
-    conditions: Iterable[exp.Expr | None], results: Iterable[exp.Expr | None], scope: Scope
-) -> Value:
+def _branches(conditions: Iterable[exp.Expr | None], results: Iterable[exp.Expr | None], scope: Scope) -> Value:
     value = one_of(evaluate(result, scope) for result in results)
     return one_of(
         [

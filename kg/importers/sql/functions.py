@@ -78,9 +78,7 @@ def may_be_date_part(node: exp.Column) -> bool:
     call = node.parent
     if node.table or node.this.args.get("quoted") or node.name.lower() not in _DATE_PARTS:
         return False
-    return isinstance(call, exp.Anonymous | exp.Trunc) and name_of(call).endswith(
-        ("trunc", "diff", "add", "part")
-    )
+    return isinstance(call, exp.Anonymous | exp.Trunc) and name_of(call).endswith(("trunc", "diff", "add", "part"))
 
 
 def aggregates_rows(node: exp.Expr) -> bool:

@@ -28,9 +28,7 @@ _STRING_UNIT_FIRST = _UNIT_FIRST | {"DATE_DIFF", "DATE_ADD"}
 _IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
 
 _HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
-_TAKES_LAMBDA = re.compile(
-    r"TRANSFORM|FILTER|APPLY|REDUCE|AGGREGATE|EXISTS|FORALL|SORT|ZIP_WITH|_MATCH$|COLUMNS"
-)
+_TAKES_LAMBDA = re.compile(r"TRANSFORM|FILTER|APPLY|REDUCE|AGGREGATE|EXISTS|FORALL|SORT|ZIP_WITH|_MATCH$|COLUMNS")
 
 _analysing = ContextVar("analysing", default=False)
 
@@ -108,9 +106,7 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
             put(at, "= " + "".join(tokens[i].text for i in places[start:at]) + " +", 2)
         elif key == "WITH" and ahead == ["NO", "SCHEMA", "BINDING"]:
             put(at, "", 4)
-        elif [key, *ahead[:2]] in _IDLE or (
-            [key, *ahead] == ["WITH", "NO", "DATA"] and "MATERIALIZED" in keys[:4]
-        ):
+        elif [key, *ahead[:2]] in _IDLE or ([key, *ahead] == ["WITH", "NO", "DATA"] and "MATERIALIZED" in keys[:4]):
             put(at, "", 3)
         elif key == "WITH" and ahead == ["DATA"]:
             put(at, "", 2)

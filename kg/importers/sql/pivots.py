@@ -32,18 +32,14 @@ def _pivot(node: exp.Pivot, scope: Scope) -> Relation:
     items: list[Item] = list(kept.items)
     labels = fields[0].expressions if len(fields) == 1 and isinstance(fields[0], exp.In) else []
     listed = bool(labels) and not any(isinstance(label, exp.PivotAny | exp.Query) for label in labels)
-    names_known = listed and all(
-        isinstance(label, exp.PivotAlias | exp.Alias | exp.Column) for label in labels
-    )
+    names_known = listed and all(isinstance(label, exp.PivotAlias | exp.Alias | exp.Column) for label in labels)
     parsed = node.args.get("columns") or []
     for i in range(len(labels) * len(cells) if listed else 0):
         name = scope.session.name(parsed[i]).stored if names_known and i < len(parsed) else None
         items.append(Column(name, cells[i % len(cells)]))
     if not names_known:
         # The names come from values that redaction removed: any new name is one of these columns.
-        any_cell = (
-            cells[0] if len(cells) == 1 else combined(cells).doubted("pivoted columns have no known names")
-        )
+        any_cell = cells[0] if len(cells) == 1 else combined(cells).doubted("pivoted columns have no known names")
         items.append(Wildcard(any_cell, hidden=listed))
     grouping = kept.everything().steering(Subtype.GROUP_BY)
     unknown = CONSTANT if kept.is_closed else unresolved("a pivot groups by columns that are unknown")

@@ -55,11 +55,7 @@ def with_ctes(node: exp.Expr, scope: Scope) -> Scope:
     for key, cte in zip(keys, clause.expressions, strict=True):
         columns = alias_of(cte, scope)[1]
         branches = _branches(cte.this.unnest()) if recursive else []
-        if (
-            len(branches) > 1
-            and _mentions(branches[1:], key, scope)
-            and not _mentions(branches[:1], key, scope)
-        ):
+        if len(branches) > 1 and _mentions(branches[1:], key, scope) and not _mentions(branches[:1], key, scope):
             ctes[key] = scope.query(branches[0], with_ctes(cte.this, scope)).renamed(columns)
             # Each round can only add origins, of which there are finitely many.
             while (wider := scope.query(cte.this, scope).renamed(columns)) != ctes[key]:

@@ -97,8 +97,7 @@ class _Redaction:
                 self.spaces.append("")
         self.has_backticks = any(token.text[0] == "`" for token in self.tokens)
         self.quotes_names = not self.has_backticks and any(
-            token.text[0] == '"' and "." in (self._key(i - 1), self._key(i + 1))
-            for i, token in enumerate(self.tokens)
+            token.text[0] == '"' and "." in (self._key(i - 1), self._key(i + 1)) for i, token in enumerate(self.tokens)
         )
         self._begin_statement(0)
 

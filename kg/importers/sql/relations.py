@@ -106,10 +106,7 @@ class Relation:
             return values
         first, last = values[: wild[0]], values[wild[-1] + 1 :]
         middle = combined(value.at(None) for value in values[wild[0] : wild[-1] + 1])
-        if len(wild) == 1:
-            middle = combined([middle, unresolved(_NO_POSITION)])
-        else:
-            middle = middle.doubted(_NO_POSITION)
+        middle = combined([middle, unresolved(_NO_POSITION)]) if len(wild) == 1 else middle.doubted(_NO_POSITION)
         return [*first, *[middle] * (count - len(first) - len(last)), *last]
 
     def renamed(self, names: Sequence[str]) -> "Relation":

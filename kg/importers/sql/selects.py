@@ -63,8 +63,7 @@ def where(node: exp.Expr, scope: Scope) -> Value:
     condition = clause.this.unnest()
     terms = condition.flatten() if isinstance(condition, exp.And) else [condition]
     return combined(
-        steer([term], Subtype.JOIN if may_join and _ties(term, scope) else Subtype.FILTER, scope)
-        for term in terms
+        steer([term], Subtype.JOIN if may_join and _ties(term, scope) else Subtype.FILTER, scope) for term in terms
     )
 
 

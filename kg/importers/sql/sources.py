@@ -80,9 +80,7 @@ def _is_bracketed_join(node: exp.Subquery) -> bool:
     return isinstance(inner, exp.Table) or (isinstance(inner, exp.Subquery) and bool(inner.args.get("joins")))
 
 
-def _relation(
-    node: exp.Expr, alias: str | None, columns: list[str], before: Scope, *, in_place: bool
-) -> Relation:
+def _relation(node: exp.Expr, alias: str | None, columns: list[str], before: Scope, *, in_place: bool) -> Relation:
     inner = node.this
     if isinstance(node, exp.Subquery):
         # Only DuckDB lets a derived table see its neighbours without LATERAL.
@@ -96,9 +94,7 @@ def _relation(
         return before.query(inner, before).renamed(columns)
     if isinstance(inner, exp.Values):
         return values_relation(inner, before).renamed(columns)
-    is_name = isinstance(
-        inner, exp.DynamicIdentifier | exp.Literal | exp.Identifier | exp.Var | exp.Parameter
-    )
+    is_name = isinstance(inner, exp.DynamicIdentifier | exp.Literal | exp.Identifier | exp.Var | exp.Parameter)
     if is_name or (isinstance(inner, exp.Dot) and isinstance(inner.expression, exp.Identifier)):
         return _table(node, alias, before, in_place=in_place).renamed(columns)
     if isinstance(inner, exp.Expr):
@@ -132,10 +128,7 @@ def _table(node: exp.Expr, alias: str | None, scope: Scope, *, in_place: bool) -
 
 def _is_array(path: list[Name], node: exp.Table, scope: Scope) -> bool:
     """BigQuery and Redshift unnest `from orders o, o.items`."""
-    if (
-        scope.session.dialect.name not in ("bigquery", "redshift")
-        or scope.session.place(node).table.in_catalog
-    ):
+    if scope.session.dialect.name not in ("bigquery", "redshift") or scope.session.place(node).table.in_catalog:
         return False
     source = scope.source(path[:1])
     return source is not None and len(source.names) == 1 and not node.meta.get("quoted_table")
@@ -179,9 +172,7 @@ def _key(side: Relation, name: Name) -> Value:
     return side.find(name) or unresolved(f"column {name.text} is not among the known columns")
 
 
-def _using(
-    left: Scope, right: Scope, keys: Iterable[tuple[Name, tuple[Value, Value]]], side: str
-) -> tuple[Item, ...]:
+def _using(left: Scope, right: Scope, keys: Iterable[tuple[Name, tuple[Value, Value]]], side: str) -> tuple[Item, ...]:
     merged: dict[Name, Column] = {}
     for name, (ours, theirs) in keys:
         either = combined([ours, theirs]).through(Subtype.TRANSFORMATION)

@@ -68,9 +68,7 @@ def _next(keys: list[str], start: int, wanted: tuple[str, ...]) -> int:
 def _is_routine(keys: list[str]) -> bool:
     kinds = _ROUTINES | {"TABLE", "VIEW", "INDEX", "SCHEMA", "AS", "(", ";"}
     found = next((i for i, key in enumerate(keys) if key in kinds), None)
-    return found is not None and (
-        keys[found] in _ROUTINES or keys[found : found + 2] == ["TABLE", "FUNCTION"]
-    )
+    return found is not None and (keys[found] in _ROUTINES or keys[found : found + 2] == ["TABLE", "FUNCTION"])
 
 
 def _routine_end(keys: list[str], start: int) -> int:
@@ -106,12 +104,7 @@ def _tsql_end(keys: list[str], start: int) -> int:
         elif key not in _TSQL_STARTS or (verb in ("MERGE", "GRANT", "REVOKE", "DENY") and key != "GO"):
             continue
         elif key == "WITH":
-            if (
-                ahead[:1] != ["("]
-                and ahead[1:2] in (["AS"], ["("])
-                and before != "AS"
-                and ahead[0] != "SCHEMABINDING"
-            ):
+            if ahead[:1] != ["("] and ahead[1:2] in (["AS"], ["("]) and before != "AS" and ahead[0] != "SCHEMABINDING":
                 return i
         elif verb == "WITH" and (key in _CHANGES or key == "SELECT"):
             verb = key

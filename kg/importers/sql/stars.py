@@ -19,9 +19,7 @@ def is_star(node: exp.Expr) -> bool:
 
 
 def _last(node: exp.Expr) -> exp.Expr:
-    last = (
-        node.this if isinstance(node, exp.Column) else node.expression if isinstance(node, exp.Dot) else node
-    )
+    last = node.this if isinstance(node, exp.Column) else node.expression if isinstance(node, exp.Dot) else node
     return last if isinstance(last, exp.Expr) else node
 
 

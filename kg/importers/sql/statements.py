@@ -48,9 +48,7 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> No
     while isinstance(first, exp.SetOperation | exp.Subquery):
         first = first.this
     rows = scope.query(node, scope)
-    assigned = [
-        part.this if isinstance(part, exp.EQ | exp.PropertyEQ) else None for part in first.expressions
-    ]
+    assigned = [part.this if isinstance(part, exp.EQ | exp.PropertyEQ) else None for part in first.expressions]
     if isinstance(into := first.args.get("into"), exp.Into):
         if isinstance(into.this.this, exp.Parameter):
             _assign(into.this.this, combined([rows.everything(), rows.rows]), definitions)

@@ -68,9 +68,7 @@ class Value:
 
     def doubted(self, cause: str) -> "Value":
         """All that can be said where this is only one candidate: its tables may matter."""
-        origins = frozenset(
-            Origin(o.table, None, Subtype.UNSPECIFIED, None, o.in_place) for o in self.origins
-        )
+        origins = frozenset(Origin(o.table, None, Subtype.UNSPECIFIED, None, o.in_place) for o in self.origins)
         return Value(origins, self.tables, self.gaps | {cause})
 
     def shallow(self, depth: int = _STRUCT_DEPTH) -> "Value":

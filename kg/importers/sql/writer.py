@@ -66,9 +66,7 @@ class Writer:
         for name in known:
             by_lower.setdefault(name.lower(), []).append(name)
         items = [
-            replace(item, name=self._known(item.name, by_lower))
-            if isinstance(item, Column) and item.name
-            else item
+            replace(item, name=self._known(item.name, by_lower)) if isinstance(item, Column) and item.name else item
             for item in relation.items
         ]
         columns = [item for item in items if isinstance(item, Column)]
