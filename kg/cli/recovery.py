@@ -24,7 +24,8 @@ def verify(workspace: Workspace, head: str | None, as_json: bool) -> None:
 
 def _verification_lines(result: Verification) -> Iterator[str]:
     if result.ok:
-        yield f"{coloured('pass')}: the chain of {counted(result.entries, 'entry', 'entries')} holds, and the index matches."
+        entries = counted(result.entries, "entry", "entries")
+        yield f"{coloured('pass')}: the chain of {entries} holds, and the index matches."
         yield f"head {result.head}"
     else:
         yield f"{coloured('fail')}: the store is not as it was written."

@@ -101,26 +101,27 @@ class _Tree:
         for child, edges in children.items():
             remaining -= 1
             below = indent + ("│  " if remaining else "   ")
-            opens = child not in self._opened and self._depth(child) > self._depth(ref)
-            has_more = child in self._gaps or child in self._children
-            note = (
-                ""
-                if not has_more
-                else " (shown elsewhere)"
-                if not opens
-                else " (continued below)"
-                if level == _LEVELS_PER_TREE
-                else ""
-            )
+            note = self._note(ref, child, level)
+            opens = not note and (child in self._gaps or child in self._children)
             first, *others = (self._edge(edge) for edge in edges)
-            yield f"{indent}{'├' if remaining else '└'}─ {self._label(child)}{dim(note) if note else ''}  {first}"
-            yield from (f"{below}{'│' if has_more and not note else ' '}  also {other}" for other in others)
+            yield f"{indent}{'├' if remaining else '└'}─ {self._label(child)}{note and dim(f' ({note})')}  {first}"
+            yield from (f"{below}{'│' if opens else ' '}  also {other}" for other in others)
             if opens:
-                self._opened.add(child)
-                if level < _LEVELS_PER_TREE:
-                    yield from self._branch(child, below, level + 1)
-                elif has_more:
-                    self._roots.append(child)
+                yield from self._branch(child, below, level + 1)
+
+    def _note(self, parent: Ref, child: Ref, level: int) -> str:
+        """Why a node is not opened here. Empty if it is."""
+        if child == parent:
+            return "itself"
+        if child not in self._children:
+            return ""
+        if child in self._opened or self._depth(child) <= self._depth(parent):
+            return "shown elsewhere"
+        self._opened.add(child)
+        if level < _LEVELS_PER_TREE:
+            return ""
+        self._roots.append(child)
+        return "continued below"
 
     def _label(self, ref: Ref) -> str:
         label = click.style(
@@ -132,5 +133,8 @@ class _Tree:
     def _edge(self, edge: TracedEdge) -> str:
         parts = [described(edge)]
         parts += [f"seen {edge.seen} times"] if edge.seen > 1 else []
+        pins = [end.snapshot for end in (edge.source, edge.target)]
+        if any(pins) and self._start.snapshot is None:
+            parts.append(("last " if edge.seen > 1 else "") + " to ".join(f"@{pin or '?'}" for pin in pins))
         parts += [edge.reached_by] if edge.reached_by else []
         return cell("; ".join(parts)) + (dim(f"  {short_id(edge.id)}") if edge.capture_method else "")

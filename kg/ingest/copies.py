@@ -23,6 +23,8 @@ from kg.store.embedded import EmbeddedStore
 
 _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
 _PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass(kind, Reference | StateChange)}
+_REPORTED_ON = (term("lin:Run"), term("lin:Attempt"))
+_ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
 _ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
 
@@ -38,6 +40,7 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     copy = _Copy(writer, change, about)
     copy.erase_here()
     copy.leave_out_erased()
+    copy.prefer_the_better_informed()
     writer.records.claim(document.keys[0], copy.put())
     copy.bar_retracted()
     copy.offer_boundaries(triples)
@@ -47,6 +50,7 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
 class _Copy:
     def __init__(self, writer: Writer, change: Change, about: dict[str, list[Triple]]) -> None:
         self._writer, self._change, self._about = writer, change, about
+        self._stale: set[str] = set()
         self._of_type: dict[str, set[str]] = defaultdict(set)
         for iri, triples in about.items():
             for kind in (o for _, p, o in triples if p == TYPE):
@@ -74,12 +78,36 @@ class _Copy:
                 for iri in (iri for iri in self._of_type[kind] if f"<{iri}>" in orphans):
                     del self._about[iri]
 
+    def prefer_the_better_informed(self) -> None:
+        """Where one side has all the other's reports on a run or an attempt, and more, its account stands."""
+        records, graph = self._writer.records, Graph(self._writer.index)
+        shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
+        reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}
+        parts: dict[str, tuple[set[str], set[str]]] = {iri: ({iri}, {iri}) for iri in shared}
+        for links, found in ((_ABOUT, reports), (_BOUND_TO, parts)):
+            for row in graph.rows("referrers", value=shared, property=[links[1:-1]]):
+                found[row["value"].value][0].add(row["record"].value)
+            for s, p, o in (triple for triples in self._about.values() for triple in triples):
+                if p == links and o[1:-1] in found:
+                    found[o[1:-1]][1].add(s[1:-1])
+        for iri, (here, there) in reports.items():
+            manifest = {o[1:-1] for _, p, o in self._about[iri] if p == _MANIFEST}
+            if here > there:
+                self._stale |= parts[iri][1] | manifest
+            elif here < there:
+                for stored in (stored for part in parts[iri][0] | manifest for stored in records.live(part)):
+                    if {*stored.triples} - {*self._about.get(stored.iri, ())}:
+                        records.remove(stored)
+
     def put(self) -> list[int]:
         """Gives the entries that last only as long as the document is not retracted."""
         records, now = self._writer.records, literal(self._change.recorded_at)
         permanent = set().union(*(self._of_type[kind] for kind in _PERMANENT))
         claimed = []
         for iri, triples in self._about.items():
+            if iri in self._stale:
+                claimed += [stored.seq for stored in records.live(iri)]
+                continue
             first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
             # Cut as this store cuts its own records, so that an equal record is not stored twice.
             entries = [records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, SUPERSEDES)], first)]

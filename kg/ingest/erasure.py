@@ -30,7 +30,8 @@ class Erasure:
         for edge in self.edges:
             self._remove(edge.iri)
             revision.bar(edge)
-            revision.keep([Tombstone.of(edge)])
+            # The claim is never released, so that its two datasets can still be asked about.
+            records.claim(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
         self._change.rederive(keys)
         revision.finish()
         self._gone.update(stored.iri for stored in revision.removed if not records.exists(stored.iri))
@@ -56,7 +57,7 @@ class Erasure:
                 scrubbed = scrub(scrubbed, edge, document.digest in shared)
             if scrubbed != document:
                 documents.rewrite(scrubbed)
-            elif document.digest in cited:
+            elif document.digest in shared:
                 place = ":".join(str(part) for part in (document.source, document.line) if part)
                 self.kept.append(f"the redacted evidence from {place or document.digest}, which other edges share")
         return keys

@@ -46,13 +46,18 @@ class Revision:
         self._recorded_at = literal(recorded_at)
         self._references: set[str] = set()
         self._released: set[int] = set()
+        self._rederived: set[int] = set()
+        """Records that evidence here has had its say on. Another store's copy of one does not keep it."""
         self._successors: dict[str, list[str]] = defaultdict(list)
         self.written: list[Record] = []
         self.removed: list[Stored] = []
 
-    def restate(self, name: str, keys: Iterable[str], records: Iterable[Record]) -> None:
+    def restate(self, name: str, keys: Iterable[str], records: Sequence[Record]) -> None:
         """Make these the records that a family vouches for, in place of those claimed under any of its keys."""
-        self._released |= self._records.release(keys)
+        released = self._records.release(keys)
+        self._released |= released
+        if records:
+            self._rederived |= released
         current: list[Record] = []
         for record in records:
             if not isinstance(record, LineageAssertion):
@@ -105,12 +110,13 @@ class Revision:
         """Withdraw what no family vouches for any more."""
         released, self._released = self._released, set()
         for seq in sorted(released):
-            if self._records.is_claimed(seq):
+            if self._records.is_claimed(seq, count_copies=seq not in self._rederived):
                 continue
             stored = self._records.get(seq)
             if self._records.is_barred(stored.iri):
                 continue
             if (f"<{stored.iri}>", TYPE, _ASSERTION) in stored.triples:
+                self._records.release_record(seq)
                 self._end(stored)
             else:
                 self._records.remove(stored)

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from kg.journal.log import Action, Log
+from kg.model.documents import COPY
 from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 
@@ -65,7 +66,7 @@ class Records:
     def remove(self, record: Stored) -> None:
         seq = self._log.append(Action.REMOVE, record.iri, str(record.seq))
         self._db.execute("UPDATE records SET removed = ? WHERE added = ?", (seq, record.seq))
-        self._db.execute("DELETE FROM claims WHERE record = ?", (record.seq,))
+        self.release_record(record.seq)
 
     def release(self, families: Iterable[str]) -> set[int]:
         """Drop the claims made under these names, and give the records that they were on."""
@@ -75,8 +76,12 @@ class Records:
     def claim(self, family: str, records: Collection[int]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?)", [(family, seq) for seq in records])
 
-    def is_claimed(self, seq: int) -> bool:
-        return self._db.execute("SELECT 1 FROM claims WHERE record = ?", (seq,)).fetchone() is not None
+    def is_claimed(self, seq: int, *, count_copies: bool) -> bool:
+        query = "SELECT 1 FROM claims WHERE record = ? AND (? OR family NOT LIKE ?)"
+        return self._db.execute(query, (seq, count_copies, f"{COPY}:%")).fetchone() is not None
+
+    def release_record(self, seq: int) -> None:
+        self._db.execute("DELETE FROM claims WHERE record = ?", (seq,))
 
     def bar(self, digest: str) -> None:
         if not self.is_barred(digest):

@@ -10,6 +10,7 @@ import rfc8785
 
 _SAFE_INTEGER = 2**53 - 1
 _encode_key = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_encode_sorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True, allow_nan=False).encode
 
 
 class Id(str):
@@ -30,10 +31,30 @@ def digest_text(text: str) -> str:
 def digest_json(value: Any) -> str:
     """A digest that does not depend on key order, spacing or escapes."""
     try:
-        canonical = rfc8785.dumps(value)
-    except (rfc8785.CanonicalizationError, UnicodeError):
+        canonical = _quickly_canonical(value)
+    except ValueError:
         canonical = rfc8785.dumps(representable(value))
     return f"sha256:{hashlib.sha256(canonical).hexdigest()}"
+
+
+def _plain_number(text: str) -> None:
+    if "e" in text or text.endswith(".0") or ("." not in text and abs(int(text)) > _SAFE_INTEGER):
+        raise ValueError(text)
+
+
+_check_numbers = json.JSONDecoder(parse_float=_plain_number, parse_int=_plain_number).decode
+
+
+def _quickly_canonical(value: Any) -> bytes:
+    """The standard library's JSON is that of RFC 8785, but for some numbers and the order of astral characters.
+
+    Raises ValueError where it may differ.
+    """
+    text = _encode_sorted(value)
+    if not text.isascii() and max(text) > "\uffff":
+        raise ValueError("astral")
+    _check_numbers(text)
+    return text.encode()
 
 
 def representable(value: Any) -> Any:

@@ -1,80 +1,84 @@
 """What lies below a manual step or a boundary node. It is worked out at question time, so no record changes."""
 
 from collections import defaultdict
-from collections.abc import Collection
-from datetime import datetime
+from collections.abc import Collection, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
-from kg.questions.hops import CurrentHops, Direction, Place, Sighting, read_history
+from kg.questions.hops import CurrentHops, Direction, Hop, Place, Sighting, read_earliest, read_history
 from kg.questions.walk import ANY_GRAIN, steps_from
+
+_ALWAYS = datetime.min.replace(tzinfo=UTC)
+
+
+class _Mark(NamedTuple):
+    dataset: DatasetReference
+    snapshot: str | None
+    since: datetime
 
 
 class Taint:
     """Taint follows edges of every grain and method: a flag too many is safer than one too few."""
 
     def __init__(self, graph: Graph, edges: Collection[LineageAssertion]) -> None:
-        self._graph = graph
-        self._touched: dict[DatasetReference, dict[str | None, datetime]] = defaultdict(dict)
-        """For each dataset and snapshot, since when a person's work can be in it."""
-        self._bounded: set[DatasetReference] = set()
         manual = graph.load(LineageAssertion, "manual-edges", "edge") if edges else []
-        if manual or (edges and graph.boundaries):
-            feeds = self._ancestry({graph.preferred(edge.source.dataset) for edge in edges})
-            self._spread_boundaries(feeds)
-            self._spread_manual(manual, feeds.keys())
+        sources = {graph.preferred(edge.source.dataset) for edge in edges}
+        within = _ancestry(graph, sources) if manual or (edges and graph.boundaries) else set()
+        hops = CurrentHops(graph)
+        by_hand = [_Mark(graph.preferred(e.target.dataset), e.target.snapshot, Sighting.of(e).begun) for e in manual]
+        unseen = [_Mark(dataset, None, _ALWAYS) for dataset in within if dataset in graph.boundaries]
+        self.below_manual = _Spread(graph, hops, within, by_hand).reaches
+        self.below_boundary = _Spread(graph, hops, within, unseen).reaches
 
-    def below_boundary(self, edge: LineageAssertion) -> bool:
-        return self._graph.preferred(edge.source.dataset) in self._bounded
 
-    def below_manual(self, edge: LineageAssertion) -> bool:
-        return self._reads_touched(self._graph.preferred(edge.source.dataset), Sighting.of(edge))
+def _ancestry(graph: Graph, datasets: set[DatasetReference]) -> set[DatasetReference]:
+    """These datasets and all above them. Taint need not be followed anywhere else."""
+    found, frontier = set(datasets), datasets
+    while frontier:
+        feeders = graph.load(DatasetReference, "feeders", "source", target=graph.by_iri(frontier))
+        frontier = set(map(graph.preferred, feeders)) - found
+        found |= frontier
+    return found
 
-    def _reads_touched(self, dataset: DatasetReference, read: Sighting) -> bool:
-        pin = read.source_snapshot
-        return any(
-            pin == snapshot if pin and snapshot else since <= read.ended
-            for snapshot, since in self._touched.get(dataset, {}).items()
+
+class _Spread:
+    """For each dataset and snapshot, since when the taint can be in it."""
+
+    def __init__(self, graph: Graph, hops: CurrentHops, within: set[DatasetReference], marks: list[_Mark]) -> None:
+        self._graph = graph
+        self._since: dict[DatasetReference, dict[str | None, datetime]] = defaultdict(dict)
+        while changed := {Place(mark.dataset) for mark in marks if mark.dataset in within and self._note(mark)}:
+            found = steps_from(graph, hops, changed, Direction.DOWN, ANY_GRAIN)
+            steps = [(place, hop, to) for place in changed for hop, to in found[place] if to.dataset in within]
+            read_earliest(graph, [hop for _, hop, _ in steps])
+            read_history(graph, [hop for _, hop, _ in steps if _is_pinned(hop)])
+            marks = [mark for place, hop, to in steps for mark in self._carried(place.dataset, hop, to.dataset)]
+
+    def reaches(self, edge: LineageAssertion) -> bool:
+        return self._is_read(self._graph.preferred(edge.source.dataset), Sighting.of(edge))
+
+    def _note(self, mark: _Mark) -> bool:
+        known = self._since[mark.dataset].get(mark.snapshot)
+        if known is None or mark.since < known:
+            self._since[mark.dataset][mark.snapshot] = mark.since
+        return known is None or mark.since < known
+
+    def _is_read(self, dataset: DatasetReference, read: Sighting) -> bool:
+        pin, marks = read.source_snapshot, self._since.get(dataset, {})
+        return (pin in marks and pin is not None) or any(
+            since <= read.ended for snapshot, since in marks.items() if pin is None or snapshot is None
         )
 
-    def _ancestry(self, datasets: set[DatasetReference]) -> dict[DatasetReference, set[DatasetReference]]:
-        """These datasets and all above them, each with those among them that it feeds."""
-        graph = self._graph
-        feeds: dict[DatasetReference, set[DatasetReference]] = {dataset: set() for dataset in datasets}
-        while datasets:
-            targets = graph.by_iri(datasets)
-            pairs = [(row["source"].value, row["target"].value) for row in graph.rows("feeders", target=targets)]
-            loaded = graph.records.load(DatasetReference, {source for source, _ in pairs})
-            sources: dict[str, DatasetReference] = {dataset.iri: graph.preferred(dataset) for dataset in loaded}
-            datasets = set(sources.values()) - feeds.keys()
-            for source, target in pairs:
-                feeds.setdefault(sources[source], set()).add(targets[target])
-        return feeds
+    def _carried(self, source: DatasetReference, hop: Hop, target: DatasetReference) -> Iterator[_Mark]:
+        tainted = [sighting for sighting in hop.sightings if self._is_read(source, sighting)]
+        yield from (_Mark(target, sighting.target_snapshot, sighting.begun) for sighting in tainted)
+        if tainted and len(hop.sightings) < hop.seen:
+            # The repeats between a hop's first and last were not read. Any of them may have carried it.
+            yield _Mark(target, None, max(min(self._since[source].values()), min(s.begun for s in hop.sightings)))
 
-    def _spread_boundaries(self, feeds: dict[DatasetReference, set[DatasetReference]]) -> None:
-        frontier = feeds.keys() & self._graph.boundaries.keys()
-        while frontier:
-            self._bounded |= frontier
-            frontier = {fed for dataset in frontier for fed in feeds[dataset]} - self._bounded
 
-    def _spread_manual(self, manual: list[LineageAssertion], within: Collection[DatasetReference]) -> None:
-        graph, hops = self._graph, CurrentHops(self._graph)
-        writes = [(graph.preferred(edge.target.dataset), Sighting.of(edge)) for edge in manual]
-        while changed := {Place(d) for d, write in writes if d in within and self._touch(d, write)}:
-            found = steps_from(graph, hops, changed, Direction.DOWN, ANY_GRAIN)
-            read_history(graph, [hop for steps in found.values() for hop, to in steps if to.dataset in within])
-            writes = [
-                (to.dataset, sighting)
-                for place, steps in found.items()
-                for hop, to in steps
-                for sighting in hop.sightings
-                if self._reads_touched(place.dataset, sighting)
-            ]
-
-    def _touch(self, dataset: DatasetReference, write: Sighting) -> bool:
-        known = self._touched[dataset].get(write.target_snapshot)
-        if known is None or write.begun < known:
-            self._touched[dataset][write.target_snapshot] = write.begun
-            return True
-        return False
+def _is_pinned(hop: Hop) -> bool:
+    return any(sighting.source_snapshot or sighting.target_snapshot for sighting in hop.sightings)

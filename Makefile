@@ -1,0 +1,48 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+KG := $(BIN)/kg --store .demo
+
+# Shows a command as a user would type it, and runs it.
+show = @printf '\n$$ kg %s\n' '$(1)'; $(KG) $(1)
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.product
+	@rm -rf .demo
+	@printf '\n=== Real events from an Airflow DAG ===\n'
+	$(call show,ingest examples/airflow)
+	$(call show,validate)
+	$(call show,runs)
+	$(call show,trace clinic.mart.ward_export)
+	$(call show,impact clinic.raw.patients --column email)
+	$(call show,depends clinic.mart.ward_export clinic.raw.patients)
+	$(call show,depends clinic.mart.ward_export clinic.mart.load_audit)
+	@printf '\n=== An audit: full manifests, a manual correction and an opaque supplier ===\n'
+	$(call show,ingest examples/partial-evidence)
+	$(call show,reproducible --dataset mart.revenue --snapshot v8)
+	$(call show,reproducible --dataset mart.revenue --snapshot v9)
+	$(call show,depends mart.revenue vendor.drop)
+	$(call show,coverage revenue)
+	@printf '\nThe store is in .demo. Go on with:\n  $(KG) --help\n  $(KG) serve\n'
+
+test: $(VENV)/.test
+	$(BIN)/pytest -n auto
+
+lint: $(VENV)/.test $(VENV)/.lint
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: make PYTHON=...")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.product: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@
