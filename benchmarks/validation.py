@@ -3,6 +3,7 @@
 import argparse
 import json
 import resource
+import signal
 import subprocess
 import sys
 import tempfile
@@ -19,21 +20,16 @@ class NotMeasuredError(Exception):
 def _in_a_process(job: str, folder: Path, limit: int | None = None) -> dict[str, Any]:
     def set_limit() -> None:
         if limit:
-            resource.setrlimit(resource.RLIMIT_CPU, (limit, limit))
+            resource.setrlimit(resource.RLIMIT_CPU, (limit, limit + 10))
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
     command = [sys.executable, "-m", "benchmarks.engines", job, str(folder)]
-    before = _children_seconds()
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=set_limit, check=False)
     if done.returncode == 0:
         return dict(json.loads(done.stdout))
-    if limit and _children_seconds() - before > limit - 1:
+    if done.returncode == -signal.SIGXCPU:
         raise NotMeasuredError(f"stopped at {limit}")
     raise NotMeasuredError(f"failed: {(done.stderr.splitlines() or [done.returncode])[-1]}")
-
-
-def _children_seconds() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
 
 
 def compare(size: int, limit: int, rates: dict[str, float]) -> bool:

@@ -74,11 +74,15 @@ def test_a_write_reads_no_more_as_history_grows() -> None:
     assert rows[1] <= 1.5 * rows[0]
 
 
-def test_a_new_snapshot_of_a_boundary_dataset_does_not_read_the_earlier_ones() -> None:
-    snapshots = [f":e{n} a lin:Endpoint ; lin:dataset :feed ; lin:snapshot 's{n}' ." for n in range(300)]
-    meter = Meter(store_of([*lineage(), *turtle(" ".join(snapshots[1:]))]))
-    assert not Validator().check_write(meter, turtle(snapshots[0]), [])
+def test_a_join_through_a_hub_is_followed_from_the_new_triples_alone() -> None:
+    shapes = """:S sh:targetClass :Closed ; sh:sparql [
+        lin:scope ( [ sh:inversePath :in ] [ sh:inversePath :into ] ) ;
+        sh:select 'SELECT $this { ?part <urn:x:in> $this . ?edge <urn:x:into> ?part }' ] ."""
+    validator = Validator([HEAD + shapes])
+    meter = Meter(store_of(turtle(":hub a :Closed . " + " ".join(f":p{n} :in :hub ." for n in range(300)))))
+    assert not validator.check_write(meter, turtle(":new :in :hub ."), [])
     assert meter.rows < 50
+    assert violations(validator.check_write(meter, turtle(":new :in :hub . :edge :into :new ."), []))
 
 
 DERIVATION = """
