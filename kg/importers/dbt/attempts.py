@@ -38,6 +38,8 @@ class Corrections:
         execution = sent.with_datasets(inputs, outputs, partial(self._facets, node), attempt.statements)
         execution.script = script
         execution.read_with = tuple(d.digest for d in (self._invocation.manifest, self._invocation.results) if d)
+        if node.kind == "seed":
+            execution.origin = f"it is loaded from the seed file {node.path}" if node.path else "it is a seed"
         if node.sql_digest:
             execution.job_facets["sql"] = {"digest": node.sql_digest}
         outcome = self._invocation.outcomes.get(node.id, {})

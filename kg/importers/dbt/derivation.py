@@ -7,6 +7,7 @@ from kg.importers.dbt.artifacts import CATALOG, MANIFEST, RESULTS
 from kg.importers.dbt.attempts import Corrections
 from kg.importers.dbt.definition import components_of, definition_of, definition_records, descriptions
 from kg.importers.dbt.invocation import Invocation
+from kg.importers.dbt.nodes import name_attempts
 from kg.importers.dbt.pins import pin_records
 from kg.importers.dbt.project import Project
 from kg.importers.dbt.retries import succession
@@ -16,8 +17,7 @@ from kg.importers.openlineage.envelope import KIND
 from kg.importers.openlineage.execution import Event, Execution
 from kg.importers.openlineage.runs import Insight
 from kg.importers.openlineage.structure import RunTree, Try, run_trees
-from kg.model.assertions import CaptureGap, LineageAssertion
-from kg.model.codes import Cause, RunState
+from kg.model.assertions import LineageAssertion
 from kg.model.definitions import component_iri
 from kg.model.documents import Derived, Document
 from kg.model.record import Record
@@ -62,6 +62,7 @@ def _invocations(trees: list[RunTree], documents: Sequence[Document], context: S
 
 def _records(invocation: Invocation, trees: list[RunTree], insights: dict[RunTree, Insight]) -> Iterator[Record]:
     manifest, results = invocation.manifest, invocation.results
+    name_attempts(invocation)
     project = Project(invocation)
     corrections = Corrections(invocation, project)
     definition = definition_of(manifest, project) if manifest else None
@@ -83,10 +84,6 @@ def _records(invocation: Invocation, trees: list[RunTree], insights: dict[RunTre
         if not attempt.execution.events:
             _judge_hook(attempt)
         corrections.apply(attempt)
-        node = project.nodes[attempt.task]
-        if node.kind == "seed" and node.path and attempt.execution.state is RunState.SUCCEEDED:
-            reason = f"it is loaded from the seed file {node.path}"
-            yield CaptureGap(attempt.iri, Cause.NO_LINEAGE_RECORDED, reason, tuple(attempt.execution.outputs)[:1])
     if (manifest or results) and is_dbt_run(tree):
         insight.pins = list(pin_records(invocation, project, tree, definition))
 

@@ -1,5 +1,6 @@
 """A project's nodes, each from the best evidence at hand: the manifest, else the run results, else its events."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -12,6 +13,7 @@ from kg.model.references import DatasetReference
 
 BUILT = ("model", "snapshot", "seed")
 TESTS = ("test", "unit_test")
+_VERB = re.compile(r"(\.build)?\.(run|snapshot|seed)$")
 _KINDS = (*BUILT, *TESTS, "operation", "exposure", "macro")
 
 
@@ -55,7 +57,20 @@ class Node:
 
 def kind_of(attempt: Try) -> str:
     job_type, prefix = attempt.execution.job_type.lower(), attempt.task.partition(".")[0]
-    return job_type if job_type in _KINDS else prefix if prefix in _KINDS else "model"
+    ending = attempt.task.rpartition(".")[2]
+    return next((kind for kind in (job_type, prefix, ending) if kind in _KINDS), "model")
+
+
+def name_attempts(invocation: Invocation) -> None:
+    """Older events give no `unique_id`, but their job is named database.schema.package.node, and perhaps a verb."""
+    unique_ids = [*invocation.outcomes, *(invocation.manifest.body["nodes"] if invocation.manifest else ())]
+    built = {name.partition(".")[2]: name for name in sorted(unique_ids) if name.partition(".")[0] in BUILT}
+    for attempt in invocation.tries:
+        facets = attempt.execution.job_facets
+        if not facets["dbt_node"] and kind_of(attempt) in BUILT:
+            tail = attempt.task.split(".", 2)[-1]
+            if name := built.get(tail) or built.get(_VERB.sub("", tail)):
+                facets["dbt_node"] = {"unique_id": name}
 
 
 def gather(invocation: Invocation) -> dict[str, Node]:

@@ -1,14 +1,22 @@
 """Reads each node's SQL, upstream first, so that a model's columns are known to the models that select from it."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from kg.importers.dbt import wildcards
 from kg.importers.dbt.invocation import Invocation
 from kg.importers.dbt.manifest import SNAPSHOT_COLUMNS
 from kg.importers.dbt.nodes import Node, gather
+from kg.importers.dbt.relations import DOTTED, name_parts
+from kg.importers.dbt.reports import SUCCESSES
 from kg.importers.dbt.statements import is_internal
 from kg.importers.sql.warehouse import Blank, Script, Warehouse
+from kg.model.codes import RunState
 from kg.model.references import DatasetReference
+
+_RELATION = re.compile(rf"\b(?:from|join)\s+({DOTTED})", re.IGNORECASE)
 
 
 class Project:
@@ -23,13 +31,22 @@ class Project:
         for node in self._upstream_first():
             if not node.is_ephemeral and (script := self._read(node)):
                 self.scripts[node.id] = script
+        self._resolve_wildcards(invocation)
 
     def _learn_columns(self, invocation: Invocation) -> None:
         warehouse = self.warehouse
         for name, dataset in self.datasets.items():
             warehouse.add(dataset, tuple(self.nodes[name].relation))
+        if not invocation.manifest:
+            self._learn_names()
+        sources = (node for node in self.nodes.values() if node.kind == "source" and node.relation)
+        by_dbt_name = {".".join([*node.relation[:-1], node.name]): self.datasets[node.id] for node in sources}
         for execution in (attempt.execution for attempt in invocation.tries):
-            for dataset, facets in (*execution.inputs.items(), *execution.outputs.items()):
+            for listed, facets in (*execution.inputs.items(), *execution.outputs.items()):
+                dataset = by_dbt_name.get(listed.name, listed)
+                # A source's name in dbt may be another table's name in the warehouse.
+                if listed in warehouse and dataset != listed:
+                    continue
                 if facets["schema"].get("from_catalog") and (dataset in warehouse or not invocation.manifest):
                     warehouse.describe(dataset, [field["name"] for field in facets["schema"]["fields"]])
         relations = {tuple(map(str.lower, self.nodes[name].relation)): found for name, found in self.datasets.items()}
@@ -38,6 +55,30 @@ class Project:
                 known = DatasetReference(self.namespace, ".".join(table["relation"]))
                 warehouse.add(known, tuple(table["relation"]))
             warehouse.describe(known, table["columns"])
+
+    def _learn_names(self) -> None:
+        """dbt writes a relation into SQL as its manifest spells it, so that spelling goes before the dialect's."""
+        known = {dataset.name.casefold() for dataset in self.datasets.values()}
+        for text in (text for node in self.nodes.values() for text in _RELATION.findall(node.sql or "")):
+            parts = name_parts(text)
+            if len(parts) == 3 and (name := ".".join(parts)).casefold() not in known:
+                known.add(name.casefold())
+                self.warehouse.add(DatasetReference(self.namespace, name), tuple(parts))
+
+    def _resolve_wildcards(self, invocation: Invocation) -> None:
+        """Downstream first. SQL that did not succeed may have failed for the very column that it names."""
+        ran = {name for name, result in invocation.outcomes.items() if result["status"] in SUCCESSES}
+        ran |= {attempt.task for attempt in invocation.tries if attempt.execution.state is RunState.SUCCEEDED}
+        read: dict[DatasetReference, set[str]] = defaultdict(set)
+        for name, script in reversed(list(self.scripts.items())):
+            node, target = self.nodes[name], self.datasets.get(name)
+            # A snapshot or a hook may add columns that the query does not have.
+            exact = node.kind == "model" and all(hook and "alter" not in hook.lower() for hook in node.post)
+            if target and node.sql and exact and wildcards.has_wildcard(script, target):
+                script = wildcards.resolved(self.warehouse, script, node.sql, node.database, target, read[target])
+                self.scripts[name] = script
+            for flow in script.flows if name in ran else ():
+                read[flow.source].update(filter(None, [flow.source_column]))
 
     def _upstream_first(self) -> Iterator[Node]:
         entered: set[str] = set()

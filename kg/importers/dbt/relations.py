@@ -6,8 +6,8 @@ from typing import Any
 
 from kg.importers.sql.locations import without_credentials
 
-_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^\s."`\[\]\'()]+'
-_DOTTED = re.compile(rf"(?:{_PART})(?:\.(?:{_PART}))*")
+_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^\s."`\[\]\'(),;]+'
+DOTTED = rf"(?:{_PART})(?:\.(?:{_PART}))*"
 _FILE = re.compile(r"(?:\w+\(\s*\[?\s*)?'([^']+)'")
 
 
@@ -17,11 +17,15 @@ def _unquoted(part: str) -> list[str]:
     return [part[1:-1].replace('""', '"') if part[0] in '"[' else part]
 
 
+def name_parts(dotted: str) -> list[str]:
+    return [name for part in re.findall(_PART, dotted) for name in _unquoted(part)]
+
+
 def relation_of(node: Mapping[str, Any]) -> dict[str, Any]:
     """`relation`, as the parts of its name, or `file`. Empty where the node names neither."""
     text = (node.get("relation_name") or "").strip()
-    if _DOTTED.fullmatch(text):
-        return {"relation": [name for part in re.findall(_PART, text) for name in _unquoted(part)]}
+    if re.fullmatch(DOTTED, text):
+        return {"relation": name_parts(text)}
     if (file := _FILE.match(text)) and (location := without_credentials(file[1])):
         return {"file": location}
     name = node.get("identifier") or node.get("alias") or node.get("name")

@@ -4,6 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from kg.importers.openlineage.execution import Event, Execution
 from kg.importers.openlineage.links import Basis, links
+from kg.importers.openlineage.parsed import merged
+from kg.importers.openlineage.scripts import attach_scripts
+from kg.importers.openlineage.structure import Try
 from kg.model.codes import DefinitionState, Mode
 from kg.model.definitions import Component, Definition, ExpectedDerivation, component_iri
 from kg.model.digests import digest_json
@@ -51,6 +54,8 @@ def job_definitions(events: Sequence[Event]) -> Iterator[Record]:
         job = Execution.of([event])
         carried |= job.job_facets
         job.job_facets.update(carried)
+        attach_scripts([planned := Try(job)])
+        job = planned.execution
         expected = {
             (
                 link.source,
@@ -58,7 +63,7 @@ def job_definitions(events: Sequence[Event]) -> Iterator[Record]:
                 Mode.UNSPECIFIED if link.basis is Basis.CO_OCCURRENCE else link.mode,
                 link.subtype,
             )
-            for link in links(job)
+            for link in merged(job, links(job))
         }
         inputs, outputs = (tuple(sorted(side, key=lambda d: d.iri)) for side in (job.inputs, job.written))
         derivations = sorted([source.iri, target.iri, *character] for source, target, *character in expected)

@@ -9,8 +9,11 @@ from kg.importers.openlineage.execution import Event
 from kg.importers.openlineage.runs import Insight, run_records
 from kg.importers.openlineage.scripts import attach_scripts
 from kg.importers.openlineage.structure import RunTree
-from kg.model.assertions import LineageAssertion
+from kg.model.assertions import Disagreement, LineageAssertion
 from kg.model.documents import Derived, Document
+from kg.model.findings import Finding, Severity
+
+_DIFFER = "The producer's column lineage differs from the SQL that ran. `kg disagreements` lists the edges."
 
 
 def derive_trees(events: Sequence[Event], trees: Sequence[RunTree], insights: Mapping[RunTree, Insight]) -> Derived:
@@ -20,8 +23,15 @@ def derive_trees(events: Sequence[Event], trees: Sequence[RunTree], insights: Ma
     derived.records += job_definitions([event for event in static if "job" in event.body])
 
     for tree in trees:
-        attach_scripts(tree)
-        derived.records += run_records(tree, trees, insights.get(tree, Insight()))
+        attach_scripts(tree.tries)
+        records = list(run_records(tree, trees, insights.get(tree, Insight())))
+        derived.records += records
+        if any(isinstance(record, Disagreement) for record in records):
+            place = (tree.root.events or tree.tries[0].execution.events)[:1]
+            source, line = next(((event.document.source, event.document.line) for event in place), (None, None))
+            derived.findings.append(
+                Finding("sql-disagreement", Severity.WARNING, _DIFFER, tree.iri, source, line, tree.root.id)
+            )
         for iri, execution in [(tree.iri, tree.root), *((t.iri, t.execution) for t in tree.tries)]:
             for event in execution.events[:1]:
                 derived.origins[iri] = event.document.source, event.document.line

@@ -119,4 +119,5 @@ def capture_gaps(attempt: Id, execution: Execution, found: Sequence[Link]) -> It
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
     fed = {link.target.dataset for link in found}
     if unfed := tuple(dataset for dataset in outputs if dataset not in fed):
-        yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, "it was written, and no input was reported", unfed)
+        reason = execution.origin or "it was written, and no input was reported"
+        yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, unfed)

@@ -92,6 +92,8 @@ class Execution:
     """All that it ran, with its statements."""
     script: Script | None = None
     """Our parse of that."""
+    origin: str | None = None
+    """Where its outputs come from, if that is no dataset."""
     also: tuple[Event, ...] = ()
     """The events of the statements that were taken into it."""
     read_with: tuple[str, ...] = ()

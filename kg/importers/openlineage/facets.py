@@ -155,7 +155,7 @@ class AirflowJob(TypedDict, total=False):
     tasks: dict[str, DagTask]
 
 
-class DbtNode(TypedDict):
+class DbtNode(TypedDict, total=False):
     unique_id: Text
 
 

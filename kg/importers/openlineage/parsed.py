@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kg.importers.openlineage.execution import Execution, Producer
 from kg.importers.openlineage.links import Basis, Link
-from kg.importers.openlineage.scripts import names_table
+from kg.importers.openlineage.scripts import is_table, names_table
 from kg.importers.sql.warehouse import Flow, Script
 from kg.model.assertions import Disagreement
 from kg.model.digests import Id
@@ -63,15 +63,15 @@ def _replaced(execution: Execution, script: Script, link: Link) -> bool:
     source, target = _datasets(link)
     if execution.is_dbt:
         # dbt's inputs are those of the node's own relation, which comes first, and not of what its hooks write.
-        return script.settles(target) or target != next(iter(execution.outputs))
-    named = source in script.reads or names_table(execution.sql, source)
-    return named and (script.settles(target) or (script.whole and names_table(execution.sql, target)))
+        return script.settles(target) or (target in script.writes and target != next(iter(execution.outputs)))
+    source_named, target_named = (is_table(end) and names_table(execution.sql, end) for end in (source, target))
+    return (source in script.reads or source_named) and (script.settles(target) or (script.whole and target_named))
 
 
 def _stands(execution: Execution, script: Script, link: Link) -> bool:
     if not link.source.field_name:
         return not _replaced(execution, script, link)
-    if link.source.dataset not in execution.inputs:
+    if link.source.dataset not in execution.inputs and (script.writes or execution.read_with):
         return False
     return not script.settles(link.target.dataset) or _is_blank(script, link.target)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from kg.importers.sql.relations import Column, Relation
 from kg.importers.sql.results import (
+    UNEXPANDED,
     Analysis,
     ColumnEdge,
     Gap,
@@ -51,7 +52,7 @@ class Effects:
             self._flow(item.value.at(None), target, name, whole_table=False)
             if name is None and not item.value.gaps:
                 unnamed = isinstance(item, Column)
-                cause = "a column has no name" if unnamed else "* cannot be expanded: the columns are unknown"
+                cause = "a column has no name" if unnamed else UNEXPANDED
                 self.gap(cause, target)
 
     def _flow(self, value: Value, target: Table, column: str | None, *, whole_table: bool) -> None:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from kg.model.codes import Mode, Subtype
 
+UNEXPANDED = "* cannot be expanded: the columns are unknown"
+
 
 @dataclass(frozen=True, order=True)
 class Table:
