@@ -13,11 +13,12 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, to_ntriples
 from kg.store.embedded import EmbeddedStore
 from kg.store.protocol import Index, Store
+from kg.store.sorting import sorted_on_disk
 from kg.store.stamp import STAMP, stamp
 
 _LAYOUT = "1"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
-_RECORDS_PER_LOAD = 40_000
+_RECORDS_PER_LOAD = 20_000
 _EDGES_PER_SUMMARY = 10_000
 
 
@@ -114,7 +115,7 @@ def _load(index: EmbeddedStore, records: Iterable[str]) -> EmbeddedStore:
         text = "".join(contents)
         index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
-    for edges in querylib.parts(list(current), _EDGES_PER_SUMMARY):
+    for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
         delta = summarise(index, querylib.decoder(index), edges, ())
         index.apply(delta.added, delta.removed, "unfinished")
     return index

@@ -4,7 +4,7 @@ import os
 import shutil
 import sqlite3
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from kg.ingest.indexing import fill, open_index, rebuild
 from kg.journal.log import Log
 from kg.store import setting
 from kg.store.address import Address
-from kg.store.embedded import EmbeddedStore
+from kg.store.embedded import EmbeddedStore, is_damage
 from kg.store.protocol import Index
 
 JOURNAL, _INDEX, _LOCK = "journal.sqlite", "index.oxigraph", "lock"
@@ -54,6 +54,7 @@ class Session:
     def rebuild(self) -> None:
         self.close()
         if remote := self.remote:
+            self.discard_index()
             self.move_index(remote)
         elif self._folder is not None:
             self._index = rebuild(self._folder / _INDEX, self.log)
@@ -69,9 +70,15 @@ class Session:
 
             publish_index.rebuild(remote, self.log, replace=replace)
             # An index that is left behind would hold on to what a later tombstone erases.
-            if (self._folder / _INDEX).exists():
-                shutil.rmtree(self._folder / _INDEX)
+            self.discard_index()
         setting.keep(self._folder, remote)
+
+    def discard_index(self) -> None:
+        """Remove the embedded index's files. It is rebuilt when it is next needed."""
+        with suppress(OSError, RuntimeError):
+            self.close()
+        if self._folder is not None and (self._folder / _INDEX).exists():
+            shutil.rmtree(self._folder / _INDEX)
 
     def close(self) -> None:
         index, self._index = self._index, None
@@ -100,7 +107,16 @@ def opened(folder: Path | None, *, write: bool = False, create: bool = False) ->
             stack.callback(log.close)
             session = Session(log, None if frozen else folder, writable=write)
             stack.callback(session.close)
-            yield session
+            try:
+                yield session
+            except (OSError, RuntimeError) as error:
+                if not is_damage(error):
+                    raise
+                session.discard_index()
+                raise StoreError(
+                    f"the index of the store at {folder} was damaged, and has been discarded. The journal is the "
+                    "record, so nothing committed is lost. Run the command again: it rebuilds the index."
+                ) from error
     except BrokenPipeError:
         raise
     except (OSError, sqlite3.Error) as error:

@@ -16,6 +16,7 @@ from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
 from kg.rdf.terms import PREFIXES, iri, literal, term
 from kg.store.clauses import split, without_comments
+from kg.store.embedded import is_damage
 from kg.store.protocol import Store
 
 _NAME = re.compile(r"[\w./\\~:-]+")
@@ -145,6 +146,8 @@ def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryR
             return QueryResult(triples=tuple(store.construct(text)))
         return QueryResult(boolean=store.ask(text))
     except RuntimeError as error:
+        if is_damage(error):
+            raise
         raise QueryError(f"the query failed: {error}") from None
 
 

@@ -1,5 +1,6 @@
 """The embedded index: Oxigraph, in a folder or in memory."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import cast
@@ -13,6 +14,12 @@ from kg.store.protocol import Row
 # The position sits in a named graph, out of sight of queries, and changes in the same transaction
 # as the data. After a crash the two therefore agree.
 _POSITION = "urn:lineage-kg:index:position"
+_DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether Oxigraph found its files damaged. It has no exception class for that, and may notice in any read."""
+    return isinstance(error, RuntimeError | OSError) and _DAMAGE.search(str(error)) is not None
 
 
 class EmbeddedStore:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from kg.errors import KgError
+from kg.ingest import inbox
 from kg.ingest import session as sessions
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
@@ -63,7 +64,11 @@ class Base:
         if self._held:
             yield self._held
         else:
-            with sessions.opened(self.path, write=write, create=create) as session:
+            # Events that the receiver has acknowledged count in every answer, and come before every other write.
+            behind = inbox.has_waiting(self.path)
+            with sessions.opened(self.path, write=write or behind, create=create) as session:
+                if behind:
+                    inbox.derive_waiting(self.path, session)
                 yield session
 
     @contextmanager
