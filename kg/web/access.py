@@ -1,0 +1,108 @@
+"""Who may ask what. Every request passes here first, and every response leaves with the same protective headers."""
+
+import base64
+import hashlib
+import hmac
+import re
+import socket
+
+from starlette.datastructures import Headers
+from starlette.responses import JSONResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from kg.web.settings import Settings, address_of, is_loopback
+
+WRITE_PATHS = ("/api/v1/lineage", "/api/v1/lineage/batch")
+_HOST = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
+_POLICY = (
+    b"default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
+    b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+_NOT_KEPT_OR_SNIFFED = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
+_FOR_BROWSERS = [
+    *_NOT_KEPT_OR_SNIFFED,
+    (b"content-security-policy", _POLICY),
+    (b"cross-origin-opener-policy", b"same-origin"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"referrer-policy", b"same-origin"),
+]
+
+
+def host_names(settings: Settings) -> frozenset[str]:
+    """A page that rebinds its own name to our address still sends that name, so only ours are answered."""
+    names = {"localhost", settings.host, *settings.allowed_hosts}
+    if not is_loopback(settings.host):
+        names.add(socket.gethostname())
+    return frozenset(_host_name(name) or name.lower() for name in names)
+
+
+def _host_name(header: str) -> str | None:
+    match = _HOST.fullmatch(header.lower())
+    return match and (match[1] or match[2])
+
+
+def _digest(token: str | None) -> bytes | None:
+    """Digests are compared, so that the time taken does not even tell a token's length."""
+    return None if token is None else hashlib.sha256(token.encode("latin-1")).digest()
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app = app
+        self._names, self._loopback = host_names(settings), is_loopback(settings.host)
+        self._read, self._write = _digest(settings.read_token), _digest(settings.write_token)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        writes = scope["path"] in WRITE_PATHS
+
+        async def send_protected(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message["headers"], *(_NOT_KEPT_OR_SNIFFED if writes else _FOR_BROWSERS)]
+            await send(message)
+
+        await (self._refusal(scope, writes) or self._app)(scope, receive, send_protected)
+
+    def _refusal(self, scope: Scope, writes: bool) -> Response | None:
+        headers = Headers(scope=scope)
+        if not self._is_ours(_host_name(headers.get("host", ""))):
+            reason = "this server does not answer to that host name. `kg serve --allow-host NAME` adds one."
+            return JSONResponse({"error": reason}, 403)
+        if self._is_foreign(scope, headers):
+            return JSONResponse({"error": "a page from another origin may neither read nor write"}, 403)
+        wanted = self._write if writes else self._read
+        if wanted is None or scope["path"] == "/healthz":
+            return None
+        if hmac.compare_digest(wanted, _digest(_offered(headers, basic=not writes)) or b""):
+            return None
+        refusal = JSONResponse({"error": f"this needs the {'write' if writes else 'read'} token"}, 401)
+        for scheme in ["Bearer"] if writes else ["Basic", "Bearer"]:
+            refusal.headers.append("www-authenticate", f'{scheme} realm="lineage-kg"')
+        return refusal
+
+    def _is_ours(self, name: str | None) -> bool:
+        if name is None or name in self._names:
+            return name is not None
+        return is_loopback(name) if self._loopback else address_of(name) is not None
+
+    def _is_foreign(self, scope: Scope, headers: Headers) -> bool:
+        if (origin := headers.get("origin")) is not None:
+            return origin.lower().partition("://")[2] != headers["host"].lower()
+        if headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
+            return False
+        # A link in a ticket may open a page. The page that holds the link sees nothing of it.
+        return not (scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document")
+
+
+def _offered(headers: Headers, *, basic: bool) -> str:
+    """A browser gives the token as a password. It resends that by itself, so it is never taken for a write."""
+    scheme, _, value = headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return value.strip()
+    try:
+        pair = base64.b64decode(value) if basic and scheme.lower() == "basic" else b""
+    except ValueError:
+        return ""
+    return pair.partition(b":")[2].decode("latin-1")

@@ -1,0 +1,58 @@
+"""`GET /api/v1/<command>`: each question's JSON, as the command line gives it."""
+
+from pathlib import Path
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from kg.errors import KgError
+from kg.web import parameters
+from kg.web.desk import Desk
+from kg.web.view import View
+
+# Required and optional parameters. They are listed, not read off the verbs, since some verbs also take files' paths.
+QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
+    "datasets": ((), ("text", "namespace")),
+    "runs": ((), ("run",)),
+    "edges": ((), ("run",)),
+    "trace": (("name",), parameters.TRACE),
+    "impact": (("name",), parameters.TRACE),
+    "depends": (("target", "source"), parameters.DEPENDS),
+    "explain": (("id",), ()),
+    "reproducible": ((), ("run", "dataset", "snapshot", "namespace")),
+    "diff": (("left", "right"), ()),
+    "reconcile": (("run",), ()),
+    "coverage": (("perimeter",), ("revision",)),
+    "gaps": ((), ()),
+    "tagged": (("tag",), ("intended",)),
+    "disagreements": ((), ("name", "namespace", "run")),
+    "validate": ((), ()),
+    "history": ((), ()),
+    "refused": ((), ()),
+}
+_ONLY_THE_PRESENT = ("history", "refused")
+
+
+class Api:
+    def __init__(self, store: Path, desk: Desk) -> None:
+        self._store, self._desk = store, desk
+
+    async def answer(self, request: Request) -> Response:
+        command = request.path_params["command"]
+        if command not in QUESTIONS:
+            raise HTTPException(404, f"there is no such question. There are: {', '.join(QUESTIONS)}")
+        required, optional = QUESTIONS[command]
+        given = parameters.spelled(request.query_params)
+        known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
+        # A misspelt filter that was passed over would give the answer to another question.
+        if unknown := sorted(given.keys() - known):
+            raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known) or 'none'}")
+        arguments = parameters.read(given, required, optional)
+
+        def ask() -> Response:
+            with View.of(self._store, given.get("as_of")) as view:
+                result = getattr(view, command)(**arguments)
+            return JSONResponse(result.to_json())
+
+        return await self._desk.run(ask)

@@ -1,0 +1,99 @@
+"""The audit dossier: all that is known, and not known, of where one dataset or snapshot came from."""
+
+import base64
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from markupsafe import Markup
+
+from kg import resources
+from kg.exports.pictures import sketch
+from kg.ingest.inbox import count_refused
+from kg.model.results import Result
+from kg.model.times import now
+from kg.questions.answers import Gap, Ref
+from kg.questions.coverage import CoverageFigure
+from kg.questions.explain import Explanation
+from kg.questions.reproducible import Reproducibility
+from kg.questions.runs import Unseen
+from kg.questions.trace import Trace, TracedEdge
+from kg.web.layout import lay_out
+from kg.web.rendering import STATIC, render
+from kg.web.search import latest_perimeters
+from kg.web.view import View
+
+_ARROWS_ON_A_PAGE = 60
+
+
+@dataclass(frozen=True)
+class Dossier(Result):
+    trace: Trace
+    evidence: tuple[Explanation, ...]
+    """For each edge of the trace, and each manual one between columns."""
+    column_edges: tuple[TracedEdge, ...]
+    """Upstream of the dataset's columns. They are claims of their own, which the trace leaves out."""
+    gaps: tuple[Gap, ...]
+    """At either grain."""
+    possible: tuple[Ref, ...]
+    """Sources, at either grain, that only a path without evidence reaches."""
+    reproducibility: tuple[Reproducibility, ...]
+    """Of the snapshot. For a dataset, of each run behind an edge of the trace."""
+    coverage: tuple[CoverageFigure, ...]
+    """Of each perimeter that counts the dataset in its denominator."""
+    unplaced: tuple[Unseen, ...]
+    refused_events: int
+    as_of: datetime | None
+    written_at: datetime
+    head: str
+    profile_version: str
+
+
+def compile_dossier(view: View, name: str, namespace: str | None = None, snapshot: str | None = None) -> Dossier:
+    graph, trace = view.graph, view.trace(name, namespace=namespace, snapshot=snapshot)
+    subject = graph.dataset(name, namespace)
+    nearest_first = {node.ref: node.depth for node in trace.nodes} | {trace.start: 0}
+    edges = dict.fromkeys(link.edge for link in sorted(trace.links, key=lambda link: nearest_first[link.near]))
+    by_column = [view.trace(name, namespace=namespace, snapshot=snapshot, column=c) for c in graph.columns(subject)]
+    column_edges = dict.fromkeys(edge for found in by_column for edge in found.edges if edge not in edges)
+    explained = [*edges, *(edge for edge in column_edges if edge.manual)]
+    nodes = [node for found in (trace, *by_column) for node in found.nodes]
+    if snapshot is None:
+        runs = dict.fromkeys(edge.produced_by.run for edge in (*edges, *column_edges) if edge.produced_by.run)
+        verdicts = tuple(view.reproducible(run) for run in runs)
+    else:
+        verdicts = (view.reproducible(dataset=name, snapshot=snapshot, namespace=namespace),)
+    counting = (
+        p for p in latest_perimeters(graph) if any(graph.preferred(e.dataset) == subject for e in p.denominator)
+    )
+    return Dossier(
+        trace=trace,
+        evidence=tuple(found for edge in explained if isinstance(found := view.explain(edge.id), Explanation)),
+        column_edges=tuple(sorted(column_edges, key=lambda edge: edge.order)),
+        gaps=_gaps(trace, by_column),
+        possible=tuple(dict.fromkeys(node.ref for node in nodes if node.basis == "possible")),
+        reproducibility=verdicts,
+        coverage=tuple(view.coverage(perimeter.id) for perimeter in counting),
+        unplaced=view.gaps().unplaced,
+        refused_events=count_refused(view.path),
+        as_of=view.moment,
+        written_at=now(),
+        head=view.head.digest,
+        profile_version=resources.profile_version(),
+    )
+
+
+def _gaps(trace: Trace, by_column: list[Trace]) -> tuple[Gap, ...]:
+    """A gap at a whole dataset or snapshot is not repeated for each of its columns."""
+    whole = set(trace.gaps)
+    more = (g for found in by_column for g in found.gaps if replace(g, at=replace(g.at, column=None)) not in whole)
+    return tuple(dict.fromkeys([*trace.gaps, *more]))
+
+
+def to_html(dossier: Dossier) -> str:
+    """One file that loads nothing, and whose own policy lets nothing run."""
+    style = "".join((STATIC / f"{name}.css").read_text(encoding="utf-8") for name in ("base", "picture", "dossier"))
+    digest = base64.b64encode(hashlib.sha256(style.encode()).digest()).decode()
+    picture = sketch(dossier.trace, _ARROWS_ON_A_PAGE)
+    values = {"style": Markup(style), "style_digest": digest, "picture": picture, "layout": lay_out(picture)}
+    return render("dossier", None, dossier=dossier, **values)

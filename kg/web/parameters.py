@@ -1,0 +1,35 @@
+"""Reads a URL's parameters as a command's arguments and options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from kg.errors import KgError
+
+_FLAGS = ("evidenced", "intended", "values", "latest")
+_NUMBERS = ("depth", "revision", "limit", "page")
+_TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
+TRACE = ("namespace", "column", "snapshot", "run", "depth", *_FLAGS)
+DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace")
+
+
+def spelled(given: Mapping[str, str]) -> dict[str, str]:
+    """An option may have a hyphen, as on the command line, or an underscore. A form sends what is left empty too."""
+    return {name.replace("-", "_"): value for name, value in given.items() if value or name in _FLAGS}
+
+
+def read(given: Mapping[str, str], required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:
+    if missing := [name for name in required if name not in given]:
+        raise KgError(f"the parameter {missing[0]} is missing")
+    return {name: _typed(name, given[name]) for name in (*required, *optional) if name in given}
+
+
+def _typed(name: str, text: str) -> str | int | bool:
+    if name in _FLAGS:
+        if text.lower() not in _TRUTH:
+            raise KgError(f"the parameter {name} is true or false")
+        return _TRUTH[text.lower()]
+    if name in _NUMBERS:
+        if not (text.isascii() and text.isdecimal() and len(text) < 10):
+            raise KgError(f"the parameter {name} is a whole number, from 0 on")
+        return int(text)
+    return text

@@ -1,0 +1,169 @@
+"""OpenLineage's HTTP protocol. A 2xx means that the redacted event is on disk."""
+
+import asyncio
+import json
+import logging
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+
+from kg.errors import InputError
+from kg.importers.jsonstream import MAX_DEPTH, MAX_SIZE, too_deep
+from kg.importers.openlineage.envelope import to_document
+from kg.journal.documents import freeze
+from kg.journal.inbox import Inbox
+from kg.web.bodies import Bodies, media_type, overloaded
+
+SOURCE = "(received over HTTP)"
+_MAX_BATCH = 10_000
+_READ_IN_PLACE = 2**16
+# A form on any page can send these types without the browser asking us first.
+_FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
+_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+_log = logging.getLogger("kg.serve")
+
+Frozen = tuple[str, str]
+
+
+class _Read(NamedTuple):
+    events: list[Frozen]
+    faults: dict[int, str]
+    """By the place in the batch."""
+    warnings: list[str]
+
+
+class GroupCommit:
+    """The events that arrive during one sync to disk share the next."""
+
+    def __init__(self, folder: Path, backlog: int) -> None:
+        self._inbox, self._backlog = Inbox(folder), backlog
+        self._thread = ThreadPoolExecutor(1, "inbox")
+        self._next: list[tuple[list[Frozen], asyncio.Future[HTTPException | None]]] = []
+        self._writing: asyncio.Task[None] | None = None
+
+    def close(self) -> None:
+        self._thread.shutdown()
+        self._inbox.close()
+
+    async def keep(self, events: list[Frozen]) -> None:
+        done: asyncio.Future[HTTPException | None] = asyncio.get_running_loop().create_future()
+        self._next.append((events, done))
+        if self._writing is None or self._writing.done():
+            self._writing = asyncio.create_task(self._write_groups())
+        if refusal := await done:
+            raise HTTPException(refusal.status_code, refusal.detail, refusal.headers)
+
+    async def _write_groups(self) -> None:
+        while self._next:
+            group, self._next = self._next, []
+            events = [event for part, _ in group for event in part]
+            refusal: HTTPException | None = overloaded("the event could not be stored", 5)
+            try:
+                refusal = await asyncio.get_running_loop().run_in_executor(self._thread, self._write, events)
+            except (sqlite3.Error, OSError, MemoryError) as error:
+                _log.error("events could not be stored, and their senders were told to try again: %s", error)
+            finally:
+                for _, done in group:
+                    if not done.cancelled():
+                        done.set_result(refusal)
+
+    def _write(self, events: list[Frozen]) -> HTTPException | None:
+        if len(self._inbox.span()) >= self._backlog:
+            return overloaded(f"{self._backlog} events are waiting to be derived", 2)
+        self._inbox.add(events)
+        return None
+
+
+class Receiver:
+    def __init__(self, commits: GroupCommit) -> None:
+        self._commits = commits
+        self._bodies = Bodies(MAX_SIZE, 4 * MAX_SIZE)
+        # One at a time, since parsed JSON takes many times the room of its text.
+        self._large = asyncio.Lock()
+
+    async def single(self, request: Request) -> Response:
+        read = await self._take(request, batch=False)
+        if read.faults:
+            raise HTTPException(400, f"the event cannot be read: {read.faults[0]}")
+        return JSONResponse({"status": "success", "warnings": read.warnings})
+
+    async def batch(self, request: Request) -> Response:
+        read = await self._take(request, batch=True)
+        good, bad = len(read.events), len(read.faults)
+        answer = {
+            "status": "success" if not bad else "partial_success" if good else "failure",
+            "summary": {
+                "received": good + bad,
+                "successful": good,
+                "failed": bad,
+                "retriable": 0,
+                "non_retriable": bad,
+            },
+            "failed_events": [{"index": n, "reason": why, "retriable": False} for n, why in read.faults.items()],
+            "warnings": read.warnings,
+        }
+        return JSONResponse(answer, 400 if bad and not good else 200)
+
+    async def _take(self, request: Request, *, batch: bool) -> _Read:
+        try:
+            if media_type(request) in _FORM_TYPES:
+                raise HTTPException(415, "send events with Content-Type: application/json")
+            async with self._bodies.read(request) as body:
+                if len(body) <= _READ_IN_PLACE:
+                    read = _read(body, batch)
+                else:
+                    async with self._large:
+                        read = await asyncio.to_thread(_read, body, batch)
+                if read.events:
+                    await self._commits.keep(read.events)
+        except HTTPException as refusal:
+            # Producers drop an event on a 4xx, and few of them say so. No reason quotes the event.
+            if refusal.status_code < 500:
+                _log.warning("a request was not taken: %s", refusal.detail)
+            raise
+        if read.faults:
+            _log.warning("%d event(s) were not taken: %s", len(read.faults), next(iter(read.faults.values())))
+        return read
+
+
+def _read(body: bytearray, batch: bool) -> _Read:
+    value = _parse(body)
+    if batch and not isinstance(value, list):
+        raise HTTPException(400, "a batch is a JSON array of events")
+    if batch and len(value) > _MAX_BATCH:
+        raise HTTPException(413, f"a batch holds at most {_MAX_BATCH} events")
+    # Counting brackets is far quicker than a walk, and few events have enough of them to be too deep.
+    may_be_deep = body.count(b"{") + body.count(b"[") > MAX_DEPTH
+    events, faults, warnings = [], {}, []
+    for number, event in enumerate(value if batch else [value]):
+        try:
+            if not isinstance(event, dict):
+                raise InputError("it is not a JSON object. Arrays of events go to /api/v1/lineage/batch.")
+            if may_be_deep and too_deep(event):
+                raise InputError(_TOO_DEEP)
+            document, found = to_document(event, SOURCE, None)
+        except InputError as error:
+            faults[number] = error.reason.removesuffix("; give one with --namespace")
+        else:
+            events.append((document.digest, freeze(document)))
+            warnings += [finding.message for finding in found]
+    return _Read(events, faults, list(dict.fromkeys(warnings)))
+
+
+def _parse(body: bytearray) -> Any:
+    try:
+        return json.loads(body.decode("utf-8-sig"))
+    except UnicodeError:
+        reason = "it is not UTF-8"
+    except RecursionError:
+        reason = _TOO_DEEP
+    except json.JSONDecodeError as error:
+        reason = f"the JSON is malformed at line {error.lineno}, column {error.colno}"
+    except ValueError:
+        reason = "it has a number with too many digits"
+    raise HTTPException(400, f"the body cannot be read: {reason}")

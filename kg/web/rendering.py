@@ -1,0 +1,94 @@
+"""The templates, and what they may call. Every value is escaped, and its control characters are spelled out."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import jinja2
+from markupsafe import Markup
+
+from kg.exports import wording
+from kg.exports.pictures import kind_of
+from kg.questions.answers import Ref
+
+STATIC = Path(__file__).parent / "static"
+
+_TONES = {
+    **dict.fromkeys(("yes", "succeeded", "reproducible", "equal", "pass", "matched", "evidenced", "observed"), "good"),
+    **dict.fromkeys(("parsed", "pinned", "published", "materialized", "confirmed", "conforms"), "good"),
+    **dict.fromkeys(("failed", "fail", "violation", "timed-out", "refused", "overdue", "cancelled"), "bad"),
+    **dict.fromkeys(("retracted", "tombstoned", "superseded", "different", "conflict", "error"), "bad"),
+    **dict.fromkeys(("unknown", "warning", "explainable", "possible", "declared", "inferred", "attested"), "open"),
+    **dict.fromkeys(("boundary", "unresolved", "may-have-written", "not evidenced", "incomplete"), "open"),
+    "manual": "manual",
+    "no": "firm",
+}
+
+
+class Links:
+    """A page's links keep its as-of time."""
+
+    def __init__(self, path: str, given: Mapping[str, str]) -> None:
+        self.path, self.given = path, given
+
+    def to(self, path: str, /, **parameters: object) -> str:
+        kept = {"as_of": self.given.get("as_of"), **parameters}
+        pairs = [(k, "true" if v is True else v) for k, v in kept.items() if v is not None and v is not False]
+        return f"{path}?{urlencode(pairs)}" if pairs else path
+
+    def here(self, **changes: object) -> str:
+        return self.to(self.path, **{**self.given, **changes})
+
+    def lineage(self, ref: Ref, **more: object) -> str:
+        place = {key: getattr(ref, key, None) for key in ("name", "namespace", "column", "snapshot")}
+        return self.to("/lineage", **(place | more))
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, Markup):
+        return value
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    return "" if value is None else wording.printable(str(value))
+
+
+def _exact(text: str | None) -> Markup:
+    """For a form's field, which must give back the very text."""
+    return Markup(str(Markup.escape(text or "")).replace("\r", "&#13;").replace("\n", "&#10;"))
+
+
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + ("" if text.endswith((".", ":", "?")) else ".")
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        finalize=_shown,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters |= {
+        "character": wording.character,
+        "counted": wording.counted,
+        "exact": _exact,
+        "kind": kind_of,
+        "sentence": _sentence,
+        "short": wording.short_id,
+        "standing": wording.standing,
+        "tone": lambda word: _TONES.get(str(word), "plain"),
+    }
+    environment.globals["namer"] = wording.namer
+    return environment
+
+
+def render(template: str, links: Links | None, **values: Any) -> str:
+    """Without links, the page stands alone."""
+    return _environment().get_template(f"{template}.html").render(links=links, **values)

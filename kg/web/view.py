@@ -1,0 +1,65 @@
+"""One consistent look at the store, for a page that asks several questions."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Self
+
+from kg.ingest.inbox import Refused, list_refused
+from kg.ingest.session import Session
+from kg.questions.graph import Graph
+from kg.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Head:
+    """Where the journal stood."""
+
+    digest: str
+    entries: int
+
+
+class View(Workspace):
+    """A workspace whose verbs share one opening of the store, and one replay of it for an as-of time."""
+
+    _shared: Graph | None = None
+
+    @classmethod
+    @contextmanager
+    def of(cls, folder: Path, as_of: datetime | str | None = None, *, write: bool = False) -> Iterator[Self]:
+        view = cls(folder).as_of(as_of)
+        with view._session(write=write) as session:
+            view._held = session
+            try:
+                yield view
+            finally:
+                view._held = view._shared = None
+
+    @property
+    def moment(self) -> datetime | None:
+        return self._as_of
+
+    @property
+    def session(self) -> Session:
+        assert self._held is not None
+        return self._held
+
+    @property
+    def head(self) -> Head:
+        position = self.session.log.head
+        return Head(f"sha256:{position.chain.hex()}", position.seq)
+
+    @property
+    def graph(self) -> Graph:
+        if self._shared is None:
+            self._shared = Graph(self.session.index_at(self._as_of))
+        return self._shared
+
+    @contextmanager
+    def _graph(self) -> Iterator[Graph]:
+        yield self.graph
+
+    def refused(self) -> Refused:
+        return Refused(list_refused(self.path))
