@@ -1,4 +1,4 @@
-"""A seeded estate as OpenLineage events: layers of tables that are rebuilt every day, with column lineage and retries."""
+"""A seeded estate as OpenLineage events: layers of tables, rebuilt every day, with column lineage and retries."""
 
 import json
 import random

@@ -1,5 +1,6 @@
 """The `kg` command. A subcommand's module is imported only when it runs, so that start-up stays short."""
 
+import gc
 import importlib
 import io
 import sys
@@ -90,4 +91,6 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             # Files and pipes get UTF-8 whatever the locale. A terminal gets escapes for what it cannot show.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+    # A write holds a great many small tuples and no cycles. The collector need not look at them often.
+    gc.set_threshold(200_000)
     cli(prog_name="kg")

@@ -8,7 +8,7 @@ from kg.gate.checks import SUBCLASS_OF, Check, Outcome
 from kg.gate.compiler import Hierarchy, Program, compile_shapes
 from kg.gate.evaluation import Evaluator
 from kg.gate.formulas import FALSE
-from kg.gate.graphs import MemoryGraph, Overlay, StoredBlankNodeError
+from kg.gate.graphs import MemoryGraph, Overlay, StoredBlankNodeError, StoredGraph
 from kg.gate.paths import Step
 from kg.gate.scratch import Mirror
 from kg.gate.shapes import ShapesGraph
@@ -61,17 +61,30 @@ class Engine:
         """The results that the write brings about. None where only the whole graph can tell."""
         programs = self.programs(_stored_hierarchy(store))
         checks = self._checks(programs)
-        if (
-            SUBCLASS_OF in graph.added.predicates() | graph.removed.predicates()
-            or any(map(self._uncompiled, self.layers, programs))
-            or not all(check.failure.is_scoped for check in checks)
-        ):
+        if SUBCLASS_OF in graph.added.predicates() | graph.removed.predicates() or not self._is_local(programs):
             return None
         write = writes.Write(graph, frozenset().union(*(program.named_targets for program in programs)))
         try:
             return [check.outcome(hit) for check, hit in write.hits(checks)]
         except StoredBlankNodeError:
             return None
+
+    def on_nodes(self, store: Store, nodes: Set[str]) -> list[Outcome] | None:
+        """The results at some stored nodes. None where only the whole graph can tell."""
+        programs = self.programs(_stored_hierarchy(store))
+        if not self._is_local(programs):
+            return None
+        evaluator = Evaluator(StoredGraph(store))
+        try:
+            checks = self._checks(programs)
+            return [c.outcome(hit) for c in checks for hit in evaluator.hits(c, evaluator.where(c.focus, nodes))]
+        except StoredBlankNodeError:
+            return None
+
+    def _is_local(self, programs: list[Program]) -> bool:
+        """Whether every check says which part of the graph it reads."""
+        uncompiled = any(map(self._uncompiled, self.layers, programs))
+        return not uncompiled and all(check.failure.is_scoped for check in self._checks(programs))
 
     def _checks(self, programs: list[Program]) -> Iterable[Check]:
         if not self._compiled:

@@ -167,6 +167,9 @@ class _Writer:
                 return f"({' && '.join(self._expression(part, node) for part in parts)})"
             case Or(parts) if parts:
                 return f"({' || '.join(self._expression(part, node) for part in parts)})"
+            case OneOf(terms) if all(term[0] == "<" for term in terms):
+                # Virtuoso gets the negation of several sameTerm tests wrong. For IRIs, IN means the same.
+                return f"({node} IN ({', '.join(sorted(terms))}))"
             case OneOf(terms):
                 return f"({' || '.join(f'sameTerm({node}, {term})' for term in sorted(terms))})"
             case Kind(kind):

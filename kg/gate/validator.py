@@ -57,6 +57,13 @@ class Validator:
             outcomes = [outcome for outcome in outcomes if outcome not in old]
         return list(to_findings(ill_formed + outcomes, after))
 
+    def lifted(self, store: Store, warnings: Collection[Finding]) -> set[Finding]:
+        """Those of the gate's warnings on earlier writes that no longer hold."""
+        outcomes = self._engine.on_nodes(store, {f"<{warning.focus}>" for warning in warnings})
+        now = self.validate_store(store).findings if outcomes is None else to_findings(outcomes, StoredGraph(store))
+        standing = {(finding.message, finding.focus) for finding in now}
+        return {warning for warning in warnings if (warning.message, warning.focus) not in standing}
+
     def validate_store(self, store: Store) -> Validation:
         outcomes, checked = self._engine.on_store(store)
         notes = [] if checked else ["No shape found a target in the store, so nothing was checked."]

@@ -38,6 +38,8 @@ class Intake:
     _duplicates: int = 0
     _rejected: int = 0
     _findings: list[Finding] = field(default_factory=list)
+    _warnings: list[list[Finding]] = field(default_factory=list)
+    """For each commit, the gate's warnings on records that other commits can add to."""
     _unreadable: list[Finding] = field(default_factory=list)
     _skipped: list[str] = field(default_factory=list)
     _written: str | None = None
@@ -71,6 +73,10 @@ class Intake:
             self._land(writer, [unit for unit in fresh if unit.documents])
             done += _count(batch)
             self.progress("validating and storing", done, self.spool.size)
+        # A dataset may be read in one commit and first written in the next.
+        doubtful = [finding for found in self._warnings[:-1] for finding in found]
+        lifted = writer.validator.lifted(writer.index, doubtful) if doubtful and not self.dry_run else ()
+        self._findings = [finding for finding in self._findings if finding not in lifted]
 
     def _land(self, writer: Writer, units: list[Unit]) -> None:
         """Commit the units that the gate lets through."""
@@ -82,6 +88,7 @@ class Intake:
                     self._commit(writer, change)
                     self._accepted += _count(units)
                     self._findings += findings
+                    self._warnings.append(change.shared_warnings)
                     return
             blamed = _blame(change, units, refusals)
             if not blamed:

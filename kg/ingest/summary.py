@@ -64,12 +64,12 @@ def _update_hops(
     lost: set[Triple],
 ) -> None:
     examples: dict[str, LineageAssertion] = {}
-    sightings: dict[str, list[_Sighting]] = defaultdict(list)
+    sightings: dict[str, set[_Sighting]] = defaultdict(set)
     shrinking = set()
     for edge in new:
         hop = hop_iri(edge)
         examples[hop] = edge
-        sightings[hop].append((edge.occurred_at, edge.iri))
+        sightings[hop].add((edge.occurred_at, edge.iri))
         gained.add((f"<{edge.iri}>", _HOP, f"<{hop}>"))
     for edge in old:
         hop = hop_iri(edge)
@@ -80,7 +80,7 @@ def _update_hops(
     gone = {edge.iri for edge in old}
     for row in querylib.select(store, "answers/sightings", hop=shrinking):
         if row["edge"].value not in gone:
-            sightings[row["hop"].value].append((parse_time(row["occurred"].value), row["edge"].value))
+            sightings[row["hop"].value].add((parse_time(row["occurred"].value), row["edge"].value))
     counts = {hop: len(sightings[hop]) for hop in examples}
     for row in querylib.select(store, "index/hop-totals", hop=examples):
         hop, seen = row["hop"].value, int(row["seen"].value)
@@ -88,10 +88,10 @@ def _update_hops(
         lost.update(_hop_triples(hop, examples[hop], seen, earliest, latest))
         if hop not in shrinking:
             counts[hop] += seen
-            sightings[hop] += [
+            sightings[hop] |= {
                 (parse_time(row["first"].value), earliest),
                 (parse_time(row["last"].value), latest),
-            ]
+            }
     for hop, edge in examples.items():
         if counts[hop]:
             gained.update(_hop_triples(hop, edge, counts[hop], min(sightings[hop])[1], max(sightings[hop])[1]))

@@ -19,7 +19,13 @@ from kg.journal.log import Action, Log
 from kg.journal.records import Records
 from kg.model.documents import COPY, Document
 from kg.model.findings import Finding
+from kg.model.record import Reference
+from kg.rdf.terms import to_ntriples
+from kg.store.embedded import EmbeddedStore
 from kg.store.protocol import Index
+
+_BULK_TRIPLES = 10_000
+_HOP = "<urn:lineage-kg:hop:"
 
 
 def team_shapes(log: Log) -> dict[str, str]:
@@ -64,6 +70,7 @@ class Change:
         self.family_of: dict[str, str] = {}
         """The name of a family, by the IRIs of its records and by its documents' digests."""
         self.new_documents: set[str] = set()
+        self.shared_warnings: list[Finding] = []
         self.erased: set[str] = set()
         """The records whose past content is to be erased."""
 
@@ -95,6 +102,8 @@ class Change:
         added, removed = writer.records.changes_since(self._since)
         self._delta = with_derived(writer.index, added, removed, self.revision.written)
         found = writer.validator.check_write(writer.index, self._delta.added, self._delta.removed)
+        references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
+        self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
         return self._findings + [self.placed(finding) for finding in found]
 
     def placed(self, finding: Finding) -> Finding:
@@ -113,5 +122,12 @@ class Change:
         if self.erased:
             # Only a rebuild clears erased content out of the index's files.
             writer.session.rebuild()
-        else:
-            writer.index.apply(self._delta.added, self._delta.removed, mark(writer.log.head))
+            return
+        index, added = writer.index, self._delta.added
+        if isinstance(index, EmbeddedStore) and len(added) > _BULK_TRIPLES:
+            # Bulk loading is several times quicker, and no transaction. Catching up after a crash repeats it
+            # without harm, but for the hops' counts, which therefore change together with the position.
+            counted = {triple for triple in added if triple[0].startswith(_HOP)}
+            index.bulk_load(to_ntriples(added - counted))
+            added = counted
+        index.apply(added, self._delta.removed, mark(writer.log.head))

@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 
 import kg
-from kg.ingest import spool
+from kg.ingest import spool, writer
 from kg.store.embedded import EmbeddedStore
 from tests.support import EXAMPLES, ROOT, feed, job, pairs, stored_bytes, table, write_events
 
@@ -24,7 +24,20 @@ NO_SANDBOX = """
     sh:property [ sh:path lin:namespace ; sh:not [ sh:hasValue "sandbox" ] ; sh:message "Not from the sandbox." ] .
 """
 # Commits of a few events each, so that a short ingest has many moments at which to die.
-INGEST = "import sys, kg; from kg.ingest import spool; spool._BYTES_PER_BATCH = 1500; print(flush=True); kg.open(sys.argv[1]).ingest(sys.argv[2])"
+INGEST = """
+import sys, kg
+from kg.ingest import spool, writer
+spool._BYTES_PER_BATCH, writer._BULK_TRIPLES = 1500, 300
+print(flush=True)
+kg.open(sys.argv[1]).ingest(sys.argv[2])
+"""
+ON_A_SMALL_DISK = """
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+from kg.cli import main
+main()
+"""
 
 
 def many(prefix, number):
@@ -192,6 +205,16 @@ def test_an_ingest_that_is_killed_leaves_a_store_that_opens_and_can_be_finished(
     assert (store.edges(), store.runs()) == (undisturbed.edges(), undisturbed.runs())
 
 
+def test_a_crash_between_a_bulk_load_and_its_position_counts_nothing_twice(store, monkeypatch):
+    feed(store, job("one", 0, ["a"], ["b"]), job("two", 5, ["a"], ["b"]))
+    with monkeypatch.context() as patch:
+        patch.setattr(writer, "_BULK_TRIPLES", 0)
+        patch.setattr(EmbeddedStore, "apply", lambda *_: sys.exit())
+        with pytest.raises(SystemExit):
+            feed(store, job("three", 9, ["a"], ["b"]), job("two", 7, ["a"], ["b"], "FAIL"))
+    assert ([edge.seen for edge in store.trace("b").edges], store.verify().ok) == ([2], True)
+
+
 def test_two_ingests_at_once_both_land_and_a_question_sees_whole_commits(store, tmp_path):
     feed(store, many("z", 1))
     processes = [ingesting(store, write_events(tmp_path / f"{name}.jsonl", many(name, 6))) for name in "ab"]
@@ -207,11 +230,10 @@ def test_two_ingests_at_once_both_land_and_a_question_sees_whole_commits(store, 
 @pytest.mark.skipif(os.name != "posix", reason="it needs a limit on file size")
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(store):
     feed(store, many("a", 1))
-    limit = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (300_000,) * 2)"
     command = [
         sys.executable,
         "-c",
-        f"{limit}; from kg.cli import main; main()",
+        ON_A_SMALL_DISK,
         "ingest",
         EXAMPLES / "airflow",
         "--store",
