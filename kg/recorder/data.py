@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
 
@@ -37,7 +37,8 @@ class Sighting:
     snapshot: str | None = None
     digest: str | None = None
     path: Path | None = None
-    stamp: object = None
+    stamp: object = field(default=None, compare=False)
+    """The file's size and times, by which an unchanged one need not be digested again."""
 
     @classmethod
     def named(cls, data: Data, namespace: str) -> "Sighting":

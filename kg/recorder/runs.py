@@ -52,7 +52,7 @@ class RunRecorder:
             try:
                 # With an attempt missing from the record, no end state would be the whole truth.
                 state = RunState.UNKNOWN if self._unrecorded else state_after(error)
-                self._land(self._entry(state=state, ended=format_time(now())) | self._supplement(), None)
+                self._record(self._entry(state=state, ended=format_time(now())))
             finally:
                 self._seal = None
 
@@ -100,18 +100,19 @@ class RunRecorder:
             missing = attempt.conclude(error, self.id)
             with self._lock:
                 self._ended.append(attempt)
-                self._land(self._entry(attempts=[attempt.item]) | self._supplement(), None)
+                self._record(self._entry(attempts=[attempt.item]))
                 self._unrecorded -= 1
         if missing and error is None:
             raise missing
 
-    def _supplement(self) -> dict[str, object]:
-        """Code or an input that is no longer as sealed is reported, and the run is then only explainable."""
+    def _record(self, entry: dict[str, object]) -> None:
+        """Code or an input that is no longer as sealed is reported with it, and the run is then only explainable."""
         drift = self._sealed().drift({key for attempt in self._ended for key in attempt.touched})
-        if not drift or (drift == self._drift and not self._unrecorded):
-            return {}
+        if drift and drift != self._drift:
+            signed = {"run": self.id, "reported_by": RECORDER, "date": format_time(now())}
+            entry["supplements"] = [signed | {"pin": drift}]
+        self._land(entry, None)
         self._drift = drift
-        return {"supplements": [{"run": self.id, "reported_by": RECORDER, "date": format_time(now()), "pin": drift}]}
 
 
 @contextmanager

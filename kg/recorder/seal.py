@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence, Set
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import Path, PurePath
@@ -116,6 +116,8 @@ def _plain(value: object, name: str) -> object:
     if isinstance(value, list | tuple | Set):
         items = [_plain(item, name) for item in value]
         return sorted(items, key=str) if isinstance(value, Set) else items
+    if isinstance(value, datetime) and value.tzinfo is None and name.startswith("interval"):
+        raise KgError(f"{name} has no time zone, and so is no one moment. Give it one.")
     if value is None or isinstance(value, _PLAIN):
         return str(value)
     # Its text may be an address or an abridgement, and would pin nothing.

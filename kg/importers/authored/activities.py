@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
 from kg.importers.authored.documents import ACTIVITIES
 from kg.importers.authored.edges import Producer, activity_iri, add_edges
@@ -11,6 +10,7 @@ from kg.importers.authored.pins import read_pin
 from kg.importers.authored.references import agent, code, dataset, endpoint, evidence, interval
 from kg.model.assertions import EvidencedActivity, ManifestFragment
 from kg.model.codes import ActivityKind, EvidenceKind, Outcome
+from kg.model.digests import Id, mint
 from kg.model.references import DatasetReference
 from kg.model.runs import InputBinding, Materialization, QualityResult, attempt_iri, run_iri
 
@@ -41,12 +41,12 @@ def add_activity(out: Gathered, entries: Sequence[Entry]) -> None:
         out.check_agreement(same, ["from_snapshot", "to_snapshot", "digest", "rows"], "append-only", _MEND)
 
 
-def named_producer(entry: Entry) -> Any:
-    """None if the entry names none."""
+def named_producer(entry: Entry) -> Id:
+    """For an entry that names none, an IRI that no record can have. The gate refuses that."""
     for key, iri in (("attempt", attempt_iri), ("activity", activity_iri), ("run", run_iri)):
         if entry[key]:
             return iri(entry[key])
-    return None
+    return mint("activity", [])
 
 
 def add_lone_edge(out: Gathered, entry: Entry) -> None:

@@ -116,6 +116,8 @@ def pinned_definition(owner: Json, context: Context) -> None:
 
 def correcting_edges(correction: Json, context: Context) -> None:
     """From the old snapshot to the new: one edge for the dataset, and one for each column that was changed."""
+    if correction["from_snapshot"].lower() == "unknown":
+        del correction["from_snapshot"]
 
     def end(snapshot: str, column: str | None) -> Json:
         parts = {"snapshot": correction.get(snapshot), "column": column}

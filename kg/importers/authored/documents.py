@@ -54,7 +54,9 @@ def _key(kind: str, *parts: object) -> str:
 def _document(section: str, item: Json, source: str) -> Document:
     digest = digest_json([section, content(item)])
     if section in ACTIVITIES:
-        item.setdefault("id", f"{ACTIVITIES[section]}-{digest[-16:]}")
+        # An edge added to a declaration must not make it a new one, whose other edges would all be new too.
+        signature = digest_json([content(item.get(key)) for key in ("agent", "date", "evidence")])
+        item.setdefault("id", f"{ACTIVITIES[section]}-{(digest if section == 'corrections' else signature)[-16:]}")
     key = _family(section, item) or f"{section}:{digest}"
     pinned = item.get("pin", {}).get("definition", {}).get("values", ()) if section == "runs" else ()
     return Document(

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
 
 from kg.importers.authored.completion import CORRELATIONS
 from kg.importers.authored.documents import content
@@ -30,7 +29,7 @@ _DIRECT = (Subtype.IDENTITY, Subtype.TRANSFORMATION, Subtype.AGGREGATION)
 class Producer:
     """What the edges of one attempt or activity share."""
 
-    iri: Any
+    iri: Id
     not_before: datetime | None
     occurred_at: datetime
     source: Software | Agent | None

@@ -250,9 +250,10 @@ SECTIONS: dict[str, Form] = {
             "pin": _PART_OF_A_PIN,
             "edges": Many(_edge([CaptureMethod.MANUAL])),
         },
-        ("dataset",),
+        ("dataset", "from_snapshot"),
         finish=(fill.dataset_namespace, fill.pinned_definition, fill.correcting_edges),
         hints={
+            "from_snapshot": "The snapshot that was changed, or unknown.",
             "rows": "How many rows the new snapshot has.",
             "reason": "What was changed, and why.",
             "control": "What checked the change.",

@@ -4,6 +4,7 @@ They check that a value can be understood. Whether it is allowed is for the shap
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
@@ -19,6 +20,7 @@ LINE = "line"
 
 _SCALAR = ["string", "number", "boolean"]
 _WHOLE = re.compile(r"\d{1,18}(?:[.,]0{1,2})?|\d{1,3}(?:[, '_\u00a0\u202f\u2019]\d{3}){1,5}|\d{1,3}(?:\.\d{3}){2,5}")
+_JOINED_ON = ("dataset", "namespace")
 _FLAGS = {"true": True, "yes": True, "false": False, "no": False}
 
 
@@ -48,13 +50,23 @@ class Name(Scalar):
     """An identifier. It stays exactly as written, unless it carries a password."""
 
     def convert(self, text: str, line: int | None, key: str, context: Context) -> str:
-        return clean_name(text)
+        name = clean_name(text)
+        if not unicodedata.is_normalized("NFC", name):
+            message = f"{quoted(name)} has its accents as separate characters, and so differs from the name as typed."
+            context.warn("look-alike", line, message)
+        if key in _JOINED_ON:
+            looks = unicodedata.normalize("NFKC", name).casefold().strip(" .")
+            if (other := context.spellings.setdefault((key == "namespace", looks), name)) != name:
+                message = f"{quoted(name)} and {quoted(other)} stay two names. If they are one, spell them alike."
+                context.warn("look-alike", line, message)
+        return name
 
 
 class Text(Scalar):
     def convert(self, text: str, line: int | None, key: str, context: Context) -> str:
-        cleaned = clean_text(text.strip())
-        if cleaned != text.strip():
+        text = unicodedata.normalize("NFC", text.strip())
+        cleaned = clean_text(text)
+        if cleaned != text:
             message = f"{key} is stored without a part that may be a secret, or without a URL's query."
             context.warn("redacted", line, message)
         return cleaned

@@ -43,6 +43,8 @@ class Context:
     """The file's own."""
     findings: list[Finding] = field(default_factory=list)
     faults: int = 0
+    spellings: dict[tuple[bool, str], str] = field(default_factory=dict)
+    """The first spelling of each namespace and dataset name, by what it looks like."""
 
     def fault(self, line: int | None, message: str) -> None:
         self.faults += 1

@@ -9,6 +9,7 @@ from kg.importers.authored.edges import Producer, activity_iri, assertion
 from kg.importers.authored.entries import Entry
 from kg.importers.authored.references import evidence
 from kg.model.assertions import LineageAssertion
+from kg.model.digests import Id
 from kg.model.documents import Document
 from kg.model.runs import attempt_iri
 
@@ -29,7 +30,7 @@ def scrub(document: Document, edge: LineageAssertion) -> Document:
     return document if item == entry else replace(document, body={**document.body, "item": item})
 
 
-def _without(owner: Entry, producer: str, edge: LineageAssertion) -> dict[str, Any]:
+def _without(owner: Entry, producer: Id, edge: LineageAssertion) -> dict[str, Any]:
     if not owner["edges"]:
         return dict(owner)
     return owner | {
@@ -37,7 +38,7 @@ def _without(owner: Entry, producer: str, edge: LineageAssertion) -> dict[str, A
     }
 
 
-def _states(entry: Entry, owner: Entry, producer: str, edge: LineageAssertion) -> bool:
+def _states(entry: Entry, owner: Entry, producer: Id, edge: LineageAssertion) -> bool:
     """Whatever its evidence and method: a tombstone bars all that says the same of the same producer."""
     stated = assertion(entry, Producer(producer, None, edge.occurred_at, None, evidence(owner)))
     parts = ("produced_by", "source", "target", "dependency_mode", "subtype")

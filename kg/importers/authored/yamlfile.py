@@ -23,6 +23,7 @@ MAX_REPEATED = 1_000_000
 """How many characters and values a file's aliases may stand for."""
 
 _NULLS = ("", "~", "null", "Null", "NULL")
+_ODD_SPACE = re.compile(r"(?:^[ -]*|\w:)[\u00a0\u202f\u3000]", re.MULTILINE)
 _KEY = re.compile(r"^( *)[{\"']{0,2}([A-Za-z_][\w -]{0,60})[\"']?[ \t]*:(?:\s|$)", re.MULTILINE)
 
 
@@ -32,6 +33,8 @@ def read(source: Source, options: Options) -> Reading:
         return
     context = Context(source.name, options)
     roots = [root for root in _parse(decode(source.read(MAX_BYTES), context), context) if not root.blank]
+    if not roots:
+        raise InputError("the file is empty", source.name)
     keys = [key for root in roots if isinstance(root.value, dict) for key in root.value]
     if not any(closest(key, SECTIONS) for key in keys):
         reason = f"it is no lineage file: it has none of the keys {', '.join(SECTIONS)}. `kg template` writes one."
@@ -61,6 +64,8 @@ def _parse(text: str, context: Context) -> list[Node]:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         opened = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
         mend = "Indent with spaces, line up the keys, and put text with : # [ { or a leading symbol in quotes."
+        if odd := _ODD_SPACE.search(text):
+            mend = f"Line {text.count(chr(10), 0, odd.start()) + 1} has a no-break space where YAML needs a plain one."
         raise InputError(
             f"it is not YAML: {clean_text(str(error.problem))}{opened}. {mend}", context.source, line
         ) from None
@@ -90,7 +95,9 @@ class _Builder:
         self._size += 1
         if isinstance(event, events.ScalarEvent):
             self._size += len(event.value)
-            node = Node(event.value, line, blank=not event.style and event.value in _NULLS)
+            # YAML trims plain spaces from unquoted text, and a no-break space looks just the same.
+            text = event.value if event.style else event.value.strip()
+            node = Node(text, line, blank=not event.style and text in _NULLS)
         elif isinstance(event, events.SequenceStartEvent):
             node = Node(self._children(depth), line)
         else:

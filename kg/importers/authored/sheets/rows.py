@@ -13,6 +13,8 @@ _PROSE = ("reason", "control", "evidence", "columns", "value")
 _FORCED_TEXT = re.compile(r'="(.*)"')
 _SPREADSHEET_ERROR = re.compile(r"#(?:[A-Z/0]+[!?]|#{2,})")
 _ROUNDED = re.compile(r"\d(?:[.,]\d+)?E\+\d+")
+_FLOATED = re.compile(r"\d+\.0")
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f]")
 _MIDNIGHT = re.compile(r"[ T]0?0:00(?::00(?:\.0+)?)?$| 12:00(?::00)? AM$")
 
 
@@ -59,6 +61,10 @@ def _value(column: str, cell: str, line: int, context: Context) -> str | None:
         raise InputError(f"{column} is {cell}: a spreadsheet has rounded it. Format the column as text, and retype it.")
     if "\n" in cell and column not in _PROSE:
         raise InputError(f"{column} runs over several lines. Remove the line break, or close an open quote.")
+    if control := _CONTROL.search(cell.replace("\t", " ") if column in _PROSE else cell):
+        raise InputError(f"{column} holds the control character {control[0]!r}. Remove it.")
+    if column.endswith("snapshot") and _FLOATED.fullmatch(cell):
+        context.warn("look-alike", line, f"{column} is {cell}, which is not the snapshot {cell[:-2]}. Is that meant?")
     if column != "value" and cell in _MAYBE_NOTHING:
         context.warn("empty-cell", line, f'{cell} is taken as an empty cell. If it is a name, write ="{cell}".')
         return None
