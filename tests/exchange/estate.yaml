@@ -72,3 +72,11 @@ gaps:
   - {id: late, dataset: lab.intake, cause: uninstrumented-system, owner: Lab lead, horizon: 2020-06-30}
   - {id: planned, dataset: lab.summary, cause: manual-entry, owner: Lab lead, horizon: 2999-01-01}
   - {id: mended, dataset: lab.scratch, cause: other, owner: Lab lead, horizon: 2020-01-31, closed: 2020-09-01}
+
+datasets:
+  - dataset: raw.orders
+    namespace: demo
+    tags:
+      - {name: pii, column: amount}
+    agent: Data steward
+    date: 2026-08-01

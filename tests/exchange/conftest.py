@@ -1,0 +1,78 @@
+import os
+import secrets
+
+import pytest
+
+import kg
+from kg.store import transport
+from tests.exchange import servers
+from tests.exchange.mocks import Mock, forwarding
+from tests.exchange.support import ESTATE, Remote, edge_between
+from tests.support import EXAMPLES
+
+
+@pytest.fixture(autouse=True)
+def _own_environment(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("KG_SPARQL_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(transport, "PAUSES", (0, 0, 0))
+
+
+@pytest.fixture(scope="session")
+def oxigraph_server(tmp_path_factory):
+    with servers.oxigraph(tmp_path_factory.mktemp("oxigraph")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def virtuoso_server(tmp_path_factory):
+    with servers.virtuoso(tmp_path_factory.mktemp("virtuoso")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["oxigraph", "virtuoso"])
+def server(request):
+    return request.getfixturevalue(f"{request.param}_server")
+
+
+@pytest.fixture
+def remote(server, monkeypatch):
+    """A graph that no other test uses, with the credentials to write it."""
+    for name, value in server.environment.items():
+        monkeypatch.setenv(name, value)
+    return Remote(server.url, f"urn:test:{secrets.token_hex(6)}")
+
+
+@pytest.fixture
+def mock():
+    with Mock() as made:
+        yield made
+
+
+@pytest.fixture
+def proxied(mock, oxigraph_server):
+    """The same on Oxigraph, behind a mock that a test can make misbehave."""
+    mock.answer = forwarding(oxigraph_server.url)
+    return Remote(f"{mock.url}/query", f"urn:test:{secrets.token_hex(6)}")
+
+
+@pytest.fixture(scope="session")
+def estate(tmp_path_factory):
+    """The examples and estate.yaml, with a retraction and a tombstone. Tests must not write to it."""
+    workspace = kg.open(tmp_path_factory.mktemp("estate") / "store")
+    examples = [EXAMPLES / name for name in ("airflow", "partial-evidence", "retry-and-correction")]
+    assert workspace.ingest(*examples, ESTATE).rejected == 0
+    workspace.retract(edge_between(workspace, "lab.wrong", "lab.summary"), agent="Auditor", reason="a mix-up")
+    workspace.tombstone(edge_between(workspace, "lab.private", "lab.summary"), agent="Counsel", reason="on request")
+    return workspace
+
+
+@pytest.fixture(scope="session")
+def published(estate, server):
+    remote = Remote(server.url, "urn:test:estate")
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in server.environment.items():
+            patch.setenv(name, value)
+        remote.publish(estate)
+    return remote

@@ -1,0 +1,159 @@
+"""Every question gives the same answer on the embedded index, on Oxigraph's server and on Virtuoso."""
+
+import json
+import shlex
+from collections import Counter
+
+import pytest
+
+import kg
+from kg.cli.app import COMMANDS, cli
+from kg.rdf.terms import LIN
+from tests.exchange.support import ODD_NAME, Remote, edge_between, triples_of
+from tests.support import Command
+
+QUESTIONS = [
+    "datasets",
+    "datasets mart",
+    "runs",
+    "runs R1",
+    "runs 01a05a43-fc00-7281-81fb-8b41822d8139",
+    "edges",
+    "edges --run rev-0902",
+    "trace mart.report",
+    "trace mart.report --snapshot r1",
+    "trace mart.report --intended",
+    "trace mart.revenue --column amount --values",
+    "trace mart.revenue --latest --evidenced",
+    "trace mart.balance --run R1",
+    "trace clinic.mart.ward_export",
+    "trace lab.summary",
+    "impact vendor.feed",
+    "impact clinic.raw.visits --depth 2",
+    f"impact {shlex.quote(ODD_NAME)}",
+    "depends mart.report core.ledger",
+    "depends mart.balance core.holidays --run R1",
+    "depends mart.revenue vendor.drop",
+    "explain {edge}",
+    "explain {erased}",
+    "reproducible R1",
+    "reproducible L1",
+    "reproducible --dataset mart.revenue --snapshot v9",
+    "diff rev-0901 rev-0902",
+    "reconcile L1",
+    "reconcile rev-0902",
+    "coverage revenue",
+    "gaps",
+    "tagged pii",
+    "disagreements",
+    "validate",
+    "query 'ASK { ?edge lin:manual true }'",
+    "query 'SELECT ?n { ?w lin:rowCount ?n } ORDER BY DESC(?n) LIMIT 2'",
+]
+EXPORTS = ["--format turtle", "--format prov", "--format openlineage", "--run R1", "--dataset lab.summary"]
+
+
+def test_the_list_has_every_command_that_takes_an_endpoint():
+    commands = {name: cli.get_command(None, name) for name in COMMANDS}
+    asking = {name for name, command in commands.items() if any(p.name == "endpoint" for p in command.params)}
+    assert asking == {question.split()[0] for question in QUESTIONS} | {"export"}
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_a_question_has_one_answer(estate, published, run, question):
+    if "{e" in question:
+        erased = estate.query("tombstones").rows[0][-1].value
+        question = question.format(edge=edge_between(estate, "core.ledger", "mart.balance"), erased=erased)
+    here = Command(estate)(*shlex.split(question), "--json")
+    there = run(*shlex.split(question), "--json", *published.options)
+    assert (here.exit_code, there.exit_code) == (0, 0), here.stderr + there.stderr
+    assert json.loads(there.stdout) == json.loads(here.stdout)
+    assert not run.workspace.path.exists()
+
+
+@pytest.mark.parametrize("options", EXPORTS)
+def test_an_export_is_the_same_text(estate, published, run, options):
+    here, there = Command(estate)("export", *options.split()), run("export", *options.split(), *published.options)
+    assert (here.exit_code, there.exit_code) == (0, 0), there.stderr
+    assert there.stdout == here.stdout
+
+
+def test_the_published_graph_is_the_export(estate, published):
+    assert published.triples() == triples_of(estate)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "CONSTRUCT { ?d rdfs:label ?name } WHERE { ?d a lin:DatasetReference ; lin:name ?name }",
+        "CONSTRUCT WHERE { ?run lin:startedAt ?at }",
+        "CONSTRUCT { ?run a ?run } { ?run a lin:Run ; lin:id ?id } ORDER BY DESC(?id) LIMIT 2",
+        "DESCRIBE ?run { ?run lin:id 'L1' }",
+        "DESCRIBE <urn:lineage-kg:export>",
+    ],
+)
+def test_a_graph_query_has_one_answer(estate, published, query):
+    assert set(published.view(estate).query(query).triples) == set(estate.query(query).triples) != set()
+
+
+def test_validation_finds_in_the_server_what_it_finds_in_a_file(estate, remote, run, tmp_path):
+    remote.publish(estate)
+    guess = estate.query("inferred-awaiting-review").rows[0][-1]
+    remote.change("DELETE", f"{guess} <{LIN}dependencyMode> <{LIN}Indirect>")
+    remote.change("INSERT", f"{guess} <{LIN}dependencyMode> <{LIN}Direct> ; <{LIN}granularity> <urn:test:none>")
+    (tmp_path / "graph.nt").write_text("".join(f"{s} {p} {o} .\n" for s, p, o in remote.triples()), encoding="utf-8")
+    results = run("validate", "--json", *remote.options), run("validate", "--json", tmp_path / "graph.nt")
+    there, here = ({(f["rule"], f["focus"]) for f in json.loads(r.stdout)["findings"]} for r in results)
+    assert results[0].exit_code == 1
+    assert there == here
+    assert ("inferred-never-direct", guess.value) in there
+
+
+@pytest.fixture(scope="session")
+def wide(tmp_path_factory):
+    """More than 10,000 datasets, which is where Virtuoso cuts a result."""
+    folder = tmp_path_factory.mktemp("wide")
+    names = "".join(f"  - t{number}\n" for number in range(10_050))
+    (folder / "wide.yaml").write_text(f"namespace: db\ndatasets:\n{names}")
+    workspace = kg.open(folder / "store")
+    assert workspace.ingest(folder / "wide.yaml").rejected == 0
+    return workspace
+
+
+def test_more_than_ten_thousand_rows_arrive_whole(wide, remote):
+    remote.publish(wide, quick=True)
+    there = remote.view(wide)
+    assert len(there.datasets().datasets) == 10_050
+    assert there.datasets() == wide.datasets()
+    for query in (
+        "SELECT ?name { ?d lin:name ?name } ORDER BY DESC(?name)",
+        "SELECT ?name { ?d lin:name ?name } ORDER BY ?name OFFSET 5",
+    ):
+        assert there.query(query).rows == wide.query(query).rows
+    equal_rows = "SELECT ?namespace { ?d lin:namespace ?namespace }"
+    assert Counter(there.query(equal_rows).rows) == Counter(wide.query(equal_rows).rows)
+    graph = "CONSTRUCT WHERE { ?d lin:name ?name }"
+    assert set(there.query(graph).triples) == set(wide.query(graph).triples)
+
+
+def test_the_past_is_not_answered_from_the_present(published, run):
+    result = run("trace", "mart.report", "--as-of", "2026-01-01", *published.options)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "journal" in result.stderr
+
+
+@pytest.mark.parametrize("question", [("edges",), ("validate",), ("query", "upstream")])
+def test_a_mistyped_graph_is_no_empty_answer(published, run, question):
+    result = run(*question, *Remote(published.url, "urn:test:estat").options)
+    assert (result.exit_code, result.stdout) == (2, "")
+    assert "is empty" in result.stderr
+
+
+def test_an_export_that_was_loaded_by_hand_answers_only_while_it_is_whole(estate, remote, run):
+    store = remote.store
+    store.ask("ASK { ?s ?p ?o }")
+    store.connection.insert(triples_of(estate))
+    assert remote.view(estate).trace("mart.report").to_json() == estate.trace("mart.report").to_json()
+    edge = edge_between(estate, "core.ledger", "mart.balance")
+    remote.change("INSERT", f"<urn:test:change> <{LIN}changes> <{edge}> ; <{LIN}state> <{LIN}Retracted>")
+    assert "not one whole export" in run("trace", "mart.report", *remote.options).stderr
