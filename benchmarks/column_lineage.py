@@ -16,7 +16,11 @@ from kg.workspace import Workspace
 
 ROOT = Path(__file__).resolve().parent.parent
 TRUTH = ROOT / "tests" / "dbt" / "truth"
-PIPELINES = {"dbt": ROOT / "examples" / "dbt", "airflow": ROOT / "examples" / "airflow"}
+PIPELINES = {
+    "dbt": ROOT / "examples" / "dbt",
+    "airflow": ROOT / "examples" / "airflow",
+    "fleet": ROOT / "tests" / "dbt" / "captured" / "fleet",
+}
 
 # It runs in an interpreter of its own, since sqllineage's dependencies need not agree with ours.
 _SQLLINEAGE = """
@@ -126,8 +130,10 @@ def sqllineage(folder: Path, python: str) -> Edges | None:
 
 
 def _score(found: set[tuple[str, ...]], true: set[tuple[str, ...]]) -> str:
+    if all(edge[2:] == ("unspecified",) for edge in found):
+        return "gives no types" if found else "none"
     right = len(found & true)
-    return f"{right / max(len(found), 1):.2f} / {right / max(len(true), 1):.2f} ({right} of {len(true)}, {len(found - true)} false)"
+    return f"{right / len(found):.2f} / {right / len(true):.2f} ({right} of {len(true)}, {len(found - true)} false)"
 
 
 def main() -> int:

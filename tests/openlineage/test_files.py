@@ -18,7 +18,7 @@ SAVED = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "files with a BOM, joined": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
     "UTF-16": CLEAN.encode("utf-16"),
-    "gzip": gzip.compress(CLEAN.encode()),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "array": json.dumps(EVENTS).encode(),
     "indented array": json.dumps(EVENTS, indent=2).encode(),
     "an array on each line": f"[{LINES[0]},{LINES[1]}]\n[{LINES[2]},{LINES[3]}]\n".encode(),

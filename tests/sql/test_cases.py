@@ -81,10 +81,7 @@ def test_a_case_gives_exactly_its_expected_lines(case: Case) -> None:
         if implied.get((e.source, e.target)) != e.mode
     }
     found |= {f"rename {rename.old} to {rename.new}" for rename in result.renames}
-    found |= {
-        f"gap {gap.statement} {gap.target or '-'}{f'.{gap.column}' if gap.column else ''}"
-        for gap in result.gaps
-    }
+    found |= {f"gap {gap.statement} {gap.target or '-'}{f'.{gap.column}' if gap.column else ''}" for gap in result.gaps}
     optional = {
         *(f"columns {output.table}({', '.join(output.columns)})" for output in result.outputs),
         f"reads {', '.join(map(str, result.reads)) or '-'}",

@@ -67,9 +67,7 @@ def test_the_size_of_the_catalog_does_not_matter() -> None:
 
 def test_nothing_is_logged_and_no_result_quotes_a_literal(caplog: pytest.LogCaptureFixture) -> None:
     with caplog.at_level(logging.DEBUG):
-        result = model(
-            "create table x frobnicate 'HUSH'; select json_extract(a, '$[HUSH') from 'HUSH", "mysql"
-        )
+        result = model("create table x frobnicate 'HUSH'; select json_extract(a, '$[HUSH') from 'HUSH", "mysql")
     assert result.gaps
     assert "HUSH" not in repr(result)
     assert not caplog.records

@@ -14,7 +14,7 @@ from kg.importers.sql.redact import redact_sql
 from kg.model.digests import digest_text
 
 TABLES = ("model", "seed", "snapshot", "source")
-SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _KEPT = (*TABLES, "test", "operation", "exposure")
 _COLUMN = re.compile(r'[\w$]+|"[^"]+"|`[^`]+`')
 
@@ -80,7 +80,7 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
 
 def _snapshot_columns(config: Json) -> list[str]:
     renamed = config.get("snapshot_meta_column_names")
-    names = [*SNAPSHOT_COLUMNS, *(["dbt_is_deleted"] if config.get("hard_deletes") == "new_record" else [])]
+    names = [*_SNAPSHOT_COLUMNS, *(["dbt_is_deleted"] if config.get("hard_deletes") == "new_record" else [])]
     return [str(renamed.get(name) or name) if isinstance(renamed, dict) else name for name in names]
 
 

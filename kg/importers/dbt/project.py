@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from kg.importers.dbt import wildcards
 from kg.importers.dbt.invocation import Invocation
-from kg.importers.dbt.manifest import SNAPSHOT_COLUMNS
 from kg.importers.dbt.nodes import Node, gather
 from kg.importers.dbt.relations import DOTTED, name_parts
 from kg.importers.dbt.reports import SUCCESSES
@@ -113,7 +112,12 @@ class Project:
         database = node.database or self._database
         if node.sql:
             # A hook may fill a temporary table that the model then reads.
-            script = self.warehouse.read(_joined([*node.pre, node.sql]), database=database, target=target)
+            sql = _joined([*node.pre, node.sql])
+            script = self.warehouse.read(sql, database=database, target=target)
+            if target and script.blanks and target in script.reads and target in script.created:
+                # An incremental model reads itself, and its own query tells which columns it finds there.
+                self._remember(node, script)
+                script = self.warehouse.read(sql, database=database, target=target)
         else:
             script = self._hooks(node.pre, database)
             # What a hook wrote there does not tell what the model did.
@@ -132,10 +136,10 @@ class Project:
     def _remember(self, node: Node, script: Script) -> None:
         for dataset, columns in script.created.items():
             if node.kind == "snapshot" and dataset == self.datasets.get(node.id):
-                if self.warehouse.columns(dataset):
+                # Only a manifest tells which columns dbt adds to a snapshot.
+                if self.warehouse.columns(dataset) or not node.added_columns:
                     continue
-                added = node.added_columns or SNAPSHOT_COLUMNS
-                columns += tuple(name.upper() if "".join(columns).isupper() else name for name in added)
+                columns += tuple(name.upper() if "".join(columns).isupper() else name for name in node.added_columns)
             self.warehouse.describe(dataset, dict.fromkeys(columns))
 
 
