@@ -1,0 +1,122 @@
+"""Ingests an estate's history at two sizes, one ten times the other, and prints each figure beside its baseline."""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.estate import Estate, table
+
+ROOT = Path(__file__).resolve().parent.parent
+KG = ("-m", "kg")
+
+
+class Spent(NamedTuple):
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def spend(*arguments: object) -> Spent:
+    """Run Python to its end, by the wall clock."""
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        started = time.perf_counter()
+        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors, cwd=ROOT)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(map(str, arguments))} failed:\n{output.read()}{errors.read()}")
+        return Spent(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output.read())
+
+
+def probe(*arguments: object) -> dict[str, Any]:
+    return dict(json.loads(spend("-m", "benchmarks.probes", *arguments).output))
+
+
+@dataclass(frozen=True)
+class Figures:
+    events: int
+    ingest: Spent
+    insert: dict[str, Any]
+    trace: dict[str, Any]
+    streamed: dict[str, Spent]
+    one_more: dict[str, Any]
+
+
+def measure(folder: Path, days: int) -> Figures:
+    store, events, graph = folder / f"store-{days}", folder / "events.jsonl", folder / "graph"
+    print(f"measuring {days} days", file=sys.stderr)
+    count = Estate().write(events, range(days))
+    ingest = spend(*KG, "--store", store, "ingest", events)
+    streamed = {
+        f"`kg export --format {syntax}`": spend(*KG, "--store", store, "export", "--format", syntax, "-o", graph)
+        for syntax in ("turtle", "ntriples")
+    }
+    streamed["`kg verify`"] = spend(*KG, "--store", store, "verify")
+    insert, trace = probe("insert", graph), probe("trace", store)
+    graph.unlink()
+    return Figures(count, ingest, insert, trace, streamed, probe("one-more", store, days))
+
+
+def start_up(folder: Path) -> dict[str, float]:
+    """Medians of commands that take turns, so that a busy moment slows them all."""
+    store, events = folder / "small", folder / "small.jsonl"
+    Estate(depth=3, width=3).write(events, range(2))
+    spend(*KG, "--store", store, "ingest", events)
+    commands = {
+        "import": ("-c", "import rdflib, pyshacl"),
+        "help": (*KG, "--help"),
+        "trace": (*KG, "--store", store, "trace", table(3, 0)),
+    }
+    rounds = [{name: spend(*command).seconds for name, command in commands.items()} for _ in range(9)]
+    return {name: statistics.median(times[name] for times in rounds) for name in commands}
+
+
+def report(small: Figures, large: Figures, starts: dict[str, float]) -> None:
+    def row(what: str, ours: float, baseline: str, theirs: float, target: float | None, unit: str = "s") -> None:
+        scale, ratio = 1000 if unit == "ms" else 1, ours / theirs
+        verdict = "" if target is None else f"{target:g}, {'met' if ratio <= target else 'missed'}"
+        shown = [f"{figure * scale:,.{0 if figure * scale >= 100 else 1}f} {unit}" for figure in (ours, theirs)]
+        print(f"| {what} | {shown[0]} | {baseline} | {shown[1]} | {ratio:.2f} | {verdict} |")
+
+    for name, size in (("Small", small), ("Large", large)):
+        print(
+            f"{name}: {size.events:,} events, {size.insert['triples']:,} triples, "
+            f"ingested within {size.ingest.megabytes:,.0f} MB."
+        )
+    print(f"The trace has {small.trace['nodes']} columns and {small.trace['edges']} hops.\n")
+    print("| measure | figure | baseline | its figure | ratio | target |\n|---|---|---|---|---|---|")
+    row("ingest, small", small.ingest.seconds, "pyoxigraph's insert", small.insert["seconds"], 3)
+    row("ingest, large", large.ingest.seconds, "pyoxigraph's insert", large.insert["seconds"], 3)
+    row("ingest, large", large.ingest.seconds, "small", small.ingest.seconds, 12)
+    row("one more event, large", large.one_more["seconds"], "small", small.one_more["seconds"], 1.5, "ms")
+    row("column trace, large", large.trace["seconds"], "small", small.trace["seconds"], 1.5, "ms")
+    row("column trace, small", small.trace["seconds"], "bare property path", small.trace["bare"], 3, "ms")
+    row("`kg --help`", starts["help"], "`import rdflib, pyshacl`", starts["import"], 1, "ms")
+    row("`kg trace`, tiny store", starts["trace"], "`import rdflib, pyshacl`", starts["import"], 2, "ms")
+    for name, spent in large.streamed.items():
+        row(f"{name}, large, peak", spent.megabytes, "small", small.streamed[name].megabytes, None, "MB")
+    for name, spent in large.streamed.items():
+        row(f"{name}, large", spent.seconds, "small", small.streamed[name].seconds, None)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--days", type=int, default=15, help="the smaller history; a day is about 70,000 triples")
+    days = parser.parse_args().days
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        report(measure(folder, days), measure(folder, 10 * days), start_up(folder))
+
+
+if __name__ == "__main__":
+    main()
