@@ -84,7 +84,7 @@ def test_what_lies_beyond_a_declared_edge_is_possible(store):
     feed(store, chain("a", "b"), job("said", 5, ["b"], ["c"], producer=DBT))
     assert nodes(store.trace("c")) == {"b": (1, "possible"), "a": (2, "possible")}
     only = store.trace("c", evidenced=True)
-    assert (only.nodes, [gap.at.name for gap in only.gaps]) == ((), ["c"])
+    assert (only.nodes, {gap.at.name for gap in only.gaps}) == ((), {"c"})
 
 
 def test_cycles_end_and_a_table_may_read_itself(store):

@@ -101,7 +101,8 @@ class Time(Scalar):
             context.fault(line, f"{key} {quoted(text)} {error}")
             return None
         if moment.zone_assumed:
-            context.warn("time-zone", line, "A time has no zone, and is taken as UTC. End it with Z or an offset.")
+            message = "A time has no zone, and is taken as UTC. End it with Z or an offset."
+            context.warn("time-without-zone", line, message)
         return moment.text
 
     def schema(self) -> Json:
