@@ -31,11 +31,12 @@ class Delta:
 
 def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
     """A change to the records' triples, with all that follows from it. The store is as before the change."""
-    decoder = Decoder(Overlay(store, added).fetch)
-    decoder.know(known)
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
     opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
+    # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
+    decoder = Decoder(Overlay(store, (triple for triple in added if triple[0][1:-1] not in over)).fetch)
+    decoder.know(record for record in known if record.iri not in over)
     delta = summarise(store, decoder, opened, closed)
     delta.added.update(added, aligned(added))
     delta.removed.update(removed, aligned(removed))
