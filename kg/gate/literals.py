@@ -57,6 +57,8 @@ _GRAMMARS = {
     "hexBinary": "([0-9a-fA-F]{2})*",
     "language": "[a-zA-Z]{1,8}(-[a-zA-Z0-9]{1,8})*",
 }
+_RESPELLED = {*_BOUNDS, "boolean", "decimal", "float", "double"}
+"""Stores keep the values of these, and each writes them in its own way."""
 _XSD = f"<{PREFIXES['xsd']}"
 _ROWS_A_QUERY = 5000
 
@@ -118,6 +120,20 @@ def datatype_expression(datatype: str, variable: str) -> str:
     bounds = zip((">=", "<="), _BOUNDS.get(name, (None, None)), strict=True)
     tests += [f"{variable} {sign} {bound}" for sign, bound in bounds if bound is not None]
     return f"COALESCE({' && '.join(tests)}, false)"
+
+
+def term_expression(node: str, variable: str) -> str:
+    """`sameTerm` for a term as it is stored, spelled out: Virtuoso's own takes true for 1, and misses strings."""
+    datatype = datatype_of(node)
+    if datatype is None:
+        test = f"isIRI({variable}) && {variable} = {node}"
+    elif language := language_of(node):
+        test = f'LCASE(LANG({variable})) = "{language}" && STR({variable}) = {quoted(node)}'
+    elif _xsd_name(datatype) in _RESPELLED and is_well_formed(node) and text_of(node) != "NaN":
+        test = f"DATATYPE({variable}) = {datatype} && {variable} = {node}"
+    else:
+        test = f"DATATYPE({variable}) = {datatype} && STR({variable}) = {quoted(node)}"
+    return f"COALESCE({test}, false)"
 
 
 def as_stored(nodes: Iterable[str]) -> dict[str, str]:

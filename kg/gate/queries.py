@@ -25,7 +25,7 @@ from kg.gate.formulas import (
     Stray,
     Test,
 )
-from kg.gate.literals import datatype_expression
+from kg.gate.literals import datatype_expression, term_expression
 from kg.gate.paths import Path
 
 THIS = "?this"
@@ -168,10 +168,10 @@ class _Writer:
             case Or(parts) if parts:
                 return f"({' || '.join(self._expression(part, node) for part in parts)})"
             case OneOf(terms) if all(term[0] == "<" for term in terms):
-                # Virtuoso gets the negation of several sameTerm tests wrong. For IRIs, IN means the same.
+                # Virtuoso gets sameTerm wrong. For IRIs, IN means the same.
                 return f"({node} IN ({', '.join(sorted(terms))}))"
             case OneOf(terms):
-                return f"({' || '.join(f'sameTerm({node}, {term})' for term in sorted(terms))})"
+                return f"({' || '.join(term_expression(term, node) for term in sorted(terms))})"
             case Kind(kind):
                 return f"is{kind}({node})"
             case Datatype(datatype):

@@ -9,7 +9,7 @@ import pytest
 import kg
 from kg.cli.app import COMMANDS, cli
 from kg.rdf.terms import LIN
-from tests.exchange.support import ODD_NAME, Remote, edge_between, triples_of
+from tests.exchange.support import ODD_NAME, Remote, edge_between, parsed, triples_of
 from tests.support import Command
 
 QUESTIONS = [
@@ -107,6 +107,38 @@ def test_validation_finds_in_the_server_what_it_finds_in_a_file(estate, remote, 
     assert results[0].exit_code == 1
     assert there == here
     assert ("inferred-never-direct", guess.value) in there
+
+
+TERMS = [
+    "true",
+    "false",
+    "1",
+    "1.5",
+    '"true"',
+    '"1"',
+    '"true"@en',
+    "<urn:test:x>",
+    '"2026-01-01T00:00:00Z"^^xsd:dateTime',
+]
+
+
+@pytest.mark.parametrize("rule", ["sh:in ( {} )", "sh:not [ sh:in ( {} ) ]", "sh:in ( {} <urn:test:y> 'z' )"])
+def test_a_server_tells_terms_apart_as_a_file_does(remote, run, tmp_path, rule):
+    head = "@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix xsd: <http://www.w3.org/2001/XMLSchema#> .\n"
+    data = head + "".join(f"<urn:test:{n}> <urn:test:p> {term} .\n" for n, term in enumerate(TERMS))
+    shapes = "".join(
+        f'<urn:test:s{n}> sh:targetSubjectsOf <urn:test:p> ; sh:path <urn:test:p> ; sh:message "{n}" ; '
+        f"{rule.format(term)} .\n"
+        for n, term in enumerate(TERMS)
+    )
+    (tmp_path / "data.ttl").write_text(data)
+    (tmp_path / "shapes.ttl").write_text(head + shapes)
+    remote.change("INSERT", "".join(f"{s} {p} {o} .\n" for s, p, o in parsed(data)))
+    there, here = (
+        json.loads(run("validate", "--json", "--shapes", tmp_path / "shapes.ttl", *where).stdout)["findings"]
+        for where in (remote.options, [tmp_path / "data.ttl"])
+    )
+    assert {(f["message"], f["focus"]) for f in there} == {(f["message"], f["focus"]) for f in here} != set()
 
 
 @pytest.fixture(scope="session")
