@@ -6,7 +6,7 @@ import pytest
 from kg.importers.formats import derive
 from kg.model.assertions import CaptureGap, LineageAssertion
 from tests.dbt.artifacts import SHOP, catalog, documents, field_edges, model, source, target
-from tests.support import pairs, stored_bytes
+from tests.support import Command, pairs, stored_bytes
 
 COPY = (source("a"), model("b", "select * from dw.s.a", "source.p.a"))
 
@@ -27,15 +27,13 @@ def test_diff_shows_an_edit_to_a_macro_that_a_macro_calls(store, tmp_path):
         outer = {"macro_sql": "{{ inner() }}", "depends_on": {"macros": ["macro.p.inner"]}}
         macros = {"macro.p.outer": outer, "macro.p.inner": {"macro_sql": text}}
         store.ingest(target(tmp_path / name, node, model("c", "select 1 as x"), macros=macros))
-    differing = [str(d.item) for d in store.diff("one", "two").differences if "logic" in d.item]
-    assert len(differing) == 1
-    assert "model.p.b (template)" in differing[0]
+    assert [d.part for d in store.diff("one", "two").differences if d.item == "logic"] == ["model.p.b (template)"]
+    assert "model.p.b (template)" in Command(store)("diff", "one", "two").stdout
 
 
 def test_only_the_compiled_sql_differs_between_a_first_and_an_incremental_build(shop):
     first, second = (run.id for run in shop.runs().runs[:2])
-    [difference] = [str(d.item) for d in shop.diff(first, second).differences if "logic" in d.item]
-    assert difference.endswith("model.shop.fct_orders")
+    assert [d.part for d in shop.diff(first, second).differences if d.item == "logic"] == ["model.shop.fct_orders"]
 
 
 def test_a_late_catalog_fills_a_gap_and_a_distant_one_does_not(store, tmp_path):
