@@ -6,17 +6,22 @@ valid query as it stands. Binding puts RDF terms in the place of UNDEF; text is 
 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import fields
 from functools import cache
 from itertools import islice
 from typing import Any, TypeVar
 
 from kg import resources
+from kg.model.references import Endpoint
 from kg.rdf.decoding import Decoder
-from kg.rdf.terms import Triple
+from kg.rdf.encoding import property_term
+from kg.rdf.terms import TYPE, Triple
 from kg.store.protocol import Row, Store
 
 _PARAMETER = re.compile(r"VALUES\s+\?(\w+)\s*\{\s*UNDEF\s*\}")
 _TERMS_PER_QUERY = 500
+_ENDPOINT = f"urn:lineage-kg:{Endpoint.KIND}:"
+_OF_AN_ENDPOINT = [name[1:-1] for name in (TYPE, *(property_term(field.name) for field in fields(Endpoint)))]
 T = TypeVar("T")
 
 
@@ -85,5 +90,13 @@ def describe(store: Store, subjects: Collection[str]) -> Iterator[Any]:
         yield row["record"], row["property"], row["value"]
 
 
+def fetch(store: Store, subjects: Collection[str]) -> Iterator[Any]:
+    """What the decoder needs of some records. An endpoint's history, which is in its projection, is not scanned."""
+    endpoints = {iri for iri in subjects if iri.startswith(_ENDPOINT)}
+    for row in select(store, "answers/properties", record=endpoints, property=_OF_AN_ENDPOINT):
+        yield row["record"], row["property"], row["value"]
+    yield from describe(store, [iri for iri in subjects if iri not in endpoints])
+
+
 def decoder(store: Store) -> Decoder:
-    return Decoder(lambda subjects: describe(store, subjects))
+    return Decoder(lambda subjects: fetch(store, subjects))

@@ -125,4 +125,4 @@ class Overlay:
     def fetch(self, subjects: Collection[str]) -> Iterator[Any]:
         text = to_ntriples(triple for subject in subjects for triple in self._added.get(subject, ()))
         new = (quad.triple for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES))
-        return chain(new, querylib.describe(self._store, subjects))
+        return chain(new, querylib.fetch(self._store, subjects))

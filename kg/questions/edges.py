@@ -39,9 +39,11 @@ def state_of(changes: Iterable[StateChange]) -> AssertionState:
 def producers(graph: Graph, iris: Iterable[str]) -> dict[str, Producer]:
     """A producer that late evidence has withdrawn is named by its IRI."""
     found = {iri: Producer("attempt", iri, None) for iri in iris}
+    tries = graph.rows("attempt-runs", attempt=list(found))
+    places = {row["attempt"].value: (row["run"].value, row["task"].value) for row in tries}
     for row in graph.rows("producers", producer=list(found)):
-        name, run, task = (row[variable] and row[variable].value for variable in ("id", "run", "task"))
-        found[row["producer"].value] = Producer("attempt" if run else "activity", name, run, task)
+        iri, name = row["producer"].value, row["id"].value
+        found[iri] = Producer("attempt", name, *places[iri]) if iri in places else Producer("activity", name, None)
     return found
 
 

@@ -116,7 +116,7 @@ class CurrentHops:
         self._hops: dict[str, Hop] = {}
 
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
-        graph, wanted = self._graph, [code_term(grain)[1:-1] for grain in grains]
+        graph, wanted = self._graph, {code_term(grain)[1:-1] for grain in grains}
         datasets = graph.by_iri(place.dataset for place in places if place.column is None)
         columns = {
             name.at(column=column).iri
@@ -128,7 +128,8 @@ class CurrentHops:
         rows = {
             row["hop"].value: row
             for kind, nodes in (("dataset", datasets), ("column", columns))
-            for row in graph.rows(f"hops-{direction.value}-{kind}", node=nodes, grain=wanted)
+            for row in graph.rows(f"hops-{direction.value}-{kind}", node=nodes)
+            if row["grain"].value in wanted
         }
         new = {row["latest"].value: iri for iri, row in rows.items() if iri not in self._hops}
         for edge in graph.records.load(LineageAssertion, new):

@@ -9,7 +9,6 @@ from kg.model.codes import Cause
 from kg.model.perimeters import Gap as RegisteredGap
 from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Endpoint
-from kg.model.runs import PossibleWrite
 from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
 from kg.questions.hops import Direction
@@ -100,21 +99,23 @@ class Sight:
         graph = self.graph
         pins = {(place.dataset, place.snapshot) for place in places}
         datasets = graph.by_iri(dataset for dataset, _ in pins)
-        writes = (
-            self.scope.possible_writes
-            if self.scope
-            else graph.load(PossibleWrite, "failed-writes", "write", dataset=datasets)
-        )
         counts: Counter[Ref] = Counter()
-        for left in (write.may_have_written for write in writes):
+        for left, number in self._left_behind(datasets).items():
             dataset = graph.preferred(left.dataset)
             # What was left under a snapshot of its own is no part of another snapshot.
             if dataset.iri in datasets and (
                 left.snapshot is None or pins & {(dataset, None), (dataset, left.snapshot)}
             ):
-                counts[Ref.of(left, dataset)] += 1
+                counts[Ref.of(left, dataset)] += number
         for at, number in counts.items():
             yield Gap(at, Cause.FAILED_ATTEMPT, f"{_attempts(number)} that did not succeed may have written to it")
+
+    def _left_behind(self, datasets: Collection[str]) -> dict[Endpoint, int]:
+        if self.scope:
+            return Counter(write.may_have_written for write in self.scope.possible_writes)
+        rows = self.graph.rows("failed-writes", dataset=datasets)
+        counts = {row["endpoint"].value: int(row["writes"].value) for row in rows}
+        return {endpoint: counts[endpoint.iri] for endpoint in self.graph.records.load(Endpoint, counts)}
 
     def _failed_reads(self, datasets: dict[str, DatasetReference]) -> Iterator[Gap]:
         counts = Counter(

@@ -59,7 +59,7 @@ class EmbeddedStore:
         )
 
     def bulk_load(self, ntriples: str) -> None:
-        """Add triples outside any transaction. Only for an index that is still being built."""
+        """Add triples outside any transaction, so a crash can leave some of them. `apply` must follow."""
         self._unflushed = True
         self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
 

@@ -1,6 +1,6 @@
 """The questions."""
 
-from typing import TYPE_CHECKING, Unpack
+from typing import Unpack
 
 from kg.errors import KgError
 from kg.model.times import now
@@ -18,10 +18,6 @@ from kg.questions.runs import Runs, list_runs
 from kg.questions.scope import RunScope
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
 from kg.workspace.base import Base
-
-# Only a write needs the importers and the gate, and they are slow to import.
-if TYPE_CHECKING:
-    pass
 
 
 class Asking(Base):

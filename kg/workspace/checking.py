@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from kg.errors import KgError
 from kg.workspace.base import Base, PathLike, listed
 
-# Only a write needs the importers and the gate, and they are slow to import.
+# A question needs none of these, and they are slow to import.
 if TYPE_CHECKING:
     from kg.gate.validation import Validation
     from kg.ingest.history import History
