@@ -30,7 +30,7 @@ from kg.store.protocol import Store
 def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[set[Triple], set[Triple]]:
     """The change with its literals as they would be stored. A triple in both parts stays."""
     forms = as_stored([o for triples in (added, removed) for _, _, o in triples if o[0] == '"'])
-    plus, minus = ({(s, p, forms.get(o, o)) for s, p, o in triples} for triples in (added, removed))
+    plus, minus = ({(s, p, forms.get(o, o)) for s, p, o in part} if forms else set(part) for part in (added, removed))
     return plus, minus - plus
 
 

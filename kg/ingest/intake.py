@@ -67,12 +67,14 @@ class Intake:
     def write(self, writer: Writer) -> None:
         done = 0
         # A warning can be lifted by a later part of the same input, so a strict ingest is judged as one.
-        for batch in self.spool.batches(single=self.strict):
-            fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
-            self._duplicates += _count(batch) - _count(fresh)
-            self._land(writer, [unit for unit in fresh if unit.documents])
-            done += _count(batch)
-            self.progress("validating and storing", done, self.spool.size)
+        batches = self.spool.batches(single=self.strict)
+        with writer.overlapping():
+            for batch in batches:
+                fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
+                self._duplicates += _count(batch) - _count(fresh)
+                self._land(writer, [unit for unit in fresh if unit.documents])
+                done += _count(batch)
+                self.progress("validating and storing", done, self.spool.size)
         # A dataset may be read in one commit and first written in the next.
         doubtful = [finding for found in self._warnings[:-1] for finding in found]
         lifted = writer.validator.lifted(writer.index, doubtful) if doubtful and not self.dry_run else ()

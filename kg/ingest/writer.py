@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
@@ -13,7 +14,7 @@ from kg.ingest.boundaries import resolve_boundaries
 from kg.ingest.indexing import mark
 from kg.ingest.revision import Revision
 from kg.ingest.session import Session
-from kg.ingest.summary import with_derived
+from kg.ingest.summary import Delta, with_derived
 from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
@@ -41,10 +42,49 @@ class Writer:
         self.session, self.log = session, session.log
         self.documents, self.records = Documents(self.log), Records(self.log)
         self.id = f"{purpose}-{secrets.token_hex(5)}"
+        self._indexer: ThreadPoolExecutor | None = None
+        self._indexing: Future[None] | None = None
 
     @property
     def index(self) -> Index:
+        """With every commit so far in it."""
+        self._await_index()
         return self.session.index
+
+    def _await_index(self) -> None:
+        indexing, self._indexing = self._indexing, None
+        if indexing is not None:
+            indexing.result()
+
+    @contextmanager
+    def overlapping(self) -> Iterator[None]:
+        """Within this, a large commit goes into the index on another core while the next is derived."""
+        try:
+            with ThreadPoolExecutor(1) as self._indexer:
+                yield
+                self._await_index()
+        finally:
+            self._indexer = self._indexing = None
+
+    def update_index(self, delta: Delta) -> None:
+        """Bring the index up to the commit that was just made."""
+        index, position = self.index, mark(self.log.head)
+        if not isinstance(index, EmbeddedStore) or len(delta.added) <= _BULK_TRIPLES:
+            index.apply(delta.added, delta.removed, position)
+            return
+        # Bulk loading is several times quicker, and no transaction. Catching up after a crash repeats it
+        # without harm, but for the hops' counts, which therefore change together with the position.
+        counted = {triple for triple in delta.added if triple[0].startswith(_HOP)}
+        text = to_ntriples(triple for triple in delta.added if triple not in counted)
+
+        def load() -> None:
+            index.bulk_load(text)
+            index.apply(counted, delta.removed, position)
+
+        if self._indexer is None:
+            load()
+        else:
+            self._indexing = self._indexer.submit(load)
 
     @cached_property
     def validator(self) -> Validator:
@@ -54,7 +94,7 @@ class Writer:
     def change(self) -> Iterator["Change"]:
         """Nothing that is staged lasts unless it is committed."""
         # The index is opened first, so that it catches up with what is committed and not with what is staged.
-        self.index.position()
+        self.session.index.position()
         with self.log.transaction() as recorded_at:
             yield Change(self, recorded_at)
 
@@ -122,12 +162,5 @@ class Change:
         if self.erased:
             # Only a rebuild clears erased content out of the index's files.
             writer.session.rebuild()
-            return
-        index, added = writer.index, self._delta.added
-        if isinstance(index, EmbeddedStore) and len(added) > _BULK_TRIPLES:
-            # Bulk loading is several times quicker, and no transaction. Catching up after a crash repeats it
-            # without harm, but for the hops' counts, which therefore change together with the position.
-            counted = {triple for triple in added if triple[0].startswith(_HOP)}
-            index.bulk_load(to_ntriples(added - counted))
-            added = counted
-        index.apply(added, self._delta.removed, mark(writer.log.head))
+        else:
+            writer.update_index(self._delta)

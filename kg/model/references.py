@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 
 from kg.model.codes import EvidenceKind
 from kg.model.digests import mint
@@ -23,10 +24,7 @@ class DatasetReference(Reference):
         field_id: str | None = None,
     ) -> "Endpoint":
         """An endpoint in this dataset. A column without the schema master's `field_id` gets a derived one."""
-        if column is None:
-            return Endpoint(self, snapshot, partition)
-        derived = mint("field", [self.iri, column])
-        return Endpoint(self, snapshot, partition, column, field_id or str(derived), field_id is None)
+        return _endpoint(self, self.iri, snapshot, column, partition, field_id)
 
 
 @dataclass(frozen=True)
@@ -44,6 +42,22 @@ class Endpoint(Reference):
         if self.snapshot is None and self.field_id_derived is not False:
             return self
         return self.dataset.at(None, self.field_name, partition=self.partition)
+
+
+# The same columns come up in every run, and working out an IRI is dearer than looking it up.
+@lru_cache(maxsize=2**15)
+def _endpoint(
+    dataset: DatasetReference,
+    iri: str,
+    snapshot: str | None,
+    column: str | None,
+    partition: str | None,
+    field_id: str | None,
+) -> Endpoint:
+    if column is None:
+        return Endpoint(dataset, snapshot, partition)
+    derived = mint("field", [iri, column])
+    return Endpoint(dataset, snapshot, partition, column, field_id or str(derived), field_id is None)
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import fields
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, cast
 
 from kg.model.codes import Absence
 from kg.model.digests import Id
 from kg.model.manifests import Pin, PinItem
 from kg.model.record import UNREPORTED, Record
+from kg.model.references import Endpoint
 from kg.rdf.ontology import code_term
 from kg.rdf.terms import TYPE, Triple, literal, term
 
@@ -32,8 +33,11 @@ def _layout(kind: Any) -> list[tuple[str, str, bool]]:
 
 
 def value_term(value: Any) -> str:
-    if isinstance(value, Record):
-        return f"<{value.iri}>"
+    return f"<{value.iri}>" if isinstance(value, Record) else _plain_term(value)
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _plain_term(value: Any) -> str:
     if isinstance(value, Id):
         return f"<{value}>"
     return code_term(value) if isinstance(value, StrEnum) else literal(value)
@@ -69,8 +73,17 @@ def encode(records: Iterable[Record]) -> list[tuple[Record, list[Triple]]]:
         if record in namesakes:
             continue
         namesakes.append(record)
-        subject, values = f"<{record.iri}>", _values(record)
-        triples = {(subject, predicate, value_term(value)) for predicate, value in values}
-        encoded.append((record, sorted(triples | {(subject, TYPE, class_term(type(record)))})))
-        pending.extend(value for _, value in values if isinstance(value, Record))
+        triples, brought = (_encode_shared if isinstance(record, Endpoint) else _encode)(record, record.iri)
+        encoded.append((record, list(triples)))
+        pending += brought
     return encoded
+
+
+def _encode(record: Record, iri: str) -> tuple[list[Triple], list[Record]]:
+    subject, values = f"<{iri}>", _values(record)
+    triples = {(subject, predicate, value_term(value)) for predicate, value in values}
+    triples.add((subject, TYPE, class_term(type(record))))
+    return sorted(triples), [value for _, value in values if isinstance(value, Record)]
+
+
+_encode_shared = lru_cache(maxsize=2**15)(_encode)

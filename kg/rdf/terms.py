@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import cache
 from typing import TypeAlias
 
 import pyoxigraph as ox
@@ -25,6 +26,7 @@ Triple: TypeAlias = tuple[str, str, str]
 """Subject, predicate and object, each as N-Triples text."""
 
 
+@cache
 def term(prefixed: str) -> str:
     """`lin:source` as `<urn:lineage-kg:ns#source>`."""
     prefix, name = prefixed.split(":")
