@@ -16,11 +16,13 @@ from kg.workspace import Workspace
 
 @click.command()
 @click.argument("run", required=False)
+@click.option("--pipeline", metavar="NAME", help="List only this pipeline's runs.")
+@click.option("--last", type=click.IntRange(min=1), metavar="N", help="List only the latest N.")
 @json_option
 @question
-def runs(workspace: Workspace, run: str | None, as_json: bool) -> None:
+def runs(workspace: Workspace, run: str | None, pipeline: str | None, last: int | None, as_json: bool) -> None:
     """List the runs, or show one with its attempts, pin and conflicts. RUN may be the start or end of an id."""
-    show(workspace.runs(run), as_json, _list_lines if run is None else _run_lines)
+    show(workspace.runs(run, pipeline=pipeline, last=last), as_json, _list_lines if run is None else _run_lines)
 
 
 def _interval(run: RunSummary) -> str:

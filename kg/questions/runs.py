@@ -1,5 +1,6 @@
 """`kg runs`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from kg.model.runs import (
 )
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
-from kg.questions.graph import Graph
+from kg.questions.graph import Graph, near, not_found
 from kg.questions.pins import Conflict, PinnedItem, Statement, read_pins
 from kg.questions.scope import find_run
 
@@ -126,9 +127,21 @@ class Runs(Result):
     runs: tuple[RunSummary, ...]
 
 
-def list_runs(graph: Graph, wanted: str | None = None) -> Runs:
-    if wanted is None:
-        return Runs(tuple(summaries(graph, sorted(graph.all(Run), key=lambda run: (_when(run), run.id)))))
+def list_runs(graph: Graph, pipeline: str | None, last: int | None) -> Runs:
+    """In order of time. Those without one come at the end, and are the first that `last` leaves out."""
+    runs = sorted(graph.all(Run), key=lambda run: (_when(run), run.id))
+    if pipeline is not None:
+        known = {run.pipeline for run in runs}
+        if pipeline not in known:
+            raise not_found(f"no run is of the pipeline {pipeline!r}", near(pipeline, known), "`kg runs` lists them.")
+        runs = [run for run in runs if run.pipeline == pipeline]
+    if last is not None:
+        latest = {run.iri for run in sorted(runs, key=lambda run: _when(run) < math.inf)[::-1][:last]}
+        runs = [run for run in runs if run.iri in latest]
+    return Runs(tuple(summaries(graph, runs)))
+
+
+def show_run(graph: Graph, wanted: str) -> Runs:
     run = find_run(graph, wanted)
     reader = _Reader(graph, [run])
     return Runs((replace(reader.summary(run), detail=reader.detail(run)),))
@@ -148,7 +161,7 @@ def checks(results: Iterable[QualityResult]) -> tuple[Check, ...]:
 
 def _when(record: Run | Attempt) -> float:
     moment = record.started_at or record.ended_at
-    return moment.timestamp() if moment else float("inf")
+    return moment.timestamp() if moment else math.inf
 
 
 def _grouped(items: Iterable[T], key: Callable[[T], Id]) -> dict[Id, list[T]]:

@@ -14,7 +14,7 @@ from kg.questions.gaps import Gaps, list_gaps
 from kg.questions.hops import Direction, Place
 from kg.questions.reconcile import Reconciliation, reconcile
 from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
-from kg.questions.runs import Runs, list_runs
+from kg.questions.runs import Runs, list_runs, show_run
 from kg.questions.scope import RunScope
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
 from kg.workspace.base import Base
@@ -25,9 +25,12 @@ class Asking(Base):
         with self._graph() as graph:
             return list_datasets(graph, text, namespace)
 
-    def runs(self, run: str | None = None) -> Runs:
+    def runs(self, run: str | None = None, *, pipeline: str | None = None, last: int | None = None) -> Runs:
+        """One run in detail, or else a list: of all, of one pipeline's, or of the last few."""
+        if run is not None and (pipeline is not None or last is not None):
+            raise KgError("give one run, or else a pipeline or a number of runs to list")
         with self._graph() as graph:
-            return list_runs(graph, run)
+            return list_runs(graph, pipeline, last) if run is None else show_run(graph, run)
 
     def edges(self, *, run: str | None = None) -> Edges:
         """The current assertions, one for each record."""

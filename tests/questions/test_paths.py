@@ -210,3 +210,11 @@ def test_a_deep_chain_and_a_wide_table_are_answered(store, run):
     assert len(store.depends(names[-1], names[0]).path) == 1099
     assert "1099 evidenced upstream" in run("trace", names[-1]).stdout
     assert len(store.impact("t0", column="x").nodes) == 1100
+
+
+def test_a_long_list_of_runs_can_be_narrowed(store, run):
+    nightly = [event for day in (2, 0, 1) for event in job(f"n{day}", day * 1440, ["a"], ["b"], job="nightly")]
+    feed(store, nightly, job("once", 5, ["a"], ["c"]))
+    assert [found["id"] for found in run.json("runs", "--last", 3)["runs"]] == ["once", "n1", "n2"]
+    assert [found.id for found in store.runs(pipeline="nightly", last=5).runs] == ["n0", "n1", "n2"]
+    assert "nightly" in run("runs", "--pipeline", "nighty").stderr
