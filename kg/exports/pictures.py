@@ -15,6 +15,7 @@ from kg.questions.trace import Trace, TracedEdge
 BoxKind = Literal["evidenced", "possible", "intended", "boundary", "gap", "cut"]
 ArrowKind = Literal["evidenced", "manual", "declared", "inferred", "intended", "gap", "cut"]
 
+_END_OF_NAME = 200
 _BY_METHOD: dict[CaptureMethod | None, ArrowKind] = {
     CaptureMethod.OBSERVED: "evidenced",
     CaptureMethod.PARSED: "evidenced",
@@ -126,7 +127,11 @@ def sketch(trace: Trace, limit: int | None = None) -> Picture:
 def _box_lines(box: Box) -> list[str]:
     if box.kind == "gap":
         return textwrap.wrap(f"{box.title}: {' '.join(box.notes)}", 30)
-    return [box.title, *(line for note in box.notes for line in textwrap.wrap(note, 36))]
+    # Graphviz cannot read a very long word. The CSV and the JSON have the whole of such a name.
+    title = box.title
+    if len(title) > 2 * _END_OF_NAME:
+        title = f"{title[:_END_OF_NAME]}…{title[-_END_OF_NAME:]}"
+    return [title, *(line for note in box.notes for line in textwrap.wrap(note, 36))]
 
 
 def _arrow_lines(arrow: Arrow) -> list[str]:

@@ -43,7 +43,7 @@ class Api:
         if command not in QUESTIONS:
             raise HTTPException(404, f"there is no such question. There are: {', '.join(QUESTIONS)}")
         required, optional = QUESTIONS[command]
-        given = parameters.spelled(request.query_params)
+        given = parameters.strictly_spelled(request.query_params.multi_items())
         known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
         # A misspelt filter that was passed over would give the answer to another question.
         if unknown := sorted(given.keys() - known):

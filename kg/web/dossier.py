@@ -10,11 +10,13 @@ from markupsafe import Markup
 from kg import resources
 from kg.exports.pictures import sketch
 from kg.ingest.inbox import count_refused
+from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.results import Result
-from kg.model.times import now
-from kg.questions.answers import Gap, Ref
+from kg.model.times import now, parse_time
+from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.coverage import CoverageFigure
 from kg.questions.explain import Explanation
+from kg.questions.graph import Graph
 from kg.questions.reproducible import Reproducibility
 from kg.questions.runs import Unseen
 from kg.questions.trace import Trace, TracedEdge
@@ -30,7 +32,7 @@ _ARROWS_ON_A_PAGE = 60
 class Dossier(Result):
     trace: Trace
     evidence: tuple[Explanation, ...]
-    """For each edge of the trace, and each manual one between columns."""
+    """For each edge of the trace, and for every manual step at either grain."""
     column_edges: tuple[TracedEdge, ...]
     """Upstream of the dataset's columns. They are claims of their own, which the trace leaves out."""
     gaps: tuple[Gap, ...]
@@ -38,7 +40,7 @@ class Dossier(Result):
     possible: tuple[Ref, ...]
     """Sources, at either grain, that only a path without evidence reaches."""
     reproducibility: tuple[Reproducibility, ...]
-    """Of the snapshot. For a dataset, of each run behind an edge of the trace."""
+    """Of the snapshot, of what each manual step made, and of each run behind an edge."""
     coverage: tuple[CoverageFigure, ...]
     """Of each perimeter that counts the dataset in its denominator."""
     unplaced: tuple[Unseen, ...]
@@ -56,23 +58,20 @@ def compile_dossier(view: View, name: str, namespace: str | None = None, snapsho
     edges = dict.fromkeys(link.edge for link in sorted(trace.links, key=lambda link: nearest_first[link.near]))
     by_column = [view.trace(name, namespace=namespace, snapshot=snapshot, column=c) for c in graph.columns(subject)]
     column_edges = dict.fromkeys(edge for found in by_column for edge in found.edges if edge not in edges)
-    explained = [*edges, *(edge for edge in column_edges if edge.manual)]
+    manual = _with_repeats(graph, [edge for edge in (*edges, *column_edges) if edge.manual])
+    explained = map(view.explain, dict.fromkeys([*(edge.id for edge in edges), *manual]))
+    evidence = tuple(found for found in explained if isinstance(found, Explanation))
     nodes = [node for found in (trace, *by_column) for node in found.nodes]
-    if snapshot is None:
-        runs = dict.fromkeys(edge.produced_by.run for edge in (*edges, *column_edges) if edge.produced_by.run)
-        verdicts = tuple(view.reproducible(run) for run in runs)
-    else:
-        verdicts = (view.reproducible(dataset=name, snapshot=snapshot, namespace=namespace),)
     counting = (
         p for p in latest_perimeters(graph) if any(graph.preferred(e.dataset) == subject for e in p.denominator)
     )
     return Dossier(
         trace=trace,
-        evidence=tuple(found for edge in explained if isinstance(found := view.explain(edge.id), Explanation)),
+        evidence=evidence,
         column_edges=tuple(sorted(column_edges, key=lambda edge: edge.order)),
         gaps=_gaps(trace, by_column),
         possible=tuple(dict.fromkeys(node.ref for node in nodes if node.basis == "possible")),
-        reproducibility=verdicts,
+        reproducibility=_verdicts(view, trace.start, [*evidence, *column_edges]),
         coverage=tuple(view.coverage(perimeter.id) for perimeter in counting),
         unplaced=view.gaps().unplaced,
         refused_events=count_refused(view.path),
@@ -81,6 +80,27 @@ def compile_dossier(view: View, name: str, namespace: str | None = None, snapsho
         head=view.head.digest,
         profile_version=resources.profile_version(),
     )
+
+
+def _with_repeats(graph: Graph, edges: list[TracedEdge]) -> list[str]:
+    """A trace shows only the latest assertion of a hop, and every earlier manual step is a step of its own."""
+    folded = graph.records.load(LineageAssertion, [edge.id for edge in edges if edge.seen > 1])
+    rows = graph.rows("sightings", hop=[hop_iri(edge) for edge in folded]) if folded else ()
+    latest_first = sorted(rows, key=lambda row: (parse_time(row["occurred"].value), row["edge"].value), reverse=True)
+    return [*(edge.id for edge in edges), *(row["edge"].value for row in latest_first)]
+
+
+def _verdicts(view: View, start: Ref, edges: list[Edge]) -> tuple[Reproducibility, ...]:
+    """Reproducible runs alone would hide a correction between them, and a snapshot alone the run behind it."""
+    made = dict.fromkeys([start, *(replace(edge.target, column=None) for edge in edges if edge.manual)])
+    verdicts = [
+        view.reproducible(dataset=ref.name, snapshot=ref.snapshot, namespace=ref.namespace)
+        for ref in made
+        if ref.snapshot is not None
+    ]
+    judged = {run for verdict in verdicts for run in verdict.runs}
+    runs = dict.fromkeys(edge.produced_by.run for edge in edges)
+    return (*verdicts, *(view.reproducible(run) for run in runs if run and run not in judged))
 
 
 def _gaps(trace: Trace, by_column: list[Trace]) -> tuple[Gap, ...]:

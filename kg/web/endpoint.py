@@ -11,13 +11,14 @@ from starlette.responses import Response
 
 from kg.store.address import GRAPH
 from kg.web.bodies import Bodies, media_type
+from kg.web.parameters import strictly_spelled
 from kg.web.worker import GRAPH_TYPES, TABLE_TYPES, Job
 from kg.web.workers import Workers
 
 MAX_QUERY = 2**20
 _READ_ONLY = "this endpoint is read-only. Data comes in by `kg ingest` or the receiver, so that the gate sees it."
-# rdflib names its default graph in each request.
-_OUR_GRAPH = (GRAPH, "urn:x-rdflib:default")
+# rdflib names its default graph in each request, and a form sends an empty name.
+_OUR_GRAPH = frozenset((GRAPH, "urn:x-rdflib:default", ""))
 _DESCRIPTION = """
 PREFIX sd: <http://www.w3.org/ns/sparql-service-description#>
 PREFIX formats: <http://www.w3.org/ns/formats/>
@@ -64,10 +65,11 @@ class Endpoint:
         if len(queries := given.getlist("query")) != 1:
             raise HTTPException(400, "give exactly one query")
         # Another graph would be empty here, and an empty answer would pass for "there is none".
-        if "named-graph-uri" in given or any(name not in _OUR_GRAPH for name in given.getlist("default-graph-uri")):
+        if any(given.getlist("named-graph-uri")) or not _OUR_GRAPH.issuperset(given.getlist("default-graph-uri")):
             raise HTTPException(400, "all data is in the default graph: leave out the graph's name")
         job = Job(queries[0], {}, negotiate(accept, TABLE_TYPES), negotiate(accept, GRAPH_TYPES))
-        answer = await self._workers.run(job, given.get("as_of") or given.get("as-of") or None)
+        times = strictly_spelled(pair for pair in given.multi_items() if pair[0] in ("as_of", "as-of"))
+        answer = await self._workers.run(job, times.get("as_of"))
         return Response(answer.body, media_type=answer.media_type, headers={"Vary": "Accept"})
 
     async def _parameters(self, request: Request) -> QueryParams:
@@ -81,7 +83,8 @@ class Endpoint:
         async with self._bodies.read(request) as body:
             try:
                 text = body.decode()
-                sent = [("query", text)] if kind == "application/sparql-query" else parse_qsl(text, errors="strict")
+                direct = kind == "application/sparql-query"
+                sent = [("query", text)] if direct else parse_qsl(text, keep_blank_values=True, errors="strict")
             except ValueError:
                 raise HTTPException(400, "the query is not UTF-8") from None
         return QueryParams([*pairs, *sent])

@@ -13,7 +13,7 @@ from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from kg import querylib
-from kg.errors import KgError
+from kg.errors import KgError, NotFoundError
 from kg.ingest.inbox import count_refused
 from kg.questions.sparql import library
 from kg.rdf.terms import LIN
@@ -64,6 +64,8 @@ class Explorer:
         links, queries = _links(request), library()
         given = links.given
         chosen = next((query for query in queries if query.name == given.get("library")), None)
+        if "library" in given and chosen is None:
+            raise NotFoundError(f"the library has no query named {given['library']!r}")
         text = given.get("query") or (querylib.text(chosen.name) if chosen else "")
         names = chosen.parameters if chosen else ()
         bound = {name: given[_PARAMETER + name] for name in names if _PARAMETER + name in given}
@@ -88,6 +90,9 @@ def error_page(
     request: Request, status: int, message: str, suggestions: Sequence[str], headers: Mapping[str, str]
 ) -> Response:
     links, moment = _links(request), None
+    if links.path not in (*PAGES, "/query"):
+        # As a link, a path such as //elsewhere would lead off this server.
+        links = Links("/", links.given)
     try:
         moment = View().as_of(links.given.get("as_of")).moment
     except KgError:

@@ -15,7 +15,7 @@ from kg.questions.trace import TracedEdge
 
 _POINTS = 72
 _MARGIN = 20
-_LINE = 15
+_LINE, _BASELINE = 15, 11
 # Names are set in a monospaced font, so their width is known. For other text this is an upper estimate.
 _NAME_WIDTH, _TEXT_WIDTH = 7.9, 6.1
 _NAME_CELLS, _NAME_LINES = 32, 4
@@ -45,6 +45,18 @@ class PlacedBox:
 class Label:
     edge: TracedEdge
     lines: list[Line]
+
+    @property
+    def width(self) -> int:
+        return math.ceil(_width(self.lines))
+
+    @property
+    def height(self) -> int:
+        return len(self.lines) * _LINE
+
+    @property
+    def top(self) -> float:
+        return round(self.lines[0].y - _BASELINE, 1)
 
 
 @dataclass(frozen=True)
@@ -117,7 +129,7 @@ def _width(lines: list[Line]) -> float:
 
 def _room(labels: list[Label]) -> int:
     """With space to spare, so that a label is nearer to its own arrow than to the next."""
-    return math.ceil(max(_width(label.lines) for label in labels)) + 24
+    return max(label.width for label in labels) + 24
 
 
 def _graph(picture: Picture, direction: str) -> Any:
@@ -147,7 +159,7 @@ def _place(picture: Picture, direction: str) -> Layout:
         return round(x - left + _MARGIN, 1), round(top - y + _MARGIN, 1)
 
     def stacked(lines: list[Line], first: float) -> list[Line]:
-        return [line._replace(y=round(first + _LINE * number + 11, 1)) for number, line in enumerate(lines)]
+        return [line._replace(y=round(first + _LINE * number + _BASELINE, 1)) for number, line in enumerate(lines)]
 
     boxes = []
     for box in picture.boxes:

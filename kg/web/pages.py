@@ -22,6 +22,7 @@ Given = Mapping[str, str]
 ARROWS, MOST_ARROWS = 40, 640
 ROWS = 100
 _MOST_SUGGESTED = 2000
+_FILTERS = ("run", "evidenced", "values", "latest", "intended")
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,10 @@ _TRACE_FILES: dict[str, tuple[str, Callable[[Trace], str]]] = {
 
 def lineage(view: View, given: Given) -> Page | Download:
     options = parameters.read(given, ("name",), parameters.TRACE)
-    trace = (view.impact if given.get("direction") == "downstream" else view.trace)(**options)
+    verbs, direction = {"upstream": view.trace, "downstream": view.impact}, given.get("direction", "upstream")
+    if direction not in verbs:
+        raise KgError("the parameter direction is upstream or downstream")
+    trace = verbs[direction](**options)
     if "format" in given:
         if given["format"] not in _TRACE_FILES:
             raise KgError(f"the parameter format is one of {', '.join(_TRACE_FILES)}")
@@ -104,6 +108,7 @@ def lineage(view: View, given: Given) -> Page | Download:
         {
             "trace": trace,
             "options": options,
+            "filters": {name: options[name] for name in _FILTERS if options.get(name)},
             "dataset": next(found for found in named if found.name == dataset.name),
             "columns": view.graph.columns(dataset),
             "snapshots": search.snapshots_of(view.graph, dataset),

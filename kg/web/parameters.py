@@ -1,6 +1,6 @@
 """Reads a URL's parameters as a command's arguments and options."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kg.errors import KgError
@@ -15,6 +15,19 @@ DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespa
 def spelled(given: Mapping[str, str]) -> dict[str, str]:
     """An option may have a hyphen, as on the command line, or an underscore. A form sends what is left empty too."""
     return {name.replace("-", "_"): value for name, value in given.items() if value or name in _FLAGS}
+
+
+def strictly_spelled(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For programs. Were an empty or a repeated one passed over, the answer would be to another question."""
+    given: dict[str, str] = {}
+    for written, value in pairs:
+        name = written.replace("-", "_")
+        if name in given:
+            raise KgError(f"the parameter {name} is given twice")
+        if not value and name not in _FLAGS:
+            raise KgError(f"the parameter {name} is empty. Give it a value, or leave it out")
+        given[name] = value
+    return given
 
 
 def read(given: Mapping[str, str], required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class Links:
         pairs = [(k, "true" if v is True else v) for k, v in kept.items() if v is not None and v is not False]
         return f"{path}?{urlencode(pairs)}" if pairs else path
 
-    def here(self, **changes: object) -> str:
+    def here(self, /, **changes: object) -> str:
         return self.to(self.path, **{**self.given, **changes})
 
     def lineage(self, ref: Ref, **more: object) -> str:

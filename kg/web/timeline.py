@@ -51,6 +51,8 @@ def timeline(run: RunSummary) -> Timeline:
 
 def _took(span: timedelta) -> str:
     seconds = span.total_seconds()
+    if seconds < 1:
+        return f"{1000 * seconds:.0f} ms"
     if seconds < 120:
         return f"{seconds:.1f} s"
     return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
