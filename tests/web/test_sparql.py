@@ -83,6 +83,7 @@ def test_a_request_that_cannot_be_answered_as_asked_gets_an_error(site):
         (400, site.sparql("queries/upstream.rq")),
         (400, site.sparql(NAMES, **{"default-graph-uri": "urn:other"})),
         (400, site.sparql(NAMES, as_of="lately")),
+        (400, site.sparql(NAMES, as_of="")),
         (400, site.http.post("/sparql", content=b"\xff", headers=plain)),
         (413, site.http.post("/sparql", content=b" " * (2**20 + 1), headers=plain)),
         (415, site.http.post("/sparql", json={"query": NAMES})),
