@@ -239,7 +239,12 @@ def _action(action: exp.Expr, place: Place, scope: Scope, new: Relation, writer:
 
 
 def insert_many(node: exp.MultitableInserts, scope: Scope, writer: Writer) -> None:
-    """INSERT ALL and INSERT FIRST."""
+    """INSERT ALL and INSERT FIRST, and Spark's FROM before several INSERTs."""
+    if all(isinstance(branch, exp.Insert) for branch in node.expressions):
+        for branch in node.expressions:
+            branch.expression.set("from_", exp.From(this=node.args["source"].copy()))
+            scope.query(branch, scope)
+        return
     source = scope.query(node.args["source"], scope)
     inner = holding(scope.inner(), (), source)
     earlier: list[exp.Expr] = []

@@ -72,6 +72,7 @@ def _is_inert(keys: list[str]) -> bool:
                 "SELECT",
                 "SCHEMA",
                 "SWITCH",
+                "USING",
                 "EXCHANGE",
                 "APPEND",
                 "ATTACH",

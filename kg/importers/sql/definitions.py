@@ -110,6 +110,8 @@ class Definitions:
                 self.writer.create(place, self.scope.query(action, self.scope))
             elif isinstance(action, exp.RenameColumn | exp.ColumnDef | exp.Drop | exp.Schema):
                 self._alter_columns(place, action)
+            elif isinstance(action, exp.AlterColumn) and action.args.get("using"):
+                self.writer.effects.gap("a column is recomputed as its type is changed", place.table)
 
     def _alter_columns(self, place: Place, action: exp.Expr) -> None:
         session = self.scope.session

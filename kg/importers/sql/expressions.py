@@ -6,20 +6,22 @@ from typing import Any
 
 from sqlglot import exp
 
-from kg.importers.sql.functions import is_aggregate, masking_of, may_be_date_part, name_of
+from kg.importers.sql.functions import builds_object, is_aggregate, masking_of, may_be_date_part, name_of
 from kg.importers.sql.names import Name
 from kg.importers.sql.relations import Relation
 from kg.importers.sql.scope import Aliases, Scope
 from kg.importers.sql.stars import is_star, star
-from kg.importers.sql.values import CONSTANT, Origin, Value, combined, field_of, one_of, struct, unresolved
+from kg.importers.sql.values import CONSTANT, Origin, Value, blurred, combined, field_of, one_of, struct, unresolved
 from kg.model.codes import Subtype
 
 _LEAVES = (exp.Literal, exp.Null, exp.Boolean, exp.DataType, exp.Var, exp.JSONPath, exp.Placeholder)
 _WRAPPERS = (exp.Paren, exp.Alias, exp.Aliases, exp.Ordered, exp.IgnoreNulls, exp.RespectNulls, exp.Where)
 # What these return is an array of their argument, or one instance of it: a struct keeps its fields.
-_KEEP_FIELDS = (exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Explode, exp.Inline, exp.Lag, exp.Lead)
+_KEEP_FIELDS = (exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Explode, exp.Inline, exp.FirstValue, exp.LastValue)
 
-
+# Their first argument only picks among the others, or counts rows.
+_CHOOSING = frozenset({"choose", "conditional_true_event", "conditional_change_event"})
+_CAST_BY_POSITION = frozenset({"trino", "athena", "presto", "spark", "databricks", "bigquery"})
 _KEY_REMOVED = "a field of a struct is chosen by a string, which is not kept"
 
 
@@ -52,8 +54,12 @@ def generated(call: exp.Expr, count: int, scope: Scope) -> list[Value]:
 
 def _subquery(relation: Relation) -> Value:
     value = relation.shown[0].value if len(relation.shown) == 1 and relation.is_closed else relation.whole_row()
-    fields = tuple((name, combined([inner, relation.rows])) for name, inner in value.fields)
-    return replace(combined([value, relation.rows]), fields=fields)
+    return _with_each_field(value, relation.rows)
+
+
+def _with_each_field(value: Value, steering: Value) -> Value:
+    fields = tuple((name, combined([inner, steering])) for name, inner in value.fields)
+    return replace(combined([value, steering]), fields=fields)
 
 
 def _operands(node: exp.Expr) -> list[exp.Expr]:
@@ -83,18 +89,41 @@ def _operation(node: exp.Expr, scope: Scope) -> Value:
         bodies = [evaluate(function.this, inside) for function in lambdas]
         if isinstance(node, exp.ArrayFilter):
             bodies = [body.steering(Subtype.CONDITIONAL) for body in bodies]
-        return combined([*outside, *bodies]).through(step)
+        return blurred(combined([*outside, *bodies]).through(step), [*outside, *bodies])
     values = [evaluate(operand, scope) for operand in operands]
     if isinstance(node, (*_KEEP_FIELDS, exp.Array, exp.Coalesce)):
         return one_of(values).through(step, keep_fields=True)
     if isinstance(node, exp.JSONExtract | exp.JSONExtractScalar) and any(value.fields for value in values):
         return combined(values).doubted(_KEY_REMOVED)
-    return combined(values).through(step, masking_of(node))
+    if isinstance(node, exp.Max | exp.Min) and len(values) == 1 and values[0].fields:
+        return _extreme(values[0])
+    return blurred(combined(values).through(step, masking_of(node)), values, builds=builds_object(node))
+
+
+def _extreme(row: Value) -> Value:
+    """Structs are compared field by field, so the earlier fields choose the later ones."""
+    keys = [value.steering(Subtype.SORT) for _, value in row.fields]
+    fields = tuple((name, combined([value, *keys[:i]])) for i, (name, value) in enumerate(row.fields))
+    return replace(row, fields=fields).through(Subtype.AGGREGATION, keep_fields=True)
+
+
+def _cast(node: exp.Cast, scope: Scope) -> Value:
+    value = evaluate(node.this, scope)
+    names = [part.name for part in node.to.expressions if isinstance(part, exp.ColumnDef)]
+    # Some engines cast named fields by name and some by position.
+    pairs = list(zip(names, value.fields, strict=False))
+    if len(names) == len(value.fields) > 0 and (
+        scope.session.dialect.name in _CAST_BY_POSITION or all(new.lower() == old.lower() for new, (old, _) in pairs)
+    ):
+        return struct((name, inner.through(Subtype.TRANSFORMATION)) for name, (_, inner) in pairs)
+    return blurred(value.through(Subtype.TRANSFORMATION), [value])
 
 
 def _anonymous(node: exp.Anonymous, scope: Scope) -> Value:
     if scope.proposed and name_of(node) == "values" and node.expressions:
         return scope.proposed.find(scope.session.name(node.expressions[0])) or CONSTANT
+    if name_of(node) in _CHOOSING:
+        return _branches(node.expressions[:1], node.expressions[1:], scope)
     return _operation(node, scope)
 
 
@@ -142,8 +171,9 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
             receiver = scope.resolve(path).doubted(f"{path[0].text} may be a column or a schema")
     else:
         receiver = evaluate(left, scope)
-    masking = masking_of(right)
-    return combined([receiver.through(Subtype.TRANSFORMATION, masking), call])
+    function = right.unnest()
+    step = Subtype.AGGREGATION if is_aggregate(function) else Subtype.TRANSFORMATION
+    return combined([receiver.through(step, masking_of(function)), call])
 
 
 def _identifier(node: exp.Identifier, scope: Scope) -> Value:
@@ -160,7 +190,12 @@ def _dynamic(node: exp.DynamicIdentifier, scope: Scope) -> Value:
 def _parameter(node: exp.Parameter, scope: Scope) -> Value:
     if node.name.isdigit() and scope.session.dialect.name == "snowflake":
         return _unnamed(node, scope)
-    return scope.session.variables.get("@" + node.name.lower(), CONSTANT)
+    value = scope.session.variables.get("@" + node.name.lower(), CONSTANT)
+    query = node.find_ancestor(exp.Select)
+    setters = [pair.this for pair in query.find_all(exp.PropertyEQ)] if query else []
+    if node in setters and not any(node is setter for setter in setters):
+        return combined([value, unresolved("a variable carries a value from one row to the next")])
+    return value
 
 
 def _unnamed(_: exp.Expr, scope: Scope) -> Value:
@@ -202,8 +237,7 @@ def _steered(step: Subtype, *keys: str) -> Callable[[exp.Expr, Scope], Value]:
             flow = Subtype.TRANSFORMATION if isinstance(node, exp.Nullif) else Subtype.AGGREGATION
             value = value.through(flow, keep_fields=True)
         steering = steer((child for child in node.iter_expressions() if child.arg_key in keys), step, scope)
-        fields = tuple((name, combined([inner, steering])) for name, inner in value.fields)
-        return replace(combined([value, steering]), fields=fields)
+        return _with_each_field(value, steering)
 
     return handle
 
@@ -221,9 +255,15 @@ def _window(node: exp.Window, scope: Scope) -> Value:
     window: exp.Window | None = node
     for _ in range(len(scope.windows) + 1):
         if window is not None:
-            keys += [*(window.args.get("partition_by") or ()), window.args.get("order")]
+            keys += [*(window.args.get("partition_by") or ()), window.args.get("order"), window.args.get("spec")]
             window = scope.windows.get(window.alias.lower())
-    return combined([evaluate(node.this, scope), steer(keys, Subtype.WINDOW, scope)])
+    return _with_each_field(evaluate(node.this, scope), steer(keys, Subtype.WINDOW, scope))
+
+
+def _other_row(node: exp.Lag | exp.Lead | exp.NthValue, scope: Scope) -> Value:
+    value = one_of(evaluate(node.args.get(key), scope) for key in ("this", "default"))
+    offset = steer([node.args.get("offset")], Subtype.WINDOW, scope)
+    return one_of([value.through(Subtype.TRANSFORMATION, keep_fields=True), offset])
 
 
 def _struct(node: exp.Struct, scope: Scope) -> Value:
@@ -257,7 +297,12 @@ def _comprehension(node: exp.Comprehension, scope: Scope) -> Value:
 def _exists(node: exp.Exists, scope: Scope) -> Value:
     if not isinstance(node.this, exp.Query):
         return _operation(node, scope)
-    return scope.query(node.this, scope).rows
+    relation = scope.query(node.this, scope)
+    if isinstance(node.this.unnest(), exp.Except | exp.Intersect):
+        # Whether a row is left depends on the values that are compared.
+        unknown = CONSTANT if relation.is_closed else unresolved("rows are compared, and their columns are unknown")
+        return combined([relation.rows, unknown, relation.everything().steering(Subtype.FILTER)])
+    return relation.rows
 
 
 _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
@@ -266,6 +311,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.ArgMin: _steered(Subtype.SORT, "expression"),
     exp.Bracket: _bracket,
     exp.Case: _case,
+    exp.Cast: _cast,
     exp.Column: _column,
     exp.Columns: _unnamed,
     exp.Comprehension: _comprehension,
@@ -275,14 +321,19 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.Distinct: lambda node, scope: one_of(evaluate(part, scope) for part in node.expressions),
     exp.Dot: _dot,
     exp.DynamicIdentifier: _dynamic,
+    exp.Elt: lambda node, scope: _branches([node.this], node.expressions, scope),
     exp.Exists: _exists,
     exp.Filter: _steered(Subtype.CONDITIONAL, "expression"),
+    exp.Grouping: lambda node, scope: steer(node.expressions, Subtype.GROUP_BY, scope),
     exp.HavingMax: _steered(Subtype.SORT, "expression"),
     exp.Identifier: _identifier,
     exp.If: _if,
     exp.Kwarg: lambda node, scope: evaluate(node.expression, scope),
+    exp.Lag: _other_row,
+    exp.Lead: _other_row,
     exp.Limit: lambda node, scope: evaluate(node.this, scope),
     exp.NextValueFor: lambda node, scope: CONSTANT,
+    exp.NthValue: _other_row,
     exp.Nullif: _steered(Subtype.CONDITIONAL, "expression"),
     exp.Nvl2: _if,
     exp.Order: _steered(Subtype.SORT, "expressions"),
@@ -290,6 +341,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.PositionalColumn: _unnamed,
     exp.Struct: _struct,
     exp.Table: lambda node, scope: unresolved("a table is used as a value"),
+    exp.TryCast: _cast,
     exp.Window: _window,
     exp.WithinGroup: _within_group,
 }

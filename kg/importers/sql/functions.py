@@ -26,6 +26,10 @@ _PLAIN = words(
     "isnumeric datename datalength str try_parse parse quote_ident string_to_array from_json to_char nvl "
     "date_format"
 )
+_BUILDERS = words(
+    "json_build_object jsonb_build_object json_build_array jsonb_build_array jsonobject jsonarray "
+    "object_construct_keep_null objectinsert struct_insert map varmap"
+)
 _DATE_PARTS = words("year quarter month week day hour minute second millisecond microsecond")
 _POSITIONAL = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
 
@@ -62,7 +66,14 @@ def name_of(node: exp.Expr) -> str:
 def is_aggregate(node: exp.Expr) -> bool:
     if isinstance(node, exp.AggFunc):
         return not isinstance(node, _POSITIONAL)
+    if isinstance(node, exp.Anonymous) and (kind := exp.FUNCTION_BY_NAME.get(node.name.upper())):
+        # After a dot, sqlglot does not look a function up.
+        return name_of(node) in _AGGREGATES or (issubclass(kind, exp.AggFunc) and not issubclass(kind, _POSITIONAL))
     return isinstance(node, exp.Func) and name_of(node) in _AGGREGATES and not isinstance(node, exp.List)
+
+
+def builds_object(node: exp.Expr) -> bool:
+    return name_of(node) in _BUILDERS
 
 
 def masking_of(node: exp.Expr) -> bool | None:

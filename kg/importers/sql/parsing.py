@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import Any
 
 import sqlglot
-from sqlglot import exp
+from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.parser import Parser
 
@@ -29,6 +30,7 @@ _IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
 
 _HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
 _TAKES_LAMBDA = re.compile(r"TRANSFORM|FILTER|APPLY|REDUCE|AGGREGATE|EXISTS|FORALL|SORT|ZIP_WITH|_MATCH$|COLUMNS")
+_CHAINS = [[end, TokenType.DOT] for end in (TokenType.R_PAREN, TokenType.R_BRACKET, TokenType.END)]
 
 _analysing = ContextVar("analysing", default=False)
 
@@ -68,10 +70,10 @@ def parse(piece: Piece, dialect: Dialect) -> exp.Expr:
 
 @cache
 def _limited(base: type[Parser]) -> type[Parser]:
-    """The parser, stopped where nested brackets make it backtrack for ever."""
+    """The parser, stopped where nested brackets make it backtrack for ever, and mended where it loses columns."""
 
     class Limited(base):  # type: ignore[valid-type,misc]
-        repeated = 0
+        repeated = pivots = 0
 
         def _retreat(self, index: int) -> None:
             if index < self._index:
@@ -79,6 +81,25 @@ def _limited(base: type[Parser]) -> type[Parser]:
                 if self.repeated > 50_000 + 30 * len(self._tokens):
                     raise UnsupportedError("the statement is too complex to analyse")
             super()._retreat(index)
+
+        def _parse_field(self, *args: Any, **options: Any) -> Any:
+            # Before a bare call, as in lower(a).trim(), sqlglot turns every column into a schema's name.
+            before = [token.token_type for token in self._tokens[max(self._index - 2, 0) : self._index]]
+            field = super()._parse_field(*args, **options)
+            return exp.Paren(this=field) if before in _CHAINS and isinstance(field, exp.Func | exp.Window) else field
+
+        def _parse_simplified_pivot(self, *args: Any, **options: Any) -> Any:
+            self.pivots += 1
+            try:
+                pivot = super()._parse_simplified_pivot(*args, **options)
+            finally:
+                self.pivots -= 1
+            pivot.set("order", self._parse_order())
+            pivot.set("limit", self._parse_limit())
+            return pivot
+
+        def _parse_in(self, this: Any, alias: bool = False) -> Any:
+            return super()._parse_in(this, alias or self.pivots > 0)
 
     return Limited
 

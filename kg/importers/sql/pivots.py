@@ -32,8 +32,12 @@ def _pivot(node: exp.Pivot, scope: Scope) -> Relation:
     items: list[Item] = list(kept.items)
     labels = fields[0].expressions if len(fields) == 1 and isinstance(fields[0], exp.In) else []
     listed = bool(labels) and not any(isinstance(label, exp.PivotAny | exp.Query) for label in labels)
-    names_known = listed and all(isinstance(label, exp.PivotAlias | exp.Alias | exp.Column) for label in labels)
-    parsed = node.args.get("columns") or []
+    if is_statement:
+        parsed = _statement_names(labels, aggregates)
+        names_known = listed and bool(parsed)
+    else:
+        parsed = node.args.get("columns") or []
+        names_known = listed and all(isinstance(label, exp.PivotAlias | exp.Alias | exp.Column) for label in labels)
     for i in range(len(labels) * len(cells) if listed else 0):
         name = scope.session.name(parsed[i]).stored if names_known and i < len(parsed) else None
         items.append(Column(name, cells[i % len(cells)]))
@@ -44,6 +48,15 @@ def _pivot(node: exp.Pivot, scope: Scope) -> Relation:
     grouping = kept.everything().steering(Subtype.GROUP_BY)
     unknown = CONSTANT if kept.is_closed else unresolved("a pivot groups by columns that are unknown")
     return Relation(tuple(items), combined([scope.joined.rows, grouping, unknown]))
+
+
+def _statement_names(labels: list[exp.Expr], aggregates: list[exp.Expr]) -> list[exp.Identifier]:
+    """DuckDB joins each label to each aggregate's alias. Empty unless the SQL spells out all of them."""
+    heads = [label.name if label.is_int else "" if label.is_string else label.output_name for label in labels]
+    tails = [aggregate.alias for aggregate in aggregates] or [""]
+    if not all(heads) or (len(tails) > 1 and not all(tails)):
+        return []
+    return [exp.to_identifier(f"{head}_{tail}" if tail else head, quoted=True) for head in heads for tail in tails]
 
 
 def _unpivot(node: exp.Pivot, scope: Scope) -> Relation:

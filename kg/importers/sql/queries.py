@@ -31,8 +31,8 @@ def query(node: exp.Expr, scope: Scope, modify: Modify) -> Relation:
     if isinstance(node, exp.Table):
         return with_sources(scope.inner(), node).joined
     if isinstance(node, exp.Pivot):
-        return pivoted(node, with_sources(scope.inner(), node.this))
-    if isinstance(node, exp.SetOperation):
+        result = pivoted(node, with_sources(scope.inner(), node.this))
+    elif isinstance(node, exp.SetOperation):
         result = _set_operations(node, scope)
     elif isinstance(node, exp.Subquery | exp.Paren):
         result = scope.query(node.this, scope)

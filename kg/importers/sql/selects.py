@@ -84,6 +84,7 @@ def _owner(column: exp.Column, scope: Scope) -> int | None:
 
 
 def ordering(node: exp.Expr, output: Relation, scope: Scope) -> Value:
+    """What decides the order of the rows, and how many are taken."""
     keys: list[Value] = []
     for clause in ("order", "sort", "cluster"):
         for key in node.args[clause].expressions if node.args.get(clause) else ():
@@ -92,7 +93,9 @@ def ordering(node: exp.Expr, output: Relation, scope: Scope) -> Value:
                 keys.append(output.everything())
             else:
                 keys += _keys(key, output, scope, True)
-    return combined(keys).steering(Subtype.SORT)
+    limits = [limit for clause in ("limit", "offset") if (limit := node.args.get(clause))]
+    counts = (part for limit in limits for part in limit.iter_expressions() if part.find(exp.Query, exp.Parameter))
+    return combined([combined(keys).steering(Subtype.SORT), steer(counts, Subtype.FILTER, scope)])
 
 
 def _keys(node: exp.Expr, output: Relation, scope: Scope, outputs_first: bool) -> list[Value]:

@@ -117,6 +117,13 @@ def struct(fields: Iterable[tuple[str, Value]]) -> Value:
     return Value(whole.origins, whole.tables, whole.gaps, parts).shallow()
 
 
+def blurred(value: Value, parts: Iterable[Value], *, builds: bool = False) -> Value:
+    """A function's result, if it `builds` an object or a struct went in: its fields are not known apart."""
+    if (builds or any(part.fields for part in parts)) and len(value.origins) > 1:
+        return Value(value.origins, value.tables, value.gaps, (("", value),))
+    return value
+
+
 def field_of(value: Value, name: str) -> Value:
     for field, inner in value.fields:
         if field.lower() == name.lower():
