@@ -136,13 +136,12 @@ def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryR
     # On the first line, so that the lines in an error message are the user's own.
     unknown = (name for name in PREFIXES if not re.search(rf"(?im)^\s*PREFIX\s+{name}:", written))
     text = "".join(f"PREFIX {name}: <{PREFIXES[name]}> " for name in unknown) + written
-    trial = checked(text)
+    form, variables = _checked(text)
     try:
-        if isinstance(trial, ox.QuerySolutions):
-            variables = tuple(variable.value for variable in trial.variables)
+        if form is ox.QuerySolutions:
             rows = tuple(tuple(row[name] for name in variables) for row in store.select(text))
             return QueryResult(variables, rows, world=_header(written, "world") or None)
-        if isinstance(trial, ox.QueryTriples):
+        if form is ox.QueryTriples:
             return QueryResult(triples=tuple(store.construct(text)))
         return QueryResult(boolean=store.ask(text))
     except RuntimeError as error:
@@ -151,8 +150,14 @@ def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryR
         raise QueryError(f"the query failed: {error}") from None
 
 
-def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
-    """The query's answer on an empty store, which gives its form. Raises QueryError for one that may not run.
+def _form(text: str) -> tuple[type, tuple[str, ...]]:
+    """Oxigraph's result must die on this thread, so it is kept out of frames that a traceback could hold on to."""
+    trial = ox.Store().query(text)
+    return type(trial), tuple(v.value for v in trial.variables) if isinstance(trial, ox.QuerySolutions) else ()
+
+
+def _checked(text: str) -> tuple[type, tuple[str, ...]]:
+    """The type and the variables of the query's answer. Raises QueryError for one that may not run.
 
     Oxigraph cannot turn SERVICE off, and another parser might read the text differently. So its own parser is
     given the query with that word misspelt throughout: only where the word is a keyword does that break the syntax.
@@ -160,7 +165,7 @@ def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
     spelt = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
     try:
         ox.Store().query(_SERVICE.sub(lambda match: f"{match[0][:-1]}_", spelt))
-        trial = ox.Store().query(text)
+        form = _form(text)
     except (SyntaxError, RuntimeError, UnicodeError) as error:
         if _SERVICE_CLAUSE.search(spelt):
             raise QueryError("SERVICE is refused: a query never causes a network request") from None
@@ -171,4 +176,4 @@ def checked(text: str) -> ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples:
     if split(spelt).names_graphs:
         # Some servers fetch the graph that it names, and the embedded index would answer from an empty one.
         raise QueryError("FROM is refused: a query asks the one lineage graph. With --endpoint, --graph names it.")
-    return trial
+    return form

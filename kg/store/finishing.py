@@ -13,6 +13,10 @@ from kg.store.replies import Solution
 # VALUES cannot hold a blank node, so one passes through it as an IRI.
 _BLANK = "urn:lineage-kg:blank:"
 _ROWS_PER_TEMPLATE = 5000
+_UNORDERED = (
+    "the server cuts this result, and its pages can be put in order only by variables that the query selects. "
+    "Select what it is ordered by, or leave out ORDER BY."
+)
 
 
 def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
@@ -25,18 +29,14 @@ def _table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
 
 def ordered(query: Clauses, names: Sequence[str], rows: Iterable[Solution]) -> list[Solution]:
     keys, place = variables(query.order), "lineage_kg_place"
-    refusal = QueryError(
-        "the server cuts this result, and its pages can be put in order only by variables that the query selects. "
-        "Select what it is ordered by, or leave out ORDER BY."
-    )
     if not keys or not set(keys) <= set(names):
-        raise refusal
+        raise QueryError(_UNORDERED)
     listed = list(rows)
     table = _table([*keys, place], ([*(row[key] for key in keys), number] for number, row in enumerate(listed)))
     try:
         places = ox.Store().query(f"{query.prologue} SELECT ?{place} {{ {table} }} {query.order}")
     except SyntaxError:
-        raise refusal from None
+        raise QueryError(_UNORDERED) from None
     return [listed[int(row[place].value)] for row in cast(ox.QuerySolutions, places)]
 
 
