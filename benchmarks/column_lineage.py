@@ -20,6 +20,7 @@ PIPELINES = {
     "dbt": ROOT / "examples" / "dbt",
     "airflow": ROOT / "examples" / "airflow",
     "fleet": ROOT / "tests" / "dbt" / "captured" / "fleet",
+    "saas": ROOT / "tests" / "dbt" / "captured" / "saas",
 }
 
 # It runs in an interpreter of its own, since sqllineage's dependencies need not agree with ours.
@@ -111,9 +112,18 @@ def sqllineage(folder: Path, python: str) -> Edges | None:
             statements.update((dialect, part) for part in sql["query"].split(";"))
             for dataset in event["inputs"] + event["outputs"]:
                 schemas[dataset["name"]] = [column["name"] for column in dataset["facets"]["schema"]["fields"]]
+    # Without events, the SQL comes from the manifests. Those that `docs generate` wrote have a catalog beside them.
+    for path in () if statements else sorted(folder.rglob("manifest.json*")):
+        manifest = json.loads(_text(path))
+        for node in () if any(path.parent.glob("catalog.json*")) else manifest["nodes"].values():
+            if node["resource_type"] == "model" and node["relation_name"] and node.get("compiled_code"):
+                sql = f"create table {node['relation_name']} as {node['compiled_code']}"
+                statements.add((manifest["metadata"]["adapter_type"], sql))
     for catalog in (json.loads(_text(path)) for path in sorted(folder.rglob("catalog.json*"))):
         for table in {**catalog["nodes"], **catalog["sources"]}.values():
             schemas[".".join(table["metadata"][key] for key in ("database", "schema", "name"))] = list(table["columns"])
+    if not schemas:
+        return Edges()
     database = next(iter(schemas)).partition(".")[0]
     schemas |= {name.partition(".")[2]: columns for name, columns in schemas.items()}
     job = json.dumps({"statements": sorted(statements), "schemas": schemas})

@@ -10,7 +10,7 @@ from kg.model.documents import Document
 from tests.support import EXAMPLES
 
 SHOP = EXAMPLES / "dbt"
-FLEET, LIBRARY = (Path(__file__).parent / "captured" / name for name in ("fleet", "library"))
+FLEET, LIBRARY, SAAS = (Path(__file__).parent / "captured" / name for name in ("fleet", "library", "saas"))
 
 
 def model(name, sql, *depends, kind="model", **more):

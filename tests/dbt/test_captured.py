@@ -11,7 +11,7 @@ from benchmarks.column_lineage import TRUTH, ours, truth
 from kg.importers.formats import derive
 from kg.model.references import THIS_PROGRAM
 from kg.model.runs import QualityResult
-from tests.dbt.artifacts import FLEET, LIBRARY, SHOP, documents
+from tests.dbt.artifacts import FLEET, LIBRARY, SAAS, SHOP, documents
 from tests.support import Command, pairs, public, stored_bytes
 
 
@@ -36,6 +36,24 @@ def test_snapshots_contracts_files_and_macro_hooks(store):
     store.ingest(FLEET)
     assert ours(store) == truth(TRUTH / "fleet.txt")
     assert store.validate().conforms
+
+
+def test_pivots_recursion_lambdas_and_laterals(store):
+    store.ingest(SAAS)
+    assert ours(store) == truth(TRUTH / "saas.txt")
+
+
+def test_without_a_catalog_no_edge_is_guessed(store):
+    store.ingest(SAAS / "1-build")
+    found, true = ours(store), truth(TRUTH / "saas.txt")
+    assert found.tables == true.tables
+    assert found.typed < true.typed
+    blind = {gap.at.name for gap in store.trace("saas.main.account_health").gaps if gap.cause == "unparsed-code"}
+    assert blind == {"saas.main.events", "saas.main.stg_subscriptions"}
+
+
+def test_an_incremental_model_that_reads_itself_has_not_drifted(shop):
+    assert shop.query("drift").rows == ()
 
 
 @pytest.mark.parametrize("files", [["events.jsonl"], ["manifest.json", "run_results.json"]])
@@ -107,6 +125,7 @@ def test_reconcile_shows_an_unread_dependency_and_a_hard_coded_table(store):
     assert tables(answer.not_observed) == {"lib.raw.unused -> lib.main.loans_wide", "lib.main.overdue -> lib.main.py"}
     assert tables(answer.unplanned) == {"lib.raw.hard -> lib.main.loans_wide"}
     assert not [item for item in answer.not_observed if item.kind == "component"]
+    assert ("unplanned input", "lib.raw.hard") in {(row[2].value, row[3].value) for row in store.query("drift").rows}
 
 
 def test_the_false_edge_of_each_producer_is_listed(shop, airflow):
