@@ -60,7 +60,10 @@ class PinReading:
     def in_words(self, value: PinValue) -> str:
         if isinstance(value, Id):
             definition = self.graph.records.one(Definition, value)
-            return f"{definition.pipeline} {definition.version} ({definition.digest})" if definition else str(value)
+            if definition is None:
+                return str(value)
+            digest = "" if definition.version == definition.digest else f" ({definition.digest})"
+            return f"{definition.pipeline} {definition.version}{digest}"
         if isinstance(value, Interval):
             return f"{format_time(value.start)} to {format_time(value.end)}"
         if isinstance(value, Logic):
