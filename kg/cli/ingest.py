@@ -15,7 +15,7 @@ from kg.workspace import Workspace
 
 
 @click.command()
-@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
 @click.option("--dry-run", is_flag=True, help="Read and validate, and write nothing.")
 @click.option("--strict", is_flag=True, help="Refuse input on warnings too.")
 @click.option("--namespace", help="The namespace for inputs that name none.")

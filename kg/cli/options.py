@@ -1,5 +1,6 @@
 """The options that commands share."""
 
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -10,6 +11,7 @@ from kg.store.address import GRAPH
 from kg.workspace import Workspace
 
 Handler = Callable[..., None]
+_UNDECODED = re.compile("[\ud800-\udfff]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 namespace_option = click.option("--namespace", help="The dataset's namespace, where two share the name.")
@@ -24,9 +26,20 @@ def with_store(handler: Handler) -> Handler:
 
     @wraps(handler)
     def call(store: str | None, **arguments: Any) -> None:
-        handler(Workspace(store or click.get_current_context().find_root().params.get("store")), **arguments)
+        context = click.get_current_context()
+        _refuse_undecodable(context)
+        handler(Workspace(store or context.find_root().params.get("store")), **arguments)
 
     return _store_option(call)
+
+
+def _refuse_undecodable(context: click.Context) -> None:
+    """A file's name may be any bytes. Every other argument must be text."""
+    for parameter in context.command.params:
+        given = context.params.get(parameter.name or "")
+        for value in given if isinstance(given, tuple) else (given,):
+            if isinstance(value, str) and _UNDECODED.search(value) and not isinstance(parameter.type, click.Path):
+                raise click.BadParameter("it is not UTF-8. Check the terminal's encoding.", context, parameter)
 
 
 def question(handler: Handler) -> Handler:

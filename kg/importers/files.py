@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 from kg.errors import InputError
@@ -18,6 +19,7 @@ from kg.errors import InputError
 STDIN = "-"
 READ_ERRORS = (OSError, EOFError, zlib.error, UnicodeError)
 _HEAD_BYTES = 65_536
+_BYTES_A_READ, _BYTES_IN_MEMORY = 2**22, 2**27
 
 
 @dataclass(frozen=True)
@@ -110,10 +112,14 @@ class Source:
         return io.TextIOWrapper(self.stream, self.encoding, errors="surrogateescape")
 
     def read(self, limit: int) -> bytes:
-        content = self.stream.read(limit + 1)
-        if len(content) > limit:
-            raise InputError(f"it is larger than the limit of {limit // 2**20} MB", self.name)
-        return content
+        """The whole content. One past the limit is refused without having been held in memory."""
+        with SpooledTemporaryFile(_BYTES_IN_MEMORY) as held:
+            while part := self.stream.read(_BYTES_A_READ):
+                if held.tell() + len(part) > limit:
+                    raise InputError(f"it is larger than the limit of {limit // 2**20} MB", self.name)
+                held.write(part)
+            held.seek(0)
+            return held.read()
 
 
 @contextmanager

@@ -38,6 +38,8 @@ def _read_file(named: Named, options: Options, postponed: list[tuple[int, Named]
                 yield from form.read(source, options)
     except InputError as error:
         yield refusal(error.reason, error.source or named.name, error.line)
+    except MemoryError:
+        yield refusal("there is not enough memory to read it", named.name)
     except READ_ERRORS as error:
         yield refusal(f"it cannot be read: {getattr(error, 'strerror', None) or error}", named.name)
 

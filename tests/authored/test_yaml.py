@@ -240,3 +240,10 @@ def test_a_time_comes_out_in_utc(text, assumed):
 def test_a_doubtful_date_is_not_guessed(text):
     with pytest.raises(DateError):
         read_moment(text)
+
+
+def test_an_escaped_emoji_is_one_character_and_half_of_one_is_refused(store):
+    record(store, boundaries=[{"dataset": "drop 😀", "cause": "other"}])
+    assert [dataset.name for dataset in store.datasets().datasets] == ["drop 😀"]
+    [fault] = violations(offer(store, boundaries=[{"dataset": "drop \ud83d", "cause": "other"}]))
+    assert (fault.line, "half a character" in fault.message) == (5, True)

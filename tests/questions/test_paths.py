@@ -163,6 +163,7 @@ def test_a_snapshot_trace_follows_equal_pins_and_infers_across_a_read_with_no_pi
         (["depends", "orders", "qqq"], "no dataset is named"),
         (["explain", "ffff> } #"], "no assertion has the id"),
         (["reproducible"], "give a run"),
+        (["trace", "orders", "--column", "caf\udce9"], "not UTF-8"),
     ],
 )
 def test_a_question_that_cannot_be_asked_exits_2_with_one_message(store, run, arguments, said):

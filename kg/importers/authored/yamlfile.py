@@ -96,7 +96,7 @@ class _Builder:
         if isinstance(event, events.ScalarEvent):
             self._size += len(event.value)
             # YAML trims plain spaces from unquoted text, and a no-break space looks just the same.
-            text = event.value if event.style else event.value.strip()
+            text = self._whole_characters(event.value, line) if event.style else event.value.strip()
             node = Node(text, line, blank=not event.style and text in _NULLS)
         elif isinstance(event, events.SequenceStartEvent):
             node = Node(self._children(depth), line)
@@ -108,6 +108,15 @@ class _Builder:
             self._anchors[event.anchor] = node, self._size - size, self._deepest - depth
         self._deepest = max(deepest, self._deepest)
         return node
+
+    def _whole_characters(self, text: str, line: int) -> str:
+        """JSON escapes an emoji as two halves, and the parser does not join them."""
+        halves = text.encode("utf-16", "surrogatepass")
+        try:
+            return halves.decode("utf-16")
+        except UnicodeDecodeError:
+            self._context.fault(line, "a \\u escape stands for half a character. Write the character itself.")
+            return halves.decode("utf-16", "replace")
 
     def _reach(self, depth: int, line: int) -> None:
         self._deepest = max(self._deepest, depth)
