@@ -31,6 +31,11 @@ CREATE TABLE IF NOT EXISTS refused (
     digest TEXT PRIMARY KEY, received_at TEXT NOT NULL, content TEXT NOT NULL, findings TEXT NOT NULL
 );
 """
+# One statement, since the thread that writes must win back the GIL from the busy receiver after each.
+_ADD = """
+INSERT INTO waiting SELECT NULL, key, ?, value FROM json_each(?) AS sent
+WHERE coalesce((SELECT max(seq) FROM waiting) - (SELECT min(seq) FROM waiting) + 1, 0) < ?
+"""
 
 
 class Waiting(NamedTuple):
@@ -86,12 +91,10 @@ class Inbox:
             if self._db.in_transaction:
                 self._db.execute("ROLLBACK")
 
-    def add(self, frozen: Iterable[tuple[str, str]]) -> None:
-        """Each document's digest and frozen content. They are on disk when this returns, at the cost of one sync."""
-        received = format_time(now())
-        with self._transaction():
-            rows = ((digest, received, content) for digest, content in frozen)
-            self._db.executemany("INSERT INTO waiting VALUES (NULL, ?, ?, ?)", rows)
+    def add(self, frozen: dict[str, str], backlog: int) -> bool:
+        """Frozen documents, by digest. They are on disk when this returns True, and not taken if so many wait."""
+        values = (format_time(now()), json.dumps(frozen, ensure_ascii=False), backlog)
+        return self._db.execute(_ADD, values).rowcount > 0
 
     def span(self) -> range:
         """The numbers of the events that wait. They leave in order, so there is no hole."""

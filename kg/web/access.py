@@ -1,4 +1,4 @@
-"""Who may ask what. Every request passes here first, and every response leaves with the same protective headers."""
+"""Who may ask what. Every request passes here first, and every read leaves with the same protective headers."""
 
 import base64
 import hashlib
@@ -18,9 +18,9 @@ _POLICY = (
     b"default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
     b"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_NOT_KEPT_OR_SNIFFED = [(b"cache-control", b"no-store"), (b"x-content-type-options", b"nosniff")]
 _FOR_BROWSERS = [
-    *_NOT_KEPT_OR_SNIFFED,
+    (b"cache-control", b"no-store"),
+    (b"x-content-type-options", b"nosniff"),
     (b"content-security-policy", _POLICY),
     (b"cross-origin-opener-policy", b"same-origin"),
     (b"cross-origin-resource-policy", b"same-origin"),
@@ -60,10 +60,11 @@ class Guard:
 
         async def send_protected(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *(_NOT_KEPT_OR_SNIFFED if writes else _FOR_BROWSERS)]
+                message["headers"] = [*message["headers"], *_FOR_BROWSERS]
             await send(message)
 
-        await (self._refusal(scope, writes) or self._app)(scope, receive, send_protected)
+        # A browser never shows or keeps the receiver's answer, and each header costs it time.
+        await (self._refusal(scope, writes) or self._app)(scope, receive, send if writes else send_protected)
 
     def _refusal(self, scope: Scope, writes: bool) -> Response | None:
         headers = Headers(scope=scope)

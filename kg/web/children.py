@@ -10,8 +10,9 @@ async def start(module: str, *arguments: str) -> asyncio.subprocess.Process:
     # -P keeps the working folder off the import path.
     command = (sys.executable, "-P", "-m", module, *arguments)
     pipe = asyncio.subprocess.PIPE
-    # In a session of its own, Ctrl-C reaches only the server, which then ends its children in order.
-    return await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, start_new_session=True)
+    # In a group of its own, Ctrl-C reaches only the server, which then ends its children in order. Not in a session
+    # of its own: Linux shares the processor equally among sessions, and a child's low priority would count for nothing.
+    return await asyncio.create_subprocess_exec(*command, stdin=pipe, stdout=pipe, process_group=0)
 
 
 async def kill(child: asyncio.subprocess.Process) -> None:

@@ -53,5 +53,8 @@ def _derive_for_ever(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    # Where cores are few, a producer that waits for its answer comes first.
+    if sys.platform != "win32":
+        os.nice(5)
     threading.Thread(target=_end_with_the_server, daemon=True).start()
     _derive_for_ever(Path(sys.argv[1]))

@@ -61,7 +61,7 @@ class GroupCommit:
     async def _write_groups(self) -> None:
         while self._next:
             group, self._next = self._next, []
-            events = [event for part, _ in group for event in part]
+            events = dict(event for part, _ in group for event in part)
             refusal: HTTPException | None = overloaded("the event could not be stored", 5)
             try:
                 refusal = await asyncio.get_running_loop().run_in_executor(self._thread, self._write, events)
@@ -72,11 +72,10 @@ class GroupCommit:
                     if not done.cancelled():
                         done.set_result(refusal)
 
-    def _write(self, events: list[Frozen]) -> HTTPException | None:
-        if len(self._inbox.span()) >= self._backlog:
-            return overloaded(f"{self._backlog} events are waiting to be derived", 2)
-        self._inbox.add(events)
-        return None
+    def _write(self, events: dict[str, str]) -> HTTPException | None:
+        if self._inbox.add(events, self._backlog):
+            return None
+        return overloaded(f"{self._backlog} events are waiting to be derived", 2)
 
 
 class Receiver:
@@ -90,7 +89,8 @@ class Receiver:
         read = await self._take(request, batch=False)
         if read.faults:
             raise HTTPException(400, f"the event cannot be read: {read.faults[0]}")
-        return JSONResponse({"status": "success", "warnings": read.warnings})
+        # The protocol asks for no body, and one costs a second packet for each event.
+        return JSONResponse({"status": "success", "warnings": read.warnings}) if read.warnings else Response()
 
     async def batch(self, request: Request) -> Response:
         read = await self._take(request, batch=True)

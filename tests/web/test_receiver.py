@@ -156,6 +156,11 @@ def test_a_batch_names_the_events_that_failed_and_keeps_the_rest(app, store):
     assert [client.post(BATCH, json=body).status_code for body in ([{}], GOOD, [{}] * 10_001)] == [400, 400, 413]
 
 
+def test_a_sender_is_told_of_a_part_that_was_not_read(app):
+    reply = app().post(LINEAGE, json=event("START", "r", 0, homemade={"a": 1}))
+    assert reply.json()["warnings"] == ["The run facet 'homemade' is not read."]
+
+
 def test_a_path_with_a_slash_too_many_is_an_error_and_no_redirect(app):
     assert app().post(f"{LINEAGE}/", json=GOOD).status_code == 404
 
