@@ -8,7 +8,8 @@ from kg.importers.sql.lexer import words
 _MASKING = words(
     "md5 md5digest md5numberlower64 md5numberupper64 md5_hex md5_binary md5_number sha sha1 sha1digest sha2 "
     "sha2digest sha1_hex sha2_hex sha224 sha256 sha384 sha512 hash hashagg hashbytes hashtext standardhash "
-    "ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 murmur3 fnv_hash func_sha1"
+    "hashtextextended ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 "
+    "murmur3 fnv_hash func_sha1"
 )
 # Ciphers hide a value or bring it back. A count shows no value, yet may tell whether there was one.
 _MAY_MASK = words("encrypt encryptraw decrypt decryptraw count count_big approxdistinct")
@@ -16,7 +17,7 @@ _AGGREGATES = words(
     "count_big every json_agg jsonb_agg json_object_agg jsonb_object_agg json_group_array jsonarrayagg "
     "jsonobjectagg xmlagg map_agg multimap_agg histogram product geometric_mean arbitrary collect_list "
     "collect_set list stdev stdevp var varp mean try_sum try_avg percentile checksum_agg range_agg fsum "
-    "favg ratio_to_report"
+    "favg ratio_to_report entropy mad weighted_avg wavg geomean kahan_sum"
 )
 # Built-in functions that sqlglot has no class for. Any other such function may be the user's, and may mask.
 _PLAIN = words(
@@ -24,7 +25,7 @@ _PLAIN = words(
     "json_build_array jsonb_build_array jsonb_extract_path_text jsonb_array_length json_array_length "
     "regexp_match regexp_matches regexp_split_to_array make_date make_timestamp date_part timezone isdate "
     "isnumeric datename datalength str try_parse parse quote_ident string_to_array from_json to_char nvl "
-    "date_format"
+    "date_format try_strptime list_sum list_avg list_aggregate window"
 )
 _BUILDERS = words(
     "json_build_object jsonb_build_object json_build_array jsonb_build_array jsonobject jsonarray "

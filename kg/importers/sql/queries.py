@@ -6,7 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from kg.importers.sql.pivots import pivoted
-from kg.importers.sql.relations import Relation, UnsupportedError, opaque, stacked, stacked_by_name
+from kg.importers.sql.relations import Relation, UnsupportedError, numbered, opaque, stacked, stacked_by_name
 from kg.importers.sql.scope import Scope
 from kg.importers.sql.selects import ordering, select
 from kg.importers.sql.sources import alias_of, holding, values_relation, with_sources
@@ -23,7 +23,8 @@ def query(node: exp.Expr, scope: Scope, modify: Modify) -> Relation:
     scope.session.spend()
     scope = with_ctes(node, scope)
     if isinstance(node, exp.Select):
-        return select(node, scope)
+        result = select(node, scope)
+        return numbered(result) if scope.session.dialect.name == "duckdb" else result
     if isinstance(node, exp.Values):
         return values_relation(node, scope)
     if isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):

@@ -132,6 +132,22 @@ class Relation:
         return Relation(tuple(items), self.rows)
 
 
+def numbered(relation: Relation) -> Relation:
+    """With a repeated name made unique as DuckDB does it: id, id_1, id_2."""
+    taken: set[str] = set()
+    items = list(relation.items)
+    last: dict[str, int] = {}
+    for at, item in enumerate(items):
+        if isinstance(item, Column) and item.name and not item.hidden:
+            name, key = item.name, item.name.lower()
+            while name.lower() in taken:
+                last[key] = last.get(key, 0) + 1
+                name = f"{item.name}_{last[key]}"
+            taken.add(name.lower())
+            items[at] = replace(item, name=name) if name != item.name else item
+    return Relation(tuple(items), relation.rows) if last else relation
+
+
 def the_one(name: Name, candidates: list[Value]) -> Value | None:
     if len(set(candidates)) > 1:
         return combined(candidates).doubted(f"column {name.text} could come from more than one place")

@@ -1,5 +1,6 @@
 """Puts rows into a table: as edges where the table lasts, and into the session where it is temporary."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -31,7 +32,7 @@ class Writer:
             self.session.temporaries[place.table] = Temporary(relation)
             return
         known = self.session.catalog.columns(place.table.parts)
-        relation = self._respelled(Relation(tuple(relation.shown), relation.rows), known)
+        relation = self._respelled(_without_repeats(relation), known)
         names = self.session.defined[place.table] = names_of(relation)
         if names:
             self.effects.outputs.append(Output(place.table, names))
@@ -100,6 +101,13 @@ class Writer:
             else:
                 items[at] = replace(items[at], value=one_of([*before, item.value]))
         return Relation(tuple(items), combined([old.rows, new.rows]))
+
+
+def _without_repeats(relation: Relation) -> Relation:
+    """No table has two columns of one name, and it is not known what the engine made of them."""
+    counts = Counter(item.name for item in relation.shown if isinstance(item, Column))
+    items = (replace(i, name=None) if isinstance(i, Column) and counts[i.name] > 1 else i for i in relation.shown)
+    return Relation(tuple(items), relation.rows)
 
 
 def names_of(relation: Relation) -> tuple[str, ...] | None:
