@@ -150,14 +150,6 @@ class Inbox:
             self._db.executemany("DELETE FROM refused WHERE digest = ?", ((digest,) for digest in digests))
         self._wipe()
 
-    def copy_to(self, folder: Path) -> None:
-        """A consistent copy, also while the receiver writes."""
-        target = sqlite3.connect(folder / INBOX)
-        try:
-            self._db.backup(target)
-        finally:
-            target.close()
-
 
 def _finding(fields: dict[str, str]) -> Finding:
     severity = Severity(fields["severity"])

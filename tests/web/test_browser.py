@@ -160,7 +160,7 @@ def test_a_dossier_keeps_its_style_with_no_server_and_prints(page, showcase, tmp
     page.goto((tmp_path / "dossier.html").as_uri())
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 673, "height": 1000})
-    expect(page.locator(".picture .a-manual .stroke")).to_have_css("stroke-width", "3px")
+    expect(page.locator(".picture .a-manual .stroke")).to_have_css("stroke-width", "3.5px")
     assert page.locator(".scroll, main").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
 
 

@@ -67,12 +67,14 @@ def test_the_real_client_delivers_airflow_and_the_answers_equal_those_from_the_f
     assert store.ingest(EXAMPLES / "airflow", dry_run=True).accepted == 0
 
 
-def test_events_are_derived_with_nobody_asking_and_the_command_line_works_meanwhile(live):
+def test_events_are_derived_with_nobody_asking_and_the_command_line_works_meanwhile(live, monkeypatch):
     server, workspace = live
+    monkeypatch.setenv("OPENLINEAGE_URL", server.url)
+    monkeypatch.setenv("OPENLINEAGE_API_KEY", WRITE)
     ends = {"inputs": [InputDataset("db", "sent.in")], "outputs": [OutputDataset("db", "sent.out")]}
     run_id = "0190a5f2-0000-7000-8000-000000000001"
     typed = RunEvent(eventType=RunState.COMPLETE, eventTime=at(0), run=Run(run_id), job=Job("jobs", "send"), **ends)
-    OpenLineageClient(transport=_transport(server)).emit(typed)
+    OpenLineageClient().emit(typed)
     until(lambda: not server.get("/healthz").json()["deriving"])
 
     run = Command(workspace)
