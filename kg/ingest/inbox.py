@@ -95,6 +95,15 @@ def count_refused(folder: Path) -> int:
         return inbox.count_refused()
 
 
+def refused_runs(folder: Path) -> frozenset[str]:
+    """The ids of the runs, parents and roots that refused events name. Their record is known to lack something."""
+    if not (folder / INBOX).is_file():
+        return frozenset()
+    with opened(folder) as inbox:
+        keys = [key for kept in inbox.refused() for key in kept.document.keys]
+    return frozenset(key.removeprefix("run:") for key in keys if key.startswith("run:"))
+
+
 def list_refused(folder: Path, wanted: Sequence[str] = ()) -> tuple[RefusedEvent, ...]:
     """All, or those whose ids start as given."""
     events: list[RefusedEvent] = []

@@ -1,6 +1,7 @@
 """The process in which users' SPARQL runs. Oxigraph cannot stop a query, and so the process is what gets stopped.
 
-It reads a job from a line of JSON, and writes a line of JSON with the answer's status and size, and then the answer.
+It writes an empty line when it is ready, and reads a job from a line of JSON. It then writes a line of JSON with the
+answer's status and size, and the answer.
 """
 
 import json
@@ -135,7 +136,7 @@ def _work(megabytes: int, seconds: float) -> None:
     threading.Thread(target=_watch, args=(megabytes * 2**20, busy), daemon=True).start()
     if sys.platform != "win32":
         os.nice(5)
-    for line in sys.stdin.buffer:
+    while line := _next_job():
         job, folder, position = json.loads(line)
         busy.set()
         # The server enforces the time. The alarm is for a query that outlives the server and never yields the GIL.
@@ -151,7 +152,12 @@ def _work(megabytes: int, seconds: float) -> None:
         # Memory that a large query leaves in use would count against the next one.
         head = {"status": status, "type": kind, "size": len(body), "spent": _resident() > megabytes * 2**18}
         sys.stdout.buffer.writelines([json.dumps(head).encode(), b"\n", body])
-        sys.stdout.buffer.flush()
+
+
+def _next_job() -> bytes:
+    sys.stdout.buffer.write(b"\n")
+    sys.stdout.buffer.flush()
+    return sys.stdin.buffer.readline()
 
 
 def _set_alarm(seconds: int) -> None:

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from starlette.exceptions import HTTPException
 
 from kg.web import children, worker
+from kg.web.bodies import overloaded
 from kg.web.checkpoints import Checkpoint, Checkpoints
 from kg.web.desk import Desk
 from kg.web.settings import Settings
@@ -39,6 +40,8 @@ class Workers:
             child, spent = await self._worker(), True
             try:
                 status, answer, spent = await self._ask(child, job, checkpoint)
+            except asyncio.CancelledError:
+                raise overloaded("the server is stopping", 5) from None
             finally:
                 if spent:
                     await children.kill(child)
@@ -60,6 +63,8 @@ class Workers:
         assert child.stdout is not None
         seconds, megabytes = self._settings.query_seconds, self._settings.query_megabytes
         try:
+            # The time that a process takes to start is not the query's.
+            await child.stdout.readuntil()
             async with asyncio.timeout(seconds):
                 child.stdin.write(json.dumps([vars(job), str(checkpoint.folder), checkpoint.position]).encode() + b"\n")
                 head = json.loads(await child.stdout.readuntil())

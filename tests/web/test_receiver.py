@@ -28,6 +28,12 @@ NO_SANDBOX = """
 <urn:team:NoSandbox> a sh:NodeShape ; lin:rule "no-sandbox" ; sh:targetClass lin:DatasetReference ;
     sh:property [ sh:path lin:namespace ; sh:not [ sh:hasValue "sandbox" ] ; sh:message "Not from the sandbox." ] .
 """
+CLOSED = """
+namespace: jobs
+perimeters:
+  - {id: P, revision: 1, systems: [db], granularity: [dataset], world: closed, agent: Steward, date: 2026-09-01,
+     scope: {run: R, capturer: %s, interval: {start: 2026-03-01, end: 2026-03-01}, components: [R]}}
+"""
 
 
 def _transport(server, **more):
@@ -236,6 +242,23 @@ def test_a_refused_event_is_kept_listed_and_can_be_tried_again(refusing, store, 
     store.shapes(remove="team.ttl")
     assert run.json("refused", "--retry") == {"events": [], "accepted": 1, "dropped": 0}
     assert pairs(store.edges().edges) == [("a", "b"), ("toy", "c")]
+
+
+@pytest.mark.xfail(strict=True, reason="a closed perimeter does not look at refused events")
+def test_a_run_with_a_refused_event_gets_no_closed_answer(refusing, store, run, tmp_path):
+    start, end = job("R", 10, ["a"], ["out"])
+    refusing.post(BATCH, json=[start, event("RUNNING", "R", 10.5, ["b", table("toy", "sandbox")], ["out"]), end])
+    capturer = store.explain(store.trace("out").edges[0].id).captured_by
+    (tmp_path / "closed.yaml").write_text(CLOSED % json.dumps(capturer))
+    assert store.ingest(tmp_path / "closed.yaml").rejected == 0
+    assert inbox.refused_runs(store.path) == {"play", "R"}
+
+    asked = {"target": "out", "source": "b", "run": "R"}
+    assert store.depends(**asked).verdict == "unknown"
+    assert refusing.get("/api/v1/depends", params=asked).json()["verdict"] == "unknown"
+    assert store.trace("out", run="R").world == "open"
+    run("refused", "--drop", *(kept["id"] for kept in run.json("refused")["events"] if kept["run"] == "R"))
+    assert store.depends(**asked).verdict == "no"
 
 
 def test_a_refused_event_can_be_erased(refusing, store, run):

@@ -3,6 +3,7 @@
 import io
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 import rdflib
 from rdflib.plugins.stores.sparqlstore import SPARQLStore
@@ -11,8 +12,8 @@ from SPARQLWrapper import GET, JSON, POST, POSTDIRECTLY, URLENCODED, XML, SPARQL
 
 from kg.model.times import format_time, now
 from tests.exchange.mocks import Mock
-from tests.support import event, feed
-from tests.web.support import Page, serving
+from tests.support import event
+from tests.web.support import PATIENCE, serving, until
 
 LIN = rdflib.Namespace("urn:lineage-kg:ns#")
 NAMES = """PREFIX lin: <urn:lineage-kg:ns#>
@@ -109,27 +110,26 @@ def test_updates_service_load_and_from_are_refused_and_reach_nothing(site):
     assert site.sparql("ASK { ?s ?p ?o FILTER NOT EXISTS { <urn:x> ?q ?r } }").json()["boolean"] is True
 
 
-def test_a_runaway_query_is_stopped_while_other_requests_go_on(store):
-    feed(store, event("COMPLETE", "first", 0, ["a"], ["b"]))
-    with serving(store, "--query-seconds", "3") as server, ThreadPoolExecutor(2) as pool:
-        runaway, on_the_page = pool.submit(server.sparql, RUNAWAY), pool.submit(server.get, "/query", query=RUNAWAY)
-        answered = 0
-        while not runaway.done():
-            server.send(event("COMPLETE", "second", 1, ["b"], ["c"]))
-            assert len(server.ask("edges")["edges"]) == 2
-            answered += not runaway.done()
-        assert answered > 1
-        assert (runaway.result().status_code, on_the_page.result().status_code) == (504, 504)
-        assert "time limit of 3 seconds" in Page(on_the_page.result().text).text
-        assert server.sparql('ASK { ?d lin:name "c" }').json()["boolean"] is True
-
-
-def test_a_query_past_the_memory_limit_gets_an_error_and_no_cut_result(store):
-    with serving(store, "--query-megabytes", "160") as server:
-        reply = server.sparql(GREEDY)
-        assert (reply.status_code, "memory limit" in reply.json()["error"]) == (507, True)
-        assert server.sparql("ASK " + "{" * 50_000 + "}" * 50_000).status_code in (400, 500, 507)
+def test_a_runaway_query_is_stopped_and_the_next_is_answered(store):
+    with serving(store, "--query-seconds", "1") as server:
+        reply = server.sparql(RUNAWAY)
+        assert (reply.status_code, "time limit of 1 seconds" in reply.json()["error"]) == (504, True)
         assert server.sparql("ASK {}").json()["boolean"] is True
+
+
+def test_other_requests_go_on_beside_a_query_that_runs_and_one_that_takes_too_much_memory(store):
+    options = ("--query-seconds", str(PATIENCE), "--query-megabytes", "160")
+    with ThreadPoolExecutor(1) as pool, serving(store, *options) as server:
+        runaway = pool.submit(httpx.post, f"{server.url}/sparql", data={"query": RUNAWAY}, timeout=PATIENCE)
+        until(lambda: list(store.path.glob("index.oxigraph/checkpoints/*")))
+        greedy = server.sparql(GREEDY)
+        assert (greedy.status_code, "memory limit" in greedy.json()["error"]) == (507, True)
+        assert server.sparql("ASK " + "{" * 50_000 + "}" * 50_000).status_code in (400, 500, 507)
+        server.send(event("COMPLETE", "r", 0, ["a"], ["b"]))
+        assert len(server.ask("edges")["edges"]) == 1
+        assert server.sparql('ASK { ?d lin:name "b" }').json()["boolean"] is True
+        assert not runaway.done()
+    assert runaway.result().status_code == 503
 
 
 def test_a_query_sees_each_acknowledged_event_the_past_and_nothing_that_was_erased(store):
