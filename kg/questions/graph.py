@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
@@ -34,8 +34,10 @@ def not_found(what: str, suggestions: list[str], otherwise: str) -> NotFoundErro
 
 
 class Graph:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, refused_runs: Callable[[], Collection[str]] = frozenset) -> None:
         self.store = store
+        self.refused_runs = refused_runs
+        """Gives the ids of the runs and attempts of which an event was received, and refused."""
         self.records = querylib.decoder(store)
 
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:

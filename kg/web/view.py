@@ -54,7 +54,7 @@ class View(Workspace):
     @property
     def graph(self) -> Graph:
         if self._shared is None:
-            self._shared = Graph(self.session.index_at(self._as_of))
+            self._shared = Graph(self.session.index_at(self._as_of), self._refused_runs)
         return self._shared
 
     @contextmanager

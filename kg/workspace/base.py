@@ -91,7 +91,10 @@ class Base:
     @contextmanager
     def _graph(self) -> Iterator[Graph]:
         with self._store(for_questions=True) as store:
-            yield Graph(store)
+            yield Graph(store, self._refused_runs)
+
+    def _refused_runs(self) -> frozenset[str]:
+        return frozenset() if self._endpoint else inbox.refused_runs(self.path)
 
 
 def listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:

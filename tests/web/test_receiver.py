@@ -244,7 +244,6 @@ def test_a_refused_event_is_kept_listed_and_can_be_tried_again(refusing, store, 
     assert pairs(store.edges().edges) == [("a", "b"), ("toy", "c")]
 
 
-@pytest.mark.xfail(strict=True, reason="a closed perimeter does not look at refused events")
 def test_a_run_with_a_refused_event_gets_no_closed_answer(refusing, store, run, tmp_path):
     start, end = job("R", 10, ["a"], ["out"])
     refusing.post(BATCH, json=[start, event("RUNNING", "R", 10.5, ["b", table("toy", "sandbox")], ["out"]), end])
