@@ -1,13 +1,15 @@
 """Stages another store's records. They have no evidence here to be derived from, and are kept as they came."""
 
 from collections import defaultdict
-from itertools import groupby
+from datetime import datetime
+from itertools import groupby, permutations
 
 from kg.ingest.erasure import Erasure
 from kg.ingest.revision import IN_USE, SUPERSEDES, slot
 from kg.ingest.summary import Overlay
 from kg.ingest.writer import Change, Writer
 from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.codes import AssertionState
 from kg.model.datasets import BoundaryNode
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
@@ -27,6 +29,8 @@ _REPORTED_ON = (term("lin:Run"), term("lin:Attempt"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
 _ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
+_OVERTAKEN = term("lin:overtakenBy")
+_ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
 
 
 def stage_copy(writer: Writer, change: Change, document: Document) -> list[Finding]:
@@ -43,7 +47,9 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     copy.prefer_the_better_informed()
     writer.records.claim(document.keys[0], copy.put())
     copy.bar_retracted()
-    copy.offer_boundaries(triples)
+    decoder = Decoder(Overlay(EmbeddedStore(), triples).fetch)
+    copy.mark_overtaken(decoder)
+    copy.offer_boundaries(decoder, triples)
     return []
 
 
@@ -110,11 +116,13 @@ class _Copy:
                 continue
             first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
             # Cut as this store cuts its own records, so that an equal record is not stored twice.
-            entries = [records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, SUPERSEDES)], first)]
+            entries = [
+                records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, *_ADDED_LATER)], first)
+            ]
             entries += records.backdate(iri, first)
             claimed += [] if iri in permanent else entries
             claimed += [records.put(iri, [triple], first) for triple in triples if triple[1] == IN_USE]
-            for triple in (triple for triple in triples if triple[1] == SUPERSEDES):
+            for triple in (triple for triple in triples if triple[1] in _ADDED_LATER):
                 records.put(iri, [triple], first)
         return claimed
 
@@ -133,9 +141,21 @@ class _Copy:
             if iri in self._of_type[_ASSERTION] and iri in self._about:
                 self._writer.records.bar(slot(self._about[iri]))
 
-    def offer_boundaries(self, triples: list[Triple]) -> None:
+    def mark_overtaken(self, decoder: Decoder) -> None:
+        """One store may have confirmed an edge that the other had already ended. Both records stay."""
+        theirs = decoder.load(StateChange, sorted(self._of_type[_CHANGE]))
+        ours = Graph(self._writer.index).linking(StateChange, "changes", {found.changes for found in theirs})
+        dated: dict[str, list[tuple[datetime, StateChange]]] = defaultdict(list)
+        for found in {found.iri: found for found in (*ours, *theirs)}.values():
+            if found.occurred_at:
+                dated[found.changes].append((found.occurred_at, found))
+        now = literal(self._change.recorded_at)
+        for (confirmed, late), (closed, end) in (pair for found in dated.values() for pair in permutations(found, 2)):
+            if closed < confirmed and late.state is AssertionState.CONFIRMED and end.state is not late.state:
+                self._writer.records.put(late.iri, [(f"<{late.iri}>", _OVERTAKEN, f"<{end.iri}>")], now)
+
+    def offer_boundaries(self, decoder: Decoder, triples: list[Triple]) -> None:
         """Its boundaries may be resolved by writes here, and ours by its writes."""
-        decoder = Decoder(Overlay(EmbeddedStore(), triples).fetch)
         resolved = {o[1:-1] for _, p, o in triples if p == _RESOLVES}
         for kind in (BoundaryNode, Attempt, Materialization):
             self._change.revision.written += decoder.load(kind, sorted(self._of_type[class_term(kind)] - resolved))

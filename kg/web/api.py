@@ -14,7 +14,7 @@ from kg.web.view import View
 # Required and optional parameters. They are listed, not read off the verbs, since some verbs also take files' paths.
 QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "datasets": ((), ("text", "namespace")),
-    "runs": ((), ("run",)),
+    "runs": ((), ("run", "pipeline", "last")),
     "edges": ((), ("run",)),
     "trace": (("name",), parameters.TRACE),
     "impact": (("name",), parameters.TRACE),

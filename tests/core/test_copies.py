@@ -78,6 +78,18 @@ def test_a_retraction_travels_and_holds_against_later_events(store, other):
     assert other.edges().edges == ()
 
 
+@pytest.mark.parametrize("ending", ["retract", "tombstone"])
+@pytest.mark.parametrize("confirmer_first", [False, True])
+def test_an_ending_stands_against_a_later_confirmation_that_did_not_know_of_it(store, other, ending, confirmer_first):
+    for each in (store, other):
+        feed(each, job("j", 0, ["a"], ["b"]))
+    [edge] = store.edges().edges
+    getattr(store, ending)(edge.id, agent="data steward")
+    other.confirm(edge.id, agent="analyst")
+    exchange(*((other, store) if confirmer_first else (store, other)))
+    assert (store.edges().edges, other.edges().edges, "analyst" in store.export()) == ((), (), True)
+
+
 def test_a_run_that_has_ended_replaces_its_copy_from_when_it_had_not(store, other):
     start, end = job("j", 0, ["a"], ["b"])
     feed(store, start)

@@ -32,7 +32,12 @@ def to_document(
 def _tidy(value: Any) -> Any:
     """Producers write null for absent, and cut strings in the middle of a surrogate pair."""
     if isinstance(value, dict):
-        return {_tidy(key): _tidy(item) for key, item in value.items() if item is not None}
+        # Most keys and values are plain text, and a call for each would be a third of the cost of an event.
+        return {
+            key if key.isascii() else _tidy(key): item if type(item) is str and item.isascii() else _tidy(item)
+            for key, item in value.items()
+            if item is not None
+        }
     if isinstance(value, list):
         return [_tidy(item) for item in value if item is not None]
     return value if isinstance(value, str) and value.isascii() else representable(value)
