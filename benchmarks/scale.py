@@ -44,12 +44,11 @@ def probe(*arguments: object) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Figures:
+    store: Path
     events: int
     ingest: Spent
     insert: dict[str, Any]
-    trace: dict[str, Any]
     streamed: dict[str, Spent]
-    one_more: dict[str, Any]
 
 
 def measure(folder: Path, days: int) -> Figures:
@@ -57,14 +56,12 @@ def measure(folder: Path, days: int) -> Figures:
     print(f"measuring {days} days", file=sys.stderr)
     count = Estate().write(events, range(days))
     ingest = spend(*KG, "--store", store, "ingest", events)
-    streamed = {
-        f"`kg export --format {syntax}`": spend(*KG, "--store", store, "export", "--format", syntax, "-o", graph)
-        for syntax in ("turtle", "ntriples")
-    }
-    streamed["`kg verify`"] = spend(*KG, "--store", store, "verify")
-    insert, trace = probe("insert", graph), probe("trace", store)
+    export = (*KG, "--store", store, "export", "-o", graph, "--format")
+    streamed = {"export as N-Triples": spend(*export, "ntriples")}
+    insert = probe("insert", graph)
+    streamed |= {"export as Turtle": spend(*export, "turtle"), "`kg verify`": spend(*KG, "--store", store, "verify")}
     graph.unlink()
-    return Figures(count, ingest, insert, trace, streamed, probe("one-more", store, days))
+    return Figures(store, count, ingest, insert, streamed)
 
 
 def start_up(folder: Path) -> dict[str, float]:
@@ -81,7 +78,7 @@ def start_up(folder: Path) -> dict[str, float]:
     return {name: statistics.median(times[name] for times in rounds) for name in commands}
 
 
-def report(small: Figures, large: Figures, starts: dict[str, float]) -> None:
+def report(small: Figures, large: Figures, trace: dict[str, Any], more: dict[str, Any], starts: dict[str, Any]) -> None:
     def row(what: str, ours: float, baseline: str, theirs: float, target: float | None, unit: str = "s") -> None:
         scale, ratio = 1000 if unit == "ms" else 1, ours / theirs
         verdict = "" if target is None else f"{target:g}, {'met' if ratio <= target else 'missed'}"
@@ -93,14 +90,14 @@ def report(small: Figures, large: Figures, starts: dict[str, float]) -> None:
             f"{name}: {size.events:,} events, {size.insert['triples']:,} triples, "
             f"ingested within {size.ingest.megabytes:,.0f} MB."
         )
-    print(f"The trace has {small.trace['nodes']} columns and {small.trace['edges']} hops.\n")
+    print(f"The trace has {trace['nodes']} columns and {trace['edges']} hops.\n")
     print("| measure | figure | baseline | its figure | ratio | target |\n|---|---|---|---|---|---|")
     row("ingest, small", small.ingest.seconds, "pyoxigraph's insert", small.insert["seconds"], 3)
     row("ingest, large", large.ingest.seconds, "pyoxigraph's insert", large.insert["seconds"], 3)
     row("ingest, large", large.ingest.seconds, "small", small.ingest.seconds, 12)
-    row("one more event, large", large.one_more["seconds"], "small", small.one_more["seconds"], 1.5, "ms")
-    row("column trace, large", large.trace["seconds"], "small", small.trace["seconds"], 1.5, "ms")
-    row("column trace, small", small.trace["seconds"], "bare property path", small.trace["bare"], 3, "ms")
+    row("one more event, large", more["large"], "small", more["small"], 1.5, "ms")
+    row("column trace, large", trace["large"], "small", trace["small"], 1.5, "ms")
+    row("column trace, small", trace["small"], "bare property path", trace["bare"], 3, "ms")
     row("`kg --help`", starts["help"], "`import rdflib, pyshacl`", starts["import"], 1, "ms")
     row("`kg trace`, tiny store", starts["trace"], "`import rdflib, pyshacl`", starts["import"], 2, "ms")
     for name, spent in large.streamed.items():
@@ -111,11 +108,13 @@ def report(small: Figures, large: Figures, starts: dict[str, float]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=15, help="the smaller history; a day is about 70,000 triples")
+    parser.add_argument("--days", type=int, default=16, help="the smaller history; a day is about 60,000 triples")
     days = parser.parse_args().days
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        report(measure(folder, days), measure(folder, 10 * days), start_up(folder))
+        small, large = measure(folder, days), measure(folder, 10 * days)
+        trace = probe("trace", small.store, large.store)
+        report(small, large, trace, probe("one-more", small.store, large.store, 10 * days), start_up(folder))
 
 
 if __name__ == "__main__":

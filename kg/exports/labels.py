@@ -9,11 +9,15 @@ from kg import querylib
 from kg.rdf.terms import LIN
 from kg.store.protocol import Store
 
+_TELLING = [
+    LIN + name for name in ("name", "pipeline", "version", "id", "dataset", "fieldName", "partition", "snapshot")
+]
+
 
 def _facts(store: Store, iris: Collection[str]) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for row in querylib.select(store, "exports/names", node=iris):
-        about, name, value = found[row["node"].value], row["property"].value.removeprefix(LIN), row["value"]
+    for row in querylib.select(store, "answers/properties", record=iris, property=_TELLING):
+        about, name, value = found[row["record"].value], row["property"].value.removeprefix(LIN), row["value"]
         if isinstance(value, ox.Literal) or name == "dataset":
             about[name] = min(about.get(name, value.value), value.value)
     return found

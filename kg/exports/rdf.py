@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby
 from typing import Any
 
@@ -19,6 +20,7 @@ _PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za
 _PREFIX_OF = {namespace: prefix for prefix, namespace in PREFIXES.items()}
 _BARE = re.compile(rf'"(0|-?[1-9][0-9]*)"\^\^{term("xsd:integer")}|"(true|false)"\^\^{term("xsd:boolean")}')
 _LABELLED = tuple(f"<urn:lineage-kg:{kind}:" for kind in ("endpoint", "dataset", "run", "agent", "software"))
+_COMMENTS_KEPT = 50_000
 _STRING = ox.NamedNode(term("xsd:string")[1:-1])
 
 
@@ -49,9 +51,13 @@ def prefix_lines(prefixes: Mapping[str, str]) -> str:
 
 
 def _commented(store: Store) -> Iterator[str]:
+    comments: dict[str, str] = {}
     for triples in graph_parts(store):
-        named = labels(store, {o[1:-1] for _, _, o in triples if o.startswith(_LABELLED)})
-        yield blocks(triples, {f"<{iri}>": f"  # {printable(label)}" for iri, label in named.items()})
+        if len(comments) > _COMMENTS_KEPT:
+            comments.clear()
+        new = {o[1:-1] for _, _, o in triples if o.startswith(_LABELLED) and o not in comments}
+        comments.update((f"<{iri}>", f"  # {printable(label)}") for iri, label in labels(store, new).items())
+        yield blocks(triples, comments)
 
 
 def blocks(triples: Iterable[Triple], comments: Mapping[str, str]) -> str:
@@ -67,6 +73,7 @@ def blocks(triples: Iterable[Triple], comments: Mapping[str, str]) -> str:
     return "".join(lines)
 
 
+@lru_cache(maxsize=4096)
 def _short(text: str) -> str:
     if text[0] == "<":
         match = _PREFIXED.fullmatch(text)

@@ -17,6 +17,7 @@ from kg.journal import verification
 from kg.journal.records import Records
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
+from kg.store.embedded import EmbeddedStore
 from kg.store.protocol import Store
 
 _MAX_FINDINGS = 50
@@ -70,7 +71,9 @@ def _on_entries(faults: Iterable[tuple[int, str]]) -> list[Finding]:
     ]
 
 
-def _differences(expected: Store, actual: Store) -> Iterator[Finding]:
+def _differences(expected: EmbeddedStore, actual: Store) -> Iterator[Finding]:
+    if isinstance(actual, EmbeddedStore) and actual.digest() == expected.digest():
+        return
     mend = "`kg rebuild` mends that."
     for ours, other, message in (
         (expected, actual, f"The index lacks what the journal says of this record. {mend}"),

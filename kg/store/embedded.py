@@ -1,9 +1,10 @@
 """The embedded index: Oxigraph, in a folder or in memory."""
 
+import hashlib
 import re
 from collections.abc import Iterable
 from pathlib import Path
-from typing import cast
+from typing import IO, cast
 
 import pyoxigraph as ox
 
@@ -20,6 +21,20 @@ _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encod
 def is_damage(error: BaseException) -> bool:
     """Whether Oxigraph found its files damaged. It has no exception class for that, and may notice in any read."""
     return isinstance(error, RuntimeError | OSError) and _DAMAGE.search(str(error)) is not None
+
+
+class _Hashed:
+    """A file that keeps only the digest of what is written to it."""
+
+    def __init__(self) -> None:
+        self.sha256 = hashlib.sha256()
+
+    def write(self, data: bytes) -> int:
+        self.sha256.update(data)
+        return len(data)
+
+    def flush(self) -> None:
+        pass
 
 
 class EmbeddedStore:
@@ -62,6 +77,12 @@ class EmbeddedStore:
         """Add triples outside any transaction, so a crash can leave some of them. `apply` must follow."""
         self._unflushed = True
         self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
+
+    def digest(self) -> bytes:
+        """Of the triples, in the order of their keys. Equal digests mean equal graphs."""
+        hashed = _Hashed()
+        self.oxigraph.dump(cast(IO[bytes], hashed), ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph())
+        return hashed.sha256.digest()
 
     def close(self) -> None:
         store, self._store = self._store, None
