@@ -1,6 +1,7 @@
 """Measurements that `benchmarks.scale` takes in a process of their own. Each prints its figures as JSON."""
 
 import json
+import shutil
 import statistics
 import sys
 import tempfile
@@ -73,7 +74,8 @@ def trace(small: str, large: str) -> dict[str, Any]:
     """The deepest column's trace in stores that are open, beside a property path over the same hops."""
     start = DatasetReference(NAMESPACE, TOP).at(column=COLUMN).iri
     path = f"SELECT DISTINCT ?up {{ <{start}> (^lin:hopTo/lin:hopFrom)+ ?up }}"
-    index = ox.Store.read_only(str(Path(small, "index.oxigraph")))
+    # A copy, since Oxigraph cannot be opened beside a writer.
+    index = ox.Store(shutil.copytree(Path(small, "index.oxigraph"), f"{small}-bare"))
 
     def bare(_: int) -> list[Any]:
         return list(index.query(path, prefixes={"lin": "urn:lineage-kg:ns#"}))  # type: ignore[arg-type]

@@ -213,7 +213,9 @@ def _closure(links: Links, start: str) -> set[str]:
 
 
 def _only(links: Links, nodes: Set[str]) -> dict[str, Sequence[str]]:
-    if len(links) < len(nodes):
+    if len(links) <= len(nodes):
+        if links.keys() <= nodes:
+            return dict(links)
         return {node: values for node, values in links.items() if node in nodes}
     return {node: links[node] for node in nodes if node in links}
 

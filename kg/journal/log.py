@@ -115,6 +115,8 @@ class Log:
     @contextmanager
     def transaction(self) -> Iterator[datetime]:
         """Gives the knowledge time. All that is appended is undone, unless `commit` is called."""
+        # Keys are digests, so a large commit touches pages all over the tables' indexes.
+        self.db.execute("PRAGMA cache_size = -262144")
         self.db.execute("BEGIN IMMEDIATE")
         try:
             self.head = self._read_head()
