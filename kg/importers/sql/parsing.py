@@ -26,6 +26,9 @@ _REWRITTEN = frozenset({"DIV0", "DIV0NULL", "ZEROIFNULL", "NULLIFZERO"})
 _UNIT_FIRST = frozenset({"DATEADD", "DATEDIFF", "TIMESTAMPADD", "TIMESTAMPDIFF", "DATEPART", "DATENAME"})
 
 _STRING_UNIT_FIRST = _UNIT_FIRST | {"DATE_DIFF", "DATE_ADD"}
+# In these dialects a date part is a value, so a name in its place is a column. sqlglot takes it for a keyword.
+_UNITS_ARE_VALUES = frozenset({"postgres", "duckdb", "trino", "athena"})
+_TAKE_A_UNIT = frozenset({"DATE_TRUNC", "DATETRUNC", "DATE_ADD", "DATE_DIFF"})
 _IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
 
 _HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
@@ -117,7 +120,8 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
     for at, key in enumerate(keys):
         ahead = keys[at + 1 : at + 4]
         string_first = ahead[::2] == ["(", ","] and tokens[places[at + 2]].kind is Kind.STRING
-        if (key in _REWRITTEN and ahead[:1] == ["("]) or (string_first and key in _STRING_UNIT_FIRST):
+        plain = key in _REWRITTEN or (key in _TAKE_A_UNIT and dialect.name in _UNITS_ARE_VALUES)
+        if (plain and ahead[:1] == ["("]) or (string_first and key in _STRING_UNIT_FIRST):
             put(at, "COALESCE")
         elif key in _UNIT_FIRST and ahead[::2] == ["(", ","] and not dialect.name:
             if key != "DATEDIFF" or ahead[1] in ("DAY", "HOUR", "MINUTE", "SECOND", "WEEK", "MONTH", "YEAR"):
