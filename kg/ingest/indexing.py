@@ -6,11 +6,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kg import querylib
-from kg.ingest.summary import summarise, with_derived
+from kg.ingest.summary import Delta, summarise, with_derived
 from kg.journal.log import Action, Log, Position
 from kg.journal.records import Records
 from kg.rdf.projection import aligned
-from kg.rdf.terms import from_ntriples, to_ntriples
+from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.store.embedded import EmbeddedStore
 from kg.store.protocol import Index, Store
 from kg.store.sorting import sorted_on_disk
@@ -18,6 +18,7 @@ from kg.store.stamp import STAMP, stamp
 
 _LAYOUT = "1"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
+_COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
 _EDGES_PER_SUMMARY = 10_000
 
@@ -79,6 +80,16 @@ def catch_up(index: Index, log: Log) -> bool:
     return True
 
 
+def apply_in_bulk(index: EmbeddedStore, delta: Delta, position: str) -> None:
+    """Several times quicker than `apply`, and no transaction.
+
+    Catching up after a crash repeats it without harm, but for the hops' counts. They change together with the position.
+    """
+    counted = {triple for triple in delta.added if triple[1] in _COUNTS}
+    index.bulk_load(to_ntriples(delta.added - counted))
+    index.apply(counted, delta.removed, position)
+
+
 def rebuild(folder: Path, log: Log) -> EmbeddedStore:
     if folder.exists():
         shutil.rmtree(folder)
@@ -116,6 +127,5 @@ def _load(index: EmbeddedStore, records: Iterable[str]) -> EmbeddedStore:
         index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
     for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
-        delta = summarise(index, querylib.decoder(index), edges, ())
-        index.apply(delta.added, delta.removed, "unfinished")
+        apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")
     return index

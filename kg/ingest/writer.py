@@ -11,7 +11,7 @@ from functools import cached_property
 from kg.gate.validator import Validator
 from kg.importers.formats import derive
 from kg.ingest.boundaries import resolve_boundaries
-from kg.ingest.indexing import mark
+from kg.ingest.indexing import apply_in_bulk, mark
 from kg.ingest.revision import Revision
 from kg.ingest.session import Session
 from kg.ingest.summary import Delta, with_derived
@@ -21,12 +21,10 @@ from kg.journal.records import Records
 from kg.model.documents import COPY, Document
 from kg.model.findings import Finding
 from kg.model.record import Reference
-from kg.rdf.terms import to_ntriples
 from kg.store.embedded import EmbeddedStore
 from kg.store.protocol import Index
 
 _BULK_TRIPLES = 10_000
-_HOP = "<urn:lineage-kg:hop:"
 
 
 def team_shapes(log: Log) -> dict[str, str]:
@@ -71,20 +69,10 @@ class Writer:
         index, position = self.index, mark(self.log.head)
         if not isinstance(index, EmbeddedStore) or len(delta.added) <= _BULK_TRIPLES:
             index.apply(delta.added, delta.removed, position)
-            return
-        # Bulk loading is several times quicker, and no transaction. Catching up after a crash repeats it
-        # without harm, but for the hops' counts, which therefore change together with the position.
-        counted = {triple for triple in delta.added if triple[0].startswith(_HOP)}
-        text = to_ntriples(triple for triple in delta.added if triple not in counted)
-
-        def load() -> None:
-            index.bulk_load(text)
-            index.apply(counted, delta.removed, position)
-
-        if self._indexer is None:
-            load()
+        elif self._indexer is None:
+            apply_in_bulk(index, delta, position)
         else:
-            self._indexing = self._indexer.submit(load)
+            self._indexing = self._indexer.submit(apply_in_bulk, index, delta, position)
 
     @cached_property
     def validator(self) -> Validator:
