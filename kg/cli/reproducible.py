@@ -35,7 +35,9 @@ def _reproducibility_lines(answer: Reproducibility) -> Iterator[str]:
     runs = f"run {', '.join(answer.runs)}"
     subject = runs if answer.snapshot is None else f"{answer.snapshot}{f', made by {runs},' if answer.runs else ''}"
     if answer.unknowns:
-        why = f"cannot be reproduced: {counted(len(answer.unknowns), 'item')} missing, attested or in conflict"
+        why = (
+            f"is not shown to be reproducible: {counted(len(answer.unknowns), 'item')} missing, attested or in conflict"
+        )
     else:
         why = "was pinned by its start, with no unknown and no conflict"
     yield f"{coloured(answer.level)}: {cell(subject)} {why}." + ("\n" if answer.unknowns else "")
