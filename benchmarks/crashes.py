@@ -17,8 +17,9 @@ from benchmarks.estate import Estate, table
 ESTATE = Estate(depth=6, width=5)
 # Smaller commits than usual, so that a short ingest has several, of both the bulk and the transactional kind.
 INGEST = """
-import sys, kg, kg.importers.formats
-from kg.ingest import spool, writer
+import sys, kg, kg.sources.registry
+from kg.write import spool
+from kg.write import writer
 spool._BYTES_PER_BATCH, writer._BULK_TRIPLES = 50_000, 6_000
 print(flush=True)
 kg.open(sys.argv[1]).ingest(sys.argv[2])

@@ -26,8 +26,8 @@ def prepare(folder: Path, size: int) -> dict[str, Any]:
     """Write the graph as a file and as a store, the shapes as one file, and the batches that come next."""
     from benchmarks.lineage import Estate
     from kg import resources
+    from kg.index.embedded import EmbeddedStore
     from kg.rdf.terms import Triple, to_ntriples
-    from kg.store.embedded import EmbeddedStore
 
     graph: dict[Triple, None] = {}
     batches, chance = Estate(SEED).batches(), random.Random(SEED)
@@ -49,7 +49,7 @@ def prepare(folder: Path, size: int) -> dict[str, Any]:
 
 def kg_store(folder: Path) -> Run:
     from kg.gate.validator import Validator
-    from kg.store.embedded import EmbeddedStore
+    from kg.index.embedded import EmbeddedStore
 
     store = EmbeddedStore(folder / "store", read_only=True)
     return lambda: {(f.focus or "", f.rule) for f in Validator().validate_store(store).findings}
@@ -63,7 +63,7 @@ def kg_file(folder: Path) -> Run:
 
 def kg_writes(folder: Path) -> Run:
     from kg.gate.validator import Validator
-    from kg.store.embedded import EmbeddedStore
+    from kg.index.embedded import EmbeddedStore
 
     store, validator = EmbeddedStore(folder / "store", read_only=True), Validator()
     batches = [[(s, p, o) for s, p, o in batch] for batch in json.loads((folder / "batches.json").read_text())]

@@ -23,11 +23,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from kg.ingest.inbox import has_waiting
-from kg.ingest.session import JOURNAL
 from kg.journal.inbox import INBOX
 from kg.model.digests import digest_json
+from kg.storage.session import JOURNAL
 from kg.web import server
+from kg.write.inbox import has_waiting
 
 ROUTE = "/api/v1/lineage"
 TOKEN = "benchmark"

@@ -71,7 +71,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except KgError as error:
-            from kg.exports.wording import printable
+            from kg.presentation.wording import printable
 
             raise CouldNotRun("\n".join(map(printable, str(error).split("\n")))) from error
 

@@ -10,9 +10,9 @@ import click
 from kg.cli.options import json_option, namespace_option, with_store
 from kg.cli.output import cell, exit_if, finding_lines, show, table
 from kg.errors import KgError
-from kg.exports.wording import counted
-from kg.importers.authored import starters
 from kg.model.findings import Severity
+from kg.presentation.wording import counted
+from kg.sources.authored import starters
 from kg.workspace import Workspace
 from kg.workspace.authoring import Matches
 

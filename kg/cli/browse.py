@@ -7,7 +7,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import section, show, table
-from kg.exports.wording import character, counted, namer, short_id, standing
+from kg.presentation.wording import character, counted, namer, short_id, standing
 from kg.questions.answers import Edge
 from kg.questions.datasets import Dataset, Datasets
 from kg.questions.edges import Edges

@@ -6,7 +6,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, exit_if, section, show
-from kg.exports.wording import counted, namer
+from kg.presentation.wording import counted, namer
 from kg.questions.answers import Gap
 from kg.questions.coverage import CoverageFigure
 from kg.questions.gaps import Gaps, RegisteredGap

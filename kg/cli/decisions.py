@@ -7,9 +7,9 @@ import click
 
 from kg.cli.options import Handler, json_option, with_store
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
-from kg.exports.wording import counted
-from kg.ingest.decisions import Decision
+from kg.presentation.wording import counted
 from kg.workspace import Workspace
+from kg.write.decisions import Decision
 
 
 def _options(handler: Handler) -> click.Command:

@@ -7,7 +7,7 @@ import click
 
 from kg.cli.options import json_option, namespace_option, question
 from kg.cli.output import cell, coloured, show, table
-from kg.exports.wording import described, namer, short_id
+from kg.presentation.wording import described, namer, short_id
 from kg.questions.answers import Edge
 from kg.questions.depends import Dependency
 from kg.workspace import Workspace

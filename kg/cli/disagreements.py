@@ -7,7 +7,7 @@ import click
 
 from kg.cli.options import json_option, namespace_option, question
 from kg.cli.output import show, table
-from kg.exports.wording import counted
+from kg.presentation.wording import counted
 from kg.questions.disagreements import Disagreements
 from kg.workspace import Workspace
 

@@ -6,7 +6,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, section, show, table
-from kg.exports.wording import character, standing
+from kg.presentation.wording import character, standing
 from kg.questions.explain import Erased, Explanation
 from kg.workspace import Workspace
 

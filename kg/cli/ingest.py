@@ -8,10 +8,10 @@ import click
 
 from kg.cli.options import json_option, with_store
 from kg.cli.output import cell, exit_if, finding_lines, show, table
-from kg.exports.wording import counted
-from kg.ingest.history import History
-from kg.ingest.intake import Ingestion, Progress
+from kg.presentation.wording import counted
+from kg.storage.history import History
 from kg.workspace import Workspace
+from kg.write.intake import Ingestion, Progress
 
 
 @click.command()

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kg.store.address import GRAPH
+from kg.index.remote.address import GRAPH
 from kg.workspace import Workspace
 
 Handler = Callable[..., None]

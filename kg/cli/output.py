@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeVar
 import click
 from rich.cells import cell_len
 
-from kg.exports.wording import counted, printable
 from kg.model.findings import Finding, Severity
+from kg.presentation.wording import counted, printable
 
 _COLOURS = {
     **dict.fromkeys(("yes", "succeeded", "reproducible", "equal", "pass", "matched"), "green"),

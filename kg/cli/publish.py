@@ -8,9 +8,9 @@ import click
 
 from kg.cli.options import Handler, graph_option, json_option, with_store
 from kg.cli.output import cell, show
-from kg.exports.wording import counted
-from kg.ingest.publish import Published
-from kg.store.setting import IndexChoice
+from kg.index.remote.publish import Published
+from kg.index.setting import IndexChoice
+from kg.presentation.wording import counted
 from kg.workspace import Workspace
 
 

@@ -12,7 +12,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import dim, show, table
-from kg.exports.wording import counted, printable
+from kg.presentation.wording import counted, printable
 from kg.questions.sparql import QueryResult, library, query_text
 from kg.rdf.terms import LIN
 from kg.workspace import Workspace

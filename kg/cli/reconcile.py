@@ -6,7 +6,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, coloured, section, show
-from kg.exports.wording import short_id
+from kg.presentation.wording import short_id
 from kg.questions.reconcile import Reconciliation
 from kg.workspace import Workspace
 

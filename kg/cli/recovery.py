@@ -6,8 +6,8 @@ import click
 
 from kg.cli.options import json_option, with_store
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
-from kg.exports.wording import counted
-from kg.ingest.recovery import Verification
+from kg.presentation.wording import counted
+from kg.storage.recovery import Verification
 from kg.workspace import Workspace
 
 

@@ -7,8 +7,8 @@ import click
 from kg.cli.options import json_option, namespace_option, question
 from kg.cli.output import cell, coloured, dim, exit_if, section, show
 from kg.cli.runs import quality_lines
-from kg.exports.wording import counted
 from kg.model.codes import Level
+from kg.presentation.wording import counted
 from kg.questions.diff import Diff
 from kg.questions.reproducible import Reproducibility
 from kg.workspace import Workspace

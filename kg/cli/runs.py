@@ -7,8 +7,8 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, coloured, section, show, table
-from kg.exports.wording import counted
 from kg.model.codes import RunState
+from kg.presentation.wording import counted
 from kg.questions.pins import Conflict
 from kg.questions.runs import Check, RunDetail, Runs, RunSummary
 from kg.workspace import Workspace

@@ -8,11 +8,11 @@ import click
 
 from kg.cli.options import json_option, with_store
 from kg.cli.output import cell, exit_if, finding_lines, show
-from kg.exports.wording import counted
-from kg.ingest import inbox
+from kg.presentation.wording import counted
 from kg.web.settings import Settings
 from kg.web.view import View
 from kg.workspace import Workspace
+from kg.write import inbox
 
 
 @click.command(context_settings={"show_default": True})

@@ -6,9 +6,9 @@ import click
 
 from kg.cli.options import json_option, with_store
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
-from kg.exports.wording import counted
-from kg.ingest.shapes import KeptShapes
+from kg.presentation.wording import counted
 from kg.workspace import Workspace
+from kg.write.shapes import KeptShapes
 
 
 @click.command()

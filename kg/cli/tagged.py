@@ -6,7 +6,7 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, section, show
-from kg.exports.wording import counted, namer
+from kg.presentation.wording import counted, namer
 from kg.questions.answers import Ref
 from kg.questions.tagged import Tagged
 from kg.workspace import Workspace

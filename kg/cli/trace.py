@@ -8,10 +8,10 @@ import click
 
 from kg.cli.options import Handler, json_option, namespace_option, question
 from kg.cli.output import cell, coloured, dim, show
-from kg.exports.pictures import to_dot, to_mermaid, to_svg
 from kg.exports.sheets import trace_csv
-from kg.exports.wording import counted, described, namer, short_id
 from kg.model.codes import World
+from kg.presentation.pictures import to_dot, to_mermaid, to_svg
+from kg.presentation.wording import counted, described, namer, short_id
 from kg.questions.answers import Ref
 from kg.questions.trace import Trace, TracedEdge
 from kg.workspace import Workspace

@@ -7,11 +7,11 @@ import click
 
 from kg.cli.options import json_option, question
 from kg.cli.output import cell, dim, exit_if, finding_lines, show
-from kg.exports.wording import counted
 from kg.gate import reports
 from kg.gate.validation import Validation
 from kg.gate.validator import ENGINES
 from kg.model.findings import Severity
+from kg.presentation.wording import counted
 from kg.workspace import Workspace
 
 

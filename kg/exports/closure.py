@@ -11,10 +11,10 @@ import rdflib
 from kg import resources
 from kg.errors import KgError
 from kg.exports.rdf import graph_parts
+from kg.index.embedded import EmbeddedStore
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import TYPE, Triple, term, to_ntriples
-from kg.store.embedded import EmbeddedStore
-from kg.store.protocol import Store
+from kg.sparql.protocol import Store
 
 # PROV-O and DCAT are not shipped, and nothing is fetched. This is their hierarchy above the terms that we project.
 _ABOVE = {

@@ -5,9 +5,9 @@ from collections.abc import Collection
 
 import pyoxigraph as ox
 
-from kg import querylib
+from kg.index import querylib
 from kg.rdf.terms import LIN
-from kg.store.protocol import Store
+from kg.sparql.protocol import Store
 
 _TELLING = [
     LIN + name for name in ("name", "pipeline", "version", "id", "dataset", "fieldName", "partition", "snapshot")

@@ -11,18 +11,19 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Any, TypeVar
 
-from kg import querylib, resources
-from kg.exports.wording import counted
+from kg import resources
+from kg.index import querylib
+from kg.index.sorting import sorted_on_disk
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Granularity, Mode, RunState, Subtype
 from kg.model.record import Record
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, StateReport, Task
 from kg.model.times import format_time
+from kg.presentation.wording import counted
 from kg.questions.graph import Graph
 from kg.rdf.ontology import facts
-from kg.store.protocol import Store
-from kg.store.sorting import sorted_on_disk
+from kg.sparql.protocol import Store
 
 R = TypeVar("R", bound=Record)
 Json = dict[str, Any]

@@ -6,7 +6,7 @@ closed perimeter only with every edge of its run.
 
 from collections.abc import Collection, Iterator
 
-from kg import querylib
+from kg.index import querylib
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope

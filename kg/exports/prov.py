@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from kg.exports.labels import labels
 from kg.exports.rdf import blocks, graph_parts, prefix_lines
+from kg.index.stamp import STAMP
 from kg.rdf.terms import PREFIXES, TYPE, Triple, literal, term
-from kg.store.protocol import Store
-from kg.store.stamp import STAMP
+from kg.sparql.protocol import Store
 
 _PLAIN = (f"<{PREFIXES['prov']}", f"<{PREFIXES['dcat']}")
 _ENTITY, _LABEL = term("prov:Entity"), term("rdfs:label")

@@ -9,12 +9,12 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from kg import querylib
 from kg.exports.labels import labels
-from kg.exports.wording import printable
+from kg.index import querylib
+from kg.index.stamp import STAMP, stamp
+from kg.presentation.wording import printable
 from kg.rdf.terms import PREFIXES, TYPE, Triple, term, to_ntriples
-from kg.store.protocol import Store
-from kg.store.stamp import STAMP, stamp
+from kg.sparql.protocol import Store
 
 _PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za-z][A-Za-z0-9]*)>")
 _PREFIX_OF = {namespace: prefix for prefix, namespace in PREFIXES.items()}

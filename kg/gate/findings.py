@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Set
 
-from kg.gate.checks import Origin, Outcome, sh
-from kg.gate.graphs import Graph, StoredBlankNodeError, ends, follow
-from kg.gate.literals import datatype_of, is_well_formed, language_of, text_of
-from kg.gate.paths import Step
-from kg.gate.shapes import shorten
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import Triple, literal, term
+from kg.shacl.checks import Origin, Outcome, sh
+from kg.shacl.graphs import Graph, StoredBlankNodeError, ends, follow
+from kg.shacl.literals import datatype_of, is_well_formed, language_of, text_of
+from kg.shacl.paths import Step
+from kg.shacl.shapes import shorten
 
 WELL_FORMED = Origin(
     rule="well-formed-literal",

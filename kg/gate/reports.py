@@ -9,11 +9,11 @@ from typing import Any
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from kg.gate.checks import SH, Outcome
 from kg.gate.findings import message_of
 from kg.gate.validation import Validation
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import PREFIXES, literal
+from kg.shacl.checks import SH, Outcome
 
 # What XML cannot hold, and line breaks, which would pass for the start of another finding.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")

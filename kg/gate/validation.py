@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from kg.gate.checks import Outcome
 from kg.model.findings import Finding
 from kg.model.results import HIDDEN, Result
+from kg.shacl.checks import Outcome
 
 
 @dataclass(frozen=True, slots=True)

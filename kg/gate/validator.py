@@ -8,19 +8,19 @@ from pathlib import Path
 
 from kg import resources
 from kg.errors import InputError, KgError
-from kg.gate import writes
-from kg.gate.checks import Outcome
-from kg.gate.compiler import compile_shapes, unknown_terms
-from kg.gate.engine import Engine, stored_triples
 from kg.gate.findings import WELL_FORMED, ill_formed_literals, severity_of, to_findings
-from kg.gate.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
-from kg.gate.shapes import ShapesGraph, parse_turtle
 from kg.gate.validation import Profile, Validation
 from kg.model.digests import digest_text
 from kg.model.findings import Finding, Severity
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import Triple, to_ntriples
-from kg.store.protocol import Store
+from kg.shacl import writes
+from kg.shacl.checks import Outcome
+from kg.shacl.compiler import compile_shapes, unknown_terms
+from kg.shacl.engine import Engine, stored_triples
+from kg.shacl.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
+from kg.shacl.shapes import ShapesGraph, parse_turtle
+from kg.sparql.protocol import Store
 
 ENGINES = ("sparql", "pyshacl")
 

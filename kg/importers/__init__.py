@@ -1,1 +1,1 @@
-"""Readers of users' files. Importers are pure: evidence in, records out."""
+"""Released import paths. They only re-export from `kg.sql`."""

@@ -1,1 +1,1 @@
-"""The one write path: documents, then records, the gate, the journal, and last the index."""
+"""Released import paths. They only re-export from `kg.write`, `kg.storage` and `kg.index`."""

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from kg import querylib
 from kg.errors import NotFoundError
+from kg.index import querylib
 from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, Tombstone
 from kg.model.codes import AssertionState, Relation
 from kg.model.results import Result

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
 
-from kg import querylib
 from kg.errors import NotFoundError
+from kg.index import querylib
 from kg.model.codes import DescriptionKind
 from kg.model.datasets import Alias, BoundaryNode, Description
 from kg.model.grouping import Groups
@@ -15,7 +15,7 @@ from kg.model.record import Record
 from kg.model.references import DatasetReference
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.terms import literal
-from kg.store.protocol import Row, Store
+from kg.sparql.protocol import Row, Store
 
 R = TypeVar("R", bound=Record)
 

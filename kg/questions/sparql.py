@@ -9,15 +9,15 @@ from typing import Any
 
 import pyoxigraph as ox
 
-from kg import querylib
 from kg.errors import QueryError
+from kg.index import querylib
+from kg.index.embedded import is_damage
 from kg.model.results import Result
 from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
 from kg.rdf.terms import PREFIXES, iri, literal, term
-from kg.store.clauses import split, without_comments
-from kg.store.embedded import is_damage
-from kg.store.protocol import Store
+from kg.sparql.clauses import split, without_comments
+from kg.sparql.protocol import Store
 
 _NAME = re.compile(r"[\w./\\~:-]+")
 _SERVICE = re.compile("service", re.IGNORECASE)

@@ -1,1 +1,1 @@
-"""The index: anything that answers SPARQL 1.1 over one default graph."""
+"""Released import paths. They only re-export from `kg.index`."""

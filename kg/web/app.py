@@ -13,7 +13,6 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from kg.errors import KgError, NotFoundError, StoreError
-from kg.ingest.inbox import count_refused, has_waiting
 from kg.web import deriver
 from kg.web.access import WRITE_PATHS, Guard
 from kg.web.api import Api
@@ -23,6 +22,7 @@ from kg.web.explorer import Explorer, error_page
 from kg.web.receiver import GroupCommit, Receiver
 from kg.web.settings import Settings
 from kg.web.workers import Workers
+from kg.write.inbox import count_refused, has_waiting
 
 _FOR_PROGRAMS = ("/api/", "/sparql", "/healthz")
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kg.errors import StoreError
-from kg.ingest.indexing import fill, mark
-from kg.store.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedStore
+from kg.index.indexing import fill, mark
 from kg.web.view import View
 
 # A tombstone has the index's folder removed. Inside it, no copy outlives one, even that of a server that was killed.

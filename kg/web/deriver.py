@@ -9,9 +9,9 @@ import time
 from pathlib import Path
 
 from kg.errors import KgError
-from kg.ingest import inbox
-from kg.ingest import session as sessions
+from kg.storage import session as sessions
 from kg.web import children
+from kg.write import inbox
 
 _IDLE_SECONDS = 0.5
 _BETWEEN_GROUPS = 0.05

@@ -8,11 +8,10 @@ from datetime import datetime
 from markupsafe import Markup
 
 from kg import resources
-from kg.exports.pictures import sketch
-from kg.ingest.inbox import count_refused
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.results import Result
 from kg.model.times import now, parse_time
+from kg.presentation.pictures import sketch
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.coverage import CoverageFigure
 from kg.questions.explain import Explanation
@@ -24,6 +23,7 @@ from kg.web.layout import lay_out
 from kg.web.rendering import STATIC, render
 from kg.web.search import latest_perimeters
 from kg.web.view import View
+from kg.write.inbox import count_refused
 
 _ARROWS_ON_A_PAGE = 60
 

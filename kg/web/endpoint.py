@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from kg.store.address import GRAPH
+from kg.index.remote.address import GRAPH
 from kg.web.bodies import Bodies, media_type
 from kg.web.parameters import strictly_spelled
 from kg.web.worker import GRAPH_TYPES, TABLE_TYPES, Job

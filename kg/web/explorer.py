@@ -12,9 +12,8 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from kg import querylib
 from kg.errors import KgError, NotFoundError
-from kg.ingest.inbox import count_refused
+from kg.index import querylib
 from kg.questions.sparql import library
 from kg.rdf.terms import LIN
 from kg.web import parameters
@@ -24,6 +23,7 @@ from kg.web.rendering import STATIC, Links, render
 from kg.web.view import View
 from kg.web.worker import PREVIEW, Job
 from kg.web.workers import Workers
+from kg.write.inbox import count_refused
 
 _MEDIA_TYPES = {"csv": "text/csv", "svg": "image/svg+xml", "html": "text/html", "ttl": "text/turtle"}
 _CHOICE = re.compile(r"--(\w+) (.+)", re.DOTALL)

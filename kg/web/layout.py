@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import pygraphviz
 from rich.cells import cell_len, chop_cells
 
-from kg.exports.pictures import Arrow, Box, Picture
-from kg.exports.wording import character, printable
+from kg.presentation.pictures import Arrow, Box, Picture
+from kg.presentation.wording import character, printable
 from kg.questions.trace import TracedEdge
 
 _POINTS = 72

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kg.errors import KgError
-from kg.exports.pictures import sketch, to_dot, to_mermaid, to_svg
 from kg.exports.sheets import to_csv, trace_csv
 from kg.model.findings import Finding
+from kg.presentation.pictures import sketch, to_dot, to_mermaid, to_svg
 from kg.questions.answers import Gap
 from kg.questions.runs import summaries
 from kg.questions.trace import Trace

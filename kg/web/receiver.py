@@ -13,10 +13,10 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from kg.errors import InputError
-from kg.importers.jsonstream import MAX_DEPTH, MAX_SIZE, too_deep
-from kg.importers.openlineage.envelope import to_document
 from kg.journal.documents import freeze
 from kg.journal.inbox import Inbox
+from kg.sources.jsonstream import MAX_DEPTH, MAX_SIZE, too_deep
+from kg.sources.openlineage.envelope import to_document
 from kg.web.bodies import Bodies, media_type, overloaded
 
 SOURCE = "(received over HTTP)"

@@ -10,8 +10,8 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from kg.exports import wording
-from kg.exports.pictures import kind_of
+from kg.presentation import wording
+from kg.presentation.pictures import kind_of
 from kg.questions.answers import Ref
 
 STATIC = Path(__file__).parent / "static"

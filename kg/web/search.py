@@ -1,6 +1,6 @@
 """Finds what the questions take by name: columns, runs, snapshots and perimeters."""
 
-from kg import querylib
+from kg.index import querylib
 from kg.model.perimeters import Perimeter
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.runs import Run

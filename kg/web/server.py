@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from starlette.types import ASGIApp
 
 from kg.errors import KgError, StoreError
-from kg.ingest import session as sessions
+from kg.storage import session as sessions
 from kg.web.app import create_app
 from kg.web.settings import Settings
 

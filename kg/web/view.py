@@ -7,10 +7,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from kg.ingest.inbox import Refused, list_refused
-from kg.ingest.session import Session
 from kg.questions.graph import Graph
+from kg.storage.session import Session
 from kg.workspace import Workspace
+from kg.write.inbox import Refused, list_refused
 
 
 @dataclass(frozen=True)

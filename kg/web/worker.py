@@ -21,10 +21,10 @@ import pyoxigraph as ox
 
 from kg.errors import KgError
 from kg.exports import results
+from kg.index.embedded import EmbeddedStore
 from kg.questions.sparql import QueryResult, run_query
 from kg.rdf.terms import PREFIXES
-from kg.store.embedded import EmbeddedStore
-from kg.store.protocol import Row
+from kg.sparql.protocol import Row
 
 T = TypeVar("T")
 OUT_OF_MEMORY = 3

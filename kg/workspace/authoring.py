@@ -19,9 +19,9 @@ from kg.workspace.writing import Writing
 
 # Only a write needs the importers and the gate, and they are slow to import.
 if TYPE_CHECKING:
-    from kg.importers.reading import Known, Reading
-    from kg.ingest.intake import Ingestion
     from kg.recorder import RunOptions, RunRecorder
+    from kg.sources.reading import Known, Reading
+    from kg.write.intake import Ingestion
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Authoring(Writing):
         agent: str | None = None,
     ) -> Matches:
         """Propose links from a boundary node's columns to columns of the same name. Nothing is written unless asked."""
-        from kg.importers.authored.matching import harvest
+        from kg.sources.authored.matching import harvest
 
         if record and not (agent or "").strip():
             raise KgError("recording needs its agent: the position or person who answers for it")
@@ -85,9 +85,9 @@ class Authoring(Writing):
 
     def _land_items(self, sections: Mapping[str, object], source: str, new_run: str | None = None) -> "Ingestion":
         """Take what a YAML file would hold through the same reader and the same gate."""
-        from kg.importers.authored.documents import read_documents
-        from kg.importers.authored.nodes import Context, Node
-        from kg.importers.reading import Options
+        from kg.sources.authored.documents import read_documents
+        from kg.sources.authored.nodes import Context, Node
+        from kg.sources.reading import Options
 
         def read(known: "Known") -> "Reading":
             if new_run is not None and new_run in known.run_ids(new_run):
@@ -118,7 +118,7 @@ def _namesakes(
     graph: Graph, source: DatasetReference, columns: Sequence[str], others: Sequence[DatasetReference]
 ) -> Iterator[tuple[Endpoint, Endpoint, bool]]:
     """Each pair of columns with one name, and whether anything was ever recorded between them."""
-    from kg.importers.authored.matching import name_key
+    from kg.sources.authored.matching import name_key
 
     ends = [end.iri for end in graph.linking(Endpoint, "dataset", graph.by_iri([source]))]
     linked = {

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Self, TypeAlias
 
 from kg.errors import KgError
-from kg.ingest import inbox
-from kg.ingest import session as sessions
+from kg.index.remote.address import GRAPH, Address
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
-from kg.store.address import GRAPH, Address
-from kg.store.protocol import Store
+from kg.sparql.protocol import Store
+from kg.storage import session as sessions
+from kg.write import inbox
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -83,7 +83,7 @@ class Base:
                 "Ask the store that published it, or use `kg query assertions-as-of`."
             )
         else:
-            from kg.ingest.publish_marker import published
+            from kg.index.remote.marker import published
 
             with published(self._endpoint, for_questions=for_questions) as store:
                 yield store

@@ -10,8 +10,8 @@ from kg.workspace.base import Base, PathLike, listed
 # A question needs none of these, and they are slow to import.
 if TYPE_CHECKING:
     from kg.gate.validation import Validation
-    from kg.ingest.history import History
-    from kg.ingest.recovery import Backup, Rebuilt, Verification
+    from kg.storage.history import History
+    from kg.storage.recovery import Backup, Rebuilt, Verification
 
 
 class Checking(Base):
@@ -20,7 +20,7 @@ class Checking(Base):
     ) -> "Validation":
         """The RDF files, together and on their own; or else the store, with the shapes that it keeps."""
         from kg.gate.validator import Validator, read_shapes
-        from kg.ingest.writer import team_shapes
+        from kg.write.writer import team_shapes
 
         extra = [read_shapes(Path(path)) for path in listed(shapes)]
         if self._endpoint:
@@ -35,28 +35,28 @@ class Checking(Base):
             return validator.validate_store(session.index_at(self._as_of))
 
     def history(self) -> "History":
-        from kg.ingest.history import history
+        from kg.storage.history import history
 
         with self._session() as session:
             return history(session.log)
 
     def verify(self, *, head: str | None = None) -> "Verification":
         """Check the journal's chain, and the index against it. `head` is a digest that was kept elsewhere."""
-        from kg.ingest.recovery import verify
+        from kg.storage.recovery import verify
 
         with self._session() as session:
             return verify(session, head)
 
     def rebuild(self) -> "Rebuilt":
         """Build the index anew from the journal."""
-        from kg.ingest.recovery import rebuild
+        from kg.storage.recovery import rebuild
 
         with self._session(write=True) as session:
             return rebuild(session)
 
     def backup(self, destination: PathLike) -> "Backup":
         """Copy the store to a new folder, which is then a store itself. Writers wait meanwhile."""
-        from kg.ingest.recovery import backup
+        from kg.storage.recovery import backup
 
         with self._session() as session:
             return backup(session, self.path, Path(destination))

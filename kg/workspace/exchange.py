@@ -8,17 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from kg.errors import KgError
-from kg.ingest import indexing
+from kg.index import indexing, setting
+from kg.index.remote.address import GRAPH, Address
 from kg.questions.graph import Graph
 from kg.questions.sparql import QueryResult, run_query
-from kg.store import setting
-from kg.store.address import GRAPH, Address
-from kg.store.protocol import Store
+from kg.sparql.protocol import Store
 from kg.workspace.base import Base, PathLike
 
 # SPARQLWrapper brings rdflib, which is slow to import.
 if TYPE_CHECKING:
-    from kg.ingest.publish import Published
+    from kg.index.remote.publish import Published
 
 FORMATS = ("turtle", "ntriples", "trig", "jsonld", "prov", "openlineage")
 
@@ -55,8 +54,8 @@ class Exchange(Base):
         progress: Callable[[int], None] | None = None,
     ) -> "Published":
         """Bring a graph in a SPARQL store up to date. `url` is its query endpoint."""
-        from kg.ingest.publish import Publisher
-        from kg.store.connection import Connection
+        from kg.index.remote.connection import Connection
+        from kg.index.remote.publish import Publisher
 
         if self._as_of:
             raise KgError("only the present can be published: leave out the as-of time")

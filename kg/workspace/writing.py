@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from kg.errors import InputError
-from kg.ingest import session as sessions
 from kg.model.codes import AssertionState
+from kg.storage import session as sessions
 from kg.workspace.base import Base, PathLike, listed
 
 # Only a write needs the importers and the gate, and they are slow to import.
 if TYPE_CHECKING:
-    from kg.importers.reading import Known, Reading
-    from kg.ingest.decisions import Decision
-    from kg.ingest.intake import Ingestion, Progress
-    from kg.ingest.shapes import KeptShapes
+    from kg.sources.reading import Known, Reading
+    from kg.write.decisions import Decision
+    from kg.write.intake import Ingestion, Progress
+    from kg.write.shapes import KeptShapes
 
 
 class Writing(Base):
@@ -29,11 +29,11 @@ class Writing(Base):
         progress: "Progress | None" = None,
     ) -> "Ingestion":
         """Read files, folders or `-`. Input that is refused is in the result, and raises nothing."""
-        from kg.importers import files, formats
-        from kg.importers.reading import Options
+        from kg.sources import files, registry
+        from kg.sources.reading import Options
 
         named = files.find([path for given in paths for path in listed(given)])
-        result = self._land(lambda known: formats.read(named, Options(namespace, known)), dry_run, strict, progress)
+        result = self._land(lambda known: registry.read(named, Options(namespace, known)), dry_run, strict, progress)
         if not (result.accepted or result.duplicates or result.rejected):
             where = ", ".join(os.fspath(path) for given in paths for path in listed(given))
             raise InputError(f"there is no file of a known kind to ingest ({len(result.skipped)} skipped)", where)
@@ -47,9 +47,9 @@ class Writing(Base):
         progress: "Progress | None" = None,
     ) -> "Ingestion":
         """Take what a reader gives through the gate. All input is read before the store is opened."""
-        from kg.ingest.intake import Intake
-        from kg.ingest.names import KnownNames
-        from kg.ingest.writer import Writer
+        from kg.write.intake import Intake
+        from kg.write.names import KnownNames
+        from kg.write.writer import Writer
 
         intake = Intake(strict, dry_run, progress or (lambda *_: None))
         with closing(intake.spool):
@@ -75,7 +75,7 @@ class Writing(Base):
     def _decide(
         self, id: str, state: AssertionState, agent: str, evidence: str | None, reason: str | None
     ) -> "Decision":
-        from kg.ingest.decisions import Grounds, decide
+        from kg.write.decisions import Grounds, decide
 
         with self._session(write=True) as session:
             return decide(session, id, state, Grounds(agent, evidence, reason))
@@ -83,8 +83,8 @@ class Writing(Base):
     def shapes(self, *, add: PathLike | None = None, remove: str | None = None) -> "KeptShapes":
         """List, add to or remove from the team's shapes that the gate enforces. They go by their file's name."""
         from kg.gate.validator import read_shapes
-        from kg.ingest.shapes import KeptShapes, keep_shapes
-        from kg.ingest.writer import Writer, team_shapes
+        from kg.write.shapes import KeptShapes, keep_shapes
+        from kg.write.writer import Writer, team_shapes
 
         name, turtle = (Path(add).name, read_shapes(Path(add))) if add else (remove, None)
         with self._session(write=name is not None, create=add is not None) as session:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from kg.importers.authored.schema import json_schema
-from kg.importers.authored.sheets.layouts import LAYOUTS
 from kg.recorder import RunOptions
+from kg.sources.authored.schema import json_schema
+from kg.sources.authored.sheets.layouts import LAYOUTS
 from tests.support import EXAMPLES, ROOT
 
 BLOCK = re.compile(r"(?:Save as `(\S+)`:\n\n```\w+|```console)\n(.*?)```", re.DOTALL)

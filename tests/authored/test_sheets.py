@@ -9,10 +9,10 @@ import openpyxl
 import pytest
 
 from kg.errors import InputError
-from kg.importers import files, formats
-from kg.importers.authored.sheets import workbooks
-from kg.importers.reading import Options
 from kg.model.documents import Document
+from kg.sources import files, registry
+from kg.sources.authored.sheets import workbooks
+from kg.sources.reading import Options
 from tests.authored.support import a_run, ingest_text, record
 from tests.support import pairs
 
@@ -46,7 +46,7 @@ def with_cell(place, value):
 def read(tmp_path):
     def read(content, name="sheet.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        items = list(formats.read(files.find([tmp_path / name]), Options("db", None)))
+        items = list(registry.read(files.find([tmp_path / name]), Options("db", None)))
         faults = [item for item in items if getattr(item, "severity", None) == "violation"]
         return [item for item in items if isinstance(item, Document)], faults
 

@@ -7,8 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import SafeConstructor
 
-from kg.importers.authored.forms import SECTIONS
-from kg.importers.authored.starters import SCHEMA, STARTERS, is_sheet, starter
+from kg.sources.authored.forms import SECTIONS
+from kg.sources.authored.starters import SCHEMA, STARTERS, is_sheet, starter
 from tests.support import EXAMPLES
 
 YAML_KINDS = [kind for kind in STARTERS if kind != SCHEMA and not is_sheet(kind)]

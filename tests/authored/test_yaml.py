@@ -5,8 +5,8 @@ import json
 
 import pytest
 
-from kg.importers.authored.dates import DateError, read_moment
-from kg.importers.authored.redaction import clean_text
+from kg.sources.authored.dates import DateError, read_moment
+from kg.sources.authored.redaction import clean_text
 from tests.authored.support import (
     PIN,
     SIGNED,
@@ -104,12 +104,12 @@ def _mutants(value):
 
 
 def test_no_value_of_the_wrong_shape_breaks_the_reader_or_the_importer():
-    from kg.importers.authored.derivation import derive
-    from kg.importers.authored.documents import read_documents
-    from kg.importers.authored.nodes import Context, Node
-    from kg.importers.reading import Options
     from kg.model.documents import Document
     from kg.rdf.encoding import encode
+    from kg.sources.authored.derivation import derive
+    from kg.sources.authored.documents import read_documents
+    from kg.sources.authored.nodes import Context, Node
+    from kg.sources.reading import Options
 
     class Nothing:
         namespaces = run_ids = edge_ids = staticmethod(lambda _: [])

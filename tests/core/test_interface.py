@@ -14,8 +14,8 @@ import rdflib
 
 import kg
 from kg.cli.app import COMMANDS, cli
+from kg.index.querylib import library, parameters, text
 from kg.model.results import HIDDEN, Result
-from kg.querylib import library, parameters, text
 from kg.rdf.terms import LIN
 from kg.workspace import Workspace
 from tests.support import ROOT

@@ -16,7 +16,8 @@ from rdflib import OWL, PROV, RDF, RDFS, SH, SKOS
 from rdflib.plugins.sparql.parser import parseQuery
 
 import kg
-from kg import querylib, resources
+from kg import resources
+from kg.index import querylib
 from kg.model import codes
 from kg.model.digests import digest_json, digest_text, representable
 from kg.rdf import ontology

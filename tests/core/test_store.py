@@ -14,8 +14,8 @@ from contextlib import closing
 import pytest
 
 import kg
-from kg.ingest import spool, writer
-from kg.store.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedStore
+from kg.write import spool, writer
 from tests.support import EXAMPLES, ROOT, feed, job, pairs, stored_bytes, table, write_events
 
 NO_SANDBOX = """
@@ -26,7 +26,8 @@ NO_SANDBOX = """
 # Commits of a few events each, so that a short ingest has many moments at which to die.
 INGEST = """
 import sys, kg
-from kg.ingest import spool, writer
+from kg.write import spool
+from kg.write import writer
 spool._BYTES_PER_BATCH, writer._BULK_TRIPLES = 1500, 300
 print(flush=True)
 kg.open(sys.argv[1]).ingest(sys.argv[2])

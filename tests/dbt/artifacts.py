@@ -4,9 +4,9 @@ import json
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from kg.importers import files, formats
-from kg.importers.reading import Options
 from kg.model.documents import Document
+from kg.sources import files, registry
+from kg.sources.reading import Options
 from tests.support import EXAMPLES
 
 SHOP = EXAMPLES / "dbt"
@@ -58,7 +58,7 @@ def catalog(folder, day=0, **tables):
 
 
 def documents(*paths):
-    return [item for item in formats.read(files.find(paths), Options(None, None)) if isinstance(item, Document)]
+    return [item for item in registry.read(files.find(paths), Options(None, None)) if isinstance(item, Document)]
 
 
 def field_edges(workspace):

@@ -3,8 +3,8 @@ import random
 
 import pytest
 
-from kg.importers.formats import derive
 from kg.model.assertions import CaptureGap, LineageAssertion
+from kg.sources.registry import derive
 from tests.dbt.artifacts import SHOP, catalog, documents, field_edges, model, source, target
 from tests.support import Command, pairs, stored_bytes
 
@@ -54,7 +54,7 @@ def test_a_daily_ingest_leaves_old_runs_alone(store, tmp_path, monkeypatch):
         seen.update(document.body["invocation"] for document in family)
         return derive(family, context)
 
-    monkeypatch.setattr("kg.ingest.writer.derive", watched)
+    monkeypatch.setattr("kg.write.writer.derive", watched)
     store.ingest(catalog(target(tmp_path / "d10", *COPY, day=10), 10, a=["x"]))
     assert seen == {"d10"}
 

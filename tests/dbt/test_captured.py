@@ -8,9 +8,9 @@ import pytest
 
 import kg
 from benchmarks.column_lineage import TRUTH, ours, truth
-from kg.importers.formats import derive
 from kg.model.references import THIS_PROGRAM
 from kg.model.runs import QualityResult
+from kg.sources.registry import derive
 from tests.dbt.artifacts import FLEET, LIBRARY, SAAS, SHOP, documents
 from tests.support import Command, pairs, public, stored_bytes
 

@@ -4,7 +4,7 @@ import secrets
 import pytest
 
 import kg
-from kg.store import transport
+from kg.index.remote import transport
 from tests.exchange import servers
 from tests.exchange.mocks import Mock, forwarding
 from tests.exchange.support import ESTATE, Remote, edge_between

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pyoxigraph as ox
 
-from kg.store.address import Address
-from kg.store.connection import Connection
-from kg.store.remote import RemoteStore
+from kg.index.remote.address import Address
+from kg.index.remote.connection import Connection
+from kg.index.remote.paging import RemoteStore
 
 ESTATE = Path(__file__).parent / "estate.yaml"
 ODD_NAME = '=größe "表" \\ 🧪 } #'

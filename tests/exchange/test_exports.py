@@ -15,8 +15,8 @@ import kg
 from kg import resources
 from kg.errors import KgError, StoreError
 from kg.exports import rdf
+from kg.index.embedded import EmbeddedStore
 from kg.rdf.terms import LIN, term
-from kg.store.embedded import EmbeddedStore
 from tests.exchange.support import ESTATE, SYNTAXES, edge_between, parsed, triples_of
 from tests.support import EXAMPLES, Command, feed, job, pairs, public
 

@@ -10,7 +10,7 @@ import pytest
 import rdflib
 from ruamel.yaml import YAML
 
-from kg import querylib
+from kg.index import querylib
 from kg.model.times import format_time, now
 from kg.questions.sparql import query_text
 from kg.rdf.terms import LIN

@@ -8,7 +8,7 @@ import pytest
 
 import kg
 from kg.errors import StoreError
-from kg.ingest import publish_changes
+from kg.index.remote import changes
 from kg.rdf.terms import LIN
 from tests.exchange.mocks import Answer
 from tests.exchange.support import Remote, edge_between, triples_of
@@ -31,7 +31,9 @@ def field_edge(workspace):
 @pytest.mark.parametrize("quick", [False, True])
 def test_each_kind_of_change_travels_by_itself(small, remote, quick, monkeypatch):
     remote.publish(small, quick=quick)
-    monkeypatch.setattr("kg.ingest.publish.Publisher._compare_all", lambda *_: pytest.fail("it compared everything"))
+    monkeypatch.setattr(
+        "kg.index.remote.publish.Publisher._compare_all", lambda *_: pytest.fail("it compared everything")
+    )
     started, ended = job("three", 9, ["b"], ["c"])
     changes = [
         lambda: feed(small, started),
@@ -95,7 +97,7 @@ def test_a_stop_at_any_write_leaves_no_false_answer(small, remote, monkeypatch):
     small.backup(backup)
     small.tombstone(field_edge(small), agent="Counsel")
     feed(small, job("three", 9, ["b"], ["c"]))
-    new, send, writes = triples_of(small), publish_changes.Connection._send, []
+    new, send, writes = triples_of(small), changes.Connection._send, []
 
     def stopping(connection, request):
         if not request.data.startswith(b"default-graph-uri="):
@@ -109,7 +111,7 @@ def test_a_stop_at_any_write_leaves_no_false_answer(small, remote, monkeypatch):
         target.publish(kg.open(backup))
         writes.clear()
         with monkeypatch.context() as patch:
-            patch.setattr(publish_changes.Connection, "_send", stopping)
+            patch.setattr(changes.Connection, "_send", stopping)
             try:
                 target.publish(small)
                 break

@@ -7,10 +7,10 @@ import threading
 import pytest
 
 from kg.errors import QueryError, StoreError
-from kg.store.address import Address
-from kg.store.clauses import split
-from kg.store.connection import Connection
-from kg.store.remote import RemoteStore
+from kg.index.remote.address import Address
+from kg.index.remote.connection import Connection
+from kg.index.remote.paging import RemoteStore
+from kg.sparql.clauses import split
 from tests.exchange.mocks import Answer, rows
 from tests.exchange.servers import free_ports
 from tests.exchange.support import triples_of

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from benchmarks.lineage import Estate
 from kg import resources
-from kg.gate.shapes import parse_turtle
+from kg.index.embedded import EmbeddedStore
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, literal, term, to_ntriples
-from kg.store.embedded import EmbeddedStore
+from kg.shacl.shapes import parse_turtle
 
 HEAD = "".join(f"@prefix {name}: <{namespace}> .\n" for name, namespace in PREFIXES.items())
 HEAD += "@prefix sh: <http://www.w3.org/ns/shacl#> .\n@prefix : <urn:x:> .\n"

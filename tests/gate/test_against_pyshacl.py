@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from kg.gate.checks import sh
 from kg.gate.validation import Validation
 from kg.gate.validator import Validator
 from kg.rdf.terms import to_ntriples
+from kg.shacl.checks import sh
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle
 
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from kg.gate.literals import datatype_expression, is_well_formed, where_true
 from kg.gate.validator import Validator
 from kg.rdf.terms import term
+from kg.shacl.literals import datatype_expression, is_well_formed, where_true
 from tests.gate.support import HEAD
 
 # Each datatype with texts that are sound, and texts that are not.

@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from kg.gate.reference import to_graph
 from kg.gate.validator import Validator
 from kg.rdf.terms import Triple
+from kg.shacl.reference import to_graph
 from tests.gate.support import lineage, mutation, store_of
 
 

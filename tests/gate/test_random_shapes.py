@@ -5,12 +5,12 @@ from collections.abc import Iterable
 
 import pytest
 
-from kg.gate import writes
-from kg.gate.checks import Outcome
-from kg.gate.engine import Engine
-from kg.gate.graphs import MemoryGraph
-from kg.gate.shapes import ShapesGraph
 from kg.rdf.terms import Triple
+from kg.shacl import writes
+from kg.shacl.checks import Outcome
+from kg.shacl.engine import Engine
+from kg.shacl.graphs import MemoryGraph
+from kg.shacl.shapes import ShapesGraph
 from tests.gate.support import store_of, turtle
 
 NODES, PROPERTIES, CLASSES = [":a", ":b", ":c", ":d", ":e"], [":p", ":q", ":r"], [":C", ":D"]

@@ -22,7 +22,7 @@ def test_the_whole_profile_compiles_and_needs_neither_rdflib_nor_pyshacl() -> No
     script = """
 import sys
 from kg.gate.validator import Validator
-from kg.store.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedStore
 
 class Unreadable(EmbeddedStore):
     construct = None

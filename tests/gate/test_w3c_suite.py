@@ -11,14 +11,14 @@ from urllib.request import url2pathname
 import pytest
 
 from kg.errors import InputError, KgError
-from kg.gate.checks import Outcome, sh
-from kg.gate.engine import Engine
-from kg.gate.graphs import MemoryGraph
-from kg.gate.literals import as_stored
-from kg.gate.shapes import ShapesGraph
+from kg.index.embedded import EmbeddedStore
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import to_ntriples
-from kg.store.embedded import EmbeddedStore
+from kg.shacl.checks import Outcome, sh
+from kg.shacl.engine import Engine
+from kg.shacl.graphs import MemoryGraph
+from kg.shacl.literals import as_stored
+from kg.shacl.shapes import ShapesGraph
 
 SUITE = Path(__file__).resolve().parents[3] / "shared/corpus/public/w3c-data-shapes/tests"
 MF = "<http://www.w3.org/2001/sw/DataAccess/tests/test-manifest#{}>".format

@@ -8,12 +8,12 @@ import pyoxigraph as ox
 import pytest
 
 from benchmarks.lineage import Estate
-from kg.gate.engine import stored_triples
 from kg.gate.validator import Validator
+from kg.index.embedded import EmbeddedStore
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import Triple, term
-from kg.store.embedded import EmbeddedStore
-from kg.store.protocol import Row
+from kg.shacl.engine import stored_triples
+from kg.sparql.protocol import Row
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle, violations
 
 

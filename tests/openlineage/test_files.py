@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kg.importers import jsonstream
+from kg.sources import jsonstream
 from tests.support import event, job, pairs, stored_bytes, table, write_events
 
 EVENTS = [*job("one", 0, ["ä"], ["b"]), *job("two", 5, ["b"], ["c"])]

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kg.importers.secrets import clean_name, settings
+from kg.redaction.secrets import clean_name, settings
 from tests.support import AIRFLOW, event, stored_bytes, table, write_events
 
 CONF = {

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from kg.importers.sql.analysis import analyse
-from kg.importers.sql.catalog import Catalog
-from kg.importers.sql.redact import redact_sql
-from kg.importers.sql.results import Analysis
+from kg.sql.analysis import analyse
+from kg.sql.catalog import Catalog
+from kg.sql.redact import redact_sql
+from kg.sql.results import Analysis
 
 MASKING = {True: " masked", False: "", None: " maybe-masked"}
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg.importers.sql.analysis import analyse
-from kg.importers.sql.catalog import Catalog
-from kg.importers.sql.results import Analysis, Table
+from kg.sql.analysis import analyse
+from kg.sql.catalog import Catalog
+from kg.sql.results import Analysis, Table
 
 
 def model(sql: str, dialect: str | None = "postgres", catalog: Catalog | None = None) -> Analysis:

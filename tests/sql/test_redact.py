@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from kg.importers.sql.dialects import dialect_named
-from kg.importers.sql.redact import redact_sql
+from kg.sql.dialects import dialect_named
+from kg.sql.redact import redact_sql
 
 LEAKS = [
     ("postgres", "select trim('x' from 'HUSH'), substring(\"c\" from 'HUSH'), overlay(1 from 'HUSH')"),

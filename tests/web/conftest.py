@@ -6,7 +6,7 @@ from playwright.sync_api import sync_playwright
 from starlette.testclient import TestClient
 
 import kg
-from kg.ingest import session as sessions
+from kg.storage import session as sessions
 from kg.web.app import create_app
 from kg.web.settings import Settings
 from tests.support import EXAMPLES, event, feed

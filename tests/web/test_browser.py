@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect
 
-from kg.exports.wording import printable
+from kg.presentation.wording import printable
 from tests.exchange.mocks import Answer, Mock
 from tests.support import Command, event
 from tests.web.support import HOSTILE, LINEAGE, PATIENCE

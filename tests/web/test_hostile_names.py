@@ -8,8 +8,8 @@ import pygraphviz
 import pytest
 from rdflib.query import Result
 
-from kg.exports.pictures import to_svg
-from kg.exports.wording import printable
+from kg.presentation.pictures import to_svg
+from kg.presentation.wording import printable
 from tests.support import feed, job
 from tests.web.support import HOSTILE, Page, sheet
 

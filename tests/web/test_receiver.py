@@ -13,10 +13,10 @@ from openlineage.client.event_v2 import InputDataset, Job, OutputDataset, Run, R
 from openlineage.client.transport.http import HttpConfig, HttpTransport
 
 import kg
-from kg.importers.jsonstream import MAX_SIZE
-from kg.ingest import inbox
-from kg.ingest.intake import Intake
 from kg.journal.inbox import Inbox
+from kg.sources.jsonstream import MAX_SIZE
+from kg.write import inbox
+from kg.write.intake import Intake
 from tests.support import EXAMPLES, Command, at, event, feed, job, pairs, stored_bytes, table
 from tests.web.support import BATCH, LINEAGE, PATIENCE, READ, TOKENS, WRITE, Page, bearer, serving, until
 

@@ -1,1 +1,1 @@
-"""Redaction and lineage analysis of SQL text. Pure functions; the only package that imports sqlglot."""
+"""Released import paths. They only re-export from `kg.sql`."""

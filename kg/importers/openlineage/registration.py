@@ -1,7 +1,0 @@
-"""The formats that this package reads. Events are derived together with dbt's artifacts, by that package's importer."""
-
-from kg.importers.openlineage.reading import read, recognises
-from kg.importers.reading import Format, Importer
-
-FORMATS = [Format(recognises, read)]
-IMPORTERS: list[Importer] = []

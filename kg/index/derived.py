@@ -1,0 +1,128 @@
+"""What the index derives from the records: the PROV projection, and the summary of distinct hops."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
+from typing import Any
+
+import pyoxigraph as ox
+
+from kg.index import querylib
+from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.record import Record
+from kg.model.times import parse_time
+from kg.rdf.decoding import Decoder
+from kg.rdf.ontology import code_term
+from kg.rdf.projection import aligned, ended, is_whole, project
+from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
+from kg.sparql.protocol import Store
+
+_ASSERTION, _HOP = term("lin:LineageAssertion"), term("lin:hop")
+_Sighting = tuple[datetime, str]
+
+
+@dataclass
+class Delta:
+    added: set[Triple] = field(default_factory=set)
+    removed: set[Triple] = field(default_factory=set)
+
+
+def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
+    """A change to the records' triples, with all that follows from it. The store is as before the change."""
+    over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
+    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
+    closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
+    # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
+    decoder = Decoder(Overlay(store, (triple for triple in added if triple[0][1:-1] not in over)).fetch)
+    decoder.know(record for record in known if record.iri not in over)
+    delta = summarise(store, decoder, opened, closed)
+    delta.added.update(added, aligned(added))
+    delta.removed.update(removed, aligned(removed))
+    return delta
+
+
+def summarise(store: Store, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:
+    """The derived triples to add and remove as some assertions become current and others cease to be."""
+    new = [edge for edge in decoder.load(LineageAssertion, opened) if is_whole(edge)]
+    old = decoder.load(LineageAssertion, closed)
+    gained = {triple for edge in new for triple in project(edge)}
+    lost = {triple for edge in old for triple in project(edge)}
+    projected = [edge.iri for edge in old if project(edge)]
+    parallel = {row["other"].value for row in querylib.select(store, "index/parallel-edges", edge=projected)}
+    for edge in decoder.load(LineageAssertion, parallel - set(closed)):
+        lost.difference_update(project(edge))
+    _update_hops(store, new, old, gained, lost)
+    return Delta(gained - lost, lost - gained)
+
+
+def _update_hops(
+    store: Store,
+    new: list[LineageAssertion],
+    old: list[LineageAssertion],
+    gained: set[Triple],
+    lost: set[Triple],
+) -> None:
+    examples: dict[str, LineageAssertion] = {}
+    sightings: dict[str, set[_Sighting]] = defaultdict(set)
+    shrinking = set()
+    for edge in new:
+        hop = hop_iri(edge)
+        examples[hop] = edge
+        sightings[hop].add((edge.occurred_at, edge.iri))
+        gained.add((f"<{edge.iri}>", _HOP, f"<{hop}>"))
+    for edge in old:
+        hop = hop_iri(edge)
+        examples[hop] = edge
+        shrinking.add(hop)
+        lost.add((f"<{edge.iri}>", _HOP, f"<{hop}>"))
+
+    gone = {edge.iri for edge in old}
+    for row in querylib.select(store, "answers/sightings", hop=shrinking):
+        if row["edge"].value not in gone:
+            sightings[row["hop"].value].add((parse_time(row["occurred"].value), row["edge"].value))
+    counts = {hop: len(sightings[hop]) for hop in examples}
+    for row in querylib.select(store, "index/hop-totals", hop=examples):
+        hop, seen = row["hop"].value, int(row["seen"].value)
+        earliest, latest = row["earliest"].value, row["latest"].value
+        lost.update(_hop_triples(hop, examples[hop], seen, earliest, latest))
+        if hop not in shrinking:
+            counts[hop] += seen
+            sightings[hop] |= {
+                (parse_time(row["first"].value), earliest),
+                (parse_time(row["last"].value), latest),
+            }
+    for hop, edge in examples.items():
+        if counts[hop]:
+            gained.update(_hop_triples(hop, edge, counts[hop], min(sightings[hop])[1], max(sightings[hop])[1]))
+
+
+def _hop_triples(hop: str, edge: LineageAssertion, seen: int, earliest: str, latest: str) -> list[Triple]:
+    about = {
+        "rdf:type": term("lin:Hop"),
+        "lin:hopFrom": f"<{edge.source.unpinned().iri}>",
+        "lin:hopTo": f"<{edge.target.unpinned().iri}>",
+        "lin:hopFromDataset": f"<{edge.source.dataset.iri}>",
+        "lin:hopToDataset": f"<{edge.target.dataset.iri}>",
+        "lin:hopGrain": code_term(edge.granularity),
+        "lin:seen": literal(seen),
+        "lin:earliest": f"<{earliest}>",
+        "lin:latest": f"<{latest}>",
+    }
+    return [(f"<{hop}>", term(name), value) for name, value in about.items()]
+
+
+class Overlay:
+    """Reads subjects from the store and from triples that are not in it yet."""
+
+    def __init__(self, store: Store, added: Iterable[Triple]) -> None:
+        self._store = store
+        self._added: dict[str, list[Triple]] = defaultdict(list)
+        for triple in added:
+            self._added[triple[0][1:-1]].append(triple)
+
+    def fetch(self, subjects: Collection[str]) -> Iterator[Any]:
+        text = to_ntriples(triple for subject in subjects for triple in self._added.get(subject, ()))
+        new = (quad.triple for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES))
+        return chain(new, querylib.fetch(self._store, subjects))

@@ -1,0 +1,90 @@
+"""The embedded index: Oxigraph, in a folder or in memory."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import IO, cast
+
+import pyoxigraph as ox
+
+from kg.errors import StoreError
+from kg.rdf.terms import Triple, literal, to_ntriples
+from kg.sparql.protocol import Row
+
+# The position sits in a named graph, out of sight of queries, and changes in the same transaction
+# as the data. After a crash the two therefore agree.
+_POSITION = "urn:lineage-kg:index:position"
+_DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether Oxigraph found its files damaged. It has no exception class for that, and may notice in any read."""
+    return isinstance(error, RuntimeError | OSError) and _DAMAGE.search(str(error)) is not None
+
+
+class _Hashed:
+    """A file that keeps only the digest of what is written to it."""
+
+    def __init__(self) -> None:
+        self.sha256 = hashlib.sha256()
+
+    def write(self, data: bytes) -> int:
+        self.sha256.update(data)
+        return len(data)
+
+    def flush(self) -> None:
+        pass
+
+
+class EmbeddedStore:
+    def __init__(self, folder: Path | None = None, *, read_only: bool = False) -> None:
+        opened = ox.Store.read_only(str(folder)) if read_only else ox.Store(folder and str(folder))
+        self._store: ox.Store | None = opened
+        self._unflushed = False
+
+    @property
+    def oxigraph(self) -> ox.Store:
+        if self._store is None:
+            raise StoreError("the index is closed")
+        return self._store
+
+    def select(self, query: str) -> Iterable[Row]:
+        return cast(ox.QuerySolutions, self.oxigraph.query(query))
+
+    def ask(self, query: str) -> bool:
+        return bool(self.oxigraph.query(query))
+
+    def construct(self, query: str) -> Iterable[ox.Triple]:
+        return cast(ox.QueryTriples, self.oxigraph.query(query))
+
+    def position(self) -> str | None:
+        """The mark that the last write left."""
+        for quad in self.oxigraph.quads_for_pattern(None, None, None, ox.NamedNode(_POSITION)):
+            return cast(ox.Literal, quad.object).value
+        return None
+
+    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
+        """Change the triples and the position in one transaction."""
+        mark = f"GRAPH <{_POSITION}> {{ <{_POSITION}> <{_POSITION}> {literal(position)} }}"
+        self._unflushed = True
+        self.oxigraph.update(
+            f"DELETE WHERE {{ GRAPH <{_POSITION}> {{ <{_POSITION}> <{_POSITION}> ?old }} }} ;"
+            f"DELETE DATA {{ {to_ntriples(removed)} }} ; INSERT DATA {{ {to_ntriples(added)} {mark} }}"
+        )
+
+    def bulk_load(self, ntriples: str) -> None:
+        """Add triples outside any transaction, so a crash can leave some of them. `apply` must follow."""
+        self._unflushed = True
+        self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
+
+    def digest(self) -> bytes:
+        """Of the triples, in the order of their keys. Equal digests mean equal graphs."""
+        hashed = _Hashed()
+        self.oxigraph.dump(cast(IO[bytes], hashed), ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph())
+        return hashed.sha256.digest()
+
+    def close(self) -> None:
+        store, self._store = self._store, None
+        if store is not None and self._unflushed:
+            store.flush()

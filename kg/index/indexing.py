@@ -1,0 +1,131 @@
+"""Keeps the index in step with the journal. The index holds nothing that the journal cannot give again."""
+
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from kg.index import querylib
+from kg.index.derived import Delta, summarise, with_derived
+from kg.index.embedded import EmbeddedStore
+from kg.index.sorting import sorted_on_disk
+from kg.index.stamp import STAMP, stamp
+from kg.journal.log import Action, Log, Position
+from kg.journal.records import Records
+from kg.rdf.projection import aligned
+from kg.rdf.terms import from_ntriples, term, to_ntriples
+from kg.sparql.protocol import Index, Store
+
+_LAYOUT = "1"
+"""Raise this when the derived triples change: every index is then rebuilt as it is opened."""
+_COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
+_RECORDS_PER_LOAD = 20_000
+_EDGES_PER_SUMMARY = 10_000
+
+
+def mark(position: Position) -> str:
+    return f"{_LAYOUT}:{position.seq}:{position.chain.hex()}"
+
+
+def position_in(log: Log, text: str | None) -> Position | None:
+    """The entry that a mark names, if this journal has it. Another store's journal does not."""
+    try:
+        _, seq, chain = (text or "").split(":")
+        position = Position(int(seq), bytes.fromhex(chain))
+        return position if log.holds(position) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def is_stamped(index: Store) -> bool:
+    """Whether it names the profile of this release."""
+    return set(querylib.triples(index, [STAMP])) == set(stamp())
+
+
+def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedStore:
+    """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
+    index = None
+    try:
+        if not writable:
+            index = EmbeddedStore(folder, read_only=True)
+            if index.position() == mark(log.head) and is_stamped(index):
+                return index
+            index.close()
+        index = EmbeddedStore(folder)
+        if catch_up(index, log):
+            if not is_stamped(index):
+                index.apply(stamp(), list(querylib.triples(index, [STAMP])), mark(log.head))
+            return index
+    except (OSError, RuntimeError):
+        # Oxigraph raises these for a missing or damaged folder. If the disk is at fault, so will the rebuild.
+        pass
+    if index is not None:
+        index.close()
+    return rebuild(folder, log)
+
+
+def catch_up(index: Index, log: Log) -> bool:
+    """False if only a rebuild can do it."""
+    marked = index.position()
+    position = position_in(log, marked)
+    if position is None or mark(position) != marked:
+        return False
+    if position == log.head:
+        return True
+    # What was erased cannot be looked up to be removed, and must not linger in the index's files.
+    if log.entries(Action.ERASE, after=position.seq):
+        return False
+    delta = with_derived(index, *Records(log).changes_since(position.seq))
+    index.apply(delta.added, delta.removed, mark(log.head))
+    return True
+
+
+def apply_in_bulk(index: EmbeddedStore, delta: Delta, position: str) -> None:
+    """Several times quicker than `apply`, and no transaction.
+
+    Catching up after a crash repeats it without harm, but for the hops' counts. They change together with the position.
+    """
+    counted = {triple for triple in delta.added if triple[1] in _COUNTS}
+    index.bulk_load(to_ntriples(delta.added - counted))
+    index.apply(counted, delta.removed, position)
+
+
+def rebuild(folder: Path, log: Log) -> EmbeddedStore:
+    if folder.exists():
+        shutil.rmtree(folder)
+    index = EmbeddedStore(folder)
+    try:
+        fill(index, log, log.head.seq)
+        index.apply((), (), mark(log.head))
+    except BaseException:
+        index.close()
+        raise
+    return index
+
+
+def fill(index: EmbeddedStore, log: Log, seq: int) -> EmbeddedStore:
+    """Load an empty index with the graph as it stood at an entry."""
+    return _load(index, Records(log).graph_at(seq))
+
+
+@contextmanager
+def temporary(records: Iterable[str]) -> Iterator[EmbeddedStore]:
+    """An index of some records, each in N-Triples. It is on disk, since it may be large."""
+    from tempfile import TemporaryDirectory
+
+    with (
+        TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True) as folder,
+        closing(EmbeddedStore(Path(folder))) as index,
+    ):
+        yield _load(index, records)
+
+
+def _load(index: EmbeddedStore, records: Iterable[str]) -> EmbeddedStore:
+    index.apply(stamp(), (), "unfinished")
+    for contents in querylib.parts(records, _RECORDS_PER_LOAD):
+        text = "".join(contents)
+        index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
+    current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
+    for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
+        apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")
+    return index

@@ -1,0 +1,102 @@
+"""The SPARQL files in `queries/`, and the binding of their parameters.
+
+A parameter is a block `VALUES ?name { UNDEF }`. Unbound, it matches everything, so each file is a
+valid query as it stands. Binding puts RDF terms in the place of UNDEF; text is never pasted in.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import fields
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar
+
+from kg import resources
+from kg.model.references import Endpoint
+from kg.rdf.decoding import Decoder
+from kg.rdf.encoding import property_term
+from kg.rdf.terms import TYPE, Triple
+from kg.sparql.protocol import Row, Store
+
+_PARAMETER = re.compile(r"VALUES\s+\?(\w+)\s*\{\s*UNDEF\s*\}")
+_TERMS_PER_QUERY = 500
+_ENDPOINT = f"urn:lineage-kg:{Endpoint.KIND}:"
+_OF_AN_ENDPOINT = [name[1:-1] for name in (TYPE, *(property_term(field.name) for field in fields(Endpoint)))]
+T = TypeVar("T")
+
+
+@cache
+def text(name: str) -> str:
+    return (resources.folder("queries") / f"{name}.rq").read_text(encoding="utf-8")
+
+
+def library() -> list[str]:
+    """The names of the queries for users. Those in subfolders serve the commands."""
+    return sorted(path.stem for path in resources.folder("queries").glob("*.rq"))
+
+
+def parameters(query: str) -> list[str]:
+    return list(dict.fromkeys(_PARAMETER.findall(query)))
+
+
+def bind(query: str, terms: Mapping[str, Collection[str]]) -> str:
+    """The query with parameters set to terms in N-Triples syntax."""
+
+    def block(match: re.Match[str]) -> str:
+        name = match[1]
+        return f"VALUES ?{name} {{ {' '.join(terms[name])} }}" if name in terms else match[0]
+
+    return _PARAMETER.sub(block, query)
+
+
+def select(store: Store, name: str, /, **iris: Collection[str]) -> Iterator[Row]:
+    """The rows of a query whose parameters are bound to IRIs. A long first list is sent in parts."""
+    terms = {parameter: [f"<{iri}>" for iri in values] for parameter, values in iris.items()}
+    return select_terms(store, name, **terms)
+
+
+def select_terms(store: Store, name: str, /, **terms: Collection[str]) -> Iterator[Row]:
+    """The same, for any terms in N-Triples syntax."""
+    if not terms:
+        yield from store.select(text(name))
+        return
+    first = next(iter(terms))
+    for part in parts(terms[first]):
+        yield from store.select(bind(text(name), {**terms, first: part}))
+
+
+def parts(items: Iterable[T], size: int = _TERMS_PER_QUERY) -> Iterator[list[T]]:
+    remaining = iter(items)
+    while part := list(islice(remaining, size)):
+        yield part
+
+
+def subjects(store: Store) -> Iterator[str]:
+    """The IRI of every subject, in order, in memory that does not follow their number."""
+    from kg.index.sorting import sorted_on_disk
+
+    return sorted_on_disk(row["subject"].value for row in select(store, "exports/subjects"))
+
+
+def triples(store: Store, subjects: Collection[str]) -> Iterator[Triple]:
+    """All the triples of some subjects, the derived ones too."""
+    for row in select(store, "exports/triples", subject=subjects):
+        yield str(row["subject"]), str(row["property"]), str(row["value"])
+
+
+def describe(store: Store, subjects: Collection[str]) -> Iterator[Any]:
+    """The triples that records were encoded as, without the projection's, which pile up on endpoints."""
+    for row in select(store, "answers/describe", record=subjects):
+        yield row["record"], row["property"], row["value"]
+
+
+def fetch(store: Store, subjects: Collection[str]) -> Iterator[Any]:
+    """What the decoder needs of some records. An endpoint's history, which is in its projection, is not scanned."""
+    endpoints = {iri for iri in subjects if iri.startswith(_ENDPOINT)}
+    for row in select(store, "answers/properties", record=endpoints, property=_OF_AN_ENDPOINT):
+        yield row["record"], row["property"], row["value"]
+    yield from describe(store, [iri for iri in subjects if iri not in endpoints])
+
+
+def decoder(store: Store) -> Decoder:
+    return Decoder(lambda subjects: fetch(store, subjects))

@@ -1,0 +1,1 @@
+"""A graph in a SPARQL server: requests, paging and publishing."""

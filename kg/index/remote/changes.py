@@ -1,0 +1,117 @@
+"""Changes a remote graph, subject by subject, and reads back what it sent. What is not ours is left alone."""
+
+from collections.abc import Collection, Set
+
+from kg.errors import StoreError
+from kg.index import querylib
+from kg.index.remote.connection import Connection
+from kg.index.remote.marker import Marker, Markers
+from kg.index.remote.paging import RemoteStore
+from kg.index.stamp import STAMP
+from kg.journal.log import Log
+from kg.rdf.ontology import alignment
+from kg.rdf.terms import LIN, TYPE, Triple, term, to_ntriples
+from kg.sparql.protocol import Store
+
+_DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
+_PROJECTED = ("wasDerivedFrom", "wasInfluencedBy", "qualifiedDerivation", "Derivation", "entity", "hadActivity")
+_TRIPLES_PER_INSERT = 5000
+# Virtuoso compiles a statement into SQL, and refuses a long one.
+_TRIPLES_PER_STATEMENT = 200
+
+
+def is_lineage(triple: Triple) -> bool:
+    """Whether it is in the profile's own vocabulary, and so can change an answer."""
+    _, predicate, value = triple
+    return (value if predicate == TYPE else predicate).startswith(f"<{LIN}")
+
+
+class Ownership:
+    """A triple is ours if this store recorded it, or could have derived it. Others' notes on a record are not."""
+
+    def __init__(self, log: Log, *, all_lineage: bool = False) -> None:
+        """With `all_lineage`, the records of other stores count as ours."""
+        self._db, self._all_lineage = log.db, all_lineage
+        self._derived = {*alignment().values(), *(term(f"prov:{name}") for name in _PROJECTED)}
+
+    def __call__(self, triple: Triple) -> bool:
+        subject, predicate, value = triple
+        if is_lineage(triple):
+            return self._all_lineage or self.knows(subject)
+        if (value if predicate == TYPE else predicate) in self._derived:
+            return (self._all_lineage and subject.startswith("<urn:lineage-kg:")) or self.knows(subject)
+        if subject == f"<{STAMP}>":
+            return predicate == term("dct:conformsTo")
+        query = "SELECT 1 FROM records JOIN entries ON seq = added WHERE iri = ? AND instr(content, ?)"
+        return self._db.execute(query, (subject[1:-1], to_ntriples([triple]))).fetchone() is not None
+
+    def knows(self, subject: str) -> bool:
+        query = "SELECT 1 FROM records WHERE iri = ?"
+        return subject.startswith(_DERIVED_SUBJECTS) or bool(self._db.execute(query, (subject[1:-1],)).fetchone())
+
+
+class Changes:
+    """Those of one publish. The marker says "unfinished" from the first of them on."""
+
+    def __init__(self, connection: Connection, position: str) -> None:
+        self._connection, self._position = connection, position
+        self.remote, self.markers = RemoteStore(connection), Markers(connection)
+        self._begun: Marker | None = None
+        self.added = self.removed = 0
+
+    @property
+    def begun(self) -> bool:
+        return self._begun is not None
+
+    def mirror(self, local: Store, subjects: Collection[str], is_ours: Ownership) -> int:
+        """Make these subjects as they are in the local graph. Gives the number of their triples that are not ours."""
+        wanted, held = set(querylib.triples(local, subjects)), set(querylib.triples(self.remote, subjects))
+        stale = {triple for triple in held - wanted if is_ours(triple)}
+        self.make(wanted - held, stale, wanted)
+        return len(held - wanted - stale)
+
+    def make(self, added: Set[Triple], removed: Set[Triple], staying: Set[Triple] = frozenset()) -> None:
+        """`staying` has those of the triples of the same subjects that may share a property with a removed one."""
+        if not added and not removed:
+            return
+        self._begun = self._begun or self.markers.begin(self._position)
+        # A server may hold a literal in a form that it does not show, so a literal goes with its whole property.
+        properties = {(s, p) for s, p, o in removed if o[0] != "<"}
+        self._delete(sorted(triple for triple in removed if triple[:2] not in properties), sorted(properties))
+        sent = added | {triple for triple in staying if triple[:2] in properties}
+        size = _TRIPLES_PER_INSERT if self._connection.has_graph_store else _TRIPLES_PER_STATEMENT
+        for part in querylib.parts(sorted(sent), size):
+            self._connection.insert(part)
+        self._verify(sent, removed)
+        self.added += len(added)
+        self.removed += len(removed)
+
+    def finish(self, before: Marker | None, fingerprint: str | None, foreign: int) -> None:
+        after = Marker(self._position, None, fingerprint, foreign)
+        if self._begun:
+            self.markers.finish(self._begun, fingerprint, foreign)
+        elif after != before:
+            if self.markers.read() != before:
+                raise StoreError(f"another publish is writing to {self.remote.address}. Publish again after it.")
+            self.markers.write(after)
+
+    def _delete(self, triples: list[Triple], properties: list[tuple[str, str]]) -> None:
+        graph = f"GRAPH <{self.remote.address.graph}>"
+        for part in querylib.parts(triples, _TRIPLES_PER_STATEMENT):
+            self._connection.update(f"DELETE DATA {{ {graph} {{\n{to_ntriples(part)}}} }}")
+        for predicate in sorted({predicate for _, predicate in properties}):
+            pattern = f"{graph} {{ ?s {predicate} ?o }}"
+            for some in querylib.parts((s for s, p in properties if p == predicate), _TRIPLES_PER_STATEMENT):
+                self._connection.update(
+                    f"DELETE {{ {pattern} }} WHERE {{ VALUES ?s {{ {' '.join(some)} }} {pattern} }}"
+                )
+
+    def _verify(self, sent: Set[Triple], removed: Set[Triple]) -> None:
+        held = set(querylib.triples(self.remote, sorted({s[1:-1] for s, _, _ in sent | removed})))
+        for fault, triples in (("did not arrive as they were sent", sent - held), ("were not removed", removed & held)):
+            if triples:
+                subject, predicate, _ = min(triples)
+                raise StoreError(
+                    f"triples in {self.remote.address} {fault}: {len(triples)}, such as {predicate} of {subject}. "
+                    "The graph stays marked as incomplete, and no question is answered from it."
+                )

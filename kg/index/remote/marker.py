@@ -1,0 +1,110 @@
+"""The note that a publish keeps beside a remote graph, and the reading of a graph that it vouches for.
+
+No server changes a large graph in one transaction. So the note says "unfinished" from before the first change until
+the last has been read back, and nothing is answered from the graph in between.
+"""
+
+import json
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+
+from kg.errors import StoreError
+from kg.index import querylib
+from kg.index.remote.address import DEFAULT, Address
+from kg.index.remote.connection import Connection
+from kg.index.remote.paging import RemoteStore
+from kg.rdf.terms import literal
+
+PUBLICATIONS = "urn:lineage-kg:publications"
+_NOTE = "<urn:lineage-kg:publication>"
+
+
+@dataclass(frozen=True)
+class Marker:
+    position: str
+    """The entry of the publishing store's journal that the graph has reached, or is being brought to."""
+    writer: str | None = None
+    """A random name of the publish that is under way. None once it has finished."""
+    fingerprint: str | None = None
+    foreign: int = 0
+    """How many triples in the graph were someone else's."""
+
+    @property
+    def finished(self) -> bool:
+        return self.writer is None
+
+
+class Markers:
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._graph = connection, connection.address.graph
+        self._store = RemoteStore(connection, PUBLICATIONS)
+
+    def read(self) -> Marker | None:
+        if self._graph == DEFAULT:
+            return None
+        found = [
+            _parsed(row["note"].value) for row in querylib.select(self._store, "remote/marker", graph=[self._graph])
+        ]
+        if len(found) > 1:
+            return Marker(min(found, key=lambda marker: marker.finished).position, "unknown")
+        return found[0] if found else None
+
+    def begin(self, position: str) -> Marker:
+        begun = Marker(position, secrets.token_hex(8))
+        self.write(begun)
+        return begun
+
+    def finish(self, begun: Marker, fingerprint: str | None, foreign: int) -> None:
+        if self.read() != begun:
+            # What this one sent may have landed after the other had checked the graph.
+            self.write(begun)
+            raise StoreError(f"another publish wrote to {self._connection.address} at the same time. Publish again.")
+        self.write(Marker(begun.position, None, fingerprint, foreign))
+
+    def write(self, marker: Marker) -> None:
+        """The new note goes in before the old ones go, so that a crash leaves two and never none."""
+        note, old = literal(json.dumps(asdict(marker))), f"GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} ?old }}"
+        self._connection.update(f"INSERT DATA {{ GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} {note} }} }}")
+        self._connection.update(f"DELETE {{ {old} }} WHERE {{ {old} FILTER (STR(?old) != {note}) }}")
+        if self.read() != marker:
+            raise StoreError(
+                f"a write for {self._connection.address} was accepted, and does not show at the query endpoint. "
+                "Check that --update-url belongs to the same store, and that no other publish is running."
+            )
+
+
+def _parsed(note: str) -> Marker:
+    try:
+        marker = Marker(**json.loads(note))
+        if isinstance(marker.position, str) and isinstance(marker.foreign, int):
+            return marker
+    except (ValueError, TypeError):
+        pass
+    return Marker("unreadable", "unknown")
+
+
+@contextmanager
+def published(address: Address, *, for_questions: bool) -> Iterator[RemoteStore]:
+    """A remote graph, for as long as it stands at one commit. What was read must not be shown before this ends."""
+    connection = Connection(address)
+    store, markers = RemoteStore(connection), Markers(connection)
+
+    def finds(query: str) -> bool:
+        return bool(list(querylib.select(store, f"remote/{query}")))
+
+    marker = markers.read()
+    if marker and not marker.finished:
+        raise StoreError(f"{address} is incomplete: a publish is under way, or was stopped. `kg publish` finishes it.")
+    if not finds("any-triple"):
+        raise StoreError(f"{address} is empty, or may not be read. `kg publish` fills it; --graph names another.")
+    # Someone may have loaded an export, or several, with the server's own tools.
+    if marker is None and for_questions:
+        if not finds("any-record"):
+            raise StoreError(f"{address} holds no lineage records. `kg publish` sends them; --graph names another.")
+        if finds("unsummarised"):
+            raise StoreError(f"{address} is not one whole export: its hop summary does not fit its assertions.")
+    yield store
+    if markers.read() != marker:
+        raise StoreError(f"{address} was published to while it was being read, so nothing is answered. Ask again.")

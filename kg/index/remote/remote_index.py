@@ -1,0 +1,51 @@
+"""A remote graph as a store's index: every commit is published as it is made, and questions and the gate run there."""
+
+from collections.abc import Iterable
+
+from kg.errors import StoreError
+from kg.index import indexing, querylib
+from kg.index.remote.address import Address
+from kg.index.remote.changes import Changes
+from kg.index.remote.connection import Connection
+from kg.index.remote.marker import Markers
+from kg.index.remote.paging import RemoteStore
+from kg.index.remote.publish import Published, Publisher
+from kg.journal.log import Log
+from kg.journal.records import Records
+from kg.rdf.terms import Triple
+
+
+class RemoteIndex(RemoteStore):
+    def position(self) -> str | None:
+        marker = Markers(self.connection).read()
+        return marker.position if marker and marker.finished else None
+
+    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
+        plus = set(added)
+        minus = set(removed) - plus
+        try:
+            changes = Changes(self.connection, position)
+            before = changes.markers.read()
+            held = set(querylib.triples(self, sorted({s[1:-1] for s, _, o in minus if o[0] != "<"})))
+            changes.make(plus, minus, held - minus)
+            changes.finish(before, None, before.foreign if before else 0)
+        except StoreError as error:
+            kept = "What the journal has committed is kept, and the index catches up when the store is next used."
+            raise StoreError(f"{error}\n{kept}") from None
+
+    def close(self) -> None:
+        """No connection stays open."""
+
+
+def open_index(address: Address, log: Log) -> RemoteIndex:
+    """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
+    index = RemoteIndex(Connection(address))
+    if not (indexing.is_stamped(index) and indexing.catch_up(index, log)):
+        rebuild(address, log)
+    return index
+
+
+def rebuild(address: Address, log: Log, *, replace: bool = False) -> Published:
+    """Compare all of the remote graph with one made afresh from the journal."""
+    with indexing.temporary(Records(log).graph_at(log.head.seq)) as local:
+        return Publisher(log, local, Connection(address), replace=replace).publish(quick=True, compare_all=True)

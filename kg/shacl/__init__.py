@@ -1,0 +1,1 @@
+"""A SHACL engine that compiles shapes to SPARQL. It knows nothing of lineage."""

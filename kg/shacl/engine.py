@@ -1,0 +1,111 @@
+"""One shapes graph, held against a store, a pending write, or triples in memory."""
+
+from collections.abc import Iterable, Iterator, Set
+from functools import cache
+
+from kg.rdf.terms import Triple
+from kg.shacl import writes
+from kg.shacl.checks import SUBCLASS_OF, Check, Outcome
+from kg.shacl.compiler import Hierarchy, Program, compile_shapes
+from kg.shacl.evaluation import Evaluator
+from kg.shacl.formulas import FALSE
+from kg.shacl.graphs import MemoryGraph, Overlay, StoredBlankNodeError, StoredGraph
+from kg.shacl.paths import Step
+from kg.shacl.scratch import Mirror
+from kg.shacl.shapes import ShapesGraph
+from kg.shacl.survey import Survey
+from kg.sparql.protocol import Store
+
+
+def stored_triples(store: Store) -> Iterator[Triple]:
+    for triple in store.construct("CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"):
+        yield str(triple.subject), str(triple.predicate), str(triple.object)
+
+
+class Engine:
+    """Each shapes graph is enforced in full, so a later one cannot switch off a shape of an earlier one."""
+
+    def __init__(self, *layers: ShapesGraph, compiled: bool = True) -> None:
+        self.layers = layers
+        self._compiled = compiled
+
+    def programs(self, hierarchy: Hierarchy = frozenset(), for_store: bool = True) -> list[Program]:
+        return [compile_shapes(shapes, hierarchy, for_store) for shapes in self.layers]
+
+    def on_store(self, store: Store) -> tuple[list[Outcome], bool]:
+        """The results, and whether any shape found a target."""
+        hierarchy = _stored_hierarchy(store)
+        if any(child[0] == "_" for child, _ in hierarchy):
+            # No query can name a class that is a blank node.
+            outcomes, focus = self.on_memory(MemoryGraph(stored_triples(store)), for_store=True)
+            return outcomes, bool(focus)
+        programs = self.programs(hierarchy)
+        targets = dict.fromkeys(target for program in programs for target in program.targets)
+        survey = Survey(store)
+        outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
+        outcomes += self._left_to_pyshacl(programs, stored_triples(store))
+        return outcomes, bool(outcomes) or any(survey.pruned(target) is not FALSE for target in targets)
+
+    def on_memory(self, graph: MemoryGraph, for_store: bool = False) -> tuple[list[Outcome], Set[str]]:
+        """The results, and the focus nodes. Literals are taken as they are written."""
+        subclasses = graph.links(Step(SUBCLASS_OF)).items()
+        programs = self.programs(frozenset((s, o) for s, values in subclasses for o in values), for_store)
+        evaluator = Evaluator(graph, Mirror(graph))
+        nodes = graph.nodes().union(*(program.named_targets for program in programs))
+        focus = cache(lambda target: evaluator.where(target, nodes))
+        outcomes = [c.outcome(hit) for c in self._checks(programs) for hit in evaluator.hits(c, focus(c.focus))]
+        outcomes += self._left_to_pyshacl(programs, graph)
+        return outcomes, set().union(*(focus(target) for program in programs for target in program.targets))
+
+    def on_write(self, store: Store, graph: Overlay) -> list[Outcome] | None:
+        """The results that the write brings about. None where only the whole graph can tell."""
+        programs = self.programs(_stored_hierarchy(store))
+        checks = self._checks(programs)
+        if SUBCLASS_OF in graph.added.predicates() | graph.removed.predicates() or not self._is_local(programs):
+            return None
+        write = writes.Write(graph, frozenset().union(*(program.named_targets for program in programs)))
+        try:
+            return [check.outcome(hit) for check, hit in write.hits(checks)]
+        except StoredBlankNodeError:
+            return None
+
+    def on_nodes(self, store: Store, nodes: Set[str]) -> list[Outcome] | None:
+        """The results at some stored nodes. None where only the whole graph can tell."""
+        programs = self.programs(_stored_hierarchy(store))
+        if not self._is_local(programs):
+            return None
+        evaluator = Evaluator(StoredGraph(store))
+        try:
+            checks = self._checks(programs)
+            return [c.outcome(hit) for c in checks for hit in evaluator.hits(c, evaluator.where(c.focus, nodes))]
+        except StoredBlankNodeError:
+            return None
+
+    def _is_local(self, programs: list[Program]) -> bool:
+        """Whether every check says which part of the graph it reads."""
+        uncompiled = any(map(self._uncompiled, self.layers, programs))
+        return not uncompiled and all(check.failure.is_scoped for check in self._checks(programs))
+
+    def _checks(self, programs: list[Program]) -> Iterable[Check]:
+        if not self._compiled:
+            return ()
+        if len(programs) == 1:
+            return programs[0].checks
+        return dict.fromkeys(check for program in programs for check in program.checks)
+
+    def _uncompiled(self, shapes: ShapesGraph, program: Program) -> list[str]:
+        return list(program.uncompiled) if self._compiled else shapes.targeted
+
+    def _left_to_pyshacl(self, programs: list[Program], triples: Iterable[Triple]) -> list[Outcome]:
+        chosen = list(map(self._uncompiled, self.layers, programs))
+        if not any(chosen):
+            return []
+        from kg.shacl import reference
+
+        data = reference.to_graph(triples)
+        runs = (reference.run(shapes, some, data) for shapes, some in zip(self.layers, chosen, strict=True) if some)
+        return [outcome for outcomes in runs for outcome in outcomes]
+
+
+def _stored_hierarchy(store: Store) -> Hierarchy:
+    return frozenset((str(row["s"]), str(row["o"])) for row in store.select(f"SELECT * {{ ?s {SUBCLASS_OF} ?o }}"))

@@ -1,0 +1,149 @@
+"""Which focus nodes a write can make fail, worked out from the checks' own paths.
+
+A node that is new to the store is checked in full. A stored node is checked only if some part of a check
+turns, at that node, the way that leads to failure. So the walk stops at a hub that merely gains one more
+witness, and a write costs the same however much history stands behind it.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Set
+
+from kg.rdf.terms import Triple
+from kg.shacl import joins, paths, witnesses
+from kg.shacl.checks import Check, Hit
+from kg.shacl.evaluation import Evaluator
+from kg.shacl.formulas import ANY_STEP, And, AtLeast, Formula, Not, Or, Pair, Select, SharedLanguage
+from kg.shacl.graphs import (
+    NOTHING,
+    Links,
+    MemoryGraph,
+    Overlay,
+    StoredBlankNodeError,
+    StoredGraph,
+    ends,
+    reach,
+)
+from kg.shacl.literals import as_stored
+from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
+from kg.sparql.protocol import Store
+
+
+def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[set[Triple], set[Triple]]:
+    """The change with its literals as they would be stored. A triple in both parts stays."""
+    forms = as_stored([o for triples in (added, removed) for _, _, o in triples if o[0] == '"'])
+    plus, minus = ({(s, p, forms.get(o, o)) for s, p, o in part} if forms else set(part) for part in (added, removed))
+    return plus, minus - plus
+
+
+def overlay(store: Store, added: Set[Triple], removed: Set[Triple]) -> Overlay:
+    """Drops what would change nothing: a batch repeats the datasets and software that it refers to."""
+    if any(s[0] == "_" or o[0] == "_" for s, _, o in removed):
+        raise StoredBlankNodeError
+    stored = StoredGraph(store)
+    nodes = {s for s, _, _ in added} | {o for _, _, o in added if o[0] != '"'}
+    fresh = nodes - stored.mentioned(node for node in nodes if node[0] == "<")
+    held = stored.holding([*(t for t in added if t[0] not in fresh and t[2] not in fresh), *removed])
+    return Overlay(stored, MemoryGraph(added - held), MemoryGraph(removed & held), fresh)
+
+
+class Write:
+    def __init__(self, graph: Overlay, named_targets: Set[str]) -> None:
+        self._graph = graph
+        self._after, self._before = Evaluator(graph), Evaluator(graph.stored)
+        self._always = graph.fresh | named_targets
+        self._turned: dict[tuple[Formula, bool], Set[str]] = {}
+        self._entering: dict[Formula, Set[str]] = {}
+        changed = graph.added.predicates() | graph.removed.predicates()
+        steps = (Step(predicate, inverse) for predicate in changed for inverse in (False, True))
+        self._links = {
+            (step, gained): links
+            for step in steps
+            for gained, part in ((True, graph.added), (False, graph.removed))
+            if (links := {n: values for n, values in part.links(step).items() if n not in graph.fresh})
+        }
+        self._steps = {ANY_STEP, *(step for step, _ in self._links)}
+
+    def hits(self, checks: Iterable[Check]) -> Iterator[tuple[Check, Hit]]:
+        for check in checks:
+            nodes = self._new_focus(check.focus)
+            if (select := check.select) and select.witness:
+                touched = self._touched(select.witness.scope)
+                claims = witnesses.claims_in_doubt(self._graph, select.witness, nodes, touched)
+                focus = self._after.where(check.focus, {node for node, _ in claims})
+                found = witnesses.unbacked(self._graph, select, {c for c in claims if c[0] in focus})
+            else:
+                if suspects := self._may_turn(check.failure, True):
+                    suspects = self._after.where(check.focus, suspects)
+                    nodes = nodes | (self._screen(select, suspects - nodes) if select else suspects)
+                if not nodes:
+                    continue
+                found = self._after.hits(check, nodes)
+            yield from ((check, hit) for hit in found)
+
+    def _screen(self, select: Select, nodes: Set[str]) -> Set[str]:
+        """Of the nodes whose scope is touched, those for which all of it has to be read."""
+        if not nodes or select.join is None or select.scope is None:
+            return nodes
+        retested = nodes & self._touched(select.scope, select.join.tested)
+        return retested | joins.with_new_solution(self._graph, select, select.join, nodes - retested)
+
+    def _new_focus(self, focus: Formula) -> Set[str]:
+        if focus not in self._entering:
+            self._entering[focus] = self._after.where(focus, self._always) | self._turns(focus, True)
+        return self._entering[focus]
+
+    def _turns(self, formula: Formula, to: bool) -> Set[str]:
+        """The stored nodes at which the write makes the formula true, or false."""
+        if isinstance(formula, Not):
+            return self._turns(formula.body, not to)
+        if self._steps.isdisjoint(formula.steps):
+            return NOTHING
+        if (formula, to) not in self._turned:
+            nodes = self._may_turn(formula, to)
+            # Truth is asked first: one witness settles it, while falsehood takes a look at every value.
+            true, false = (self._after, self._before) if to else (self._before, self._after)
+            nodes = true.where(formula, nodes)
+            self._turned[formula, to] = nodes - false.where(formula, nodes)
+        return self._turned[formula, to]
+
+    def _may_turn(self, formula: Formula, to: bool) -> Set[str]:
+        """The same, and perhaps more."""
+        if self._steps.isdisjoint(formula.steps):
+            return NOTHING
+        match formula:
+            case Not(body):
+                return self._may_turn(body, not to)
+            case And(parts) | Or(parts):
+                return NOTHING.union(*(self._turns(part, to) for part in parts))
+            case AtLeast(_, path, body):
+                behind = reach(self._graph.stored, paths.inverse(path), self._turns(body, to))
+                if not isinstance(path, Step):
+                    return behind | self._touched(path)
+                links = self._changed(path, to)
+                counted = (self._after if to else self._before).where(body, ends(links))
+                return behind.union(node for node, values in links.items() if not counted.isdisjoint(values))
+            case Pair(_, path, other):
+                return self._touched(path) | self._touched(other)
+            case SharedLanguage(path):
+                return self._touched(path)
+            case Select(scope=scope):
+                assert scope is not None
+                return self._touched(scope)
+        return {node for (step, _), links in self._links.items() if not step.inverse for node in links}
+
+    def _touched(self, path: Path, only: Set[str] | None = None) -> set[str]:
+        """The stored nodes from which the path runs into a changed triple, with `only` these predicates."""
+        match path:
+            case Step(predicate) if only is None or predicate in only:
+                return {*self._changed(path, True), *self._changed(path, False)}
+            case Chain(first, rest):
+                behind = reach(self._graph.stored, paths.inverse(first), self._touched(rest, only))
+                return self._touched(first, only) | behind
+            case Choice(options):
+                return set().union(*(self._touched(option, only) for option in options))
+            case Repeat(inner):
+                nodes = self._touched(inner, only)
+                return nodes | reach(self._graph.stored, paths.inverse(path), nodes)
+        return set()
+
+    def _changed(self, step: Step, gained: bool) -> Links:
+        return self._links.get((step, gained), {})

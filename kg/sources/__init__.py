@@ -1,0 +1,1 @@
+"""Readers of users' files. Importers are pure: evidence in, records out."""

@@ -1,0 +1,102 @@
+"""What a manifest intends: the definition, its expected derivations, its exposures, and its datasets' tags."""
+
+from collections.abc import Iterator
+
+from kg.model.codes import DefinitionState, DescriptionKind, Mode
+from kg.model.datasets import Description, Tagging
+from kg.model.definitions import Component, Definition, ExpectedDerivation, Exposure, component_iri
+from kg.model.digests import digest_json
+from kg.model.documents import Document
+from kg.model.record import Record
+from kg.model.runs import StateReport
+from kg.sources.dbt.invocation import software_of, time_of
+from kg.sources.dbt.nodes import Node
+from kg.sources.dbt.project import Project
+from kg.sources.openlineage.datasets import setting
+from kg.sql.warehouse import Flow
+
+
+def pipeline_name(project: str) -> str:
+    """As dbt-ol names the job."""
+    return f"dbt-run-{project}"
+
+
+def expected(component: Component, flow: Flow) -> ExpectedDerivation:
+    ends = flow.source.at(column=flow.source_column), flow.target.at(column=flow.target_column)
+    return ExpectedDerivation(component.iri, *ends, flow.mode, flow.subtype)
+
+
+def components_of(project: Project) -> dict[str, Node]:
+    """An ephemeral model is a part of the models that use it, and never runs by itself."""
+    return {name: node for name, node in project.nodes.items() if node.template and not node.is_ephemeral}
+
+
+def definition_of(manifest: Document, project: Project) -> Definition | None:
+    """Compiled SQL is no part of the digest, since it varies with what a command selected and with what existed."""
+    if not components_of(project):
+        return None
+    content = {
+        name: [node.get(key) for key in ("kind", "classification", "template", "relation", "file", "depends")]
+        + [node.get("owner") if node["kind"] == "exposure" else None]
+        for name, node in manifest.body["nodes"].items()
+    }
+    digest = digest_json(content)
+    return Definition(project.namespace, pipeline_name(manifest.body["project"]), digest, digest, version_derived=True)
+
+
+def definition_records(manifest: Document, project: Project, definition: Definition) -> Iterator[Record]:
+    yield definition
+    yield StateReport(
+        definition.iri, DefinitionState.UNKNOWN, software_of(manifest), time_of(manifest), manifest.digest
+    )
+    nodes = components_of(project)
+    for name, node in nodes.items():
+        component = Component(
+            definition.iri,
+            name,
+            node.classification or node.kind,
+            node.template,
+            after=tuple(component_iri(definition.iri, parent) for parent in node.depends if parent in nodes),
+            expected_input=tuple(project.declared(node)),
+            expected_output=(project.datasets[name],) if name in project.datasets else (),
+        )
+        yield component
+        yield from (expected(component, flow) for flow in _intended(project, node))
+    for node in project.nodes.values():
+        if node.kind == "exposure" and node.name:
+            yield Exposure(
+                definition.iri, node.name, tuple(project.declared(node)), node.classification, tuple(node.owner)
+            )
+
+
+def _intended(project: Project, node: Node) -> Iterator[Flow]:
+    """A table that a model's SQL names without `ref` or `source` is not intended, and so shows as unplanned."""
+    target, declared = project.datasets.get(node.id), project.declared(node)
+    script = project.scripts.get(node.id)
+    flows = script.flows if script else ()
+    into_others = {flow.source for flow in flows if flow.target != target}
+    into_target = {flow.source for flow in flows if flow.target == target}
+    if target and not node.erased:
+        # dbt also lists what only a hook refers to.
+        sources = (source for source in declared if source in into_target or source not in into_others)
+        yield from (Flow(source, None, target, None, Mode.UNSPECIFIED) for source in sources)
+    for flow in flows:
+        if flow.target != target or flow.source == target or (flow.source_column and flow.source in declared):
+            yield flow
+
+
+def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
+    """A dataset without tags is described too, which is how a tag comes off."""
+    software, time = software_of(manifest), time_of(manifest)
+    taggings: dict[str, dict[Tagging, None]] = {}
+    for name, dataset in project.datasets.items():
+        node = project.nodes[name]
+        ends = ((dataset.at(column=project.spelled(dataset, tag.get("field"))), tag) for tag in node.tags)
+        taggings.setdefault(dataset.iri, {}).update((Tagging(end, setting(tag)), None) for end, tag in ends)
+        if node.owner:
+            yield Description(dataset, DescriptionKind.OWNERSHIP, software, time, owner=tuple(node.owner))
+    for dataset in dict.fromkeys(project.datasets.values()):
+        yield Description(dataset, DescriptionKind.TAGS, software, time, tagging=tuple(taggings[dataset.iri]))
+        if columns := project.warehouse.columns(dataset):
+            yield Description(dataset, DescriptionKind.COLUMNS, software)
+            yield from (dataset.at(column=column) for column in columns)

@@ -1,0 +1,121 @@
+"""All the evidence about one dbt command, and what other commands of its project add to it."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from kg.model.documents import Document
+from kg.model.references import Software
+from kg.model.times import parse_time
+from kg.sources.dbt.artifacts import CATALOG, MANIFEST, RESULTS
+from kg.sources.dbt.manifest import package_of
+from kg.sources.openlineage import topics
+from kg.sources.openlineage.structure import RunTree, Try
+
+
+def time_of(artifact: Document) -> datetime:
+    return parse_time(artifact.body["generated_at"])
+
+
+def software_of(artifact: Document) -> Software:
+    return Software("dbt", artifact.body["schema"])
+
+
+def latest(documents: Sequence[Document], kind: str) -> Document | None:
+    """dbt writes its manifest twice in one command, and only the second has the compiled SQL."""
+    return max((d for d in documents if d.kind == kind), key=lambda d: (time_of(d), d.digest), default=None)
+
+
+@dataclass(eq=False)
+class Invocation:
+    id: str | None
+    around: Sequence[Document]
+    """The family's documents and its context."""
+    artifacts: list[Document] = field(default_factory=list)
+    tree: RunTree | None = None
+    """Its run, or the run of another producer that its nodes report to."""
+    tries: list[Try] = field(default_factory=list)
+
+    @cached_property
+    def manifest(self) -> Document | None:
+        return latest(self.artifacts, MANIFEST)
+
+    @cached_property
+    def results(self) -> Document | None:
+        """Only those of a command that ran something."""
+        return latest([document for document in self.artifacts if document.body.get("ran")], RESULTS)
+
+    @property
+    def outcomes(self) -> Mapping[str, Mapping[str, Any]]:
+        return self.results.body["results"] if self.results else {}
+
+    @cached_property
+    def project(self) -> str:
+        if self.manifest:
+            return str(self.manifest.body["project"])
+        bodies = (event.body for attempt in self.tries for event in attempt.execution.events)
+        if stated := next(filter(None, map(topics.project_of, bodies)), None):
+            return stated
+        packages = [name for name, _ in Counter(sorted(map(package_of, self.outcomes))).most_common()]
+        return next((name for name in packages if any(self._offering(name))), packages[0] if packages else "project")
+
+    def _offering(self, project: str) -> Iterator[Document]:
+        prefix = topics.project(project) + "#"
+        return (document for document in self.around if any(offer.startswith(prefix) for offer in document.offers))
+
+    @cached_property
+    def adapter(self) -> str | None:
+        if self.manifest:
+            return self.manifest.body["adapter"] or None
+        stated = (attempt.execution.job_facets["sql"].get("dialect") for attempt in self.tries)
+        if dialect := next(filter(None, stated), None) or self._reported_namespace:
+            return str(dialect)
+        return _only({d.body["adapter"] for d in self._offering(self.project) if d.kind == MANIFEST})
+
+    @cached_property
+    def _reported_namespace(self) -> str | None:
+        executions = [attempt.execution for attempt in self.tries]
+        for side in ([e.outputs for e in executions], [e.inputs for e in executions]):
+            if counts := Counter(sorted(dataset.namespace for datasets in side for dataset in datasets)):
+                return counts.most_common(1)[0][0]
+        return None
+
+    def namespace(self, databases: set[str]) -> str:
+        """Artifacts name none. Another command's counts only if the project was never seen in a second one."""
+        given = (document.body["namespace"] for document in self.artifacts if "namespace" in document.body)
+        if own := self._reported_namespace or min(given, default=None):
+            return own
+        others = list(self._offering(self.project))
+        places = (topics.written_by(document.body) for document in others if document.kind != MANIFEST)
+        reported = {place[0] for place in places if place and place[1] in databases}
+        named = {d.body["namespace"] for d in others if d.kind == MANIFEST and "namespace" in d.body}
+        return _only(reported or named) or self.adapter or "dbt"
+
+    def catalogued(self) -> dict[tuple[str, ...], Mapping[str, Any]]:
+        """Each table, by its name in lower case, from the catalog nearest after the command, else before."""
+        times = [time_of(d) for d in self.artifacts if d.kind != CATALOG]
+        times += [event.time for attempt in self.tries for event in attempt.execution.events[-1:]]
+        if not times:
+            return {}
+        now = max(times)
+        near = set(topics.catalogs_near(self.project, now.isoformat()))
+
+        def distance(catalog: Document) -> tuple[bool, bool, timedelta, str]:
+            time = time_of(catalog)
+            return catalog.body["invocation"] != self.id, time < now, abs(time - now), catalog.digest
+
+        catalogs = (d for d in self.around if d.kind == CATALOG and (d in self.artifacts or near & set(d.offers)))
+        found: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        for catalog in sorted(catalogs, key=distance):
+            tables = [(tuple(map(str.lower, table["relation"])), table) for table in catalog.body["tables"]]
+            # Names that differ in case alone cannot be told apart here, and so get no columns.
+            counts = Counter(name for name, _ in tables)
+            found = {name: table for name, table in tables if counts[name] == 1} | found
+        return found
+
+
+def _only(values: set[Any]) -> str | None:
+    return next(iter(values)) if len(values) == 1 else None

@@ -1,0 +1,103 @@
+"""Turns a manifest as dbt wrote it into the manifest as it is stored."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from kg.model.digests import digest_text
+from kg.redaction.secrets import settings
+from kg.sources.dbt.relations import relation_of
+from kg.sources.dbt.templates import Templates, hooks_of
+from kg.sources.openlineage.redaction import Json
+from kg.sources.openlineage.topics import project_key
+from kg.sql.redact import redact_sql
+
+TABLES = ("model", "seed", "snapshot", "source")
+_SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
+_KEPT = (*TABLES, "test", "operation", "exposure")
+_COLUMN = re.compile(r'[\w$]+|"[^"]+"|`[^`]+`')
+
+
+def package_of(unique_id: str) -> str:
+    return unique_id.partition(".")[2].partition(".")[0]
+
+
+def stored_manifest(manifest: Json, metadata: Json) -> Json:
+    nodes = {**manifest["nodes"], **(manifest.get("sources") or {}), **(manifest.get("exposures") or {})}
+    dialect = metadata.get("adapter_type")
+    templates = Templates(nodes, manifest.get("macros") or {}, dialect)
+    kept = {name: node for name, node in sorted(nodes.items()) if node["resource_type"] in _KEPT}
+    return {
+        "project": metadata.get("project_name") or _project(list(nodes), metadata.get("project_id")),
+        "adapter": dialect,
+        "nodes": {name: _node(node, templates, dialect) for name, node in kept.items()},
+    }
+
+
+def _project(unique_ids: list[str], project_id: str | None) -> str:
+    """Before dbt 1.6 a manifest gave only a digest of the project's name."""
+    packages = [name for name, _ in Counter(sorted(map(package_of, unique_ids))).most_common() if name]
+    return next((name for name in packages if project_key(name) == project_id), packages[0] if packages else "project")
+
+
+def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
+    kind, config = node["resource_type"], node.get("config") or {}
+    compiled = node.get("compiled_code") or node.get("compiled_sql")
+    is_python = node.get("language") not in (None, "sql")
+    stored: Json = {
+        "kind": kind,
+        "name": node["name"],
+        "path": node.get("original_file_path"),
+        "depends": sorted(set((node.get("depends_on") or {}).get("nodes") or ())),
+        "classification": str(node.get("type") or config.get("materialized") or ""),
+        "template": None if kind in ("source", "exposure") else templates.digest(node),
+        "sql_digest": digest_text(compiled) if compiled else None,
+        "is_python": is_python,
+        "database": node.get("database"),
+    }
+    if compiled and not is_python and kind in ("model", "snapshot", "operation"):
+        stored["sql"] = redact_sql(compiled, dialect)
+    if kind in TABLES:
+        stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
+        stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
+        stored["tags"] = list(_tags(node))
+        stored["owner"] = [
+            tag["value"] for tag in stored["tags"] if tag["name"] == "owner" and tag.get("value") and "field" not in tag
+        ]
+    if kind == "snapshot":
+        stored["added_columns"] = _snapshot_columns(config)
+    elif kind == "exposure":
+        stored["owner"] = [name] if (name := (node.get("owner") or {}).get("name")) else []
+    elif kind == "test":
+        stored["metric"] = (node.get("test_metadata") or {}).get("name")
+        stored["attached"] = node.get("attached_node")
+        # A test's column can be any expression, with literals in it.
+        column = node.get("column_name") or ""
+        stored["column"] = column.strip('"`') if _COLUMN.fullmatch(column) else None
+    return {key: value for key, value in stored.items() if value}
+
+
+def _snapshot_columns(config: Json) -> list[str]:
+    renamed = config.get("snapshot_meta_column_names")
+    names = [*_SNAPSHOT_COLUMNS, *(["dbt_is_deleted"] if config.get("hard_deletes") == "new_record" else [])]
+    return [str(renamed.get(name) or name) if isinstance(renamed, dict) else name for name in names]
+
+
+def _tags(node: Json) -> Iterator[Json]:
+    yield from _labels({"meta": node.get("source_meta")}, node, node.get("config") or {})
+    for key, column in (node.get("columns") or {}).items():
+        if name := (column.get("name") or key).strip('"`'):
+            yield from ({**tag, "field": name} for tag in _labels(column, column.get("config") or {}))
+
+
+def _labels(*holders: Mapping[str, Any]) -> Iterator[Json]:
+    """Tags and `meta`, which dbt keeps on a node, in its config, or in both."""
+    tags: set[str] = set()
+    meta: Json = {}
+    for holder in holders:
+        given = holder.get("tags")
+        tags.update(tag for tag in (given if isinstance(given, list) else [given]) if isinstance(tag, str) and tag)
+        meta |= holder["meta"] if isinstance(holder.get("meta"), dict) else {}
+    yield from ({"name": tag} for tag in sorted(tags))
+    yield from (setting for key in sorted(meta) if key for setting in settings(key, meta[key]))

@@ -1,0 +1,167 @@
+"""Reads each node's SQL, upstream first, so that a model's columns are known to the models that select from it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from kg.model.codes import RunState
+from kg.model.references import DatasetReference
+from kg.sources.dbt import wildcards
+from kg.sources.dbt.invocation import Invocation
+from kg.sources.dbt.nodes import Node, gather
+from kg.sources.dbt.relations import DOTTED, name_parts
+from kg.sources.dbt.reports import SUCCESSES
+from kg.sources.dbt.statements import is_internal
+from kg.sql.warehouse import Blank, Script, Warehouse
+
+_RELATION = re.compile(rf"\b(?:from|join)\s+({DOTTED})", re.IGNORECASE)
+
+
+class Project:
+    def __init__(self, invocation: Invocation) -> None:
+        self.nodes = gather(invocation)
+        self.namespace = invocation.namespace({node.relation[0] for node in self.nodes.values() if node.relation})
+        self.datasets = {name: found for name, node in self.nodes.items() if (found := node.dataset(self.namespace))}
+        self.warehouse = Warehouse(self.namespace, invocation.adapter)
+        self.scripts: dict[str, Script] = {}
+        self._database = next((n.database for n in self.nodes.values() if n.kind == "model" and n.database), None)
+        self._learn_columns(invocation)
+        for node in self._upstream_first():
+            if not node.is_ephemeral and (script := self._read(node)):
+                self.scripts[node.id] = script
+        self._resolve_wildcards(invocation)
+
+    def _learn_columns(self, invocation: Invocation) -> None:
+        warehouse = self.warehouse
+        for name, dataset in self.datasets.items():
+            warehouse.add(dataset, tuple(self.nodes[name].relation))
+        if not invocation.manifest:
+            self._learn_names()
+        sources = (node for node in self.nodes.values() if node.kind == "source" and node.relation)
+        by_dbt_name = {".".join([*node.relation[:-1], node.name]): self.datasets[node.id] for node in sources}
+        for execution in (attempt.execution for attempt in invocation.tries):
+            for listed, facets in (*execution.inputs.items(), *execution.outputs.items()):
+                dataset = by_dbt_name.get(listed.name, listed)
+                # A source's name in dbt may be another table's name in the warehouse.
+                if listed in warehouse and dataset != listed:
+                    continue
+                if facets["schema"].get("from_catalog") and (dataset in warehouse or not invocation.manifest):
+                    warehouse.describe(dataset, [field["name"] for field in facets["schema"]["fields"]])
+        relations = {tuple(map(str.lower, self.nodes[name].relation)): found for name, found in self.datasets.items()}
+        for folded, table in invocation.catalogued().items():
+            if not (known := relations.get(folded)):
+                known = DatasetReference(self.namespace, ".".join(table["relation"]))
+                warehouse.add(known, tuple(table["relation"]))
+            warehouse.describe(known, table["columns"])
+
+    def _learn_names(self) -> None:
+        """dbt writes a relation into SQL as its manifest spells it, so that spelling goes before the dialect's."""
+        known = {dataset.name.casefold() for dataset in self.datasets.values()}
+        for text in (text for node in self.nodes.values() for text in _RELATION.findall(node.sql or "")):
+            parts = name_parts(text)
+            if len(parts) == 3 and (name := ".".join(parts)).casefold() not in known:
+                known.add(name.casefold())
+                self.warehouse.add(DatasetReference(self.namespace, name), tuple(parts))
+
+    def _resolve_wildcards(self, invocation: Invocation) -> None:
+        """Downstream first. SQL that did not succeed may have failed for the very column that it names."""
+        ran = {name for name, result in invocation.outcomes.items() if result["status"] in SUCCESSES}
+        ran |= {attempt.task for attempt in invocation.tries if attempt.execution.state is RunState.SUCCEEDED}
+        read: dict[DatasetReference, set[str]] = defaultdict(set)
+        for name, script in reversed(list(self.scripts.items())):
+            node, target = self.nodes[name], self.datasets.get(name)
+            # A snapshot or a hook may add columns that the query does not have.
+            exact = node.kind == "model" and all(hook and "alter" not in hook.lower() for hook in node.post)
+            if target and node.sql and exact and wildcards.has_wildcard(script, target):
+                script = wildcards.resolved(self.warehouse, script, node.sql, node.database, target, read[target])
+                self.scripts[name] = script
+            for flow in script.flows if name in ran else ():
+                read[flow.source].update(filter(None, [flow.source_column]))
+
+    def _upstream_first(self) -> Iterator[Node]:
+        entered: set[str] = set()
+        pending = [(name, False) for name in reversed(self.nodes)]
+        while pending:
+            name, ready = pending.pop()
+            if ready:
+                yield self.nodes[name]
+            elif name in self.nodes and name not in entered:
+                entered.add(name)
+                pending += [(name, True), *((parent, False) for parent in self.nodes[name].depends)]
+
+    def declared(self, node: Node) -> list[DatasetReference]:
+        """What it depends on by `ref` and `source`. An ephemeral model stands for what that depends on."""
+        seen, pending = set(node.depends), list(node.depends)
+        while pending:
+            if (parent := self.nodes.get(pending.pop())) and parent.is_ephemeral:
+                pending += set(parent.depends) - seen
+                seen.update(parent.depends)
+        return list(dict.fromkeys(self.datasets[name] for name in sorted(seen) if name in self.datasets))
+
+    def spelled(self, dataset: DatasetReference, column: str | None) -> str | None:
+        """A column of the project's YAML, as the warehouse spells it."""
+        known = self.warehouse.columns(dataset) or ()
+        alike = [name for name in known if column and name.lower() == column.lower()]
+        return alike[0] if len(alike) == 1 else column
+
+    def _read(self, node: Node) -> Script | None:
+        if node.kind not in ("model", "snapshot", "seed", "operation", "macro"):
+            return None
+        target = self.datasets.get(node.id)
+        database = node.database or self._database
+        if node.sql:
+            # A hook may fill a temporary table that the model then reads.
+            sql = _joined([*node.pre, node.sql])
+            script = self.warehouse.read(sql, database=database, target=target)
+            if target and script.blanks and target in script.reads and target in script.created:
+                # An incremental model reads itself, and its own query tells which columns it finds there.
+                self._remember(node, script)
+                script = self.warehouse.read(sql, database=database, target=target)
+        else:
+            script = self._hooks(node.pre, database)
+            # What a hook wrote there does not tell what the model did.
+            script += Script(blanks=(Blank(_why_unread(node), target, unread=True),) if node.kind != "seed" else ())
+        self._remember(node, script)
+        after = self._hooks(node.post, database)
+        for dataset, columns in after.created.items():
+            self.warehouse.describe(dataset, columns)
+        if None in (*node.pre, *node.post):
+            after += Script(blanks=(Blank("a hook is a template that only dbt can render", target),))
+        return _without_stand_ins(script + after, target)
+
+    def _hooks(self, hooks: Iterable[str | None], database: str | None) -> Script:
+        return self.warehouse.read(sql, database=database) if (sql := _joined(hooks)) else Script()
+
+    def _remember(self, node: Node, script: Script) -> None:
+        for dataset, columns in script.created.items():
+            if node.kind == "snapshot" and dataset == self.datasets.get(node.id):
+                # Only a manifest tells which columns dbt adds to a snapshot.
+                if self.warehouse.columns(dataset) or not node.added_columns:
+                    continue
+                columns += tuple(name.upper() if "".join(columns).isupper() else name for name in node.added_columns)
+            self.warehouse.describe(dataset, dict.fromkeys(columns))
+
+
+def _joined(statements: Iterable[str | None]) -> str:
+    return ";\n".join(sql for sql in statements if sql and sql.strip())
+
+
+def _why_unread(node: Node) -> str:
+    return "the model is written in Python" if node.is_python else "the SQL that ran is not in the evidence"
+
+
+def _without_stand_ins(script: Script, target: DatasetReference | None) -> Script:
+    """dbt's `__dbt_tmp` tables are no datasets. One that SQL reads and does not fill hides what fed it."""
+    if not any(is_internal(dataset.name) for dataset in (*script.reads, *script.writes)):
+        return script
+    return replace(
+        script,
+        flows=tuple(flow for flow in script.flows if not is_internal(f"{flow.source.name} {flow.target.name}")),
+        reads=tuple(dataset for dataset in script.reads if not is_internal(dataset.name)),
+        writes=tuple(dataset for dataset in script.writes if not is_internal(dataset.name)),
+        blanks=(
+            *(blank for blank in script.blanks if not (blank.target and is_internal(blank.target.name))),
+            Blank("the rows came through a table of dbt's own, whose filling is not seen", target, unread=True),
+        ),
+    )

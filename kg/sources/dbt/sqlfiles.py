@@ -1,0 +1,134 @@
+"""Plain `.sql` files. Nothing shows that they ran, so they give expected derivations and no edge."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kg.errors import InputError
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import DefinitionState
+from kg.model.definitions import Component, Definition
+from kg.model.digests import digest_json, digest_text
+from kg.model.documents import Derived, Document
+from kg.model.record import Record
+from kg.model.references import THIS_PROGRAM, DatasetReference
+from kg.model.runs import StateReport
+from kg.model.times import format_time, parse_time
+from kg.redaction.secrets import clean_name
+from kg.sources.dbt.definition import expected
+from kg.sources.files import Source
+from kg.sources.reading import Options, Reading, Skipped, warning
+from kg.sql.redact import redact_sql
+from kg.sql.warehouse import Script, Warehouse
+
+KIND = "sql-file"
+_MAX_SIZE = 16 * 2**20
+_DIALECT = re.compile(r"^\s*--\s*(?:sqlfluff:)?dialect\s*:\s*([\w-]{1,30})", re.IGNORECASE | re.MULTILINE)
+_ARTIFACTS = ("manifest.json", "manifest.json.gz", "run_results.json")
+_MAX_ROUNDS = 50
+
+
+def recognises(source: Source) -> bool:
+    return source.suffix == ".sql" and source.head is not None
+
+
+def _belongs_to_dbt(path: Path) -> bool:
+    """A model is a template, and the manifest already holds what `target/` has compiled."""
+    return any(
+        (folder / "dbt_project.yml").exists()
+        or (folder.name in ("compiled", "run") and any((folder.parent / name).exists() for name in _ARTIFACTS))
+        for folder in path.absolute().parents
+    )
+
+
+def read(source: Source, options: Options) -> Reading:
+    path = source.named.path or Path()
+    text = source.read(_MAX_SIZE).decode(source.encoding, errors="replace")
+    if source.named.in_folder and (_belongs_to_dbt(path) or not text.strip()):
+        yield Skipped(source.name)
+        return
+    if not text.strip():
+        raise InputError("the file is empty")
+    namespace = clean_name(options.namespace or "sql")
+    stated = _DIALECT.search(text[:1000])
+    dialect = stated[1] if stated else namespace
+    body = {
+        "name": Path(source.name).name.removesuffix(".gz"),
+        "namespace": namespace,
+        "dialect": dialect,
+        "sql": redact_sql(text, dialect),
+        "sql_digest": digest_text(text),
+        # The file says nothing else of which of two versions is the later.
+        "modified_at": format_time(datetime.fromtimestamp(path.stat().st_mtime, UTC)),
+    }
+    digest = digest_json([body["name"], namespace, body["sql_digest"]])
+    yield Document(KIND, digest, body, (f"sql-files:{namespace}",), source.name)
+
+
+def derive(documents: Sequence[Document], _: Sequence[Document]) -> Derived:
+    """The files of one namespace are read together, since one may create the tables that another reads."""
+    ordered = sorted(documents, key=lambda document: (parse_time(document.body["modified_at"]), document.digest))
+    first = _read_all(ordered, {})
+    pipelines = {document.digest: _pipeline(document, first[document.digest]) for document in ordered}
+    latest = list({pipelines[document.digest]: document for document in ordered}.values())
+    columns: dict[DatasetReference, tuple[str, ...]] = {}
+    scripts = first
+    for _round in range(_MAX_ROUNDS):
+        known, columns = columns, _agreed([scripts[document.digest] for document in latest])
+        if columns == known:
+            break
+        scripts = _read_all(latest, columns)
+    derived = Derived()
+    for document in latest:
+        script = scripts[document.digest]
+        derived.records += _records(document, pipelines[document.digest], script)
+        reasons = [blank.reason for blank in script.blanks] or ([] if script.writes else ["it writes to no table"])
+        derived.findings += [
+            warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source)
+            for reason in dict.fromkeys(reasons)
+        ]
+    return derived
+
+
+def _read_all(documents: Sequence[Document], columns: dict[DatasetReference, tuple[str, ...]]) -> dict[str, Script]:
+    warehouse = Warehouse(documents[0].body["namespace"], None)
+    for dataset, names in columns.items():
+        warehouse.describe(dataset, names)
+    scripts = {}
+    for document in documents:
+        warehouse.dialect = document.body["dialect"]
+        scripts[document.digest] = warehouse.read(document.body["sql"])
+    return scripts
+
+
+def _agreed(scripts: Sequence[Script]) -> dict[DatasetReference, tuple[str, ...]]:
+    stated = defaultdict(set)
+    for script in scripts:
+        for dataset, columns in script.created.items():
+            stated[dataset].add(columns)
+    return {dataset: versions.pop() for dataset, versions in stated.items() if len(versions) == 1}
+
+
+def _pipeline(document: Document, script: Script) -> str:
+    """Files in two folders may share a name, and one file may be given by many paths."""
+    name: str = document.body["name"]
+    return f"{name} ({min(dataset.name for dataset in script.writes)})" if script.writes else name
+
+
+def _records(document: Document, pipeline: str, script: Script) -> Iterator[Record]:
+    body = document.body
+    if not script.writes:
+        return
+    definition = Definition(body["namespace"], pipeline, body["sql_digest"], body["sql_digest"], version_derived=True)
+    component = Component(definition.iri, body["name"], "sql", body["sql_digest"], (), script.reads, script.writes)
+    yield from (definition, component)
+    time = parse_time(body["modified_at"])
+    yield StateReport(definition.iri, DefinitionState.UNKNOWN, THIS_PROGRAM, time, document.digest)
+    yield from (expected(component, flow) for flow in script.flows)
+
+
+def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
+    """No edge rests on a file that did not run."""
+    return document

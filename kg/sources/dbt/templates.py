@@ -1,0 +1,95 @@
+"""What is kept of Jinja: a digest of each template with its macros, and hooks as the SQL that they become."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from kg.model.digests import digest_json, digest_text
+from kg.sql.redact import redact_sql
+
+Json = Mapping[str, Any]
+
+_BEHAVIOUR = (
+    *("materialized", "incremental_strategy", "unique_key", "on_schema_change", "incremental_predicates"),
+    *("strategy", "updated_at", "check_cols", "hard_deletes", "sql_header", "pre-hook", "post-hook"),
+    *("where", "severity", "warn_if", "error_if", "fail_calc", "column_types"),
+)
+_EXPRESSION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
+_COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
+_CALL = re.compile(r"""(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?\)""")
+_UNRENDERED = "kg_unrendered_template"
+
+
+def hooks_of(node: Json, when: str) -> list[str]:
+    config = node.get("config") or {}
+    given = config.get(f"{when}-hook") or config.get(f"{when}_hook") or []
+    texts = (hook.get("sql") if isinstance(hook, dict) else hook for hook in _as_list(given))
+    return [text for text in texts if isinstance(text, str) and text.strip()]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+class Templates:
+    def __init__(self, nodes: Mapping[str, Json], macros: Mapping[str, Json], dialect: str | None) -> None:
+        self._macros, self._dialect = macros, dialect
+        self._closures: dict[str, str] = {}
+        self._relations: dict[tuple[str, str | None, str], list[str | None]] = defaultdict(list)
+        for node in nodes.values():
+            if node["resource_type"] == "source":
+                self._relations["source", node.get("source_name"), node["name"]].append(node.get("relation_name"))
+            elif node["resource_type"] in ("model", "seed", "snapshot") and _is_latest(node):
+                for package in {None, node.get("package_name")}:
+                    self._relations["ref", package, node["name"]].append(node.get("relation_name"))
+
+    def digest(self, node: Json) -> str:
+        """dbt's own checksum covers the file alone, and so misses an edit to a macro or to a project-wide hook."""
+        code = node.get("raw_code") or node.get("raw_sql") or ""
+        config = {key: value for key in _BEHAVIOUR if (value := (node.get("config") or {}).get(key))}
+        text = code + str(config)
+        # dbt adds some macros of its own to a node's list only when it runs the node.
+        used = {
+            macro
+            for macro in (node.get("depends_on") or {}).get("macros") or ()
+            if not macro.startswith("macro.dbt.") or macro.rpartition(".")[2] in text
+        }
+        test = (node.get("test_metadata") or {}).get("kwargs")
+        return digest_json([digest_text(code), node.get("checksum"), config, test, sorted(map(self._closure, used))])
+
+    def _closure(self, root: str) -> str:
+        if root not in self._closures:
+            texts: dict[str, str] = {}
+            pending = [root]
+            while pending:
+                if (name := pending.pop()) not in texts:
+                    macro = self._macros.get(name, {})
+                    texts[name] = digest_text(macro.get("macro_sql") or "")
+                    pending += (macro.get("depends_on") or {}).get("macros") or ()
+            self._closures[root] = digest_json(texts)
+        return self._closures[root]
+
+    def hook(self, node: Json, template: str) -> str | None:
+        """Redacted SQL. None if the hook needs more of Jinja than `this`, `ref` and `source`."""
+        if "{%" in template:
+            return None
+        rendered = _EXPRESSION.sub(lambda match: self._value(node, match[1]) or _UNRENDERED, _COMMENT.sub("", template))
+        sql = redact_sql(rendered, self._dialect)
+        return None if _UNRENDERED in sql or "{{" in sql else sql
+
+    def _value(self, node: Json, expression: str) -> str | None:
+        if call := _CALL.fullmatch(expression):
+            found = self._relations.get((call[1], call[2], call[3]) if call[3] else (call[1], None, call[2]), [])
+            return found[0] if len(found) == 1 else None
+        own: dict[str, str | None] = {
+            "this": node.get("relation_name"),
+            "this.database": node.get("database"),
+            "this.schema": node.get("schema"),
+            **dict.fromkeys(("this.name", "this.table", "this.identifier"), node.get("alias")),
+        }
+        return own.get(expression)
+
+
+def _is_latest(node: Json) -> bool:
+    return str(node.get("version")) == str(node.get("latest_version"))

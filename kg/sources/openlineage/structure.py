@@ -1,0 +1,176 @@
+"""Sorts OpenLineage runs into our runs, attempts and statements."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from kg.model.digests import Id
+from kg.model.grouping import Groups
+from kg.model.runs import attempt_iri, run_iri
+from kg.sources.openlineage.execution import Event, Execution, Producer
+
+
+@dataclass(eq=False)
+class Try:
+    """What becomes one attempt."""
+
+    execution: Execution
+    statements: list[Execution] = field(default_factory=list)
+
+    @property
+    def task(self) -> str:
+        return _dbt_node(self.execution) or self.execution.name
+
+    @property
+    def index(self) -> int | None:
+        mapped = self.execution.run_facets["airflow_mappedTask"].get("mapIndex", -1)
+        index: int = self.execution.airflow.get("taskInstance", {}).get("map_index", mapped)
+        return index if index >= 0 else None
+
+    @property
+    def external_id(self) -> str | None:
+        return _dbt_attempt(self.execution)
+
+    @property
+    def iri(self) -> Id:
+        return attempt_iri(self.external_id or self.execution.id)
+
+
+@dataclass(eq=False)
+class RunTree:
+    root: Execution
+    tries: list[Try] = field(default_factory=list)
+    started_by: Id | None = None
+
+    @property
+    def iri(self) -> Id:
+        return run_iri(self.root.id)
+
+
+def _invocation(execution: Execution) -> str | None:
+    invocation: str | None = execution.run_facets["dbt_run"].get("invocation_id")
+    return invocation if execution.producer is Producer.DBT else None
+
+
+def _dbt_node(execution: Execution) -> str | None:
+    node: str | None = execution.job_facets["dbt_node"].get("unique_id")
+    # One event may sum up all the tests on a model. It carries that model's id, and is no try at the model.
+    return None if execution.job_type == "TEST" and node and "test." not in node[:10] else node
+
+
+def _dbt_attempt(execution: Execution) -> str | None:
+    invocation = _invocation(execution)
+    if invocation is None or execution.is_pipeline:
+        return None
+    return f"{invocation}/{execution.name if execution.is_statement else _dbt_node(execution) or execution.name}"
+
+
+def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str, str]]:
+    """The executions by id, and for each runId the id that stands for it. dbt reports one under several."""
+    by_run: dict[str, list[Event]] = defaultdict(list)
+    for event in events:
+        by_run[event.body["run"]["runId"]].append(event)
+    groups: Groups[tuple[str, str]] = Groups()
+    for run_id, own in by_run.items():
+        execution = Execution.of(own)
+        groups.join(("run", run_id))
+        if invocation := _invocation(execution):
+            groups.join(("run", run_id), ("dbt", _dbt_attempt(execution) or invocation))
+            parent = execution.run_facets["parent"]
+            is_node = not (execution.is_pipeline or execution.is_statement)
+            if is_node and parent and parent["job"]["name"].startswith("dbt-run-"):
+                groups.join(("run", parent["run"]["runId"]), ("dbt", invocation))
+    executions: dict[str, Execution] = {}
+    stands_for: dict[str, str] = {}
+    for group in groups.all():
+        ids = [name for kind, name in group if kind == "run"]
+        if pooled := [event for run_id in ids for event in by_run.get(run_id, ())]:
+            execution = Execution.of(pooled)
+            executions[execution.id] = execution
+        stands_for |= dict.fromkeys(ids, execution.id if pooled else min(ids))
+    return executions, stands_for
+
+
+class _Forest:
+    def __init__(self, events: Iterable[Event]) -> None:
+        self.executions, self._stands_for = _executions(events)
+        self.parents: dict[Execution, Execution] = {}
+        for execution in [self.executions[run_id] for run_id in sorted(self.executions)]:
+            if facet := execution.run_facets["parent"]:
+                parent = self._named(facet)
+                self._adopt(execution, parent)
+                if not parent.events and _is_in_root(execution, facet):
+                    self._adopt(parent, self._named(facet["root"]))
+        self._adopt_hooks()
+
+    def _adopt_hooks(self) -> None:
+        """dbt-ol reports the statements of an on-run-start or on-run-end hook, and never the hook."""
+        roots = {_invocation(e): e for e in self.executions.values() if e.events and _invocation(e) and e.is_pipeline}
+        roots |= {
+            _invocation(e): parent
+            for e, parent in self.parents.items()
+            if _invocation(e) and not e.is_statement and parent.name.startswith("dbt-run-")
+        }
+        for statement, parent in list(self.parents.items()):
+            root = roots.get(_invocation(statement))
+            if root and statement.is_statement and not (parent.events or parent is root):
+                parent.run_facets["dbt_run"] = statement.run_facets["dbt_run"]
+                self._adopt(parent, root)
+
+    def _named(self, facet: Mapping[str, Any]) -> Execution:
+        run_id = self._stands_for.get(facet["run"]["runId"], facet["run"]["runId"])
+        return self.executions.setdefault(run_id, Execution(run_id, **facet["job"]))
+
+    def _adopt(self, child: Execution, parent: Execution) -> None:
+        """A link that would close a cycle is not made."""
+        ancestor: Execution | None = parent
+        while ancestor is not None and ancestor is not child:
+            ancestor = self.parents.get(ancestor)
+        if ancestor is None:
+            self.parents.setdefault(child, parent)
+
+    def is_root(self, execution: Execution) -> bool:
+        return execution.is_pipeline or execution not in self.parents
+
+    def owner(self, execution: Execution) -> Execution:
+        """The execution itself, or for a statement the one that issued it."""
+        while execution.is_statement and not self.is_root(execution):
+            execution = self.parents[execution]
+        return execution
+
+    def root(self, execution: Execution) -> Execution:
+        while not self.is_root(execution):
+            execution = self.parents[execution]
+        return execution
+
+
+def _is_in_root(child: Execution, facet: Mapping[str, Any]) -> bool:
+    """Whether a parent that has not arrived is known to be a task of the root that its child names."""
+    return (
+        (child.is_statement or child.is_pipeline)
+        and "root" in facet
+        and bool(facet["job"]["name"].startswith(facet["root"]["job"]["name"] + "."))
+    )
+
+
+def run_trees(events: Iterable[Event]) -> list[RunTree]:
+    forest = _Forest(events)
+    executions = sorted(forest.executions.values(), key=lambda execution: execution.id)
+    trees = {execution: RunTree(execution) for execution in executions if forest.is_root(execution)}
+    tries = {execution: Try(execution) for execution in executions if forest.owner(execution) is execution}
+    for execution in executions:
+        if execution not in tries:
+            tries[forest.owner(execution)].statements.append(execution)
+        elif execution not in trees:
+            trees[forest.root(execution)].tries.append(tries[execution])
+    for root, tree in trees.items():
+        alone = not (tree.tries or root.is_pipeline) and bool(root.events)
+        if alone or root.inputs or root.outputs or root.job_facets["lineage"] or tries[root].statements:
+            tree.tries.append(tries[root])
+    attempts = {attempt.execution: attempt for tree in trees.values() for attempt in tree.tries}
+    for root, tree in trees.items():
+        if parent := forest.parents.get(root):
+            starter = forest.owner(parent)
+            tree.started_by = (attempts.get(starter) or trees[starter]).iri
+    return list(trees.values())

@@ -1,0 +1,104 @@
+"""Reads an export as a copy of its records. What a store derives from records is left out, and derived again."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyoxigraph as ox
+
+from kg.errors import InputError
+from kg.model.assertions import LineageAssertion
+from kg.model.digests import digest_text
+from kg.model.documents import COPY, Document
+from kg.rdf.decoding import Decoder
+from kg.rdf.projection import ended, is_whole, project
+from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
+from kg.sources.files import Source
+from kg.sources.reading import Format, Options, Reading, warning
+
+MAX_SIZE = 2**31
+_NOT_RDF = {
+    ".md",
+    ".rst",
+    ".html",
+    ".py",
+    ".ipynb",
+    ".rq",
+    ".sparql",
+    ".yaml",
+    ".yml",
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".log",
+}
+_OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
+_HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
+_HOP_LINK, _EXPORT = term("lin:hop"), "<urn:lineage-kg:export>"
+
+
+def recognises(source: Source) -> bool:
+    head = source.head or ""
+    # The ontology and the shapes use the namespace too, and hold no records.
+    is_profile = source.named.in_folder and any(mark in head for mark in ("shacl#", "skos:definition", "dx/prof/"))
+    return LIN in head and '"eventTime"' not in head and source.suffix not in _NOT_RDF and not is_profile
+
+
+def read(source: Source, _: Options) -> Reading:
+    from kg.rdf.syntax import RdfFile
+
+    # Oxigraph gives each literal one spelling, and the journal must hold the one that the index gives back.
+    graph = ox.Store()
+    graph.bulk_load(to_ntriples(RdfFile(Path(source.name), source.read(MAX_SIZE)).triples()), ox.RdfFormat.N_TRIPLES)
+    about: dict[str, list[Triple]] = defaultdict(list)
+    for quad in graph:
+        about[subject := str(quad.subject)].append((subject, str(quad.predicate), str(quad.object)))
+
+    ignored: Counter[str] = Counter()
+    kept = sorted(_records(about, ignored))
+    if not kept:
+        raise InputError("it uses the profile's namespace, and holds no record", source.name)
+    if any(part.startswith("_:") for triple in kept for part in triple):
+        raise InputError("a record is, or points at, a blank node. Give each an IRI", source.name)
+    kept += _unbacked(graph, about, kept)
+    if ignored:
+        listed = ", ".join(f"{name} ({number})" for name, number in ignored.most_common(5))
+        yield warning(
+            "not-understood", f"{ignored.total()} triples are about no record, and were left out: {listed}", source.name
+        )
+    text = to_ntriples(kept)
+    digest = digest_text(text)
+    yield Document(COPY, digest, {"triples": text}, (f"copy:{digest}",), source.name, whole=True)
+
+
+def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[Triple]:
+    """A record keeps what other vocabularies say of it, but not its PROV, which only the projection may state."""
+    for subject, triples in about.items():
+        if subject == _EXPORT or (subject, TYPE, _HOP) in triples:
+            continue
+        if subject.startswith(_OURS) or not any((o if p == TYPE else p).startswith(_OURS) for _, p, o in triples):
+            ignored.update(p for _, p, _ in triples)
+            continue
+        for s, p, o in triples:
+            derived = p == _HOP_LINK or p.startswith(_PROV) or (p == _SAME_AS and o == s)
+            if not derived and not (p == TYPE and o.startswith("<http://www.w3.org/")):
+                yield s, p, o
+
+
+def _unbacked(graph: ox.Store, about: dict[str, list[Triple]], kept: list[Triple]) -> list[Triple]:
+    """Derivations that no assertion in the file projects. They go to the gate, which names the rule."""
+
+    def fetch(subjects: Collection[str]) -> Iterable[Any]:
+        return (quad.triple for iri in subjects for quad in graph.quads_for_pattern(ox.NamedNode(iri), None, None))
+
+    stated = {triple for triples in about.values() for triple in triples if triple[1] == _DERIVED_FROM}
+    if stated:
+        assertion, closed = term("lin:LineageAssertion"), ended(kept)
+        current = {s[1:-1] for s, p, o in kept if p == TYPE and o == assertion} - closed
+        for edge in filter(is_whole, Decoder(fetch).load(LineageAssertion, current)):
+            stated.difference_update(project(edge))
+    return sorted(triple for triple in stated if not triple[0].startswith("_:"))
+
+
+FORMATS = [Format(recognises, read)]

@@ -1,0 +1,69 @@
+"""What a reader is given, and what it gives back."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+from kg.model.assertions import LineageAssertion
+from kg.model.documents import Derived, Document
+from kg.model.findings import Finding, Severity
+from kg.sources.files import Source
+
+
+class Known(Protocol):
+    """What the store holds, and what the same ingest has read so far."""
+
+    def namespaces(self, name: str) -> list[str]:
+        """Those that have a dataset of exactly this name."""
+
+    def run_ids(self, wanted: str) -> list[str]:
+        """The ids of the runs that have this id or external id."""
+
+    def edge_ids(self, start: str) -> list[str]:
+        """The IRIs of the stored assertions whose IRI, or its last part, starts so."""
+
+
+@dataclass(frozen=True)
+class Options:
+    namespace: str | None
+    """For inputs that name none."""
+    known: Known
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A file in a folder that is of no known kind."""
+
+    source: str
+
+
+Reading: TypeAlias = Iterator[Document | Finding | Skipped]
+
+
+@dataclass(frozen=True)
+class Format:
+    recognises: Callable[[Source], bool]
+    read: Callable[[Source, Options], Reading]
+    """May raise InputError, which refuses the rest of the file."""
+    late: bool = False
+    """Its files refer to what others bring, and are read after them."""
+
+
+@dataclass(frozen=True)
+class Importer:
+    kinds: frozenset[str]
+    derive: Callable[[Sequence[Document], Sequence[Document]], Derived]
+    """From a family's documents of these kinds, and the documents that offer what they read."""
+    scrub: Callable[[Document, LineageAssertion, bool], Document]
+    """Gives a document without what it holds of an edge that is being erased, or unchanged.
+
+    The flag says whether other assertions cite the document as their evidence.
+    """
+
+
+def refusal(reason: str, source: str, line: int | None = None, rule: str = "bad-input") -> Finding:
+    return Finding(rule, Severity.VIOLATION, reason, source=source, line=line)
+
+
+def warning(rule: str, message: str, source: str | None, line: int | None = None) -> Finding:
+    return Finding(rule, Severity.WARNING, message, source=source, line=line)

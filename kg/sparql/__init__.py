@@ -1,0 +1,1 @@
+"""SPARQL as text, and the protocol of anything that answers it."""

@@ -1,0 +1,170 @@
+"""Statements that are read from their words, because sqlglot has no tree for them or none is needed."""
+
+import re
+
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
+
+from kg.sql.definitions import Definitions
+from kg.sql.lexer import Kind, words
+from kg.sql.names import Name
+from kg.sql.relations import Relation, UnsupportedError, Wildcard
+from kg.sql.session import Session
+from kg.sql.splitting import Piece
+from kg.sql.values import unresolved
+
+_INERT = words(
+    "BEGIN START COMMIT ROLLBACK END ABORT SAVEPOINT RELEASE GRANT REVOKE DENY COMMENT ANALYZE ANALYSE "
+    "VACUUM OPTIMIZE SHOW DESCRIBE DESC LOCK UNLOCK PRINT PRAGMA INSTALL RESET UNSET CHECKPOINT REINDEX "
+    "CLUSTER MSCK UNCACHE RETURN THROW RAISE RAISERROR ASSERT DISCARD ATTACH DETACH NOTIFY LEAVE BREAK "
+    "CONTINUE"
+)
+_CONTROL = frozenset({"IF", "ELSEIF", "ELSIF", "WHILE", "FOR", "EXCEPTION", "WHEN", "CASE", "CATCH"})
+_OTHER_OBJECTS = words(
+    "INDEX SCHEMA DATABASE SEQUENCE ROLE USER LOGIN TYPE EXTENSION STAGE FORMAT SECRET SESSION WAREHOUSE "
+    "POLICY STATISTICS FUNCTION PROCEDURE PROC MACRO TRIGGER TASK EVENT DOMAIN PRIVILEGES"
+)
+_TARGET = re.compile(
+    r"(INSERT|MERGE|REPLACE|COPY|UPDATE|DELETE|BULK INSERT)( (INTO|OVERWRITE|TABLE|IGNORE|FROM|ONLY))*(?= )"
+    r"|(CREATE|REFRESH)( \w+){0,4}? (TABLE|VIEW)( IF NOT EXISTS| CONCURRENTLY)?(?= )"
+)
+_TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
+
+
+def run_command(piece: Piece, following: Piece | None, definitions: Definitions) -> bool:
+    """Carries out a statement that needs no parser, and says whether this was one."""
+    keys, session = piece.keys, definitions.scope.session
+    head = keys[0]
+    if head in _CONTROL:
+        if following is None or following.keys[0] not in _INERT | {"DROP"}:
+            definitions.writer.effects.gap("control flow: the statements that it guards may not have run")
+    elif "SP_RENAME" in keys[:5]:
+        _sp_rename(piece, definitions)
+    elif head in ("CALL", "EXEC", "EXECUTE", "DO", "PERFORM", "PREPARE"):
+        dynamic = head in ("DO", "PREPARE") or {"IMMEDIATE", "SP_EXECUTESQL"} & set(keys) or keys[1:2] == ["("]
+        raise UnsupportedError("dynamic SQL is run" if dynamic else "a procedure is called, whose code is not seen")
+    elif keys[:2] == ["RENAME", "TABLE"]:
+        for pair in _text(piece, 2).split(","):
+            old, new = re.split(r"\sTO\s", pair, flags=re.I)
+            definitions.rename(_table(old, session), _table(new, session))
+    elif head == "SET" and "SEARCH_PATH" in keys[:3]:
+        _search_path(piece, session)
+    elif head == "USE":
+        _use(piece, session)
+    elif head in ("UNLOAD", "EXPORT"):
+        raise UnsupportedError("rows are exported by a statement that is not followed")
+    elif head == "REFRESH" and "VIEW" in keys[:3]:
+        raise UnsupportedError("a view is refreshed from a query that is not seen")
+    else:
+        return _is_inert(keys)
+    return True
+
+
+def _is_inert(keys: list[str]) -> bool:
+    if keys[0] in ("CREATE", "ALTER", "DROP"):
+        kind = next((key for key in keys[1:12] if key in _OTHER_OBJECTS or key in ("TABLE", "VIEW")), None)
+        if keys[0] == "ALTER" and kind in ("TABLE", "VIEW"):
+            moves = {
+                "RENAME",
+                "SWAP",
+                "ADD",
+                "DROP",
+                "SELECT",
+                "SCHEMA",
+                "SWITCH",
+                "USING",
+                "EXCHANGE",
+                "APPEND",
+                "ATTACH",
+            }
+            return not moves & set(keys[4:] if keys[3:4] == ["."] else keys[3:]) or "CONSTRAINT" in keys
+        return "CLONE" not in keys and (kind in _OTHER_OBJECTS or "FUNCTION" in keys[:5])
+    if keys[0] == "SET":
+        return "SELECT" not in keys and "@" not in keys
+    if keys[0] == "EXPLAIN":
+        return "ANALYZE" not in keys[:3]
+    return keys[0] in _INERT | {"REFRESH"} or (keys[0] == "LOAD" and len(keys) == 2) or keys[1:2] == ["STATISTICS"]
+
+
+def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
+    """Records a gap against the table that a failed statement's first words name, if they name one."""
+    keys = piece.keys
+    opening = _TARGET.match(" ".join(key or "?" for key in keys[:12]))
+    start = opening[0].count(" ") + 1 if opening else keys.index("INTO") + 1 if "INTO" in keys else None
+    if start is None or (not opening and keys[0] not in ("SELECT", "WITH")):
+        return False
+    temporary = bool(_TEMPORARY & set(keys[: start + 1]))
+    if not opening:
+        start += sum(key in _TEMPORARY or key == "TABLE" for key in keys[start : start + 2])
+    end = start + 1
+    while end < len(keys) and (keys[end] in (".", "-", "#") or keys[end - 1] in (".", "-", "#", "@")):
+        end += 1
+    session, writer = definitions.scope.session, definitions.writer
+    # In T-SQL the word after UPDATE or DELETE may be an alias.
+    if keys[0] in ("UPDATE", "DELETE") and end == start + 1 and "FROM" in keys[end:]:
+        return False
+    try:
+        name = _table(_text(piece, start, end), session)
+        place = definitions.new_place(name, temporary=temporary) if keys[0] == "CREATE" or temporary else None
+        place = place or session.place(name)
+    except (SqlglotError, UnsupportedError):
+        return False
+    unknown = Relation((Wildcard(unresolved(cause)),), unresolved(cause))
+    if place.temporary and (keys[0] == "CREATE" or temporary):
+        writer.create(place, unknown)
+    else:
+        writer.add(place, unknown)
+    return not place.temporary
+
+
+def _text(piece: Piece, start: int, end: int | None = None) -> str:
+    places = [i for i, token in enumerate(piece.tokens) if token.kind is not Kind.SPACE][start:end]
+    return "".join(token.text for token in piece.tokens[places[0] : places[-1] + 1]) if places else ""
+
+
+def _table(text: str, session: Session) -> exp.Table:
+    grammar = session.dialect.name or ("tsql" if text.startswith("#") else "mysql" if "`" in text else "")
+    return exp.maybe_parse(text.strip(), into=exp.Table, dialect=grammar)
+
+
+def _sp_rename(piece: Piece, definitions: Definitions) -> None:
+    names = [token.text[1:-1] for token in piece.words if token.kind is Kind.STRING]
+    if len(names) != 2 or not all(names):
+        raise UnsupportedError("something is renamed that may not be a table")
+    session = definitions.scope.session
+    definitions.rename(_table(names[0], session), _table(names[1], session))
+
+
+def _names(piece: Piece, start: int, session: Session) -> list[Name]:
+    return [
+        Name(token.text if token.kind is Kind.WORD else token.text[1:-1], token.kind is not Kind.WORD, case)
+        for case in [session.dialect.tables]
+        for token in piece.words[start:]
+        if token.kind in (Kind.WORD, Kind.QUOTED, Kind.STRING)
+    ]
+
+
+def _search_path(piece: Piece, session: Session) -> None:
+    names = _names(piece, piece.keys.index("SEARCH_PATH") + 2, session)
+    known = all(name.text for name in names)
+    session.search_path = [name for name in names if known and name.text != "$user"]
+    session.schema = session.given(session.search_path[0].normalised) if session.search_path else None
+
+
+def _use(piece: Piece, session: Session) -> None:
+    kind = piece.keys[1]
+    if kind in ("ROLE", "WAREHOUSE", "SECONDARY"):
+        return
+    names = _names(piece, 2 if kind in ("SCHEMA", "DATABASE", "CATALOG") else 1, session)
+    given = [session.given(name.normalised) for name in names]
+    if "(" in piece.keys or not given:
+        session.database = session.schema = None
+    elif len(given) > 1:
+        session.database, session.schema = given[-2:]
+    elif kind == "CATALOG" or (kind != "SCHEMA" and session.dialect.name in ("tsql", "snowflake")):
+        session.database, session.schema = (
+            given[0],
+            session.schema if session.dialect.name == "tsql" else None,
+        )
+    else:
+        session.schema = given[0]

@@ -1,0 +1,99 @@
+"""What is known about functions beyond sqlglot's classes for them."""
+
+from sqlglot import exp
+
+from kg.sql.lexer import words
+
+# One-way digests.
+_MASKING = words(
+    "md5 md5digest md5numberlower64 md5numberupper64 md5_hex md5_binary md5_number sha sha1 sha1digest sha2 "
+    "sha2digest sha1_hex sha2_hex sha224 sha256 sha384 sha512 hash hashagg hashbytes hashtext standardhash "
+    "hashtextextended ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 "
+    "murmur3 fnv_hash func_sha1"
+)
+# Ciphers hide a value or bring it back. A count shows no value, yet may tell whether there was one.
+_MAY_MASK = words("encrypt encryptraw decrypt decryptraw count count_big approxdistinct")
+_AGGREGATES = words(
+    "count_big every json_agg jsonb_agg json_object_agg jsonb_object_agg json_group_array jsonarrayagg "
+    "jsonobjectagg xmlagg map_agg multimap_agg histogram product geometric_mean arbitrary collect_list "
+    "collect_set list stdev stdevp var varp mean try_sum try_avg percentile checksum_agg range_agg fsum "
+    "favg ratio_to_report entropy mad weighted_avg wavg geomean kahan_sum"
+)
+# Built-in functions that sqlglot has no class for. Any other such function may be the user's, and may mask.
+_PLAIN = words(
+    "trunc age now getdate btrim to_json to_jsonb row_to_json json_build_object jsonb_build_object "
+    "json_build_array jsonb_build_array jsonb_extract_path_text jsonb_array_length json_array_length "
+    "regexp_match regexp_matches regexp_split_to_array make_date make_timestamp date_part timezone isdate "
+    "isnumeric datename datalength str try_parse parse quote_ident string_to_array from_json to_char nvl "
+    "date_format try_strptime list_sum list_avg list_aggregate window"
+)
+_BUILDERS = words(
+    "json_build_object jsonb_build_object json_build_array jsonb_build_array jsonobject jsonarray "
+    "object_construct_keep_null objectinsert struct_insert map varmap"
+)
+_DATE_PARTS = words("year quarter month week day hour minute second millisecond microsecond")
+_POSITIONAL = (exp.Lag, exp.Lead, exp.FirstValue, exp.LastValue, exp.NthValue)
+
+TABLE_FUNCTIONS: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(words("json_each jsonb_each json_each_text jsonb_each_text"), ("key", "value")),
+    **dict.fromkeys(
+        words(
+            "json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text "
+            "string_split split"
+        ),
+        ("value",),
+    ),
+    **dict.fromkeys(words("splittotable strtoksplittotable"), ("seq", "index", "value")),
+    **dict.fromkeys(words("posexplode posexplodeouter"), ("pos", "col")),
+    "openjson": ("key", "value", "type"),
+    "flatten": ("seq", "key", "path", "index", "value", "this"),
+    **dict.fromkeys(
+        words(
+            "explode explodeouter explode_outer inline inline_outer unnest generateseries range generator "
+            "explodinggenerateseries generate_subscripts regexp_split_to_table string_to_table "
+            "regexp_matches json_object_keys jsonb_object_keys jsonkeys json_to_record jsonb_to_record "
+            "json_to_recordset jsonb_to_recordset jsonb_path_query json_tuple jsontable xmltable stack"
+        ),
+        (),
+    ),
+}
+"""Table functions whose rows come from their arguments alone, with their columns where those are fixed."""
+
+
+def name_of(node: exp.Expr) -> str:
+    return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
+
+
+def is_aggregate(node: exp.Expr) -> bool:
+    if isinstance(node, exp.AggFunc):
+        return not isinstance(node, _POSITIONAL)
+    if isinstance(node, exp.Anonymous) and (kind := exp.FUNCTION_BY_NAME.get(node.name.upper())):
+        # After a dot, sqlglot does not look a function up.
+        return name_of(node) in _AGGREGATES or (issubclass(kind, exp.AggFunc) and not issubclass(kind, _POSITIONAL))
+    return isinstance(node, exp.Func) and name_of(node) in _AGGREGATES and not isinstance(node, exp.List)
+
+
+def builds_object(node: exp.Expr) -> bool:
+    return name_of(node) in _BUILDERS
+
+
+def masking_of(node: exp.Expr) -> bool | None:
+    name = name_of(node)
+    if name in _MASKING:
+        return True
+    known = name in _PLAIN | _AGGREGATES or name in TABLE_FUNCTIONS or name.upper() in exp.FUNCTION_BY_NAME
+    return None if name in _MAY_MASK or (isinstance(node, exp.Anonymous) and not known) else False
+
+
+def may_be_date_part(node: exp.Column) -> bool:
+    """Whether a name such as `month` stands in a call that sqlglot does not know to take a date part."""
+    call = node.parent
+    if node.table or node.this.args.get("quoted") or node.name.lower() not in _DATE_PARTS:
+        return False
+    return isinstance(call, exp.Anonymous | exp.Trunc) and name_of(call).endswith(("trunc", "diff", "add", "part"))
+
+
+def aggregates_rows(node: exp.Expr) -> bool:
+    """Whether an expression holds an aggregate or window of its own query."""
+    parts = node.walk(prune=lambda part: isinstance(part, exp.Query))
+    return any(is_aggregate(part) or isinstance(part, exp.Window | exp.WithinGroup) for part in parts)

@@ -1,0 +1,255 @@
+"""Removes from SQL what may be secret, and leaves what lineage needs."""
+
+import re
+from dataclasses import dataclass, replace
+
+from kg.sql.dialects import Dialect, DoubleQuote, dialect_named
+from kg.sql.lexer import REMOVED, UNKNOWN_NAME, Kind, Token, tokenize, words
+from kg.sql.locations import without_credentials
+
+_BLANK = "''"
+_SECRET = re.compile(r"pass(w|phrase|code|$)|pwd|secret|token|credential|salt|(^|_|api|access)key", re.I)
+_NAME_LIKE = re.compile(r'"[^\W\d][\w ]{0,62}"')
+_NAMING_CALL = re.compile(
+    r"READ_(PARQUET|CSV|JSON|NDJSON|TEXT|BLOB|XLSX|AVRO|FILES)\w*|(PARQUET|DELTA|ICEBERG)_SCAN|IDENTIFIER|TABLE"
+)
+_QUERY_WORDS = frozenset({"SELECT", "INSERT", "UPDATE", "DELETE", "MERGE"})
+_CLAUSES = _QUERY_WORDS | words("WHERE GROUP ORDER HAVING QUALIFY LIMIT SET VALUES WITH RETURNING THROW")
+_MOVES = frozenset({"COPY", "UNLOAD", "LOAD", "BULK", "EXPORT", "IMPORT"})
+_BEFORE_FILE = frozenset({"INFILE", "INPATH", "OUTFILE", "DUMPFILE", "DIRECTORY", "BULK"})
+_LOCATIONS = frozenset({"LOCATION", "EXTERNAL_LOCATION", "PATH", "URI", "URL"})
+_BEFORE_NAME = frozenset({"FROM", "JOIN", "INTO", "TABLE", "VIEW", "UPDATE", "AS"})
+_BEFORE_COLUMN = frozenset({"SELECT", "DISTINCT", "WHERE", "AND", "OR", "NOT", "ON", "BY", "SET", "HAVING"})
+_ACCOUNTS = frozenset({"USER", "ROLE", "LOGIN", "SECRET", "SERVER", "CREDENTIAL", "GROUP", "CONNECTION"})
+_BEGINS = frozenset({"CREATE", "ALTER", "EXEC", "EXECUTE"})
+_ASSIGNS = frozenset({"=", "=>", ":="})
+
+
+def redact_sql(sql: str, dialect: str | None = None) -> str:
+    """The SQL without comments, passwords or string literals, but for those that name a table or file."""
+    rules = dialect_named(dialect)
+    # Dropping text can change how what is left reads, so only a text that no longer changes is returned.
+    for _ in range(6):
+        redacted = _Redaction(_trusted_tokens(sql, rules), rules).text()
+        if redacted == sql:
+            return sql
+        sql = redacted
+    return REMOVED
+
+
+def _trusted_tokens(sql: str, dialect: Dialect) -> list[Token]:
+    """The tokens, up to the point where it is no longer certain what is inside a string."""
+    tokens = list(tokenize(sql, dialect))
+    if not dialect.name and any(mark in sql for mark in ("\\", "'''", '"""')):
+        other = list(tokenize(sql, replace(dialect, backslash_escapes=True, triple_quotes=True)))
+        if _is_sound(other) and not _is_sound(tokens):
+            tokens = other
+        elif _is_sound(other) == _is_sound(tokens):
+            differ = (i for i, (ours, its) in enumerate(zip(tokens, other, strict=False)) if ours != its)
+            if (at := next(differ, None)) is not None:
+                return [*tokens[:at], Token(Kind.SYMBOL, REMOVED)]
+    if not tokens or tokens[-1].kind is not Kind.UNCLOSED:
+        return tokens
+    # The quote that is missing may be an earlier one, and then strings and code have changed places.
+    last_statement = max((i for i, token in enumerate(tokens) if token.key == ";"), default=0)
+    suspects = (
+        i
+        for i, token in enumerate(tokens)
+        if (token.kind is Kind.STRING or token.text[0] == tokens[-1].text[0])
+        and (i >= last_statement or _runs_on(tokens, i) or ";" in token.text)
+    )
+    return [*tokens[: next(suspects, -1)], Token(Kind.SYMBOL, REMOVED)]
+
+
+def _runs_on(tokens: list[Token], at: int) -> bool:
+    return at + 1 < len(tokens) and tokens[at + 1].kind in (Kind.WORD, Kind.NUMBER)
+
+
+def _is_sound(tokens: list[Token]) -> bool:
+    return not any(
+        token.kind is Kind.UNCLOSED
+        or token.key == "\\"
+        or (token.kind in (Kind.STRING, Kind.QUOTED) and _runs_on(tokens, i))
+        for i, token in enumerate(tokens)
+    )
+
+
+@dataclass
+class _Bracket:
+    """What is known of the text since the innermost open bracket, or since the statement began."""
+
+    opener: str = ""
+    clause: str = ""
+    lists_files: bool = False
+    lists_values: bool = False
+
+
+class _Redaction:
+    def __init__(self, tokens: list[Token], dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.tokens: list[Token] = []
+        self.spaces = [""]  # What stands before each token, and after the last.
+        for token in tokens:
+            if token.kind in (Kind.SPACE, Kind.COMMENT):
+                self.spaces[-1] += token.text if token.kind is Kind.SPACE else " "
+            else:
+                self.tokens.append(token)
+                self.spaces.append("")
+        self.has_backticks = any(token.text[0] == "`" for token in self.tokens)
+        self.quotes_names = not self.has_backticks and any(
+            token.text[0] == '"' and "." in (self._key(i - 1), self._key(i + 1)) for i, token in enumerate(self.tokens)
+        )
+        self._begin_statement(0)
+
+    def text(self) -> str:
+        out: list[str] = []
+        at = 0
+        while at < len(self.tokens):
+            end = self._secret_end(at)
+            if end > at:
+                text = _BLANK
+            else:
+                text, end = self._redacted(at), at + 1
+                self._note(at)
+            # Two strings side by side would read as one, or as a triple quote.
+            touching = text[0] == "'" and bool(out) and out[-1][-1] == "'"
+            out.append((self.spaces[at] or " " * touching) + text)
+            at = end
+        return "".join(out) + self.spaces[-1]
+
+    def _key(self, at: int) -> str:
+        return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
+
+    def _begin_statement(self, at: int) -> None:
+        self.head = self._key(at)
+        opening = {self._key(i) for i in range(at, at + 5)}
+        self.defines_table = bool(opening & {"TABLE", "VIEW"})
+        self.about_account = self.head in ("CREATE", "ALTER") and bool(opening & _ACCOUNTS)
+        self.identifies = False
+        self.in_query = self.head in ("FROM", "WITH")
+        self.brackets = [_Bracket()]
+
+    def _note(self, at: int) -> None:
+        key, before, bracket = self._key(at), self._key(at - 1), self.brackets[-1]
+        if key == ";":
+            self._begin_statement(at + 1)
+        elif key in _BEGINS and len(self.brackets) == 1 and before not in (".", "OR"):
+            # T-SQL needs no semicolon before these.
+            if self.in_query and self._key(at + 1) not in (",", "=", "FROM"):
+                self._begin_statement(at)
+        elif key in ("(", "[", "{"):
+            files = key == "[" and before == "(" and bool(_NAMING_CALL.fullmatch(bracket.opener))
+            values = key != "(" or before == "IN" or bracket.clause == "VALUES" or bracket.lists_values
+            self.brackets.append(_Bracket(before, lists_files=files, lists_values=values))
+        elif key in (")", "]", "}") and len(self.brackets) > 1:
+            self.brackets.pop()
+        elif key in _CLAUSES:
+            bracket.clause, bracket.lists_values = key, False
+            self.in_query |= key in _QUERY_WORDS and self.head not in ("GRANT", "REVOKE")
+        elif key == "FROM" and before != "DISTINCT":
+            # FROM also stands inside TRIM, SUBSTRING and EXTRACT, where no query has begun.
+            starts = at == 0 or before == ";" or (before == "(" and bracket.opener in ("AS", "FROM", "JOIN"))
+            if (self.in_query and bracket.clause) or starts or (before == "AS" and self.defines_table):
+                bracket.clause, self.in_query = key, True
+        elif key == "IDENTIFIED":
+            self.identifies = not self.in_query
+
+    def _redacted(self, at: int) -> str:
+        kind, text = self.tokens[at]
+        if kind is Kind.STRING:
+            return _location(text) if self._names_data(at) else _BLANK
+        if kind is Kind.DOUBTFUL:
+            return REMOVED
+        if kind is Kind.NUMBER and text[:2].lower() == "0x":
+            return "0x00"
+        if kind is Kind.NUMBER and self._key(at - 1) == "=" and _SECRET.search(self._key(at - 2)):
+            return "0"
+        if kind is Kind.QUOTED:
+            if text[0] == '"' and self.dialect.double_quote is DoubleQuote.EITHER and not self._is_name(at):
+                return f'"{UNKNOWN_NAME}"'
+            if self._is_secret_argument(at):
+                return text[0] + UNKNOWN_NAME + text[-1]
+            if "://" in text:
+                return text[0] + without_credentials(text[1:-1]) + text[-1]
+        return text
+
+    def _is_secret_argument(self, at: int) -> bool:
+        before = self._key(at - 1)
+        named = before in ("=>", ":=") or (before == "=" and _NAMING_CALL.fullmatch(self.brackets[-1].opener))
+        return bool(named and _SECRET.search(self._key(at - 2)))
+
+    def _names_data(self, at: int) -> bool:
+        before, bracket = self._key(at - 1), self.brackets[-1]
+        if bracket.lists_files or (before == "(" and _NAMING_CALL.fullmatch(bracket.opener)):
+            return self._key(at + 1) in (")", ",", "]")
+        lists_files = before == "," and self.dialect.name in ("duckdb", "snowflake", "")
+        if bracket.clause == "FROM" and (before in ("FROM", "JOIN") or lists_files):
+            return self._key(at - 2) != "DISTINCT"
+        if self.head in _MOVES and len(self.brackets) == 1 and before in ("FROM", "TO", "INTO"):
+            return self._key(at - 2) != "DISTINCT"
+        if before in _BEFORE_FILE:
+            return self._key(at - 2) in ("DATA", "LOCAL", "INTO", "OVERWRITE", "(")
+        if "SP_RENAME" in (before, self._key(at - 3)):
+            return True
+        setting = self._key(at - 2) if before == "=" else before
+        return setting in _LOCATIONS and self.head in ("CREATE", "ALTER", "EXPORT") and not self.in_query
+
+    def _is_name(self, at: int) -> bool:
+        """Whether double-quoted text is an identifier, where the dialect does not settle it."""
+        before, after, bracket = self._key(at - 1), self._key(at + 1), self.brackets[-1]
+        if "." in (before, after):
+            return True
+        if before == "FROM":
+            return bracket.clause in ("FROM", "DELETE") and self._key(at - 2) != "DISTINCT"
+        if before in _BEFORE_NAME and (before != "AS" or self.in_query):
+            return True
+        if self.quotes_names:
+            return True
+        if self.has_backticks or bracket.lists_values or not _NAME_LIKE.fullmatch(self.tokens[at].text):
+            return False
+        if not (self.in_query or self.defines_table) or after == "||":
+            return False
+        in_list = bool(bracket.clause) or not self.in_query or self.brackets[0].clause == "INSERT"
+        if before == "(":
+            return in_list or after == ")"
+        if before == ",":
+            return in_list
+        return before in _BEFORE_COLUMN and self._key(at - 3) != "BETWEEN"
+
+    def _secret_end(self, at: int) -> int:
+        """Where the unquoted or double-quoted secret that starts here ends; `at` if none starts here."""
+        if self.in_query or not self._follows_secret_name(at):
+            return at
+        if self.tokens[at].kind is Kind.STRING or self._key(at) in {";", "(", ")", ",", "@", "TO", *_ASSIGNS}:
+            return at
+        end = at + 1
+        stops = (";",) if len(self.brackets) == 1 else (";", ",", ")")
+        while end < len(self.tokens) and self._key(end) not in stops:
+            # A session setting runs to the end of its line; any other value to the next space.
+            if "\n" in self.spaces[end] or (self.spaces[end] and self.head != "SET"):
+                break
+            end += 1
+        return end
+
+    def _follows_secret_name(self, at: int) -> bool:
+        before = self._key(at - 1)
+        if self.identifies and before in ("BY", "REPLACE", "AS", "VALUES"):
+            return self._key(at) != "PASSWORD"
+        if before in _ASSIGNS or (before == "TO" and self.head == "SET"):
+            if self.head in ("SET", "DECLARE"):
+                start = at - 1
+                while start > max(0, at - 40) and self._key(start) not in ("SET", "DECLARE"):
+                    start -= 1
+                return any(_SECRET.search(token.text) for token in self.tokens[start : at - 1])
+            return at > 1 and bool(_SECRET.search(self.tokens[at - 2].text.strip("\"`'")))
+        if self.defines_table or not _SECRET.search(before):
+            return False
+        if self.head in _MOVES:
+            return self.tokens[at].kind is Kind.QUOTED
+        return self.about_account or before == "PASSWORD"
+
+
+def _location(literal: str) -> str:
+    quote = literal[0]
+    body = without_credentials(literal[1:-1]) if quote in "'\"" else ""
+    return _BLANK if re.search(r"['\r\n]|\\$", body) or quote in body else f"'{body}'"

@@ -1,0 +1,187 @@
+"""What a script's statements share: defaults, temporary tables, variables, and tables that it defined."""
+
+from dataclasses import dataclass, field, replace
+
+from sqlglot import exp
+
+from kg.sql.catalog import Catalog
+from kg.sql.dialects import Case, Dialect
+from kg.sql.names import Name
+from kg.sql.relations import Relation, UnsupportedError, opaque, stored
+from kg.sql.results import Table
+from kg.sql.values import Value, unresolved
+
+_FILE_FORMATS = frozenset({"parquet", "csv", "json", "orc", "avro", "delta", "text", "binaryfile"})
+_DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
+_TWO_LEVELS = frozenset({"mysql", "hive", "spark", "clickhouse", "starrocks", "doris", "teradata"})
+_TEMPORARY_SCHEMAS = frozenset({"pg_temp", "temp", "_session", "tempdb"})
+
+
+@dataclass(frozen=True)
+class Temporary:
+    """A table that is seen through: reading it reads whatever was put into it."""
+
+    relation: Relation
+    view: exp.Expr | None = None
+    """A view shows its tables as they are when it is read."""
+    was: Table | None = None
+    """The lasting table that this one was, before a rename."""
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a table's name in the SQL stands for."""
+
+    table: Table
+    temporary: bool = False
+    doubt: str | None = None
+
+
+@dataclass
+class Session:
+    dialect: Dialect
+    catalog: Catalog
+    database: Name | None = None
+    schema: Name | None = None
+    search_path: list[Name] = field(default_factory=list)
+    temporaries: dict[Table, Temporary] = field(default_factory=dict)
+    defined: dict[Table, tuple[str, ...] | None] = field(default_factory=dict)
+    variables: dict[str, Value] = field(default_factory=dict)
+    target: Table | None = None
+    """Where a bare query's rows go. The query may read it, whether or not the catalog has it."""
+    spellings: dict[tuple[Table, str], str] = field(default_factory=dict)
+    steps: int = 0
+
+    def spend(self) -> None:
+        self.steps += 1
+        if self.steps > 20_000:
+            raise UnsupportedError("the statement is too complex to analyse")
+
+    def name(self, node: exp.Expr) -> Name:
+        """The name of a column, alias or CTE."""
+        if isinstance(node, exp.Column | exp.ColumnDef):
+            node = node.this
+        return Name(node.name, bool(node.args.get("quoted")), self.dialect.columns)
+
+    def given(self, text: str | None) -> Name | None:
+        """A default from the caller, who spells it as the catalog does."""
+        return Name(text, True, self.dialect.tables) if text else None
+
+    def file(self, path: str) -> Place:
+        if not path:
+            raise UnsupportedError("the name of a table or file is computed or was removed")
+        return Place(Table((path,), (path,) in self.catalog, is_file=True))
+
+    def place(self, node: exp.Expr, *, creating: bool = False) -> Place:
+        node = self._spelled_out(node)
+        if path := self._path(node):
+            return self.file(path)
+        names = self._names(node)
+        if temporary := self._temporary(names):
+            return temporary
+        if len(names) == 1 and not creating:
+            for schema in self.search_path:
+                if (place := self._lasting([schema, *names])).table.in_catalog or place.table in self.defined:
+                    return place
+            if len(self.search_path) > 1:
+                doubt = f"table {names[0].text} may be in any schema of the search path"
+                return Place(Table((names[0].normalised,)), doubt=doubt)
+        place = self._lasting(names)
+        return replace(place, temporary=place.table in self.temporaries)
+
+    def new_temporary(self, node: exp.Expr) -> Place:
+        return Place(_temporary_key(self._names(self._spelled_out(node))[-1]), temporary=True)
+
+    def columns(self, table: Table) -> tuple[str, ...] | None:
+        return self.defined[table] if table in self.defined else self.catalog.columns(table.parts)
+
+    def spelling(self, table: Table, column: str) -> str:
+        """Where case does not matter and no catalog gives the spelling, the first one stands for all."""
+        if self.dialect.columns is not Case.IGNORED or self.catalog.columns(table.parts):
+            return column
+        return self.spellings.setdefault((table, column.lower()), column)
+
+    def read(self, place: Place, *, in_place: bool = False) -> Relation:
+        if not place.temporary:
+            relation = stored(place.table, self.columns(place.table), in_place=in_place)
+            return relation.with_rows(unresolved(place.doubt)) if place.doubt else relation
+        if place.table in self.temporaries:
+            return self.temporaries[place.table].relation
+        return opaque("a temporary table was filled outside this script")
+
+    def _spelled_out(self, node: exp.Expr) -> exp.Expr:
+        inner = node.this if isinstance(node, exp.Table) else node
+        if isinstance(inner, exp.DynamicIdentifier | exp.TableFromRows):
+            if not (inner.this.is_string and inner.this.name):
+                raise UnsupportedError("the name of a table or file is computed or was removed")
+            return exp.to_table(inner.this.name, dialect=self.dialect.name)
+        return node
+
+    def _path(self, node: exp.Expr) -> str | None:
+        text = node.name
+        if node.is_string or text.startswith("@"):
+            return text
+        if not isinstance(node, exp.Table):
+            return None
+        if node.db.lower() in _FILE_FORMATS and "/" in text:
+            return text
+        looks_like_file = "/" in text or text.lower().endswith(_DATA_SUFFIXES)
+        return text if looks_like_file and not node.db else None
+
+    def _names(self, node: exp.Expr) -> list[Name]:
+        if not isinstance(node, exp.Table):
+            raise UnsupportedError("the name of a table or file is computed or was removed")
+        if isinstance(node.this, exp.Parameter) and self.dialect.name == "tsql":
+            return [Name("@" + node.this.name, False, self.dialect.tables)]
+        parts = node.parts
+        if not parts or not all(isinstance(part, exp.Identifier) and part.name for part in parts):
+            raise UnsupportedError("the name of a table or file is computed or was removed")
+        names = [Name(part.name, bool(part.args.get("quoted")), self.dialect.tables) for part in parts]
+        if parts[-1].args.get("temporary") or parts[-1].args.get("global_"):
+            return [replace(names[-1], text="#" + names[-1].text)]
+        if node.catalog and not node.db:
+            names.insert(1, Name("dbo", False, self.dialect.tables))
+        return names
+
+    def _temporary(self, names: list[Name]) -> Place | None:
+        key = _temporary_key(names[-1])
+        schema = names[-2].text.lower() if len(names) > 1 else None
+        by_spelling = names[-1].text[0] in "#@" or schema in ("pg_temp", "_session")
+        shadows = key in self.temporaries and (schema is None or schema in _TEMPORARY_SCHEMAS)
+        if key in self.temporaries and not shadows and self.dialect.name in ("snowflake", "mysql"):
+            # There a temporary table lives in an ordinary schema.
+            shadows = self._lasting(names).table == self._lasting(names[-1:]).table
+        return Place(key, temporary=True) if by_spelling or shadows else None
+
+    def _lasting(self, names: list[Name]) -> Place:
+        database, schema = self.database, self.schema
+        if self.dialect.name in _TWO_LEVELS and not schema:
+            database, schema = None, database
+        full = [schema, *names] if schema and len(names) == 1 else names
+        full = [database, *full] if database and len(full) == 2 else full
+        found = self.catalog.ending_in(full, database if len(full) == 1 else None)
+        # The catalog may leave out leading parts that the defaults supply.
+        for start in range(1, len(full)):
+            default = [database, schema][3 - len(full) + start - 1] if len(full) <= 3 else None
+            if found or not default or not full[start - 1].fit(default.text):
+                break
+            found = [p for p in self.catalog.ending_in(full[start:]) if len(p) == len(full) - start]
+        if not found and self.dialect.name == "duckdb" and len(names) == 2:
+            found = self.catalog.ending_in([names[0], replace(names[0], text="main"), names[1]])
+        found = [parts for parts in found if len(parts) == len(full)] or found
+        if len(found) == 1:
+            return Place(Table(found[0], in_catalog=True))
+        if not found and self.target and _names_it(full, self.target):
+            return Place(self.target)
+        parts = tuple(n.text if n is database or n is schema else n.normalised for n in full)
+        doubt = f"table {'.'.join(parts)} matches more than one known table" if found else None
+        return Place(Table(parts), doubt=doubt)
+
+
+def _names_it(names: list[Name], table: Table) -> bool:
+    return len(names) == len(table.parts) and all(map(Name.fit, names, table.parts))
+
+
+def _temporary_key(name: Name) -> Table:
+    # No lasting table has an empty part, so the two kinds cannot collide.
+    return Table(("", name.normalised))

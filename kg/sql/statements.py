@@ -1,0 +1,89 @@
+"""Sends one parsed statement to the code for its kind."""
+
+from sqlglot import exp
+
+from kg.sql.changes import insert_many
+from kg.sql.definitions import Definitions
+from kg.sql.expressions import evaluate
+from kg.sql.functions import masking_of
+from kg.sql.queries import with_ctes
+from kg.sql.relations import Column, Relation, UnsupportedError
+from kg.sql.session import Place
+from kg.sql.values import CONSTANT, Value, combined
+
+
+def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions) -> None:
+    """`target` is where the rows go if the statement is a bare query."""
+    scope, writer = definitions.scope, definitions.writer
+    if isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
+        scope.query(node, scope)
+    elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
+        _query(node, target, definitions)
+    elif isinstance(node, exp.MultitableInserts):
+        insert_many(node, with_ctes(node, scope), writer)
+    elif isinstance(node, exp.Create | exp.Cache):
+        Definitions(with_ctes(node, scope), writer, definitions.lifetimes).create(node)
+    elif isinstance(node, exp.Drop):
+        definitions.drop(node)
+    elif isinstance(node, exp.Alter):
+        definitions.alter(node)
+    elif isinstance(node, exp.Copy):
+        definitions.copy(node)
+    elif isinstance(node, exp.TruncateTable):
+        for table in node.expressions:
+            writer.empty(scope.session.place(table))
+    elif isinstance(node, exp.Declare):
+        for item in node.expressions:
+            _declare(item, definitions)
+    elif isinstance(node, exp.Set):
+        for pair in (item.this for item in node.expressions if isinstance(item.this, exp.EQ)):
+            _assign(pair.this, evaluate(pair.expression, scope), definitions)
+    else:
+        raise UnsupportedError("this kind of statement is not supported")
+
+
+def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> None:
+    scope, writer = definitions.scope, definitions.writer
+    first = node
+    while isinstance(first, exp.SetOperation | exp.Subquery):
+        first = first.this
+    rows = scope.query(node, scope)
+    assigned = [part.this if isinstance(part, exp.EQ | exp.PropertyEQ) else None for part in first.expressions]
+    if isinstance(into := first.args.get("into"), exp.Into):
+        if isinstance(into.this.this, exp.Parameter):
+            _assign(into.this.this, combined([rows.everything(), rows.rows]), definitions)
+        else:
+            writer.create(definitions.new_place(into.this, temporary=bool(into.args.get("temporary"))), rows)
+    elif assigned and all(isinstance(name, exp.Parameter) for name in assigned):
+        for name, item in zip(assigned, rows.items, strict=True):
+            _assign(name, combined([item.value, rows.rows]), definitions)
+    elif target:
+        writer.create(target, rows)
+    else:
+        writer.effects.read(rows)
+        if any(masking_of(call) is None for call in node.find_all(exp.Anonymous)) and not node.find(exp.From):
+            writer.effects.gap("a function is called, whose code is not seen")
+        for cause in sorted(rows.rows.gaps):
+            writer.effects.gap(cause)
+
+
+def _declare(item: exp.Expr, definitions: Definitions) -> None:
+    scope, kind = definitions.scope, item.args.get("kind")
+    for name in item.this if isinstance(item.this, list) else [item.this]:
+        if isinstance(kind, exp.Schema):
+            columns = [scope.session.name(c).stored for c in kind.expressions if isinstance(c, exp.ColumnDef)]
+            place = scope.session.new_temporary(exp.Table(this=name.copy()))
+            definitions.writer.create(place, Relation(tuple(Column(c, CONSTANT) for c in columns)))
+        else:
+            _assign(name, evaluate(item.args.get("default") or None, scope), definitions)
+
+
+def _assign(name: exp.Expr | None, value: Value, definitions: Definitions) -> None:
+    session = definitions.scope.session
+    definitions.writer.effects.reads |= value.tables
+    if isinstance(name, exp.Tuple):
+        for part in name.expressions:
+            _assign(part, value.doubted("several variables are set at once"), definitions)
+    elif name is not None:
+        sigil = isinstance(name, exp.Parameter) or session.dialect.name == "snowflake"
+        session.variables["@" * sigil + name.name.lower()] = value

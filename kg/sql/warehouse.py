@@ -1,0 +1,167 @@
+"""Reads SQL against known datasets, so that its tables land on the names that the evidence already uses."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kg.model.codes import Mode, Subtype
+from kg.model.digests import digest_json
+from kg.model.references import DatasetReference
+from kg.sql.catalog import Catalog, Parts
+from kg.sql.memory import analysed
+from kg.sql.results import Analysis, ColumnEdge, Table, TableEdge
+
+
+class Flow(NamedTuple):
+    """An edge that SQL states. Without a source column it is at dataset grain."""
+
+    source: DatasetReference
+    source_column: str | None
+    target: DatasetReference
+    target_column: str | None
+    mode: Mode
+    subtype: Subtype = Subtype.UNSPECIFIED
+    masking: bool | None = None
+
+
+class Blank(NamedTuple):
+    """Something that could not be resolved."""
+
+    reason: str
+    target: DatasetReference | None = None
+    column: str | None = None
+    unread: bool = False
+    """Not even the tables that the statement reads are known."""
+
+
+@dataclass(frozen=True)
+class Script:
+    flows: tuple[Flow, ...] = ()
+    reads: tuple[DatasetReference, ...] = ()
+    writes: tuple[DatasetReference, ...] = ()
+    blanks: tuple[Blank, ...] = ()
+    created: Mapping[DatasetReference, tuple[str, ...]] = field(default_factory=dict)
+    """All the columns of the tables that it creates."""
+    premises: tuple[str, ...] = ()
+    """Digests of what the result rests on beside the SQL: the dialect, and the columns of the tables read."""
+
+    def __add__(self, other: "Script") -> "Script":
+        return Script(
+            tuple(dict.fromkeys(self.flows + other.flows)),
+            tuple(dict.fromkeys(self.reads + other.reads)),
+            tuple(dict.fromkeys(self.writes + other.writes)),
+            tuple(dict.fromkeys(self.blanks + other.blanks)),
+            {**self.created, **other.created},
+            tuple(sorted({*self.premises, *other.premises})),
+        )
+
+    @property
+    def whole(self) -> bool:
+        """Every table that it touches is known."""
+        return not any(blank.unread for blank in self.blanks)
+
+    def settles(self, target: DatasetReference) -> bool:
+        """Whether it tells all the tables that fed the target."""
+        return target in self.writes and not any(blank.unread and blank.target == target for blank in self.blanks)
+
+
+def file_dataset(location: str) -> DatasetReference:
+    """A file under OpenLineage's naming: the bucket is the namespace, and the key is the name."""
+    scheme, is_url, rest = location.partition("://")
+    if not is_url or scheme == "file":
+        return DatasetReference("file", rest or location)
+    authority, _, path = rest.partition("/")
+    return DatasetReference(f"{scheme}://{authority}", path or "/")
+
+
+def _file_key(dataset: DatasetReference) -> tuple[str, str]:
+    return dataset.namespace.rstrip(":/"), dataset.name.strip("/")
+
+
+class Warehouse:
+    def __init__(self, namespace: str | None, dialect: str | None) -> None:
+        """`namespace` is for the tables that only the SQL names. With None, they are left out as blanks."""
+        self.namespace, self.dialect = namespace, dialect
+        self._catalog = Catalog()
+        self._datasets: dict[Parts, DatasetReference] = {}
+        self._parts: dict[DatasetReference, list[Parts]] = {}
+        self._files: dict[tuple[str, str], DatasetReference] = {}
+        self._shared: set[Parts] = set()
+
+    def __contains__(self, dataset: DatasetReference) -> bool:
+        return dataset in self._parts
+
+    def add(self, dataset: DatasetReference, parts: Parts | None = None) -> None:
+        """Makes a dataset known, under its own name or under `parts`."""
+        parts = parts or tuple(dataset.name.split("."))
+        self._files.setdefault(_file_key(dataset), dataset)
+        if self._datasets.setdefault(parts, dataset) != dataset:
+            self._shared.add(parts)
+        if parts not in self._parts.setdefault(dataset, []):
+            self._parts[dataset].append(parts)
+        if parts not in self._catalog:
+            self._catalog.add(parts)
+
+    def describe(self, dataset: DatasetReference, columns: Iterable[str] | None) -> None:
+        """Give all of its columns, in order, or None."""
+        if dataset not in self:
+            self.add(dataset)
+        listed = tuple(columns or ())
+        for parts in self._parts[dataset]:
+            self._catalog.add(parts, listed)
+
+    def columns(self, dataset: DatasetReference) -> tuple[str, ...] | None:
+        return self._catalog.columns(self._parts[dataset][0]) if dataset in self else None
+
+    def read(self, sql: str, *, database: str | None = None, target: DatasetReference | None = None) -> Script:
+        """`target` is a known dataset, to which the last bare query goes."""
+        analysis = analysed(sql, self.dialect, self._catalog, database, self._parts[target][0] if target else None)
+        moved = list(self._moved(analysis))
+        reads = sorted({*analysis.reads, *(edge.source for edge in moved)})
+        writes = sorted({*analysis.writes, *(edge.target for edge in moved)})
+        edges = [*analysis.table_edges, *analysis.column_edges, *moved]
+        tables = {*reads, *writes, *(end for edge in edges for end in (edge.source, edge.target))}
+        named = {table: dataset for table in tables if (dataset := self._dataset(table))}
+        lost = [edge for edge in edges if edge.source not in named or edge.target not in named]
+        reason = "the SQL names a table that fits no one dataset of the event"
+        blanks = [*self._blanks(analysis), *(Blank(reason, named.get(edge.target), unread=True) for edge in lost)]
+        return Script(
+            tuple(_flow(edge, named) for edge in edges if edge.source in named and edge.target in named),
+            tuple(dict.fromkeys(named[table] for table in reads if table in named)),
+            tuple(dict.fromkeys(named[table] for table in writes if table in named)),
+            tuple(dict.fromkeys(blanks)),
+            {named[output.table]: output.columns for output in analysis.outputs if output.table in named},
+            (digest_json([self.dialect, [[table.parts, self._catalog.columns(table.parts)] for table in reads]]),),
+        )
+
+    def _dataset(self, table: Table) -> DatasetReference | None:
+        if table.parts in self._shared:
+            return None
+        if known := self._datasets.get(table.parts):
+            return known
+        if table.is_file and not table.parts[0].startswith("@"):
+            file = file_dataset(table.parts[0])
+            return self._files.get(_file_key(file), file if self.namespace else None)
+        return DatasetReference(self.namespace, str(table)) if self.namespace else None
+
+    def _blanks(self, analysis: Analysis) -> Iterator[Blank]:
+        for statement in analysis.statements:
+            for gap in statement.gaps:
+                target = self._dataset(gap.target) if gap.target else None
+                yield Blank(gap.cause, target, gap.column, unread=not statement.reads and gap.column is None)
+
+    def _moved(self, analysis: Analysis) -> Iterator[TableEdge | ColumnEdge]:
+        """A table that is renamed brings its rows along. One that only makes way for another is no source."""
+        replaced = {*analysis.writes, *(rename.new for rename in analysis.renames)}
+        for rename in analysis.renames:
+            if rename.old not in replaced:
+                yield TableEdge(rename.old, rename.new, Mode.DIRECT)
+                for name in self._catalog.columns(rename.old.parts) or ():
+                    yield ColumnEdge(rename.old, name, rename.new, name, Mode.DIRECT, Subtype.IDENTITY, False)
+
+
+def _flow(edge: TableEdge | ColumnEdge, named: Mapping[Table, DatasetReference]) -> Flow:
+    source, target = named[edge.source], named[edge.target]
+    if isinstance(edge, TableEdge):
+        return Flow(source, None, target, None, edge.mode)
+    return Flow(source, edge.source_column, target, edge.target_column, edge.mode, edge.subtype, edge.masking)

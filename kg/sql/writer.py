@@ -1,0 +1,115 @@
+"""Puts rows into a table: as edges where the table lasts, and into the session where it is temporary."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from kg.sql.effects import Effects
+from kg.sql.names import Name, spelled
+from kg.sql.relations import Column, Item, Relation, Wildcard
+from kg.sql.results import Output
+from kg.sql.session import Place, Session, Temporary
+from kg.sql.values import Value, combined, one_of, unresolved
+
+
+@dataclass(frozen=True)
+class Writer:
+    session: Session
+    effects: Effects
+
+    def columns(self, place: Place) -> Sequence[str] | None:
+        if not place.temporary:
+            return self.session.columns(place.table)
+        return names_of(self.session.read(place))
+
+    def spelling(self, place: Place, name: Name) -> str:
+        return spelled(name, self.columns(place))
+
+    def create(self, place: Place, relation: Relation) -> None:
+        """Replaces a table, columns and all."""
+        if place.temporary:
+            self.effects.read(relation)
+            self.session.temporaries[place.table] = Temporary(relation)
+            return
+        known = self.session.catalog.columns(place.table.parts)
+        relation = self._respelled(_without_repeats(relation), known)
+        names = self.session.defined[place.table] = names_of(relation)
+        if names:
+            self.effects.outputs.append(Output(place.table, names))
+        self.add(place, relation)
+
+    def add(self, place: Place, relation: Relation, *, overwrite: bool = False) -> None:
+        """Writes to the columns that the relation names. With `overwrite`, their old values are gone."""
+        if place.temporary:
+            self.effects.read(relation)
+            old = self.session.read(place)
+            self.session.temporaries[place.table] = Temporary(self._added(old, relation, overwrite))
+            return
+        if place.doubt:
+            self.effects.gap(place.doubt, place.table)
+        self.effects.write(place.table, relation)
+        self.effects.tie(place.table, relation)
+
+    def empty(self, place: Place) -> None:
+        if place.temporary:
+            items = tuple(replace(item, value=Value()) for item in self.session.read(place).items)
+            self.session.temporaries[place.table] = Temporary(Relation(items))
+        else:
+            self.effects.writes.add(place.table)
+
+    def _name(self, spelling: str) -> Name:
+        return Name(spelling, True, self.session.dialect.columns)
+
+    def _respelled(self, relation: Relation, known: Sequence[str] | None) -> Relation:
+        if not known:
+            return relation
+        by_lower: dict[str, list[str]] = {}
+        for name in known:
+            by_lower.setdefault(name.lower(), []).append(name)
+        items = [
+            replace(item, name=self._known(item.name, by_lower)) if isinstance(item, Column) and item.name else item
+            for item in relation.items
+        ]
+        columns = [item for item in items if isinstance(item, Column)]
+        if len(columns) == len(items) == len(known) and all(
+            column.name in (None, name) for column, name in zip(columns, known, strict=True)
+        ):
+            # The engine named the columns that the SQL did not, and the catalog shows how.
+            items = [replace(column, name=name) for column, name in zip(columns, known, strict=True)]
+        return Relation(tuple(items), relation.rows)
+
+    def _known(self, spelling: str, by_lower: dict[str, list[str]]) -> str:
+        candidates = by_lower.get(spelling.lower(), [])
+        return candidates[0] if len(candidates) == 1 else spelling
+
+    def _added(self, old: Relation, new: Relation, overwrite: bool) -> Relation:
+        items: list[Item] = list(old.items)
+        for item in new.items:
+            if not (isinstance(item, Column) and item.name):
+                stray = item.value.at(None).map(lambda origin: origin._replace(column=None))
+                stray = combined([stray, unresolved("a temporary table was filled from unknown columns")])
+                items = [replace(each, value=combined([each.value, stray])) for each in items]
+                continue
+            name = self._name(item.name)
+            known = old.known(name)
+            at = next((i for i, each in enumerate(old.items) if known and each is known[0]), None)
+            before = [] if overwrite else [items[at].value] if at is not None else old.possible(name)
+            if at is None:
+                # It is one of a wildcard's columns, so it has no position of its own.
+                hidden = any(isinstance(each, Wildcard) for each in items)
+                items.append(Column(item.name, one_of([*before, item.value]), hidden=hidden))
+            else:
+                items[at] = replace(items[at], value=one_of([*before, item.value]))
+        return Relation(tuple(items), combined([old.rows, new.rows]))
+
+
+def _without_repeats(relation: Relation) -> Relation:
+    """No table has two columns of one name, and it is not known what the engine made of them."""
+    counts = Counter(item.name for item in relation.shown if isinstance(item, Column))
+    items = (replace(i, name=None) if isinstance(i, Column) and counts[i.name] > 1 else i for i in relation.shown)
+    return Relation(tuple(items), relation.rows)
+
+
+def names_of(relation: Relation) -> tuple[str, ...] | None:
+    names = tuple(item.name for item in relation.shown if isinstance(item, Column) and item.name)
+    return names if names and len(names) == len(relation.shown) else None

@@ -1,0 +1,1 @@
+"""Opens a store for reading or for writing, and looks after it."""

@@ -1,0 +1,42 @@
+"""`kg history`: what each ingest brought, and what it set aside."""
+
+import json
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from kg.journal.documents import Documents
+from kg.journal.log import Action, Log
+from kg.model.findings import Finding, Severity
+from kg.model.results import Result
+
+
+@dataclass(frozen=True)
+class Write(Result):
+    id: str
+    recorded_at: datetime
+    documents: int
+    """Those that it brought first, and that have not been retracted."""
+    sources: tuple[str, ...]
+    set_aside: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class History(Result):
+    writes: tuple[Write, ...]
+    head: str
+    """The digest at the end of the journal's chain."""
+
+
+def history(log: Log) -> History:
+    sources: dict[str, dict[str, int]] = defaultdict(dict)
+    for ingest, source, number in Documents(log).sources():
+        sources[ingest][source or "(no file)"] = number
+    set_aside = defaultdict(list)
+    for _, ingest, content in log.entries(Action.SET_ASIDE):
+        set_aside[ingest].append(Finding(**{**json.loads(content or "{}"), "severity": Severity.VIOLATION}))
+    writes = (
+        Write(ingest, at, sum(sources[ingest].values()), tuple(sources[ingest]), tuple(set_aside[ingest]))
+        for ingest, at in log.ingests()
+    )
+    return History(tuple(writes), log.head.digest)

@@ -1,0 +1,1 @@
+"""The one write path: documents, then records, the gate, the journal, and last the index."""

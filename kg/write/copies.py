@@ -1,0 +1,161 @@
+"""Stages another store's records. They have no evidence here to be derived from, and are kept as they came."""
+
+from collections import defaultdict
+from datetime import datetime
+from itertools import groupby, permutations
+
+from kg.index.derived import Overlay
+from kg.index.embedded import EmbeddedStore
+from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.codes import AssertionState
+from kg.model.datasets import BoundaryNode
+from kg.model.documents import Document
+from kg.model.findings import Finding, Severity
+from kg.model.record import Reference
+from kg.model.runs import Attempt, Materialization
+from kg.questions.graph import Graph
+from kg.rdf.decoding import RECORD_CLASSES, Decoder
+from kg.rdf.encoding import class_term
+from kg.rdf.merging import knowledge_time
+from kg.rdf.projection import ended
+from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
+from kg.write.erasure import Erasure
+from kg.write.revision import IN_USE, SUPERSEDES, slot
+from kg.write.writer import Change, Writer
+
+_TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
+_PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass(kind, Reference | StateChange)}
+_REPORTED_ON = (term("lin:Run"), term("lin:Attempt"))
+_ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
+_ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
+_REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
+_OVERTAKEN = term("lin:overtakenBy")
+_ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
+
+
+def stage_copy(writer: Writer, change: Change, document: Document) -> list[Finding]:
+    """Gives the violations that the document has on its own. Stored records must not hide what it lacks."""
+    triples = from_ntriples(document.body["triples"])
+    alone = writer.validator.check_write(EmbeddedStore(), triples, ())
+    about = {subject[1:-1]: list(group) for subject, group in groupby(sorted(triples), key=lambda triple: triple[0])}
+    change.attribute(document, about)
+    if violations := [finding for finding in alone if finding.severity is Severity.VIOLATION]:
+        return violations
+    copy = _Copy(writer, change, about)
+    copy.erase_here()
+    copy.leave_out_erased()
+    copy.prefer_the_better_informed()
+    writer.records.claim(document.keys[0], copy.put())
+    copy.bar_retracted()
+    decoder = Decoder(Overlay(EmbeddedStore(), triples).fetch)
+    copy.mark_overtaken(decoder)
+    copy.offer_boundaries(decoder, triples)
+    return []
+
+
+class _Copy:
+    def __init__(self, writer: Writer, change: Change, about: dict[str, list[Triple]]) -> None:
+        self._writer, self._change, self._about = writer, change, about
+        self._stale: set[str] = set()
+        self._of_type: dict[str, set[str]] = defaultdict(set)
+        for iri, triples in about.items():
+            for kind in (o for _, p, o in triples if p == TYPE):
+                self._of_type[kind].add(iri)
+
+    def erase_here(self) -> None:
+        """Its tombstones win over the assertions that are stored here."""
+        graph = Graph(self._writer.index)
+        for edge in graph.records.load(LineageAssertion, sorted(self._of_type[_TOMBSTONE])):
+            if not self._is_tombstone_here(edge.iri):
+                Erasure(self._writer, self._change, graph, edge).stage()
+
+    def _is_tombstone_here(self, iri: str) -> bool:
+        records = self._writer.records
+        marker = (f"<{iri}>", TYPE, _TOMBSTONE)
+        return records.is_barred(iri) and any(marker in stored.triples for stored in records.live(iri))
+
+    def leave_out_erased(self) -> None:
+        """And ours win over its assertions, with the endpoints and evidence that only those need."""
+        erased = [self._about.pop(iri) for iri in self._of_type[_ASSERTION] if self._is_tombstone_here(iri)]
+        if erased:
+            orphans = {o for triples in erased for _, _, o in triples}
+            orphans -= {o for triples in self._about.values() for _, _, o in triples}
+            for kind in _ERASABLE:
+                for iri in (iri for iri in self._of_type[kind] if f"<{iri}>" in orphans):
+                    del self._about[iri]
+
+    def prefer_the_better_informed(self) -> None:
+        """Where one side has all the other's reports on a run or an attempt, and more, its account stands."""
+        records, graph = self._writer.records, Graph(self._writer.index)
+        shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
+        reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}
+        parts: dict[str, tuple[set[str], set[str]]] = {iri: ({iri}, {iri}) for iri in shared}
+        for links, found in ((_ABOUT, reports), (_BOUND_TO, parts)):
+            for row in graph.rows("referrers", value=shared, property=[links[1:-1]]):
+                found[row["value"].value][0].add(row["record"].value)
+            for s, p, o in (triple for triples in self._about.values() for triple in triples):
+                if p == links and o[1:-1] in found:
+                    found[o[1:-1]][1].add(s[1:-1])
+        for iri, (here, there) in reports.items():
+            manifest = {o[1:-1] for _, p, o in self._about[iri] if p == _MANIFEST}
+            if here > there:
+                self._stale |= parts[iri][1] | manifest
+            elif here < there:
+                for stored in (stored for part in parts[iri][0] | manifest for stored in records.live(part)):
+                    if {*stored.triples} - {*self._about.get(stored.iri, ())}:
+                        records.remove(stored)
+
+    def put(self) -> list[int]:
+        """Gives the entries that last only as long as the document is not retracted."""
+        records, now = self._writer.records, literal(self._change.recorded_at)
+        permanent = set().union(*(self._of_type[kind] for kind in _PERMANENT))
+        claimed = []
+        for iri, triples in self._about.items():
+            if iri in self._stale:
+                claimed += [stored.seq for stored in records.live(iri)]
+                continue
+            first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
+            # Cut as this store cuts its own records, so that an equal record is not stored twice.
+            entries = [
+                records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, *_ADDED_LATER)], first)
+            ]
+            entries += records.backdate(iri, first)
+            claimed += [] if iri in permanent else entries
+            claimed += [records.put(iri, [triple], first) for triple in triples if triple[1] == IN_USE]
+            for triple in (triple for triple in triples if triple[1] in _ADDED_LATER):
+                records.put(iri, [triple], first)
+        return claimed
+
+    def bar_retracted(self) -> None:
+        """What an agent ended there must not come back here with the next event."""
+        agents = {f"<{iri}>" for iri in self._of_type[_AGENT]}
+        changes = (self._about[iri] for iri in self._of_type[_CHANGE])
+        by_agent = [triples for triples in changes if any(p == _REPORTED_BY and o in agents for _, p, o in triples)]
+        by_derivation = ended(
+            t for iri in self._of_type[_CHANGE] if self._about[iri] not in by_agent for t in self._about[iri]
+        )
+        for iri in sorted(
+            ended(t for triples in by_agent for t in triples) - by_derivation | self._of_type[_TOMBSTONE]
+        ):
+            self._writer.records.bar(iri)
+            if iri in self._of_type[_ASSERTION] and iri in self._about:
+                self._writer.records.bar(slot(self._about[iri]))
+
+    def mark_overtaken(self, decoder: Decoder) -> None:
+        """One store may have confirmed an edge that the other had already ended. Both records stay."""
+        theirs = decoder.load(StateChange, sorted(self._of_type[_CHANGE]))
+        ours = Graph(self._writer.index).linking(StateChange, "changes", {found.changes for found in theirs})
+        dated: dict[str, list[tuple[datetime, StateChange]]] = defaultdict(list)
+        for found in {found.iri: found for found in (*ours, *theirs)}.values():
+            if found.occurred_at:
+                dated[found.changes].append((found.occurred_at, found))
+        now = literal(self._change.recorded_at)
+        for (confirmed, late), (closed, end) in (pair for found in dated.values() for pair in permutations(found, 2)):
+            if closed < confirmed and late.state is AssertionState.CONFIRMED and end.state is not late.state:
+                self._writer.records.put(late.iri, [(f"<{late.iri}>", _OVERTAKEN, f"<{end.iri}>")], now)
+
+    def offer_boundaries(self, decoder: Decoder, triples: list[Triple]) -> None:
+        """Its boundaries may be resolved by writes here, and ours by its writes."""
+        resolved = {o[1:-1] for _, p, o in triples if p == _RESOLVES}
+        for kind in (BoundaryNode, Attempt, Materialization):
+            self._change.revision.written += decoder.load(kind, sorted(self._of_type[class_term(kind)] - resolved))

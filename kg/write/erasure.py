@@ -1,0 +1,88 @@
+"""A tombstone: takes an assertion's content out of the journal, with all that only it needed."""
+
+from collections import defaultdict
+
+from kg.index import querylib
+from kg.model.assertions import LineageAssertion, Tombstone
+from kg.model.digests import Id
+from kg.model.references import Endpoint, Evidence
+from kg.questions.answers import Ref
+from kg.questions.graph import Graph
+from kg.rdf.terms import literal
+from kg.sources.registry import scrub
+from kg.write.writer import Change, Writer
+
+
+class Erasure:
+    def __init__(self, writer: Writer, change: Change, graph: Graph, edge: LineageAssertion) -> None:
+        self._writer, self._change, self._graph = writer, change, graph
+        self._gone = change.erased
+        self.kept: list[str] = []
+        self.edges = [edge]
+        """The edge, and the earlier forms of it that it superseded."""
+        for later in self.edges:
+            earlier = graph.records.load(LineageAssertion, later.supersedes)
+            self.edges += [e for e in earlier if e not in self.edges and e.source == edge.source]
+
+    def stage(self) -> None:
+        records, revision = self._writer.records, self._change.revision
+        keys = self._scrub_documents()
+        for edge in self.edges:
+            self._remove(edge.iri)
+            revision.bar(edge)
+            # The claim is never released, so that its two datasets can still be asked about.
+            records.claim(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
+        self._change.rederive(keys)
+        revision.finish()
+        self._gone.update(stored.iri for stored in revision.removed if not records.exists(stored.iri))
+        self._drop_references()
+
+    def _remove(self, iri: str) -> None:
+        self._gone.add(iri)
+        for stored in self._writer.records.live(iri):
+            self._writer.records.remove(stored)
+
+    def _scrub_documents(self) -> list[str]:
+        """Gives the keys of the families that must be derived again."""
+        documents = self._writer.documents
+        cited = {digest for edge in self.edges for digest in edge.cited_digests}
+        keys = [family for edge in self.edges for family in self._writer.records.families(edge.iri)]
+        keys += [document.keys[0] for digest in sorted(cited) if (document := documents.get(digest))]
+        erased = {edge.iri for edge in self.edges}
+        rows = querylib.select_terms(self._graph.store, "index/citing", digest=[literal(d) for d in cited])
+        shared = {row["digest"].value for row in rows if row["edge"].value not in erased}
+        for document in [document for family in documents.families(keys) for document in family.documents]:
+            scrubbed = document
+            for edge in self.edges:
+                scrubbed = scrub(scrubbed, edge, document.digest in shared)
+            if scrubbed != document:
+                documents.rewrite(scrubbed)
+            elif document.digest in shared:
+                place = ":".join(str(part) for part in (document.source, document.line) if part)
+                self.kept.append(f"the redacted evidence from {place or document.digest}, which other edges share")
+        return keys
+
+    def _drop_references(self) -> None:
+        """Endpoints and evidence go too, unless another record points at them."""
+        revision, graph = self._change.revision, self._graph
+        own: list[Endpoint | Evidence] = [cited for edge in self.edges for cited in edge.evidence]
+        own += [
+            end for edge in self.edges for pinned in (edge.source, edge.target) for end in (pinned, pinned.unpinned())
+        ]
+        linked = {Id(o[1:-1]) for stored in revision.removed for _, _, o in stored.triples if o.startswith("<")}
+        others: list[Endpoint | Evidence] = [
+            *graph.records.load(Endpoint, linked),
+            *graph.records.load(Evidence, linked),
+        ]
+        candidates: dict[str, Endpoint | Evidence] = {record.iri: record for record in own + others}
+        users = defaultdict(set)
+        for row in querylib.select(graph.store, "index/mentions", value=candidates):
+            users[row["value"].value].add(row["record"].value)
+        rederived = {record.iri for record in revision.written}
+        for iri, record in candidates.items():
+            if not (users[iri] - self._gone or iri in rederived):
+                self._remove(iri)
+            elif record in own and isinstance(record, Evidence):
+                self.kept.append(f"the evidence {record.name!r}, which other records cite")
+            elif record in own and isinstance(record, Endpoint) and (record.field_name or record.snapshot):
+                self.kept.append(f"the name {Ref.of(record)}, which other records use")

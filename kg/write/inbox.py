@@ -1,0 +1,149 @@
+"""Takes received events from the inbox through the gate. Every opening of a store imports this, so it stays light."""
+
+import sqlite3
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from kg.errors import NotFoundError, StoreError
+from kg.journal.inbox import INBOX, Kept, opened
+from kg.model.documents import Document
+from kg.model.findings import Finding, Severity
+from kg.model.results import Result
+
+if TYPE_CHECKING:
+    from kg.storage.session import Session
+    from kg.write.writer import Writer
+
+_BYTES_PER_GROUP = 500_000
+
+
+@dataclass(frozen=True)
+class RefusedEvent(Result):
+    id: str
+    """The digest of the event as it was sent."""
+    received_at: datetime
+    event_type: str | None
+    event_time: str
+    name: str
+    """Of its job, or of its dataset."""
+    run: str | None
+    findings: tuple[Finding, ...]
+
+
+@dataclass(frozen=True)
+class Refused(Result):
+    events: tuple[RefusedEvent, ...]
+    accepted: int = 0
+    """Those that landed when they were tried again."""
+    dropped: int = 0
+
+
+def has_waiting(folder: Path) -> bool:
+    """Whether the receiver has acknowledged events that are not derived yet. It takes no lock on the store."""
+    if not (folder / INBOX).is_file():
+        return False
+    with opened(folder) as inbox:
+        return bool(inbox.span())
+
+
+def derive_waiting(folder: Path, session: "Session", *, groups: int | None = None) -> None:
+    """Derive what was waiting when this was called, or its first groups. The session must be open for writing."""
+    from kg.write.writer import Writer
+
+    with opened(folder) as inbox:
+        # Later arrivals are left, or a busy receiver would keep the caller here for ever.
+        through, done = inbox.span().stop - 1, 0
+        writer = Writer(session, "received")
+        while done != groups and (group := inbox.oldest(through, _BYTES_PER_GROUP)):
+            inbox.settle(group, _land(writer, [waiting.document for waiting in group]))
+            done += 1
+
+
+def _land(writer: "Writer", documents: Sequence[Document]) -> dict[str, list[Finding]]:
+    """Gives the findings of each event that is refused by itself. Its neighbours in a group never share its fate."""
+    from kg.write.intake import Intake
+
+    intake = Intake()
+    try:
+        with closing(intake.spool):
+            intake.read(iter(documents))
+            intake.write(writer)
+        findings = [found for found in intake.result().findings if found.severity is Severity.VIOLATION]
+    except (OSError, sqlite3.Error, StoreError, MemoryError):
+        raise
+    except Exception as error:
+        # Every command derives what waits. An event that trips a fault of ours must not shut the store for good.
+        # The fault may have come between the log's commit and the index's. A closed index catches up as it opens.
+        writer.session.close()
+        message = f"Deriving from this event failed with {type(error).__name__}. This is a fault in lineage-kg."
+        findings = [Finding("internal-error", Severity.VIOLATION, message)]
+    left = list({d.digest: d for d in documents if d.digest not in writer.documents}.values())
+    if len(documents) == 1 or not left:
+        return {document.digest: findings for document in left}
+    half = (len(left) + 1) // 2
+    return _land(writer, left[:half]) | (_land(writer, left[half:]) if left[half:] else {})
+
+
+def count_refused(folder: Path) -> int:
+    if not (folder / INBOX).is_file():
+        return 0
+    with opened(folder) as inbox:
+        return inbox.count_refused()
+
+
+def refused_runs(folder: Path) -> frozenset[str]:
+    """The ids of the runs, parents and roots that refused events name. Their record is known to lack something."""
+    if not (folder / INBOX).is_file():
+        return frozenset()
+    with opened(folder) as inbox:
+        keys = [key for kept in inbox.refused() for key in kept.document.keys]
+    return frozenset(key.removeprefix("run:") for key in keys if key.startswith("run:"))
+
+
+def list_refused(folder: Path, wanted: Sequence[str] = ()) -> tuple[RefusedEvent, ...]:
+    """All, or those whose ids start as given."""
+    events: list[RefusedEvent] = []
+    if (folder / INBOX).is_file():
+        with opened(folder) as inbox:
+            events = [_described(kept) for kept in inbox.refused()]
+    chosen = set()
+    for start in wanted:
+        ids = [event.id for event in events if event.id.startswith(f"sha256:{start.removeprefix('sha256:')}")]
+        if not ids:
+            raise NotFoundError(f"no refused event has the id {start!r}. `kg refused` lists them.")
+        if len(ids) > 1:
+            raise NotFoundError(f"{start!r} starts several ids. Choose one:", ids[:20])
+        chosen.update(ids)
+    return tuple(event for event in events if event.id in chosen or not wanted)
+
+
+def retry_refused(folder: Path, session: "Session", wanted: Sequence[str] = ()) -> Refused:
+    ids = [event.id for event in list_refused(folder, wanted)]
+    if ids:
+        with opened(folder) as inbox:
+            inbox.requeue(ids)
+        derive_waiting(folder, session)
+    tried = set(ids)
+    still = tuple(event for event in list_refused(folder) if event.id in tried)
+    return Refused(still, accepted=len(ids) - len(still))
+
+
+def drop_refused(folder: Path, wanted: Sequence[str]) -> Refused:
+    ids = [event.id for event in list_refused(folder, wanted)]
+    if ids:
+        with opened(folder) as inbox:
+            inbox.drop(ids)
+    return Refused(list_refused(folder), dropped=len(ids))
+
+
+def _described(kept: Kept) -> RefusedEvent:
+    body = kept.document.body
+    name = (body.get("job") or body["dataset"])["name"]
+    run = body.get("run", {}).get("runId")
+    return RefusedEvent(
+        kept.document.digest, kept.received_at, body.get("eventType"), body["eventTime"], name, run, kept.findings
+    )

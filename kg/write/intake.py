@@ -1,0 +1,144 @@
+"""`kg ingest`: lands what can land, and says why the rest cannot."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+
+from kg.journal.log import Action, dump
+from kg.model.documents import COPY
+from kg.model.findings import Finding, Severity
+from kg.model.results import Result
+from kg.sources.reading import Reading, Skipped
+from kg.write.copies import stage_copy
+from kg.write.spool import Spool, Unit
+from kg.write.writer import Change, Writer
+
+Progress = Callable[[str, int, int | None], None]
+"""Called with a stage, the documents done in it, and their total where that is known."""
+
+
+@dataclass(frozen=True)
+class Ingestion(Result):
+    accepted: int
+    duplicates: int
+    rejected: int
+    findings: tuple[Finding, ...]
+    skipped: tuple[str, ...]
+    """Files in a folder that are of no known kind."""
+    ingest: str | None
+    """The id by which all that it brought can be retracted. None if nothing was written."""
+
+
+@dataclass
+class Intake:
+    strict: bool = False
+    dry_run: bool = False
+    progress: Progress = lambda *_: None
+    spool: Spool = field(default_factory=Spool)
+    _accepted: int = 0
+    _duplicates: int = 0
+    _rejected: int = 0
+    _findings: list[Finding] = field(default_factory=list)
+    _warnings: list[list[Finding]] = field(default_factory=list)
+    """For each commit, the gate's warnings on records that other commits can add to."""
+    _unreadable: list[Finding] = field(default_factory=list)
+    _skipped: list[str] = field(default_factory=list)
+    _written: str | None = None
+
+    def read(self, items: Reading) -> None:
+        """Take what the readers give. A warning about a document comes before it, with the same place."""
+        warned: set[tuple[str | None, int | None]] = set()
+        for item in items:
+            if isinstance(item, Skipped):
+                self._skipped.append(item.source)
+            elif isinstance(item, Finding):
+                self._findings.append(item)
+                if item.severity is Severity.VIOLATION:
+                    self._unreadable.append(item)
+                elif self.strict:
+                    warned.add((item.source, item.line))
+            elif (item.source, item.line) in warned:
+                self._rejected += 1
+            else:
+                self.spool.add(item)
+                self.progress("reading", self.spool.size, None)
+        self._rejected += len(self._unreadable)
+        self._duplicates += self.spool.repeats
+
+    def write(self, writer: Writer) -> None:
+        done = 0
+        # A warning can be lifted by a later part of the same input, so a strict ingest is judged as one.
+        batches = self.spool.batches(single=self.strict)
+        with writer.overlapping():
+            for batch in batches:
+                fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
+                self._duplicates += _count(batch) - _count(fresh)
+                self._land(writer, [unit for unit in fresh if unit.documents])
+                done += _count(batch)
+                self.progress("validating and storing", done, self.spool.size)
+        # A dataset may be read in one commit and first written in the next.
+        doubtful = [finding for found in self._warnings[:-1] for finding in found]
+        lifted = writer.validator.lifted(writer.index, doubtful) if doubtful and not self.dry_run else ()
+        self._findings = [finding for finding in self._findings if finding not in lifted]
+
+    def _land(self, writer: Writer, units: list[Unit]) -> None:
+        """Commit the units that the gate lets through."""
+        while units:
+            with writer.change() as change:
+                findings = self._stage(writer, change, units)
+                refusals = [f for f in findings if self.strict or f.severity is Severity.VIOLATION]
+                if not refusals:
+                    self._commit(writer, change)
+                    self._accepted += _count(units)
+                    self._findings += findings
+                    self._warnings.append(change.shared_warnings)
+                    return
+            blamed = _blame(change, units, refusals)
+            if not blamed:
+                half = len(units) // 2
+                self._land(writer, units[:half])
+                units = units[half:]
+                continue
+            self._rejected += _count(blamed)
+            self._findings += [finding for found in blamed.values() for finding in found]
+            units = [unit for unit in units if unit not in blamed]
+
+    def _stage(self, writer: Writer, change: Change, units: list[Unit]) -> list[Finding]:
+        documents = [document for unit in units for document in unit.documents]
+        for document in documents:
+            # A copy's records are entries of their own, and need not be kept twice.
+            writer.documents.add(replace(document, body={}) if document.kind == COPY else document, writer.id)
+        change.new_documents.update(document.digest for document in documents)
+        change.rederive([*(document.keys[0] for document in documents), *writer.documents.readers(documents)])
+        copies = (document for document in documents if document.kind == COPY)
+        faults = [change.placed(fault) for copy in copies for fault in stage_copy(writer, change, copy)]
+        return faults or change.check()
+
+    def _commit(self, writer: Writer, change: Change) -> None:
+        if self.dry_run:
+            return
+        if self._written is None:
+            for finding in self._unreadable:
+                writer.log.append(Action.SET_ASIDE, writer.id, dump(finding.to_json()))
+        change.commit()
+        self._written = writer.id
+
+    def result(self) -> Ingestion:
+        findings = tuple(dict.fromkeys(self._findings))
+        counts = (self._accepted, self._duplicates, self._rejected)
+        return Ingestion(*counts, findings, tuple(self._skipped), self._written)
+
+
+def _count(units: Iterable[Unit]) -> int:
+    return sum(len(unit.documents) for unit in units)
+
+
+def _blame(change: Change, units: list[Unit], refusals: list[Finding]) -> dict[Unit, list[Finding]]:
+    """The units that brought the records at fault. Empty if the fault lies in none of their own records."""
+    if len(units) == 1:
+        return {units[0]: refusals}
+    by_family = {change.family_of[d.digest]: unit for unit in units for d in unit.documents}
+    blamed: dict[Unit, list[Finding]] = {}
+    for finding in refusals:
+        if unit := by_family.get(change.family_of.get(finding.focus or "", "")):
+            blamed.setdefault(unit, []).append(finding)
+    return blamed

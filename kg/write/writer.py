@@ -1,0 +1,154 @@
+"""One commit: staged in the journal's transaction, checked by the gate, made durable, and then indexed."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+from functools import cached_property
+
+from kg.gate.validator import Validator
+from kg.index.derived import Delta, with_derived
+from kg.index.embedded import EmbeddedStore
+from kg.index.indexing import apply_in_bulk, mark
+from kg.journal.documents import Documents
+from kg.journal.log import Action, Log
+from kg.journal.records import Records
+from kg.model.documents import COPY, Document
+from kg.model.findings import Finding
+from kg.model.record import Reference
+from kg.sources.registry import derive
+from kg.sparql.protocol import Index
+from kg.storage.session import Session
+from kg.write.boundaries import resolve_boundaries
+from kg.write.revision import Revision
+
+_BULK_TRIPLES = 10_000
+
+
+def team_shapes(log: Log) -> dict[str, str]:
+    """The shapes that a team keeps in the store, by name."""
+    latest = {name: content for _, name, content in log.entries(Action.SHAPES)}
+    return {name: content for name, content in sorted(latest.items()) if content}
+
+
+class Writer:
+    """All the commits of one command. They share an id, by which they can be retracted together."""
+
+    def __init__(self, session: Session, purpose: str = "ingest") -> None:
+        self.session, self.log = session, session.log
+        self.documents, self.records = Documents(self.log), Records(self.log)
+        self.id = f"{purpose}-{secrets.token_hex(5)}"
+        self._indexer: ThreadPoolExecutor | None = None
+        self._indexing: Future[None] | None = None
+
+    @property
+    def index(self) -> Index:
+        """With every commit so far in it."""
+        self._await_index()
+        return self.session.index
+
+    def _await_index(self) -> None:
+        indexing, self._indexing = self._indexing, None
+        if indexing is not None:
+            indexing.result()
+
+    @contextmanager
+    def overlapping(self) -> Iterator[None]:
+        """Within this, a large commit goes into the index on another core while the next is derived."""
+        try:
+            with ThreadPoolExecutor(1) as self._indexer:
+                yield
+                self._await_index()
+        finally:
+            self._indexer = self._indexing = None
+
+    def update_index(self, delta: Delta) -> None:
+        """Bring the index up to the commit that was just made."""
+        index, position = self.index, mark(self.log.head)
+        if not isinstance(index, EmbeddedStore) or len(delta.added) <= _BULK_TRIPLES:
+            index.apply(delta.added, delta.removed, position)
+        elif self._indexer is None:
+            apply_in_bulk(index, delta, position)
+        else:
+            self._indexing = self._indexer.submit(apply_in_bulk, index, delta, position)
+
+    @cached_property
+    def validator(self) -> Validator:
+        return Validator(list(team_shapes(self.log).values()))
+
+    @contextmanager
+    def change(self) -> Iterator["Change"]:
+        """Nothing that is staged lasts unless it is committed."""
+        # The index is opened first, so that it catches up with what is committed and not with what is staged.
+        self.session.index.position()
+        with self.log.transaction() as recorded_at:
+            yield Change(self, recorded_at)
+
+
+class Change:
+    def __init__(self, writer: Writer, recorded_at: datetime) -> None:
+        self._writer = writer
+        self._since = writer.log.head.seq
+        self._findings: list[Finding] = []
+        self._origins: dict[str, tuple[str | None, int | None]] = {}
+        self.recorded_at = recorded_at
+        self.revision = Revision(writer.records, recorded_at)
+        self.family_of: dict[str, str] = {}
+        """The name of a family, by the IRIs of its records and by its documents' digests."""
+        self.new_documents: set[str] = set()
+        self.shared_warnings: list[Finding] = []
+        self.erased: set[str] = set()
+        """The records whose past content is to be erased."""
+
+    def rederive(self, keys: Iterable[str]) -> None:
+        """Derive anew, from all their documents, the families that these keys belong to."""
+        for family in self._writer.documents.families(keys):
+            if any(document.kind == COPY for document in family.documents):
+                continue
+            derived = derive(family.documents, family.context)
+            before = len(self.revision.written)
+            self.revision.restate(family.name, family.keys, derived.records)
+            self.family_of.update((record.iri, family.name) for record in self.revision.written[before:])
+            self.family_of.update((document.digest, family.name) for document in family.documents)
+            self._findings += derived.findings
+            self._origins |= derived.origins
+            for digest in self.new_documents & derived.origins_in.keys():
+                self._origins |= derived.origins_in[digest]
+
+    def attribute(self, document: Document, iris: Collection[str]) -> None:
+        """Note that a document brings these records as they are."""
+        self.family_of.update(dict.fromkeys([document.digest, *iris], document.keys[0]))
+        self._origins.update(dict.fromkeys(iris, (document.source, None)))
+
+    def check(self) -> list[Finding]:
+        """End the staging, and give what the importers and the gate find."""
+        writer = self._writer
+        self.revision.finish()
+        resolve_boundaries(writer.index, writer.records, self.revision)
+        added, removed = writer.records.changes_since(self._since)
+        self._delta = with_derived(writer.index, added, removed, self.revision.written)
+        found = writer.validator.check_write(writer.index, self._delta.added, self._delta.removed)
+        references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
+        self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
+        return self._findings + [self.placed(finding) for finding in found]
+
+    def placed(self, finding: Finding) -> Finding:
+        focus = finding.focus or ""
+        if focus in self._origins:
+            source, line = self._origins[focus]
+            return replace(finding, source=source, line=line)
+        return finding
+
+    def commit(self) -> None:
+        """Only after `check`. If the index is not reached, it catches up when it is next opened."""
+        writer = self._writer
+        if self.erased:
+            writer.records.erase_past(self.erased)
+        writer.log.commit(writer.id, self.recorded_at)
+        if self.erased:
+            # Only a rebuild clears erased content out of the index's files.
+            writer.session.rebuild()
+        else:
+            writer.update_index(self._delta)
