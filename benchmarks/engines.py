@@ -26,7 +26,7 @@ def prepare(folder: Path, size: int) -> dict[str, Any]:
     """Write the graph as a file and as a store, the shapes as one file, and the batches that come next."""
     from benchmarks.lineage import Estate
     from kg import resources
-    from kg.index.embedded import EmbeddedStore
+    from kg.index.embedded import EmbeddedIndex
     from kg.rdf.terms import Triple, to_ntriples
 
     graph: dict[Triple, None] = {}
@@ -37,7 +37,7 @@ def prepare(folder: Path, size: int) -> dict[str, Any]:
         if chance.random() < 0.2:
             del batch[chance.randrange(len(batch))]
         graph.update(dict.fromkeys(batch))
-    text, store = to_ntriples(graph), EmbeddedStore(folder / "store")
+    text, store = to_ntriples(graph), EmbeddedIndex(folder / "store")
     (folder / "data.nt").write_text(text, encoding="utf-8")
     store.bulk_load(text)
     store.oxigraph.optimize()
@@ -49,9 +49,9 @@ def prepare(folder: Path, size: int) -> dict[str, Any]:
 
 def kg_store(folder: Path) -> Run:
     from kg.gate.validator import Validator
-    from kg.index.embedded import EmbeddedStore
+    from kg.index.embedded import EmbeddedIndex
 
-    store = EmbeddedStore(folder / "store", read_only=True)
+    store = EmbeddedIndex(folder / "store", read_only=True)
     return lambda: {(f.focus or "", f.rule) for f in Validator().validate_store(store).findings}
 
 
@@ -63,9 +63,9 @@ def kg_file(folder: Path) -> Run:
 
 def kg_writes(folder: Path) -> Run:
     from kg.gate.validator import Validator
-    from kg.index.embedded import EmbeddedStore
+    from kg.index.embedded import EmbeddedIndex
 
-    store, validator = EmbeddedStore(folder / "store", read_only=True), Validator()
+    store, validator = EmbeddedIndex(folder / "store", read_only=True), Validator()
     batches = [[(s, p, o) for s, p, o in batch] for batch in json.loads((folder / "batches.json").read_text())]
     validator.check_write(store, [], [])
     return lambda: {(f.focus or "", f.rule) for b in batches for f in validator.check_write(store, b, [])}

@@ -133,8 +133,8 @@ class _Tree:
     def _edge(self, edge: TracedEdge) -> str:
         parts = [described(edge)]
         parts += [f"seen {edge.seen} times"] if edge.seen > 1 else []
-        pins = [end.snapshot for end in (edge.source, edge.target)]
-        if any(pins) and self._start.snapshot is None:
-            parts.append(("last " if edge.seen > 1 else "") + " to ".join(f"@{pin or '?'}" for pin in pins))
+        snapshots = [end.snapshot for end in (edge.source, edge.target)]
+        if any(snapshots) and self._start.snapshot is None:
+            parts.append(("last " if edge.seen > 1 else "") + " to ".join(f"@{name or '?'}" for name in snapshots))
         parts += [edge.reached_by] if edge.reached_by else []
         return cell("; ".join(parts)) + (dim(f"  {short_id(edge.id)}") if edge.capture_method else "")

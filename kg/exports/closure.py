@@ -11,10 +11,10 @@ import rdflib
 from kg import resources
 from kg.errors import KgError
 from kg.exports.rdf import graph_parts
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import TYPE, Triple, term, to_ntriples
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 # PROV-O and DCAT are not shipped, and nothing is fetched. This is their hierarchy above the terms that we project.
 _ABOVE = {
@@ -37,7 +37,7 @@ _ERROR = rdflib.URIRef("http://www.daml.org/2002/03/agents/agent-ont#error")
 _SAME, _THING = term("owl:sameAs"), term("owl:Thing")
 
 
-def closed(store: Store, ontologies: Sequence[Path] = ()) -> EmbeddedStore:
+def closed(store: Queryable, ontologies: Sequence[Path] = ()) -> EmbeddedIndex:
     """The graph with all that follows about its own subjects. The ontologies' triples are not added."""
     data = [triple for triples in graph_parts(store) for triple in triples]
     files = [resources.folder("ontology") / "alignment.ttl", *ontologies]
@@ -49,7 +49,7 @@ def closed(store: Store, ontologies: Sequence[Path] = ()) -> EmbeddedStore:
         for s, p, o in _closure(data, axioms)
         if s in subjects and p[0] == "<" and o[0] != "_" and (p, o) not in ((_SAME, s), (TYPE, _THING))
     )
-    result = EmbeddedStore()
+    result = EmbeddedIndex()
     result.bulk_load(to_ntriples([*data, *entailed]))
     return result
 

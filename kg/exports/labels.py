@@ -7,14 +7,14 @@ import pyoxigraph as ox
 
 from kg.index import querylib
 from kg.rdf.terms import LIN
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _TELLING = [
     LIN + name for name in ("name", "pipeline", "version", "id", "dataset", "fieldName", "partition", "snapshot")
 ]
 
 
-def _facts(store: Store, iris: Collection[str]) -> dict[str, dict[str, str]]:
+def _facts(store: Queryable, iris: Collection[str]) -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for row in querylib.select(store, "answers/properties", record=iris, property=_TELLING):
         about, name, value = found[row["record"].value], row["property"].value.removeprefix(LIN), row["value"]
@@ -23,7 +23,7 @@ def _facts(store: Store, iris: Collection[str]) -> dict[str, dict[str, str]]:
     return found
 
 
-def labels(store: Store, iris: Collection[str]) -> dict[str, str]:
+def labels(store: Queryable, iris: Collection[str]) -> dict[str, str]:
     """Such as `orders.amount @s41` for an endpoint. A record without a name or id has none."""
     facts = _facts(store, iris)
     datasets = _facts(store, {about["dataset"] for about in facts.values() if "dataset" in about})

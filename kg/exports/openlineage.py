@@ -23,7 +23,7 @@ from kg.model.times import format_time
 from kg.presentation.wording import counted
 from kg.questions.graph import Graph
 from kg.rdf.ontology import facts
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 R = TypeVar("R", bound=Record)
 Json = dict[str, Any]
@@ -48,7 +48,7 @@ _EVENT_TYPES = {
 _RUNS_AT_A_TIME = 50
 
 
-def events(store: Store, note: Callable[[str], None]) -> Iterator[str]:
+def events(store: Queryable, note: Callable[[str], None]) -> Iterator[str]:
     """Run after run, by their start. `note` is told what has no place in an event."""
     rows = querylib.select(store, "exports/runs")
     order = sorted_on_disk(f"{row['started'].value if row['started'] else ''} {row['run'].value}" for row in rows)
@@ -131,7 +131,7 @@ class _Runs:
                 "outputs": [],
             } | lists
 
-        said = {"state": work.state.value, "assertions": [_claim(edge) for edge in self._edges[work.iri]]}
+        said = {"state": work.state.value, "assertions": [_assertion(edge) for edge in self._edges[work.iri]]}
         start = [event("START", work.started_at, {}, {})] if work.started_at else []
         return [*start, event(_EVENT_TYPES.get(work.state, "OTHER"), last, said, datasets)]
 
@@ -176,7 +176,7 @@ def _named(end: Endpoint) -> Json:
     return {"namespace": end.dataset.namespace, "name": end.dataset.name, **field}
 
 
-def _claim(edge: LineageAssertion) -> Json:
+def _assertion(edge: LineageAssertion) -> Json:
     ends = {"source": _named(edge.source), "target": _named(edge.target)}
     return {"id": edge.iri, **ends, "captureMethod": edge.capture_method.value, "confidence": edge.confidence.value}
 
@@ -187,8 +187,8 @@ def _listed(ends: Iterable[Endpoint]) -> dict[DatasetReference, Json]:
         snapshots[end.dataset].add(end.snapshot)
     listed = {}
     for dataset in sorted(snapshots, key=lambda dataset: (dataset.namespace, dataset.name)):
-        pin = snapshots[dataset].pop() if len(snapshots[dataset]) == 1 else None
-        listed[dataset] = _named(dataset.at()) | {"facets": _facet("version", datasetVersion=pin) if pin else {}}
+        only = snapshots[dataset].pop() if len(snapshots[dataset]) == 1 else None
+        listed[dataset] = _named(dataset.at()) | {"facets": _facet("version", datasetVersion=only) if only else {}}
     return listed
 
 

@@ -6,7 +6,7 @@ from kg.exports.labels import labels
 from kg.exports.rdf import blocks, graph_parts, prefix_lines
 from kg.index.stamp import STAMP
 from kg.rdf.terms import PREFIXES, TYPE, Triple, literal, term
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _PLAIN = (f"<{PREFIXES['prov']}", f"<{PREFIXES['dcat']}")
 _ENTITY, _LABEL = term("prov:Entity"), term("rdfs:label")
@@ -16,7 +16,7 @@ _OF_DATASETS = {term("lin:name"): term("dct:title"), term("lin:namespace"): term
 _OF_STAMP = {term("lin:digest"): term("dct:identifier"), term("dct:conformsTo"): term("dct:conformsTo")}
 
 
-def prov(store: Store) -> Iterator[str]:
+def prov(store: Queryable) -> Iterator[str]:
     # PROV's data model names everything by a prefix and a local part.
     prefixes = {name: PREFIXES[name] for name in ("dcat", "dct", "prov", "rdfs", "xsd")}
     yield prefix_lines(prefixes | {"kg": "urn:lineage-kg:"})

@@ -14,7 +14,7 @@ from kg.index import querylib
 from kg.index.stamp import STAMP, stamp
 from kg.presentation.wording import printable
 from kg.rdf.terms import PREFIXES, TYPE, Triple, term, to_ntriples
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za-z][A-Za-z0-9]*)>")
 _PREFIX_OF = {namespace: prefix for prefix, namespace in PREFIXES.items()}
@@ -24,23 +24,23 @@ _COMMENTS_KEPT = 50_000
 _STRING = ox.NamedNode(term("xsd:string")[1:-1])
 
 
-def graph_parts(store: Store) -> Iterator[list[Triple]]:
+def graph_parts(store: Queryable) -> Iterator[list[Triple]]:
     """All triples, sorted, and never a subject in two parts. The graph's stamp comes first."""
     yield sorted(querylib.triples(store, [STAMP])) or stamp()
     for subjects in querylib.parts(subject for subject in querylib.subjects(store) if subject != STAMP):
         yield sorted(querylib.triples(store, subjects))
 
 
-def ntriples(store: Store) -> Iterator[str]:
+def ntriples(store: Queryable) -> Iterator[str]:
     return map(to_ntriples, graph_parts(store))
 
 
-def turtle(store: Store) -> Iterator[str]:
+def turtle(store: Queryable) -> Iterator[str]:
     yield prefix_lines(PREFIXES)
     yield from _commented(store)
 
 
-def trig(store: Store, graph: str) -> Iterator[str]:
+def trig(store: Queryable, graph: str) -> Iterator[str]:
     yield f"{prefix_lines(PREFIXES)}\n<{graph}> {{\n"
     yield from _commented(store)
     yield "\n}\n"
@@ -50,7 +50,7 @@ def prefix_lines(prefixes: Mapping[str, str]) -> str:
     return "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items())
 
 
-def _commented(store: Store) -> Iterator[str]:
+def _commented(store: Queryable) -> Iterator[str]:
     comments: dict[str, str] = {}
     for triples in graph_parts(store):
         if len(comments) > _COMMENTS_KEPT:
@@ -86,7 +86,7 @@ def _short(text: str) -> str:
     return f"{value}^^{_short(datatype)}"
 
 
-def jsonld(store: Store) -> Iterator[str]:
+def jsonld(store: Queryable) -> Iterator[str]:
     """One node a line. The context is in the file, so no reader has to fetch one."""
     yield f'{{\n"@context": {json.dumps(PREFIXES, indent=2)},\n"@graph": ['
     separator = "\n"

@@ -20,7 +20,7 @@ from kg.shacl.compiler import compile_shapes, unknown_terms
 from kg.shacl.engine import Engine, stored_triples
 from kg.shacl.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
 from kg.shacl.shapes import ShapesGraph, parse_turtle
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 ENGINES = ("sparql", "pyshacl")
 
@@ -34,7 +34,7 @@ class Validator:
         self._team_shapes = tuple(team_shapes)
         self._engine = Engine(*layers, compiled=engine == "sparql")
 
-    def check_write(self, store: Store, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
+    def check_write(self, store: Queryable, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
         """What the change brings about in a store that has no violation. The store is not written.
 
         A warning that stood before is not repeated.
@@ -57,14 +57,14 @@ class Validator:
             outcomes = [outcome for outcome in outcomes if outcome not in old]
         return list(to_findings(ill_formed + outcomes, after))
 
-    def lifted(self, store: Store, warnings: Collection[Finding]) -> set[Finding]:
+    def lifted(self, store: Queryable, warnings: Collection[Finding]) -> set[Finding]:
         """Those of the gate's warnings on earlier writes that no longer hold."""
         outcomes = self._engine.on_nodes(store, {f"<{warning.focus}>" for warning in warnings})
         now = self.validate_store(store).findings if outcomes is None else to_findings(outcomes, StoredGraph(store))
         standing = {(finding.message, finding.focus) for finding in now}
         return {warning for warning in warnings if (warning.message, warning.focus) not in standing}
 
-    def validate_store(self, store: Store) -> Validation:
+    def validate_store(self, store: Queryable) -> Validation:
         outcomes, checked = self._engine.on_store(store)
         notes = [] if checked else ["No shape found a target in the store, so nothing was checked."]
         return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), checked, notes)

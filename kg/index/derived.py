@@ -17,7 +17,7 @@ from kg.rdf.decoding import Decoder
 from kg.rdf.ontology import code_term
 from kg.rdf.projection import aligned, ended, is_whole, project
 from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _ASSERTION, _HOP = term("lin:LineageAssertion"), term("lin:hop")
 _Sighting = tuple[datetime, str]
@@ -29,7 +29,7 @@ class Delta:
     removed: set[Triple] = field(default_factory=set)
 
 
-def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
+def with_derived(store: Queryable, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
     """A change to the records' triples, with all that follows from it. The store is as before the change."""
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
     opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
@@ -43,7 +43,7 @@ def with_derived(store: Store, added: set[Triple], removed: set[Triple], known: 
     return delta
 
 
-def summarise(store: Store, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:
+def summarise(store: Queryable, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:
     """The derived triples to add and remove as some assertions become current and others cease to be."""
     new = [edge for edge in decoder.load(LineageAssertion, opened) if is_whole(edge)]
     old = decoder.load(LineageAssertion, closed)
@@ -58,7 +58,7 @@ def summarise(store: Store, decoder: Decoder, opened: Collection[str], closed: C
 
 
 def _update_hops(
-    store: Store,
+    store: Queryable,
     new: list[LineageAssertion],
     old: list[LineageAssertion],
     gained: set[Triple],
@@ -116,7 +116,7 @@ def _hop_triples(hop: str, edge: LineageAssertion, seen: int, earliest: str, lat
 class Overlay:
     """Reads subjects from the store and from triples that are not in it yet."""
 
-    def __init__(self, store: Store, added: Iterable[Triple]) -> None:
+    def __init__(self, store: Queryable, added: Iterable[Triple]) -> None:
         self._store = store
         self._added: dict[str, list[Triple]] = defaultdict(list)
         for triple in added:

@@ -37,7 +37,7 @@ class _Hashed:
         pass
 
 
-class EmbeddedStore:
+class EmbeddedIndex:
     def __init__(self, folder: Path | None = None, *, read_only: bool = False) -> None:
         opened = ox.Store.read_only(str(folder)) if read_only else ox.Store(folder and str(folder))
         self._store: ox.Store | None = opened

@@ -7,14 +7,14 @@ from pathlib import Path
 
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
 from kg.journal.log import Action, Log, Position
 from kg.journal.records import Records
 from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
-from kg.sparql.protocol import Index, Store
+from kg.sparql.protocol import Index, Queryable
 
 _LAYOUT = "1"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
@@ -37,21 +37,21 @@ def position_in(log: Log, text: str | None) -> Position | None:
         return None
 
 
-def is_stamped(index: Store) -> bool:
+def is_stamped(index: Queryable) -> bool:
     """Whether it names the profile of this release."""
     return set(querylib.triples(index, [STAMP])) == set(stamp())
 
 
-def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedStore:
+def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedIndex:
     """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
     index = None
     try:
         if not writable:
-            index = EmbeddedStore(folder, read_only=True)
+            index = EmbeddedIndex(folder, read_only=True)
             if index.position() == mark(log.head) and is_stamped(index):
                 return index
             index.close()
-        index = EmbeddedStore(folder)
+        index = EmbeddedIndex(folder)
         if catch_up(index, log):
             if not is_stamped(index):
                 index.apply(stamp(), list(querylib.triples(index, [STAMP])), mark(log.head))
@@ -80,7 +80,7 @@ def catch_up(index: Index, log: Log) -> bool:
     return True
 
 
-def apply_in_bulk(index: EmbeddedStore, delta: Delta, position: str) -> None:
+def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
     """Several times quicker than `apply`, and no transaction.
 
     Catching up after a crash repeats it without harm, but for the hops' counts. They change together with the position.
@@ -90,10 +90,10 @@ def apply_in_bulk(index: EmbeddedStore, delta: Delta, position: str) -> None:
     index.apply(counted, delta.removed, position)
 
 
-def rebuild(folder: Path, log: Log) -> EmbeddedStore:
+def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
     if folder.exists():
         shutil.rmtree(folder)
-    index = EmbeddedStore(folder)
+    index = EmbeddedIndex(folder)
     try:
         fill(index, log, log.head.seq)
         index.apply((), (), mark(log.head))
@@ -103,24 +103,24 @@ def rebuild(folder: Path, log: Log) -> EmbeddedStore:
     return index
 
 
-def fill(index: EmbeddedStore, log: Log, seq: int) -> EmbeddedStore:
+def fill(index: EmbeddedIndex, log: Log, seq: int) -> EmbeddedIndex:
     """Load an empty index with the graph as it stood at an entry."""
     return _load(index, Records(log).graph_at(seq))
 
 
 @contextmanager
-def temporary(records: Iterable[str]) -> Iterator[EmbeddedStore]:
+def temporary(records: Iterable[str]) -> Iterator[EmbeddedIndex]:
     """An index of some records, each in N-Triples. It is on disk, since it may be large."""
     from tempfile import TemporaryDirectory
 
     with (
         TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True) as folder,
-        closing(EmbeddedStore(Path(folder))) as index,
+        closing(EmbeddedIndex(Path(folder))) as index,
     ):
         yield _load(index, records)
 
 
-def _load(index: EmbeddedStore, records: Iterable[str]) -> EmbeddedStore:
+def _load(index: EmbeddedIndex, records: Iterable[str]) -> EmbeddedIndex:
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         text = "".join(contents)

@@ -16,7 +16,7 @@ from kg.model.references import Endpoint
 from kg.rdf.decoding import Decoder
 from kg.rdf.encoding import property_term
 from kg.rdf.terms import TYPE, Triple
-from kg.sparql.protocol import Row, Store
+from kg.sparql.protocol import Queryable, Row
 
 _PARAMETER = re.compile(r"VALUES\s+\?(\w+)\s*\{\s*UNDEF\s*\}")
 _TERMS_PER_QUERY = 500
@@ -49,13 +49,13 @@ def bind(query: str, terms: Mapping[str, Collection[str]]) -> str:
     return _PARAMETER.sub(block, query)
 
 
-def select(store: Store, name: str, /, **iris: Collection[str]) -> Iterator[Row]:
+def select(store: Queryable, name: str, /, **iris: Collection[str]) -> Iterator[Row]:
     """The rows of a query whose parameters are bound to IRIs. A long first list is sent in parts."""
     terms = {parameter: [f"<{iri}>" for iri in values] for parameter, values in iris.items()}
     return select_terms(store, name, **terms)
 
 
-def select_terms(store: Store, name: str, /, **terms: Collection[str]) -> Iterator[Row]:
+def select_terms(store: Queryable, name: str, /, **terms: Collection[str]) -> Iterator[Row]:
     """The same, for any terms in N-Triples syntax."""
     if not terms:
         yield from store.select(text(name))
@@ -71,26 +71,26 @@ def parts(items: Iterable[T], size: int = _TERMS_PER_QUERY) -> Iterator[list[T]]
         yield part
 
 
-def subjects(store: Store) -> Iterator[str]:
+def subjects(store: Queryable) -> Iterator[str]:
     """The IRI of every subject, in order, in memory that does not follow their number."""
     from kg.index.sorting import sorted_on_disk
 
     return sorted_on_disk(row["subject"].value for row in select(store, "exports/subjects"))
 
 
-def triples(store: Store, subjects: Collection[str]) -> Iterator[Triple]:
+def triples(store: Queryable, subjects: Collection[str]) -> Iterator[Triple]:
     """All the triples of some subjects, the derived ones too."""
     for row in select(store, "exports/triples", subject=subjects):
         yield str(row["subject"]), str(row["property"]), str(row["value"])
 
 
-def describe(store: Store, subjects: Collection[str]) -> Iterator[Any]:
+def describe(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
     """The triples that records were encoded as, without the projection's, which pile up on endpoints."""
     for row in select(store, "answers/describe", record=subjects):
         yield row["record"], row["property"], row["value"]
 
 
-def fetch(store: Store, subjects: Collection[str]) -> Iterator[Any]:
+def fetch(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
     """What the decoder needs of some records. An endpoint's history, which is in its projection, is not scanned."""
     endpoints = {iri for iri in subjects if iri.startswith(_ENDPOINT)}
     for row in select(store, "answers/properties", record=endpoints, property=_OF_AN_ENDPOINT):
@@ -98,5 +98,5 @@ def fetch(store: Store, subjects: Collection[str]) -> Iterator[Any]:
     yield from describe(store, [iri for iri in subjects if iri not in endpoints])
 
 
-def decoder(store: Store) -> Decoder:
+def decoder(store: Queryable) -> Decoder:
     return Decoder(lambda subjects: fetch(store, subjects))

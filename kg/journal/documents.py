@@ -14,7 +14,7 @@ class Family:
     documents: tuple[Document, ...]
     """In order of digest, so that nothing derived from them can depend on their arrival."""
     context: tuple[Document, ...]
-    """The documents of other families that offer a topic that this one reads."""
+    """The documents of other families that offer a resource that this one reads."""
 
     @property
     def name(self) -> str:
@@ -31,8 +31,10 @@ def thaw(digest: str, content: str) -> Document:
 
 
 def _key_rows(document: Document) -> list[tuple[str, str]]:
-    topics = [f"reads {topic}" for topic in document.reads] + [f"offers {topic}" for topic in document.offers]
-    return [(key, document.digest) for key in {*document.keys, *topics}]
+    resources = [f"reads {resource}" for resource in document.reads] + [
+        f"offers {resource}" for resource in document.offers
+    ]
+    return [(key, document.digest) for key in {*document.keys, *resources}]
 
 
 class Documents:
@@ -85,22 +87,22 @@ class Documents:
                 yield family
 
     def readers(self, changed: Collection[Document]) -> list[str]:
-        """A key of each document that reads what these offer. An edition that others offer too is no news."""
+        """A key of each document that reads what these offer. Skips a version that another document supplies too."""
         own = {document.digest for document in changed}
         query = "SELECT digest FROM document_keys WHERE key = ?"
-        topics = {
+        resources = {
             offer.partition("#")[0]
             for offer in {offer for document in changed for offer in document.offers}
             if "#" not in offer or all(digest in own for (digest,) in self._db.execute(query, (f"offers {offer}",)))
         }
-        return [reader.keys[0] for topic in sorted(topics) for reader in self._with_key(f"reads {topic}", {})]
+        return [reader.keys[0] for resource in sorted(resources) for reader in self._with_key(f"reads {resource}", {})]
 
-    def _offering(self, topic: str, known: Container[str]) -> Iterator[Document]:
-        """All that offer the topic, and one document for each edition of it."""
-        yield from self._with_key(f"offers {topic}", known)
+    def _offering(self, resource: str, known: Container[str]) -> Iterator[Document]:
+        """The documents that offer the resource. Of those that offer the same version, only one is given."""
+        yield from self._with_key(f"offers {resource}", known)
         query = "SELECT key, digest FROM document_keys WHERE key > ? AND key < ? ORDER BY key, digest LIMIT 1"
-        key = f"offers {topic}#"
-        while row := self._db.execute(query, (key, f"offers {topic}$")).fetchone():
+        key = f"offers {resource}#"
+        while row := self._db.execute(query, (key, f"offers {resource}$")).fetchone():
             key, digest = row
             if digest not in known and (document := self.get(digest)):
                 yield document
@@ -117,6 +119,6 @@ class Documents:
                 members[document.digest] = document
                 pending.extend(set(document.keys) - keys)
                 keys.update(document.keys)
-        topics = {topic for document in members.values() for topic in document.reads}
-        context = {found.digest: found for topic in topics for found in self._offering(topic, members)}
+        resources = {resource for document in members.values() for resource in document.reads}
+        context = {found.digest: found for resource in resources for found in self._offering(resource, members)}
         return Family(frozenset(keys), *(tuple(part[d] for d in sorted(part)) for part in (members, context)))

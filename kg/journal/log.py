@@ -31,7 +31,7 @@ class Action(StrEnum):
     REMOVE = "remove"
     ERASE = "erase"
     """Names an earlier entry whose content is gone."""
-    BAR = "bar"
+    BLOCK = "bar"
     SHAPES = "shapes"
     """Holds a team's shapes under a name. Empty content removes them."""
 

@@ -73,22 +73,22 @@ class Records:
         query = "DELETE FROM claims WHERE family = ? RETURNING record"
         return {seq for name in families for (seq,) in self._db.execute(query, (name,)).fetchall()}
 
-    def claim(self, family: str, records: Collection[int]) -> None:
+    def vouch(self, family: str, records: Collection[int]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?)", [(family, seq) for seq in records])
 
-    def is_claimed(self, seq: int, *, count_copies: bool) -> bool:
+    def is_vouched_for(self, seq: int, *, count_copies: bool) -> bool:
         query = "SELECT 1 FROM claims WHERE record = ? AND (? OR family NOT LIKE ?)"
         return self._db.execute(query, (seq, count_copies, f"{COPY}:%")).fetchone() is not None
 
     def release_record(self, seq: int) -> None:
         self._db.execute("DELETE FROM claims WHERE record = ?", (seq,))
 
-    def bar(self, digest: str) -> None:
-        if not self.is_barred(digest):
-            self._log.append(Action.BAR, digest)
+    def block(self, digest: str) -> None:
+        if not self.is_blocked(digest):
+            self._log.append(Action.BLOCK, digest)
             self._db.execute("INSERT INTO barred VALUES (?)", (digest,))
 
-    def is_barred(self, digest: str) -> bool:
+    def is_blocked(self, digest: str) -> bool:
         return self._db.execute("SELECT 1 FROM barred WHERE digest = ?", (digest,)).fetchone() is not None
 
     def live(self, iri: str) -> list[Stored]:

@@ -28,9 +28,9 @@ class Document:
     """True if all the documents of its file land together, or none does."""
     reads: tuple[str, ...] = ()
     offers: tuple[str, ...] = ()
-    """A family that reads a topic is shown the documents that offer it, and is derived anew when those change.
+    """A family that reads a resource is shown the documents that offer it, and is derived anew when those change.
 
-    An offer may be `topic#edition`. Documents with the same edition say the same, so a reader is shown one of them.
+    An offer may be `resource#version`. Documents with the same version say the same, so a reader is shown one of them.
     """
 
 

@@ -15,7 +15,7 @@ from kg.model.record import Record
 from kg.model.references import DatasetReference
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.terms import literal
-from kg.sparql.protocol import Row, Store
+from kg.sparql.protocol import Queryable, Row
 
 R = TypeVar("R", bound=Record)
 
@@ -34,7 +34,7 @@ def not_found(what: str, suggestions: list[str], otherwise: str) -> NotFoundErro
 
 
 class Graph:
-    def __init__(self, store: Store, refused_runs: Callable[[], Collection[str]] = frozenset) -> None:
+    def __init__(self, store: Queryable, refused_runs: Callable[[], Collection[str]] = frozenset) -> None:
         self.store = store
         self.refused_runs = refused_runs
         """Gives the ids of the runs and attempts of which an event was received, and refused."""

@@ -17,7 +17,7 @@ from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
 from kg.rdf.terms import PREFIXES, iri, literal, term
 from kg.sparql.clauses import split, without_comments
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _NAME = re.compile(r"[\w./\\~:-]+")
 _SERVICE = re.compile("service", re.IGNORECASE)
@@ -131,7 +131,7 @@ def _term(text: str, name: str, variable: str, value: str) -> str:
         raise QueryError(f"the parameter {name} must be of the type {kind}, and {value!r} is not") from None
 
 
-def run_query(store: Store, query: str, parameters: Mapping[str, str]) -> QueryResult:
+def run_query(store: Queryable, query: str, parameters: Mapping[str, str]) -> QueryResult:
     written = query_text(query, parameters)
     # On the first line, so that the lines in an error message are the user's own.
     unknown = (name for name in PREFIXES if not re.search(rf"(?im)^\s*PREFIX\s+{name}:", written))

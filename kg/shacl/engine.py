@@ -14,10 +14,10 @@ from kg.shacl.paths import Step
 from kg.shacl.scratch import Mirror
 from kg.shacl.shapes import ShapesGraph
 from kg.shacl.survey import Survey
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 
-def stored_triples(store: Store) -> Iterator[Triple]:
+def stored_triples(store: Queryable) -> Iterator[Triple]:
     for triple in store.construct("CONSTRUCT { ?s ?p ?o } WHERE { ?s ?p ?o }"):
         yield str(triple.subject), str(triple.predicate), str(triple.object)
 
@@ -32,7 +32,7 @@ class Engine:
     def programs(self, hierarchy: Hierarchy = frozenset(), for_store: bool = True) -> list[Program]:
         return [compile_shapes(shapes, hierarchy, for_store) for shapes in self.layers]
 
-    def on_store(self, store: Store) -> tuple[list[Outcome], bool]:
+    def on_store(self, store: Queryable) -> tuple[list[Outcome], bool]:
         """The results, and whether any shape found a target."""
         hierarchy = _stored_hierarchy(store)
         if any(child[0] == "_" for child, _ in hierarchy):
@@ -57,7 +57,7 @@ class Engine:
         outcomes += self._left_to_pyshacl(programs, graph)
         return outcomes, set().union(*(focus(target) for program in programs for target in program.targets))
 
-    def on_write(self, store: Store, graph: Overlay) -> list[Outcome] | None:
+    def on_write(self, store: Queryable, graph: Overlay) -> list[Outcome] | None:
         """The results that the write brings about. None where only the whole graph can tell."""
         programs = self.programs(_stored_hierarchy(store))
         checks = self._checks(programs)
@@ -69,7 +69,7 @@ class Engine:
         except StoredBlankNodeError:
             return None
 
-    def on_nodes(self, store: Store, nodes: Set[str]) -> list[Outcome] | None:
+    def on_nodes(self, store: Queryable, nodes: Set[str]) -> list[Outcome] | None:
         """The results at some stored nodes. None where only the whole graph can tell."""
         programs = self.programs(_stored_hierarchy(store))
         if not self._is_local(programs):
@@ -107,5 +107,5 @@ class Engine:
         return [outcome for outcomes in runs for outcome in outcomes]
 
 
-def _stored_hierarchy(store: Store) -> Hierarchy:
+def _stored_hierarchy(store: Queryable) -> Hierarchy:
     return frozenset((str(row["s"]), str(row["o"])) for row in store.select(f"SELECT * {{ ?s {SUBCLASS_OF} ?o }}"))

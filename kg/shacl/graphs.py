@@ -5,7 +5,7 @@ from typing import Protocol, TypeAlias
 
 from kg.rdf.terms import Triple
 from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 Links: TypeAlias = Mapping[str, Sequence[str]]
 """Nodes with their distinct values. A node without any is left out."""
@@ -69,7 +69,7 @@ class MemoryGraph:
 class StoredGraph:
     """Asks the store, and remembers the answers: it must not change meanwhile."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Queryable) -> None:
         self._store = store
         self._whole: dict[Step, dict[str, list[str]]] = {}
         self._partial: dict[Step, dict[str, list[str]]] = {}

@@ -13,11 +13,11 @@ from kg.shacl.checks import Check, Outcome
 from kg.shacl.formulas import FALSE, And, AtLeast, Formula, Not, Or
 from kg.shacl.queries import any_node_query, check_query
 from kg.shacl.scratch import solution_hit
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 
 class Survey:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Queryable) -> None:
         self._store = store
         self._pruned: dict[Formula, Formula] = {}
 

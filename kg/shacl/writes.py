@@ -24,7 +24,7 @@ from kg.shacl.graphs import (
 )
 from kg.shacl.literals import as_stored
 from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 
 def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[set[Triple], set[Triple]]:
@@ -34,7 +34,7 @@ def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[
     return plus, minus - plus
 
 
-def overlay(store: Store, added: Set[Triple], removed: Set[Triple]) -> Overlay:
+def overlay(store: Queryable, added: Set[Triple], removed: Set[Triple]) -> Overlay:
     """Drops what would change nothing: a batch repeats the datasets and software that it refers to."""
     if any(s[0] == "_" or o[0] == "_" for s, _, o in removed):
         raise StoredBlankNodeError
@@ -67,9 +67,9 @@ class Write:
             nodes = self._new_focus(check.focus)
             if (select := check.select) and select.witness:
                 touched = self._touched(select.witness.scope)
-                claims = witnesses.claims_in_doubt(self._graph, select.witness, nodes, touched)
-                focus = self._after.where(check.focus, {node for node, _ in claims})
-                found = witnesses.unbacked(self._graph, select, {c for c in claims if c[0] in focus})
+                stated = witnesses.links_in_doubt(self._graph, select.witness, nodes, touched)
+                focus = self._after.where(check.focus, {node for node, _ in stated})
+                found = witnesses.unbacked(self._graph, select, {c for c in stated if c[0] in focus})
             else:
                 if suspects := self._may_turn(check.failure, True):
                     suspects = self._after.where(check.focus, suspects)

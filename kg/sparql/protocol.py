@@ -14,7 +14,7 @@ class Row(Protocol):
     def __getitem__(self, variable: str, /) -> Any: ...
 
 
-class Store(Protocol):
+class Queryable(Protocol):
     """Plain SPARQL 1.1 and nothing else, so that a remote store can stand in for the embedded one."""
 
     def select(self, query: str) -> Iterable[Row]: ...
@@ -24,7 +24,7 @@ class Store(Protocol):
     def construct(self, query: str) -> Iterable[ox.Triple]: ...
 
 
-class Index(Store, Protocol):
+class Index(Queryable, Protocol):
     """A store that the write path keeps in step with the journal."""
 
     def position(self) -> str | None:

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from kg.errors import KgError
 from kg.index import indexing, querylib
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.journal import verification
 from kg.journal.records import Records
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 from kg.storage.session import JOURNAL, Session
 
 _MAX_FINDINGS = 50
@@ -70,8 +70,8 @@ def _on_entries(faults: Iterable[tuple[int, str]]) -> list[Finding]:
     ]
 
 
-def _differences(expected: EmbeddedStore, actual: Store) -> Iterator[Finding]:
-    if isinstance(actual, EmbeddedStore) and actual.digest() == expected.digest():
+def _differences(expected: EmbeddedIndex, actual: Queryable) -> Iterator[Finding]:
+    if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():
         return
     mend = "`kg rebuild` mends that."
     for ours, other, message in (

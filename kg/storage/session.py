@@ -12,7 +12,7 @@ from filelock import FileLock
 
 from kg.errors import StoreError
 from kg.index import setting
-from kg.index.embedded import EmbeddedStore, is_damage
+from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import fill, open_index, rebuild
 from kg.index.remote.address import Address
 from kg.journal.log import Log
@@ -37,7 +37,7 @@ class Session:
     def index(self) -> Index:
         if self._index is None:
             if self._folder is None:
-                self._index = fill(EmbeddedStore(), self.log, self.log.head.seq)
+                self._index = fill(EmbeddedIndex(), self.log, self.log.head.seq)
             elif remote := self.remote:
                 from kg.index.remote import remote_index
 
@@ -49,7 +49,7 @@ class Session:
     def index_at(self, moment: datetime | None) -> Index:
         """The graph as this store knew it then. An earlier one is replayed from the journal into memory."""
         seq = self.log.head.seq if moment is None else self.log.seq_at(moment)
-        return self.index if seq == self.log.head.seq else fill(EmbeddedStore(), self.log, seq)
+        return self.index if seq == self.log.head.seq else fill(EmbeddedIndex(), self.log, seq)
 
     def rebuild(self) -> None:
         self.close()

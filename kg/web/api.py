@@ -8,7 +8,7 @@ from starlette.responses import JSONResponse, Response
 
 from kg.errors import KgError
 from kg.web import parameters
-from kg.web.desk import Desk
+from kg.web.queue import RequestQueue
 from kg.web.view import View
 
 # Required and optional parameters. They are listed, not read off the verbs, since some verbs also take files' paths.
@@ -35,8 +35,8 @@ _ONLY_THE_PRESENT = ("history", "refused")
 
 
 class Api:
-    def __init__(self, store: Path, desk: Desk) -> None:
-        self._store, self._desk = store, desk
+    def __init__(self, store: Path, queue: RequestQueue) -> None:
+        self._store, self._queue = store, queue
 
     async def answer(self, request: Request) -> Response:
         command = request.path_params["command"]
@@ -55,4 +55,4 @@ class Api:
                 result = getattr(view, command)(**arguments)
             return JSONResponse(result.to_json())
 
-        return await self._desk.run(ask)
+        return await self._queue.run(ask)

@@ -16,9 +16,9 @@ from kg.errors import KgError, NotFoundError, StoreError
 from kg.web import deriver
 from kg.web.access import WRITE_PATHS, Guard
 from kg.web.api import Api
-from kg.web.desk import Desk
 from kg.web.endpoint import Endpoint
 from kg.web.explorer import Explorer, error_page
+from kg.web.queue import RequestQueue
 from kg.web.receiver import GroupCommit, Receiver
 from kg.web.settings import Settings
 from kg.web.workers import Workers
@@ -29,7 +29,7 @@ _FOR_PROGRAMS = ("/api/", "/sparql", "/healthz")
 
 def create_app(store: Path, settings: Settings) -> ASGIApp:
     """The store must exist."""
-    commits, workers, desk = GroupCommit(store, settings.backlog), Workers(store, settings), Desk()
+    commits, workers, queue = GroupCommit(store, settings.backlog), Workers(store, settings), RequestQueue()
     receiver = Receiver(commits)
 
     @asynccontextmanager
@@ -51,10 +51,10 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
     routes = [
         Route(single, receiver.single, methods=["POST"]),
         Route(batch, receiver.batch, methods=["POST"]),
-        Route("/api/v1/{command}", Api(store, desk).answer),
+        Route("/api/v1/{command}", Api(store, queue).answer),
         Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
         Route("/healthz", health),
-        *Explorer(store, desk, workers).routes(),
+        *Explorer(store, queue, workers).routes(),
     ]
     handlers = dict.fromkeys((HTTPException, KgError, Exception), _failure)
     app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)

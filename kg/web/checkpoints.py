@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kg.errors import StoreError
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.index.indexing import fill, mark
 from kg.web.view import View
 
@@ -73,16 +73,16 @@ class Checkpoints:
 def _link(view: View, made: Checkpoint) -> bool:
     """The quick way, by hard links. It gives only the present, and only of the embedded index."""
     session = view.session
-    if session.remote or made.seq != session.log.head.seq or not isinstance(session.index, EmbeddedStore):
+    if session.remote or made.seq != session.log.head.seq or not isinstance(session.index, EmbeddedIndex):
         return False
     made.folder.parent.mkdir(exist_ok=True)
     session.index.oxigraph.backup(str(made.folder))
-    with closing(EmbeddedStore(made.folder, read_only=True)) as copy:
+    with closing(EmbeddedIndex(made.folder, read_only=True)) as copy:
         return copy.position() == made.position
 
 
 def _replay(view: View, made: Checkpoint) -> None:
     shutil.rmtree(made.folder, ignore_errors=True)
     made.folder.mkdir(parents=True)
-    with closing(EmbeddedStore(made.folder)) as copy:
+    with closing(EmbeddedIndex(made.folder)) as copy:
         fill(copy, view.session.log, made.seq).apply((), (), made.position)

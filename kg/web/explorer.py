@@ -17,8 +17,8 @@ from kg.index import querylib
 from kg.questions.sparql import library
 from kg.rdf.terms import LIN
 from kg.web import parameters
-from kg.web.desk import Desk
 from kg.web.pages import PAGES, Download
+from kg.web.queue import RequestQueue
 from kg.web.rendering import STATIC, Links, render
 from kg.web.view import View
 from kg.web.worker import PREVIEW, Job
@@ -40,8 +40,8 @@ def _file(name: str, content: str | bytes) -> Response:
 
 
 class Explorer:
-    def __init__(self, store: Path, desk: Desk, workers: Workers) -> None:
-        self._store, self._desk, self._workers = store, desk, workers
+    def __init__(self, store: Path, queue: RequestQueue, workers: Workers) -> None:
+        self._store, self._queue, self._workers = store, queue, workers
 
     def routes(self) -> list[BaseRoute]:
         pages = [Route(path, self._page) for path in PAGES]
@@ -58,7 +58,7 @@ class Explorer:
                 return _file(page.name, page.write())
             return HTMLResponse(render(page.template, links, **frame, **page.values))
 
-        return await self._desk.run(answer)
+        return await self._queue.run(answer)
 
     async def _query(self, request: Request) -> Response:
         links, queries = _links(request), library()

@@ -21,7 +21,7 @@ import pyoxigraph as ox
 
 from kg.errors import KgError
 from kg.exports import results
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.questions.sparql import QueryResult, run_query
 from kg.rdf.terms import PREFIXES
 from kg.sparql.protocol import Row
@@ -68,7 +68,7 @@ class _RefusalError(Exception):
     """Its arguments are an HTTP status and the reason."""
 
 
-class _Bounded(EmbeddedStore):
+class _Bounded(EmbeddedIndex):
     def select(self, query: str) -> Iterable[Row]:
         return _bounded(super().select(query))
 

@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from kg.web import children, worker
 from kg.web.bodies import overloaded
 from kg.web.checkpoints import Checkpoint, Checkpoints
-from kg.web.desk import Desk
+from kg.web.queue import RequestQueue
 from kg.web.settings import Settings
 
 _AT_ONCE = 4
@@ -27,7 +27,7 @@ class Workers:
         self._settings = settings
         self._checkpoints = Checkpoints(store)
         self._checkpoints.clear()
-        self._desk = Desk(_AT_ONCE)
+        self._queue = RequestQueue(_AT_ONCE)
         self._idle: list[Process] = []
 
     async def close(self) -> None:
@@ -36,7 +36,7 @@ class Workers:
         self._checkpoints.clear()
 
     async def run(self, job: worker.Job, as_of: str | None = None) -> Answer:
-        async with self._desk.turn(), self._checkpoints.use(as_of) as checkpoint:
+        async with self._queue.turn(), self._checkpoints.use(as_of) as checkpoint:
             child, spent = await self._worker(), True
             try:
                 status, answer, spent = await self._ask(child, job, checkpoint)

@@ -12,7 +12,7 @@ from kg.errors import KgError
 from kg.index.remote.address import GRAPH, Address
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 from kg.storage import session as sessions
 from kg.write import inbox
 
@@ -72,7 +72,7 @@ class Base:
                 yield session
 
     @contextmanager
-    def _store(self, *, for_questions: bool = False) -> Iterator[Store]:
+    def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:
         """The graph to ask: this store's, as of the view's time, or the endpoint's. Leaving it may raise too."""
         if self._endpoint is None:
             with self._session() as session:

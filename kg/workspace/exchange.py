@@ -12,7 +12,7 @@ from kg.index import indexing, setting
 from kg.index.remote.address import GRAPH, Address
 from kg.questions.graph import Graph
 from kg.questions.sparql import QueryResult, run_query
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 from kg.workspace.base import Base, PathLike
 
 # SPARQLWrapper brings rdflib, which is slow to import.
@@ -92,7 +92,7 @@ class Exchange(Base):
         """The same text, a part at a time. The store stays open until the last part is taken."""
         from kg.exports import openlineage, prov, rdf
 
-        writers: dict[str, Callable[[Store], Iterator[str]]] = {
+        writers: dict[str, Callable[[Queryable], Iterator[str]]] = {
             "turtle": rdf.turtle,
             "ntriples": rdf.ntriples,
             "trig": lambda store: rdf.trig(store, GRAPH),

@@ -5,11 +5,11 @@ from kg.journal.records import Records
 from kg.model.datasets import BoundaryNode, Resolution
 from kg.model.digests import Id
 from kg.model.runs import Attempt, Materialization
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 from kg.write.revision import Revision
 
 
-def resolve_boundaries(index: Store, records: Records, revision: Revision) -> None:
+def resolve_boundaries(index: Queryable, records: Records, revision: Revision) -> None:
     """The index is as before the revision, and the journal as after it."""
     datasets: dict[str, str] = {
         node.iri: node.bounds.iri for node in revision.written if isinstance(node, BoundaryNode)

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import groupby, permutations
 
 from kg.index.derived import Overlay
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.model.assertions import LineageAssertion, StateChange
 from kg.model.codes import AssertionState
 from kg.model.datasets import BoundaryNode
@@ -20,7 +20,7 @@ from kg.rdf.merging import knowledge_time
 from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
 from kg.write.erasure import Erasure
-from kg.write.revision import IN_USE, SUPERSEDES, slot
+from kg.write.revision import IN_USE, SUPERSEDES, link_digest
 from kg.write.writer import Change, Writer
 
 _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
@@ -36,7 +36,7 @@ _ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
 def stage_copy(writer: Writer, change: Change, document: Document) -> list[Finding]:
     """Gives the violations that the document has on its own. Stored records must not hide what it lacks."""
     triples = from_ntriples(document.body["triples"])
-    alone = writer.validator.check_write(EmbeddedStore(), triples, ())
+    alone = writer.validator.check_write(EmbeddedIndex(), triples, ())
     about = {subject[1:-1]: list(group) for subject, group in groupby(sorted(triples), key=lambda triple: triple[0])}
     change.attribute(document, about)
     if violations := [finding for finding in alone if finding.severity is Severity.VIOLATION]:
@@ -45,9 +45,9 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     copy.erase_here()
     copy.leave_out_erased()
     copy.prefer_the_better_informed()
-    writer.records.claim(document.keys[0], copy.put())
-    copy.bar_retracted()
-    decoder = Decoder(Overlay(EmbeddedStore(), triples).fetch)
+    writer.records.vouch(document.keys[0], copy.put())
+    copy.block_retracted()
+    decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
     copy.mark_overtaken(decoder)
     copy.offer_boundaries(decoder, triples)
     return []
@@ -72,7 +72,7 @@ class _Copy:
     def _is_tombstone_here(self, iri: str) -> bool:
         records = self._writer.records
         marker = (f"<{iri}>", TYPE, _TOMBSTONE)
-        return records.is_barred(iri) and any(marker in stored.triples for stored in records.live(iri))
+        return records.is_blocked(iri) and any(marker in stored.triples for stored in records.live(iri))
 
     def leave_out_erased(self) -> None:
         """And ours win over its assertions, with the endpoints and evidence that only those need."""
@@ -109,10 +109,10 @@ class _Copy:
         """Gives the entries that last only as long as the document is not retracted."""
         records, now = self._writer.records, literal(self._change.recorded_at)
         permanent = set().union(*(self._of_type[kind] for kind in _PERMANENT))
-        claimed = []
+        vouched = []
         for iri, triples in self._about.items():
             if iri in self._stale:
-                claimed += [stored.seq for stored in records.live(iri)]
+                vouched += [stored.seq for stored in records.live(iri)]
                 continue
             first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
             # Cut as this store cuts its own records, so that an equal record is not stored twice.
@@ -120,13 +120,13 @@ class _Copy:
                 records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, *_ADDED_LATER)], first)
             ]
             entries += records.backdate(iri, first)
-            claimed += [] if iri in permanent else entries
-            claimed += [records.put(iri, [triple], first) for triple in triples if triple[1] == IN_USE]
+            vouched += [] if iri in permanent else entries
+            vouched += [records.put(iri, [triple], first) for triple in triples if triple[1] == IN_USE]
             for triple in (triple for triple in triples if triple[1] in _ADDED_LATER):
                 records.put(iri, [triple], first)
-        return claimed
+        return vouched
 
-    def bar_retracted(self) -> None:
+    def block_retracted(self) -> None:
         """What an agent ended there must not come back here with the next event."""
         agents = {f"<{iri}>" for iri in self._of_type[_AGENT]}
         changes = (self._about[iri] for iri in self._of_type[_CHANGE])
@@ -137,9 +137,9 @@ class _Copy:
         for iri in sorted(
             ended(t for triples in by_agent for t in triples) - by_derivation | self._of_type[_TOMBSTONE]
         ):
-            self._writer.records.bar(iri)
+            self._writer.records.block(iri)
             if iri in self._of_type[_ASSERTION] and iri in self._about:
-                self._writer.records.bar(slot(self._about[iri]))
+                self._writer.records.block(link_digest(self._about[iri]))
 
     def mark_overtaken(self, decoder: Decoder) -> None:
         """One store may have confirmed an edge that the other had already ended. Both records stay."""

@@ -74,9 +74,9 @@ def decide(session: Session, wanted: str, state: AssertionState, grounds: Ground
         if erasure:
             erasure.stage()
         elif edge is None:
-            writer.records.bar(iri)
+            writer.records.block(iri)
         elif state is AssertionState.RETRACTED:
-            change.revision.bar(edge)
+            change.revision.block(edge)
         if refusals := _refusals(change):
             return Decision(iri, was, changed=False, findings=refusals)
         change.commit()

@@ -29,9 +29,9 @@ class Erasure:
         keys = self._scrub_documents()
         for edge in self.edges:
             self._remove(edge.iri)
-            revision.bar(edge)
+            revision.block(edge)
             # The claim is never released, so that its two datasets can still be asked about.
-            records.claim(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
+            records.vouch(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
         self._change.rederive(keys)
         revision.finish()
         self._gone.update(stored.iri for stored in revision.removed if not records.exists(stored.iri))
@@ -66,9 +66,7 @@ class Erasure:
         """Endpoints and evidence go too, unless another record points at them."""
         revision, graph = self._change.revision, self._graph
         own: list[Endpoint | Evidence] = [cited for edge in self.edges for cited in edge.evidence]
-        own += [
-            end for edge in self.edges for pinned in (edge.source, edge.target) for end in (pinned, pinned.unpinned())
-        ]
+        own += [end for edge in self.edges for side in (edge.source, edge.target) for end in (side, side.unpinned())]
         linked = {Id(o[1:-1]) for stored in revision.removed for _, _, o in stored.triples if o.startswith("<")}
         others: list[Endpoint | Evidence] = [
             *graph.records.load(Endpoint, linked),

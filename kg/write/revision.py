@@ -28,7 +28,7 @@ _REASONS = {
 }
 
 
-def slot(triples: Iterable[Triple], properties: Sequence[str] = (*_PLACE, *_CHARACTER)) -> str:
+def link_digest(triples: Iterable[Triple], properties: Sequence[str] = (*_PLACE, *_CHARACTER)) -> str:
     """A digest of what an assertion says, whatever its evidence and method."""
     values = {name: value for _, name, value in triples}
     return mint("slot", [values.get(name) for name in properties])
@@ -53,7 +53,7 @@ class Revision:
         self.removed: list[Stored] = []
 
     def restate(self, name: str, keys: Iterable[str], records: Sequence[Record]) -> None:
-        """Make these the records that a family vouches for, in place of those claimed under any of its keys."""
+        """Make these the records that a family vouches for, in place of those vouched under any of its keys."""
         released = self._records.release(keys)
         self._released |= released
         if records:
@@ -66,15 +66,15 @@ class Revision:
                 current.append(edge)
             else:
                 current += record.source.dataset, record.target.dataset
-        self._records.claim(name, self.keep(current))
+        self._records.vouch(name, self.keep(current))
 
     def keep(self, records: Iterable[Record]) -> list[int]:
         """Write records, and give the entries of those that need a family to vouch for them."""
-        claimed = []
+        vouched = []
         for record, triples in encode(records):
             if isinstance(record, DatasetReference):
                 in_use = [(f"<{record.iri}>", IN_USE, literal(True))]
-                claimed.append(self._records.put(record.iri, in_use, self._recorded_at))
+                vouched.append(self._records.put(record.iri, in_use, self._recorded_at))
             if isinstance(record, Reference):
                 if record.iri in self._references:
                     continue
@@ -82,21 +82,21 @@ class Revision:
             seq = self._records.put(record.iri, triples, self._recorded_at)
             self.written.append(record)
             if isinstance(record, LineageAssertion) and self._released and seq not in self._released:
-                self._successors[slot(triples)].append(record.iri)
-                self._successors[slot(triples, _PLACE)].append(record.iri)
+                self._successors[link_digest(triples)].append(record.iri)
+                self._successors[link_digest(triples, _PLACE)].append(record.iri)
             if not isinstance(record, Reference | StateChange):
-                claimed.append(seq)
-        return claimed
+                vouched.append(seq)
+        return vouched
 
-    def bar(self, edge: LineageAssertion) -> None:
+    def block(self, edge: LineageAssertion) -> None:
         """Keep an edge that an agent ended from being derived again, under this key or another."""
-        self._records.bar(edge.iri)
-        self._records.bar(_edge_slot(edge))
+        self._records.block(edge.iri)
+        self._records.block(_edge_digest(edge))
 
     def _reinstated(self, edge: LineageAssertion) -> LineageAssertion | None:
-        """The edge, under a new key if an earlier derivation ended its old one. None if an agent barred it."""
+        """The edge, under a new key if an earlier derivation ended its old one. None if an agent blocked it."""
         while self._records.exists(edge.iri):
-            if self._records.is_barred(edge.iri):
+            if self._records.is_blocked(edge.iri):
                 return None
             endings = (_ending(edge.iri, state).iri for state in _REASONS)
             ending = next((iri for iri in endings if self._records.exists(iri)), None)
@@ -104,16 +104,16 @@ class Revision:
                 return edge
             again = Evidence(EvidenceKind.REDERIVATION, "derived again after it was withdrawn", locator=ending)
             edge = replace(edge, evidence=(*edge.evidence, again))
-        return None if self._records.is_barred(_edge_slot(edge)) else edge
+        return None if self._records.is_blocked(_edge_digest(edge)) else edge
 
     def finish(self) -> None:
         """Withdraw what no family vouches for any more."""
         released, self._released = self._released, set()
         for seq in sorted(released):
-            if self._records.is_claimed(seq, count_copies=seq not in self._rederived):
+            if self._records.is_vouched_for(seq, count_copies=seq not in self._rederived):
                 continue
             stored = self._records.get(seq)
-            if self._records.is_barred(stored.iri):
+            if self._records.is_blocked(stored.iri):
                 continue
             if (f"<{stored.iri}>", TYPE, _ASSERTION) in stored.triples:
                 self._records.release_record(seq)
@@ -123,14 +123,14 @@ class Revision:
                 self.removed.append(stored)
 
     def _end(self, edge: Stored) -> None:
-        same = slot(edge.triples)
-        successors = self._successors.get(same) or self._successors.get(slot(edge.triples, _PLACE), [])
+        same = link_digest(edge.triples)
+        successors = self._successors.get(same) or self._successors.get(link_digest(edge.triples, _PLACE), [])
         successors = [iri for iri in successors if iri != edge.iri]
         for iri in successors:
             self._records.put(iri, [(f"<{iri}>", SUPERSEDES, f"<{edge.iri}>")], self._recorded_at)
         self.keep([_ending(edge.iri, AssertionState.SUPERSEDED if successors else AssertionState.RETRACTED)])
 
 
-def _edge_slot(edge: LineageAssertion) -> str:
+def _edge_digest(edge: LineageAssertion) -> str:
     values = (edge.produced_by, edge.source, edge.target, edge.dependency_mode, edge.subtype)
     return mint("slot", [value_term(value) for value in values])

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from kg.gate.validator import Validator
 from kg.index.derived import Delta, with_derived
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.index.indexing import apply_in_bulk, mark
 from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
@@ -67,7 +67,7 @@ class Writer:
     def update_index(self, delta: Delta) -> None:
         """Bring the index up to the commit that was just made."""
         index, position = self.index, mark(self.log.head)
-        if not isinstance(index, EmbeddedStore) or len(delta.added) <= _BULK_TRIPLES:
+        if not isinstance(index, EmbeddedIndex) or len(delta.added) <= _BULK_TRIPLES:
             index.apply(delta.added, delta.removed, position)
         elif self._indexer is None:
             apply_in_bulk(index, delta, position)

@@ -14,7 +14,7 @@ from contextlib import closing
 import pytest
 
 import kg
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.write import spool, writer
 from tests.support import EXAMPLES, ROOT, feed, job, pairs, stored_bytes, table, write_events
 
@@ -162,7 +162,7 @@ def test_a_head_kept_elsewhere_shows_a_journal_that_was_rolled_back(store, tmp_p
 
 def test_an_edited_index_fails_verification_until_it_is_rebuilt(store, run):
     feed(store, many("a", 1))
-    with closing(EmbeddedStore(store.path / "index.oxigraph")) as index:
+    with closing(EmbeddedIndex(store.path / "index.oxigraph")) as index:
         index.oxigraph.update("INSERT DATA { <urn:forged> <urn:p> 1 }")
     assert [(f.rule, f.focus) for f in store.verify().findings] == [("index-matches-journal", "urn:forged")]
     assert (run("rebuild").exit_code, run("verify").exit_code) == (0, 0)
@@ -210,7 +210,7 @@ def test_a_crash_between_a_bulk_load_and_its_position_counts_nothing_twice(store
     feed(store, job("one", 0, ["a"], ["b"]), job("two", 5, ["a"], ["b"]))
     with monkeypatch.context() as patch:
         patch.setattr(writer, "_BULK_TRIPLES", 0)
-        patch.setattr(EmbeddedStore, "apply", lambda *_: sys.exit())
+        patch.setattr(EmbeddedIndex, "apply", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             feed(store, job("three", 9, ["a"], ["b"]), job("two", 7, ["a"], ["b"], "FAIL"))
     assert ([edge.seen for edge in store.trace("b").edges], store.verify().ok) == ([2], True)

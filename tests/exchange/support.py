@@ -7,7 +7,7 @@ import pyoxigraph as ox
 
 from kg.index.remote.address import Address
 from kg.index.remote.connection import Connection
-from kg.index.remote.paging import RemoteStore
+from kg.index.remote.paging import RemoteGraph
 
 ESTATE = Path(__file__).parent / "estate.yaml"
 ODD_NAME = '=größe "表" \\ 🧪 } #'
@@ -30,7 +30,7 @@ class Remote:
 
     @property
     def store(self):
-        return RemoteStore(Connection(Address(self.url, self.graph)))
+        return RemoteGraph(Connection(Address(self.url, self.graph)))
 
     def publish(self, workspace, **options):
         return workspace.publish(self.url, graph=self.graph, **options)

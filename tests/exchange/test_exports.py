@@ -15,7 +15,7 @@ import kg
 from kg import resources
 from kg.errors import KgError, StoreError
 from kg.exports import rdf
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.rdf.terms import LIN, term
 from tests.exchange.support import ESTATE, SYNTAXES, edge_between, parsed, triples_of
 from tests.support import EXAMPLES, Command, feed, job, pairs, public
@@ -70,7 +70,7 @@ def test_turtle_keeps_its_order_and_grows_only_by_what_was_added(store):
 @pytest.mark.parametrize("writer", [rdf.ntriples, rdf.turtle])
 def test_memory_does_not_follow_the_size_of_the_graph(writer):
     def peak(subjects):
-        index = EmbeddedStore()
+        index = EmbeddedIndex()
         index.bulk_load("".join(f'<urn:test:{number:09}> <{LIN}name> "x" .\n' for number in range(subjects)))
         tracemalloc.start()
         try:

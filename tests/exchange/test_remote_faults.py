@@ -9,7 +9,7 @@ import pytest
 from kg.errors import QueryError, StoreError
 from kg.index.remote.address import Address
 from kg.index.remote.connection import Connection
-from kg.index.remote.paging import RemoteStore
+from kg.index.remote.paging import RemoteGraph
 from kg.sparql.clauses import split
 from tests.exchange.mocks import Answer, rows
 from tests.exchange.servers import free_ports
@@ -20,7 +20,7 @@ QUERY = "SELECT ?x { ?x ?p ?o }"
 
 
 def ask(mock, timeout=None):
-    store = RemoteStore(Connection(Address(f"{mock.url}/query"), timeout))
+    store = RemoteGraph(Connection(Address(f"{mock.url}/query"), timeout))
     return [row["x"].value for row in store.select(QUERY)]
 
 

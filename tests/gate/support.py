@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks.lineage import Estate
 from kg import resources
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, literal, term, to_ntriples
 from kg.shacl.shapes import parse_turtle
@@ -21,8 +21,8 @@ def turtle(text: str) -> list[Triple]:
     return parse_turtle(HEAD + text, "t")
 
 
-def store_of(triples: Iterable[Triple]) -> EmbeddedStore:
-    store = EmbeddedStore()
+def store_of(triples: Iterable[Triple]) -> EmbeddedIndex:
+    store = EmbeddedIndex()
     store.bulk_load(to_ntriples(triples))
     return store
 

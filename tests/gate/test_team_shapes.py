@@ -22,9 +22,9 @@ def test_the_whole_profile_compiles_and_needs_neither_rdflib_nor_pyshacl() -> No
     script = """
 import sys
 from kg.gate.validator import Validator
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 
-class Unreadable(EmbeddedStore):
+class Unreadable(EmbeddedIndex):
     construct = None
 
 Validator().check_write(Unreadable(), [("<urn:x:a>", "<urn:x:p>", "<urn:x:b>")], [])

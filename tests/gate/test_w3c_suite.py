@@ -11,7 +11,7 @@ from urllib.request import url2pathname
 import pytest
 
 from kg.errors import InputError, KgError
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import to_ntriples
 from kg.shacl.checks import Outcome, sh
@@ -70,7 +70,7 @@ class Case:
         return self.engine.on_memory(MemoryGraph(self.data))[0]
 
     def in_a_store(self) -> list[Outcome]:
-        store = EmbeddedStore()
+        store = EmbeddedIndex()
         store.bulk_load(to_ntriples(self.data))
         return self.engine.on_store(store)[0]
 

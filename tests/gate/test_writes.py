@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.lineage import Estate
 from kg.gate.validator import Validator
-from kg.index.embedded import EmbeddedStore
+from kg.index.embedded import EmbeddedIndex
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import Triple, term
 from kg.shacl.engine import stored_triples
@@ -44,7 +44,7 @@ def _keys(findings: Iterable[Finding]) -> set[tuple[str | None, str]]:
 class Meter:
     """A store that counts the rows that it returns."""
 
-    def __init__(self, store: EmbeddedStore) -> None:
+    def __init__(self, store: EmbeddedIndex) -> None:
         self._store, self.rows = store, 0
 
     def select(self, query: str) -> list[Row]:
@@ -123,7 +123,7 @@ def test_a_hub_is_read_to_the_end_where_no_witness_turns_up(last: int) -> None:
 
 def test_a_warning_is_reported_by_the_write_that_brings_it_about() -> None:
     first, second = islice(Estate(seed=1, pipelines=1, tasks=1, columns=1).batches(), 2)
-    (warning,) = Validator().check_write(EmbeddedStore(), first, [])
+    (warning,) = Validator().check_write(EmbeddedIndex(), first, [])
     assert (warning.rule, warning.severity, warning.label) == (
         "boundary-cause",
         Severity.WARNING,
@@ -139,7 +139,7 @@ def test_the_store_is_not_written() -> None:
 
 
 def test_a_literal_is_judged_before_the_store_rewrites_it() -> None:
-    (finding,) = Validator().check_write(EmbeddedStore(), turtle(':a :p "300"^^xsd:byte .'), [])
+    (finding,) = Validator().check_write(EmbeddedIndex(), turtle(':a :p "300"^^xsd:byte .'), [])
     assert (finding.rule, finding.focus) == ("well-formed-literal", "urn:x:a")
 
 

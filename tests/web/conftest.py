@@ -15,7 +15,7 @@ from tests.web.support import hostile_events, serving
 _DECLARED = """
 namespace: demo
 declarations:
-  - {id: notes, agent: Analyst, evidence: NOTE-1, date: 2026-09-06, edges: [{source: desk.sheet, target: mart.report}]}
+  - {id: notes, agent: Analyst, evidence: NOTE-1, date: 2026-09-06, edges: [{source: queue.sheet, target: mart.report}]}
 datasets:
   - {dataset: raw.orders, tags: [{name: pii, column: amount}], agent: Analyst, date: 2026-08-01}
 """

@@ -109,7 +109,7 @@ def test_a_large_picture_is_cut_with_a_notice_and_can_be_expanded(site):
 
 
 def test_an_empty_picture_says_whether_a_filter_or_the_grain_may_be_why(site):
-    narrowed = site.page("/lineage", name="desk.sheet", direction="downstream", evidenced="true").text
+    narrowed = site.page("/lineage", name="queue.sheet", direction="downstream", evidenced="true").text
     assert "No other dataset downstream fits these filters" in narrowed
     assert "is on record at this grain" in site.page("/lineage", name="vendor.drop", direction="downstream").text
 

@@ -6,12 +6,12 @@ from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.remote.connection import Connection
 from kg.index.remote.marker import Marker, Markers
-from kg.index.remote.paging import RemoteStore
+from kg.index.remote.paging import RemoteGraph
 from kg.index.stamp import STAMP
 from kg.journal.log import Log
 from kg.rdf.ontology import alignment
 from kg.rdf.terms import LIN, TYPE, Triple, term, to_ntriples
-from kg.sparql.protocol import Store
+from kg.sparql.protocol import Queryable
 
 _DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
 _PROJECTED = ("wasDerivedFrom", "wasInfluencedBy", "qualifiedDerivation", "Derivation", "entity", "hadActivity")
@@ -55,7 +55,7 @@ class Changes:
 
     def __init__(self, connection: Connection, position: str) -> None:
         self._connection, self._position = connection, position
-        self.remote, self.markers = RemoteStore(connection), Markers(connection)
+        self.remote, self.markers = RemoteGraph(connection), Markers(connection)
         self._begun: Marker | None = None
         self.added = self.removed = 0
 
@@ -63,7 +63,7 @@ class Changes:
     def begun(self) -> bool:
         return self._begun is not None
 
-    def mirror(self, local: Store, subjects: Collection[str], is_ours: Ownership) -> int:
+    def mirror(self, local: Queryable, subjects: Collection[str], is_ours: Ownership) -> int:
         """Make these subjects as they are in the local graph. Gives the number of their triples that are not ours."""
         wanted, held = set(querylib.triples(local, subjects)), set(querylib.triples(self.remote, subjects))
         stale = {triple for triple in held - wanted if is_ours(triple)}

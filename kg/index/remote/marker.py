@@ -14,7 +14,7 @@ from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.remote.address import DEFAULT, Address
 from kg.index.remote.connection import Connection
-from kg.index.remote.paging import RemoteStore
+from kg.index.remote.paging import RemoteGraph
 from kg.rdf.terms import literal
 
 PUBLICATIONS = "urn:lineage-kg:publications"
@@ -39,7 +39,7 @@ class Marker:
 class Markers:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._graph = connection, connection.address.graph
-        self._store = RemoteStore(connection, PUBLICATIONS)
+        self._store = RemoteGraph(connection, PUBLICATIONS)
 
     def read(self) -> Marker | None:
         if self._graph == DEFAULT:
@@ -86,10 +86,10 @@ def _parsed(note: str) -> Marker:
 
 
 @contextmanager
-def published(address: Address, *, for_questions: bool) -> Iterator[RemoteStore]:
+def published(address: Address, *, for_questions: bool) -> Iterator[RemoteGraph]:
     """A remote graph, for as long as it stands at one commit. What was read must not be shown before this ends."""
     connection = Connection(address)
-    store, markers = RemoteStore(connection), Markers(connection)
+    store, markers = RemoteGraph(connection), Markers(connection)
 
     def finds(query: str) -> bool:
         return bool(list(querylib.select(store, f"remote/{query}")))

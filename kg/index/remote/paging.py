@@ -20,7 +20,7 @@ _UNREPEATABLE = {"RAND", "UUID", "STRUUID", "NOW", "BNODE"}
 _SUBJECTS_PER_QUERY = 500
 
 
-class RemoteStore:
+class RemoteGraph:
     def __init__(self, connection: Connection, graph: str | None = None) -> None:
         self.connection, self.address = connection, connection.address
         self._graph = graph or self.address.graph

@@ -18,7 +18,7 @@ from kg.index.stamp import STAMP
 from kg.journal.log import Log, Position
 from kg.model.results import Result
 from kg.rdf.terms import LIN
-from kg.sparql.protocol import Row, Store
+from kg.sparql.protocol import Queryable, Row
 
 _REPLACE = "--graph names another graph; --replace removes the other store's records from this one."
 
@@ -49,7 +49,7 @@ class Publisher:
     def __init__(
         self,
         log: Log,
-        local: Store,
+        local: Queryable,
         connection: Connection,
         *,
         replace: bool = False,
@@ -63,7 +63,7 @@ class Publisher:
         self._progress = progress or (lambda _: None)
         self._changes = Changes(connection, mark(log.head))
         self._remote, self._is_ours = self._changes.remote, Ownership(log, all_lineage=replace)
-        self._both: tuple[Store, Store] = local, self._remote
+        self._both: tuple[Queryable, Queryable] = local, self._remote
 
     def publish(self, *, quick: bool = False, compare_all: bool = False) -> Published:
         """`quick` leaves out the scans of the whole graph that show whether something else has changed it."""
@@ -161,7 +161,7 @@ class Publisher:
         ours = int(self._totals(self._local, "remote/size")["triples"].value)
         return state.fingerprint.startswith(f"{ours + state.foreign}:")
 
-    def _totals(self, store: Store, query: str) -> Row:
+    def _totals(self, store: Queryable, query: str) -> Row:
         rows = list(querylib.select(store, query))
         if len(rows) != 1 or rows[0]["triples"] is None:
             raise StoreError(f"the triples of {self._address} could not be counted")

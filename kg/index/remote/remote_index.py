@@ -8,14 +8,14 @@ from kg.index.remote.address import Address
 from kg.index.remote.changes import Changes
 from kg.index.remote.connection import Connection
 from kg.index.remote.marker import Markers
-from kg.index.remote.paging import RemoteStore
+from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.publish import Published, Publisher
 from kg.journal.log import Log
 from kg.journal.records import Records
 from kg.rdf.terms import Triple
 
 
-class RemoteIndex(RemoteStore):
+class RemoteIndex(RemoteGraph):
     def position(self) -> str | None:
         marker = Markers(self.connection).read()
         return marker.position if marker and marker.finished else None

@@ -11,7 +11,7 @@ T = TypeVar("T")
 _MAX_QUEUED = 64
 
 
-class Desk:
+class RequestQueue:
     def __init__(self, places: int = 1) -> None:
         self._places = asyncio.Semaphore(places)
         self._queued = 0
