@@ -14,7 +14,7 @@ from kg.model.findings import Severity
 from kg.presentation.wording import counted
 from kg.sources.authored import starters
 from kg.workspace import Workspace
-from kg.workspace.authoring import Matches
+from kg.write.matching import Matches
 
 
 @click.command()

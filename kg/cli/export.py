@@ -9,8 +9,8 @@ import click
 
 from kg.cli.options import json_option, namespace_option, question
 from kg.exports.destination import write_whole
+from kg.exports.formats import FORMATS
 from kg.workspace import Workspace
-from kg.workspace.exchange import FORMATS
 
 
 @click.command()

@@ -1,16 +1,23 @@
-"""Opens a store's folder. One process has it at a time, so a question sees a whole commit or none of it."""
+"""Opens a store's folder. One thread has it at a time, so a question sees a whole commit or none of it.
 
+A thread that opens a folder which it already has open shares the first session, and does not wait for itself.
+"""
+
+import json
 import os
 import shutil
 import sqlite3
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+import threading
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from filelock import FileLock
 
-from kg.errors import StoreError
+from kg.errors import KgError, StoreError
 from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import fill, open_index, rebuild
@@ -19,6 +26,10 @@ from kg.journal.log import Log
 from kg.sparql.protocol import Index
 
 JOURNAL, _INDEX, _LOCK = "journal.sqlite", "index.oxigraph", "lock"
+_Owner = tuple[int, threading.Thread, str]
+_sessions: dict[_Owner, "Session"] = {}
+_paused_readers: dict[Callable[[], None], _Owner] = {}
+"""For each iterator of `reading_slowly` that waits for its consumer, the function that reads it to its end."""
 
 
 class Session:
@@ -27,6 +38,27 @@ class Session:
         self.log, self.writable = log, writable
         self._folder = folder
         self._index: Index | None = None
+        self._users = 0
+        self.cleanup = ExitStack()
+        """Runs when the last user leaves."""
+        self.ingesting = False
+        """While this is set, the index may hold only a part of a commit."""
+
+    @property
+    def is_open(self) -> bool:
+        return self._users > 0
+
+    @contextmanager
+    def in_use(self, *, write: bool = False) -> Iterator[None]:
+        if write and self._folder:
+            _finish_readers(self._folder)
+        self._users += 1
+        try:
+            yield
+        finally:
+            self._users -= 1
+            if not self._users:
+                self.cleanup.close()
 
     @property
     def remote(self) -> Address | None:
@@ -94,19 +126,8 @@ def exists(folder: Path) -> bool:
 def opened(folder: Path | None, *, write: bool = False, create: bool = False) -> Iterator[Session]:
     """Without a folder, the store is empty and lives in memory."""
     try:
-        with ExitStack() as stack:
-            if folder is not None and create:
-                folder.mkdir(parents=True, exist_ok=True)
-            elif folder is not None and not exists(folder):
-                raise StoreError(f"there is no store at {folder}. `kg ingest` creates one; --store names another.")
-            # A folder that cannot be written has no writer to wait for, and its index cannot be caught up.
-            frozen = folder is None or (not write and not os.access(folder, os.W_OK))
-            if folder is not None and not frozen:
-                stack.enter_context(FileLock(folder / _LOCK, poll_interval=0.01))
-            log = Log(folder and folder / JOURNAL)
-            stack.callback(log.close)
-            session = Session(log, None if frozen else folder, writable=write)
-            stack.callback(session.close)
+        session = (folder and _shared(folder, write=write)) or _open(folder, write=write, create=create)
+        with session.in_use():
             try:
                 yield session
             except (OSError, RuntimeError) as error:
@@ -123,3 +144,78 @@ def opened(folder: Path | None, *, write: bool = False, create: bool = False) ->
         cause = getattr(error, "strerror", None) or error
         outcome = "What was committed before is kept." if write else "Nothing was changed."
         raise StoreError(f"the store at {folder} cannot be used: {cause}. {outcome}") from error
+
+
+def _open(folder: Path | None, *, write: bool, create: bool) -> Session:
+    if folder is not None and create:
+        folder.mkdir(parents=True, exist_ok=True)
+    elif folder is not None and not exists(folder):
+        raise StoreError(f"there is no store at {folder}. `kg ingest` creates one; --store names another.")
+    # A folder that cannot be written has no writer to wait for, and its index cannot be caught up.
+    locked = folder if folder and (write or os.access(folder, os.W_OK)) else None
+    with ExitStack() as stack:
+        if locked:
+            stack.enter_context(FileLock(locked / _LOCK, poll_interval=0.01))
+        log = stack.enter_context(closing(Log(folder and folder / JOURNAL)))
+        session = stack.enter_context(closing(Session(log, locked, writable=write)))
+        if locked:
+            _sessions[_owner(locked)] = session
+            stack.callback(_sessions.pop, _owner(locked))
+        session.cleanup = stack.pop_all()
+    return session
+
+
+def _owner(folder: Path) -> _Owner:
+    """The process id is included because a forked child inherits this module's state, but must wait for the lock."""
+    return os.getpid(), threading.current_thread(), os.path.realpath(folder)
+
+
+def _shared(folder: Path, *, write: bool) -> Session | None:
+    """The session that this thread already has on the folder."""
+    if write:
+        _finish_readers(folder)
+    session = _sessions.get(_owner(folder))
+    if session and (session.ingesting or (write and not session.writable)):
+        raise KgError(f"the store at {folder} is in the middle of a call from this thread. Let that call return first.")
+    return session
+
+
+def _finish_readers(folder: Path) -> None:
+    for finish, owner in _paused_readers.copy().items():
+        if owner == _owner(folder):
+            finish()
+
+
+def reading_slowly(folder: Path, parts: Generator[str, None, None]) -> Iterator[str]:
+    """Pass on the parts of a text that is read from the store, all from one commit.
+
+    If this thread writes to the store between two parts, the remaining parts are first saved to a temporary file.
+    """
+    saved: IO[str] | None = None
+    failure: BaseException | None = None
+
+    def finish() -> None:
+        nonlocal failure, saved
+        del _paused_readers[finish]
+        try:
+            with closing(parts):
+                saved = stack.enter_context(TemporaryFile("w+"))  # noqa: SIM115
+                saved.writelines(f"{json.dumps(part)}\n" for part in parts)
+        except BaseException as error:
+            # The consumer must see the failure too, or it would take a cut text for a whole one.
+            failure = error
+            if not isinstance(error, Exception):
+                raise
+
+    with closing(parts), ExitStack() as stack:
+        for part in parts:
+            _paused_readers[finish] = _owner(folder)
+            try:
+                yield part
+            finally:
+                _paused_readers.pop(finish, None)
+        if failure:
+            raise failure
+        if saved:
+            saved.seek(0)
+            yield from map(json.loads, saved)

@@ -57,12 +57,14 @@ class Writer:
     @contextmanager
     def overlapping(self) -> Iterator[None]:
         """Within this, a large commit goes into the index on another core while the next is derived."""
+        self.session.ingesting = True
         try:
             with ThreadPoolExecutor(1) as self._indexer:
                 yield
                 self._await_index()
         finally:
             self._indexer = self._indexing = None
+            self.session.ingesting = False
 
     def update_index(self, delta: Delta) -> None:
         """Bring the index up to the commit that was just made."""

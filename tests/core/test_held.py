@@ -1,0 +1,120 @@
+"""A thread that has the store open never waits for itself. Everyone else waits."""
+
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from filelock import FileLock, Timeout
+
+import kg
+from kg.exports import rdf
+from kg.model.times import now
+from tests.support import feed, job, pairs
+
+
+@pytest.fixture(autouse=True)
+def _one_job(store):
+    feed(store, job("one", 0, ["a"], ["b"]))
+
+
+def write(store):
+    feed(store, job("two", 1, ["b"], ["c"]))
+
+
+def is_locked(store):
+    def attempt():
+        try:
+            with FileLock(store.path / "lock", blocking=False):
+                return False
+        except Timeout:
+            return True
+
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(attempt).result()
+
+
+def test_every_way_to_the_folder_reads_and_writes_while_it_is_held(store, tmp_path):
+    (tmp_path / "link").symlink_to(store.path)
+    other, before = kg.open(tmp_path / "link"), now()
+    with store.held() as view:
+        assert len(store.runs().runs) == 1
+        write(other)
+        with store.record("script", namespace="python"):
+            pass
+        assert [len(each.runs().runs) for each in (store, view, other, store.as_of(before))] == [3, 3, 3, 1]
+    assert store.verify().ok
+
+
+def test_the_store_is_released_only_when_the_outer_hold_ends(store):
+    with store.held():
+        with store.held() as inner:
+            write(inner)
+        assert (is_locked(store), len(store.runs().runs)) == (True, 2)
+    assert not is_locked(store)
+    assert len(inner.runs().runs) == 2
+
+
+def test_an_error_releases_the_store(store):
+    with pytest.raises(kg.NotFoundError), store.held():
+        store.trace("missing")
+    assert not is_locked(store)
+
+
+def test_other_threads_and_processes_wait(store):
+    script = "import kg, sys; s = kg.open(sys.argv[1]); print(flush=True); print(len(s.runs().runs))"
+    with ThreadPoolExecutor(1) as pool:
+        with store.held():
+            thread = pool.submit(store.runs)
+            process = subprocess.Popen([sys.executable, "-c", script, store.path], stdout=subprocess.PIPE, text=True)
+            process.stdout.readline()
+            write(store)
+            assert (thread.done(), process.poll()) == (False, None)
+        assert (len(thread.result().runs), process.communicate()[0].strip()) == (2, "2")
+
+
+@pytest.mark.parametrize("format", ["ntriples", "turtle", "jsonld"])
+def test_a_half_read_export_shows_the_store_as_it_was_before_a_write(store, format):
+    whole = store.export(format)
+    parts = store.export_parts(format)
+    first = next(parts)
+    assert (len(store.runs().runs), is_locked(store)) == (1, True)
+    write(store)
+    assert first + "".join(parts) == whole
+    assert (pairs(store.edges().edges), is_locked(store)) == ([("a", "b"), ("b", "c")], False)
+
+
+def test_an_export_survives_a_write_by_the_held_view_and_the_end_of_the_hold(store):
+    whole = store.export()
+    with store.held() as view:
+        early = view.export_parts()
+        first = next(early)
+        write(view)
+        later = view.export_parts()
+        start = next(later)
+    assert (first + "".join(early), start + "".join(later)) == (whole, store.export())
+    assert not is_locked(store)
+
+
+def test_an_export_that_fails_while_it_is_saved_does_not_pass_for_whole(store, monkeypatch):
+    def failing(_):
+        yield from "ab"
+        raise kg.StoreError("broken")
+
+    monkeypatch.setattr(rdf, "turtle", failing)
+    parts = store.export_parts()
+    next(parts)
+    write(store)
+    with pytest.raises(kg.StoreError, match="broken"):
+        list(parts)
+
+
+def test_an_abandoned_export_releases_the_store(store):
+    next(store.export_parts())
+    assert not is_locked(store)
+
+
+def test_a_question_in_the_middle_of_an_ingest_is_refused_with_the_reason(store):
+    with pytest.raises(kg.KgError, match="in the middle of a call"):
+        feed(store, job("two", 1, ["b"], ["c"]), progress=lambda *_: store.runs())
+    assert store.verify().ok
