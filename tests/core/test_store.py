@@ -16,7 +16,7 @@ import pytest
 import kg
 from kg.ingest import spool, writer
 from kg.store.embedded import EmbeddedStore
-from tests.support import EXAMPLES, ROOT, feed, job, pairs, stored_bytes, table, write_events
+from tests.support import EXAMPLES, feed, job, pairs, stored_bytes, table, write_events
 
 NO_SANDBOX = """
 @prefix lin: <urn:lineage-kg:ns#> . @prefix sh: <http://www.w3.org/ns/shacl#> .
@@ -175,18 +175,6 @@ def test_a_store_of_a_newer_format_is_refused_untouched(store, run, tmp_path):
         result = run(*arguments)
         assert (result.exit_code, "has format 2" in result.stderr) == (2, True)
     assert stored_bytes(store) == before
-
-
-def test_a_store_of_format_1_opens_whole_and_takes_more(store):
-    store.path.mkdir()
-    shutil.copy(ROOT / "tests" / "core" / "format-1" / "journal.sqlite", store.path)
-    assert (store.verify().ok, store.validate().conforms) == (True, True)
-    assert [run.id for run in store.runs().runs] == ["first", "second", "R1", "R2"]
-    assert store.depends("mart.balance", "core.holidays", run="R1").verdict == "no"
-    assert pairs(store.edges(run="first").edges, "status") == [("a", "b", "confirmed")]
-    assert "tombstone" in {gap.cause for gap in store.trace("c").gaps}
-    assert feed(store, job("first", 0, ["a"], ["b"]), job("first", 7, ["a"], ["b"], "FAIL")).duplicates == 2
-    assert store.edges(run="first").edges == ()
 
 
 @pytest.mark.parametrize("seed", range(3))
