@@ -1,0 +1,5 @@
+"""A released import path."""
+
+from kg.shacl.checks import Origin, Outcome
+
+__all__ = ["Origin", "Outcome"]
