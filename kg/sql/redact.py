@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 
+from kg.redaction.locations import clean_location, settled
+from kg.redaction.names import is_secret_name
 from kg.sql.dialects import Dialect, DoubleQuote, dialect_named
 from kg.sql.lexer import REMOVED, UNKNOWN_NAME, Kind, Token, tokenize, words
-from kg.sql.locations import without_credentials
 
 _BLANK = "''"
-_SECRET = re.compile(r"pass(w|phrase|code|$)|pwd|secret|token|credential|salt|(^|_|api|access)key", re.I)
 _NAME_LIKE = re.compile(r'"[^\W\d][\w ]{0,62}"')
 _NAMING_CALL = re.compile(
     r"READ_(PARQUET|CSV|JSON|NDJSON|TEXT|BLOB|XLSX|AVRO|FILES)\w*|(PARQUET|DELTA|ICEBERG)_SCAN|IDENTIFIER|TABLE"
@@ -28,13 +28,7 @@ _ASSIGNS = frozenset({"=", "=>", ":="})
 def redact_sql(sql: str, dialect: str | None = None) -> str:
     """The SQL without comments, passwords or string literals, but for those that name a table or file."""
     rules = dialect_named(dialect)
-    # Dropping text can change how what is left reads, so only a text that no longer changes is returned.
-    for _ in range(6):
-        redacted = _Redaction(_trusted_tokens(sql, rules), rules).text()
-        if redacted == sql:
-            return sql
-        sql = redacted
-    return REMOVED
+    return settled(lambda text: _Redaction(_trusted_tokens(text, rules), rules).text(), sql, REMOVED)
 
 
 def _trusted_tokens(sql: str, dialect: Dialect) -> list[Token]:
@@ -162,7 +156,7 @@ class _Redaction:
             return REMOVED
         if kind is Kind.NUMBER and text[:2].lower() == "0x":
             return "0x00"
-        if kind is Kind.NUMBER and self._key(at - 1) == "=" and _SECRET.search(self._key(at - 2)):
+        if kind is Kind.NUMBER and len(text) > 2 and self._key(at - 1) == "=" and is_secret_name(self._key(at - 2)):
             return "0"
         if kind is Kind.QUOTED:
             if text[0] == '"' and self.dialect.double_quote is DoubleQuote.EITHER and not self._is_name(at):
@@ -170,13 +164,13 @@ class _Redaction:
             if self._is_secret_argument(at):
                 return text[0] + UNKNOWN_NAME + text[-1]
             if "://" in text:
-                return text[0] + without_credentials(text[1:-1]) + text[-1]
+                return text[0] + clean_location(text[1:-1]) + text[-1]
         return text
 
     def _is_secret_argument(self, at: int) -> bool:
         before = self._key(at - 1)
         named = before in ("=>", ":=") or (before == "=" and _NAMING_CALL.fullmatch(self.brackets[-1].opener))
-        return bool(named and _SECRET.search(self._key(at - 2)))
+        return bool(named and is_secret_name(self._key(at - 2)))
 
     def _names_data(self, at: int) -> bool:
         before, bracket = self._key(at - 1), self.brackets[-1]
@@ -240,9 +234,9 @@ class _Redaction:
                 start = at - 1
                 while start > max(0, at - 40) and self._key(start) not in ("SET", "DECLARE"):
                     start -= 1
-                return any(_SECRET.search(token.text) for token in self.tokens[start : at - 1])
-            return at > 1 and bool(_SECRET.search(self.tokens[at - 2].text.strip("\"`'")))
-        if self.defines_table or not _SECRET.search(before):
+                return any(is_secret_name(token.text) for token in self.tokens[start : at - 1])
+            return at > 1 and is_secret_name(self.tokens[at - 2].text)
+        if self.defines_table or not is_secret_name(before):
             return False
         if self.head in _MOVES:
             return self.tokens[at].kind is Kind.QUOTED
@@ -251,5 +245,5 @@ class _Redaction:
 
 def _location(literal: str) -> str:
     quote = literal[0]
-    body = without_credentials(literal[1:-1]) if quote in "'\"" else ""
+    body = clean_location(literal[1:-1]) if quote in "'\"" else ""
     return _BLANK if re.search(r"['\r\n]|\\$", body) or quote in body else f"'{body}'"

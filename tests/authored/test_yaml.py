@@ -5,8 +5,8 @@ import json
 
 import pytest
 
+from kg.redaction.text import clean_text
 from kg.sources.authored.dates import DateError, read_moment
-from kg.sources.authored.redaction import clean_text
 from tests.authored.support import (
     PIN,
     SIGNED,

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from kg.redaction.secrets import clean_name, settings
+from kg.redaction.locations import clean_name
+from kg.redaction.text import settings
 from tests.support import AIRFLOW, event, stored_bytes, table, write_events
 
 CONF = {

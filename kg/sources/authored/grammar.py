@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
-from kg.redaction.secrets import clean_name, settings
+from kg.redaction.locations import clean_name
+from kg.redaction.text import clean_text, looks_secret, settings
 from kg.sources.authored.dates import DateError, read_moment
 from kg.sources.authored.nodes import Context, Node, quoted, suggestion
-from kg.sources.authored.redaction import clean_text, looks_secret
 
 Json: TypeAlias = dict[str, Any]
 LINE = "line"

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kg.model.findings import Finding, Severity
-from kg.sources.authored.redaction import clean_text
+from kg.redaction.text import clean_text
 from kg.sources.reading import Options, refusal, warning
 
 _MAX_QUOTED = 80

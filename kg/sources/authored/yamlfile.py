@@ -9,11 +9,11 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from kg.errors import InputError
+from kg.redaction.text import clean_text
 from kg.sources.authored.decoding import decode
 from kg.sources.authored.documents import read_documents
 from kg.sources.authored.forms import SECTIONS
 from kg.sources.authored.nodes import Context, Node, closest, quoted
-from kg.sources.authored.redaction import clean_text
 from kg.sources.files import Source
 from kg.sources.reading import Options, Reading, Skipped
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kg.model.digests import digest_text
-from kg.redaction.secrets import settings
+from kg.redaction.text import settings
 from kg.sources.dbt.relations import relation_of
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.openlineage.redaction import Json

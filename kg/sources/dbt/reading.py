@@ -7,7 +7,7 @@ from typing import Any
 from kg.errors import InputError
 from kg.model.digests import digest_text, representable
 from kg.model.documents import Document
-from kg.redaction.secrets import clean_name, clean_url
+from kg.redaction.locations import clean_name, clean_url
 from kg.sources.dbt import artifacts
 from kg.sources.dbt.artifacts import CATALOG, MANIFEST, RESULTS
 from kg.sources.dbt.manifest import package_of, stored_manifest

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from kg.sql.locations import without_credentials
+from kg.redaction.locations import clean_location
 
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^\s."`\[\]\'(),;]+'
 DOTTED = rf"(?:{_PART})(?:\.(?:{_PART}))*"
@@ -26,7 +26,7 @@ def relation_of(node: Mapping[str, Any]) -> dict[str, Any]:
     text = (node.get("relation_name") or "").strip()
     if re.fullmatch(DOTTED, text):
         return {"relation": name_parts(text)}
-    if (file := _FILE.match(text)) and (location := without_credentials(file[1])):
+    if (file := _FILE.match(text)) and (location := clean_location(file[1])):
         return {"file": location}
     name = node.get("identifier") or node.get("alias") or node.get("name")
     return {"relation": [part for part in (node.get("database"), node.get("schema"), name) if part]} if name else {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from kg.model.digests import digest_json, digest_text
 from kg.model.times import format_time, parse_time
-from kg.redaction.secrets import settings
+from kg.redaction.text import settings
 from kg.sources.dbt.relations import relation_of
 from kg.sources.openlineage.redaction import Json
 from kg.sql.redact import redact_sql

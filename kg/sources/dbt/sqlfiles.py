@@ -16,7 +16,7 @@ from kg.model.record import Record
 from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.model.runs import StateReport
 from kg.model.times import format_time, parse_time
-from kg.redaction.secrets import clean_name
+from kg.redaction.locations import clean_name
 from kg.sources.dbt.definition import expected
 from kg.sources.files import Source
 from kg.sources.reading import Options, Reading, Skipped, warning

@@ -7,7 +7,7 @@ from kg.model.digests import digest_json, representable
 from kg.model.documents import Document
 from kg.model.findings import Finding
 from kg.model.times import format_time, has_zone, parse_time
-from kg.redaction.secrets import clean_url
+from kg.redaction.locations import clean_url
 from kg.sources.openlineage import facets, topics
 from kg.sources.openlineage.redaction import Json, checked, redact
 from kg.sources.reading import warning

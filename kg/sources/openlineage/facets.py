@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Required
 from pydantic import AfterValidator, Field, StringConstraints
 from typing_extensions import TypedDict
 
-from kg.redaction.secrets import clean_name, clean_url
+from kg.redaction.locations import clean_name, clean_url
 
 Text = Annotated[str, StringConstraints(min_length=1)]
 Name = Annotated[Text, AfterValidator(clean_name), StringConstraints(min_length=1)]

@@ -9,7 +9,8 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from kg.model.digests import digest_json, digest_text
 from kg.model.times import format_time, parse_time
-from kg.redaction.secrets import clean_name, settings
+from kg.redaction.locations import clean_name
+from kg.redaction.text import settings
 from kg.sql.redact import redact_sql
 
 Json: TypeAlias = dict[str, Any]

@@ -12,7 +12,7 @@ from kg.model.documents import Document
 from kg.model.times import format_time, parse_time
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import LIN, PREFIXES, Triple
-from kg.redaction.secrets import clean_name
+from kg.redaction.locations import clean_name
 from kg.sources.files import Source
 from kg.sources.prov.claims import PROV, find_claims
 from kg.sources.reading import Options, Reading, Skipped, warning
