@@ -10,6 +10,8 @@ from kg.index import querylib
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
+from kg.questions.walk.hops import CurrentHops, Direction, Place
+from kg.questions.walk.routes import ANY_GRAIN, Routes, Steps
 from kg.rdf.terms import LIN, TYPE, term, to_ntriples
 
 # By these links a record belongs to the one that it points at, and comes with it.
@@ -31,19 +33,13 @@ _HOP, _SCOPE_RUN, _STEP = term("lin:hop"), term("lin:scopeRun"), term("lin:step"
 
 def around_dataset(graph: Graph, dataset: DatasetReference, depth: int | None) -> Iterator[str]:
     """Its upstream and its downstream, to a depth. Ended assertions are kept as history, and are not followed."""
-    start = set(graph.by_iri([dataset]))
-    edges: set[str] = set()
-    for near, far in (("target", "source"), ("source", "target")):
-        reached, frontier, steps = set(start), set(start), 0
-        while frontier and steps != depth:
-            sides = {"near": [LIN + near], "far": [LIN + far]}
-            rows = list(querylib.select(graph.store, "exports/neighbours", dataset=frontier, **sides))
-            edges.update(row["edge"].value for row in rows)
-            others = graph.records.load(DatasetReference, {row["other"].value for row in rows if row["hop"]})
-            frontier = set(graph.by_iri(others)) - reached
-            reached |= frontier
-            steps += 1
-    return _with_all_they_need(graph, start | edges)
+    records = set(graph.by_iri([dataset]))
+    for direction, end in ((Direction.UP, "target"), (Direction.DOWN, "source")):
+        routes = Routes.explore(Steps(graph, CurrentHops(graph), direction, ANY_GRAIN), [Place(dataset)], depth=depth)
+        datasets = graph.by_iri(place.dataset for place in routes.steps)
+        rows = querylib.select(graph.store, "exports/neighbours", dataset=datasets, end=[LIN + end])
+        records.update(row["edge"].value for row in rows)
+    return _with_all_they_need(graph, records)
 
 
 def around_run(graph: Graph, run: str) -> Iterator[str]:

@@ -9,11 +9,11 @@ from kg.model.manifests import PinItem
 from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Interval
 from kg.questions.answers import Ref
+from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
-from kg.questions.hops import Direction, Place
 from kg.questions.scope import RunScope
-from kg.questions.sight import Sight, current_perimeters
-from kg.questions.walk import ANY_GRAIN, walk
+from kg.questions.walk.hops import Direction, Place
+from kg.questions.walk.routes import ANY_GRAIN, Routes, Steps
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,9 @@ class _Way:
 
     def __init__(self, graph: Graph, scope: RunScope, target: DatasetReference, grain: Granularity) -> None:
         self._graph, self._scope, self._target, self._grain = graph, scope, target, grain
-        walked = walk(graph, scope.hops, Place(target), Direction.UP, ANY_GRAIN)
-        self._datasets = {place.dataset for place in walked.depths}
-        iris = {sighting.edge for hop in walked.hops for sighting in hop.sightings}
+        routes = Routes.explore(Steps(graph, scope.hops, Direction.UP, ANY_GRAIN), [Place(target)])
+        self._datasets = {place.dataset for place in routes.depths}
+        iris = {sighting.edge for step in routes.all_steps for sighting in step.hop.sightings}
         self._edges = graph.records.load(LineageAssertion, sorted(iris))
         self._writes = [write for write in scope.writes if self._on_way(write.writes.dataset)]
         self._producers = {write.bound_to for write in self._writes} | {edge.produced_by for edge in self._edges}
@@ -77,7 +77,7 @@ class _Way:
         if self._graph.linking(OpaqueSegment, "in_perimeter", [perimeter.iri]):
             yield "it has an opaque segment"
         places = [dataset.at() for dataset in self._datasets]
-        for gap in Sight(self._graph, Direction.UP, self._scope).gaps(places):
+        for gap in GapFinder(self._graph, Direction.UP, self._scope).gaps(places):
             if gap.cause is not Cause.BOUNDARY and not (gap.cause is Cause.FAILED_ATTEMPT and gap.at.snapshot):
                 yield f"there is a gap at {gap.at}: {gap.reason}"
 

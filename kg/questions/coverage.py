@@ -11,11 +11,11 @@ from kg.model.references import Endpoint
 from kg.model.results import Result
 from kg.model.runs import Run
 from kg.questions.answers import Gap, Ref
+from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.hops import CurrentHops, Direction, Hops, Place, read_history
 from kg.questions.scope import RunScope
-from kg.questions.sight import Sight, in_order
-from kg.questions.walk import DATASETS, FIELDS, steps_from
+from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place, read_history
+from kg.questions.walk.routes import DATASETS, FIELDS, Steps
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
         denominator=len(members),
         ratio=len(methods) / len(members),
         by_method={method: best[method] for method in CaptureMethod if best[method]},
-        gaps=_why_not(Sight(graph, Direction.UP, scope), members - methods.keys()),
+        gaps=_why_not(GapFinder(graph, Direction.UP, scope), members - methods.keys()),
         world=perimeter.world_assumption,
     )
 
@@ -73,12 +73,10 @@ def _methods(graph: Graph, hops: Hops, members: set[Endpoint]) -> dict[Endpoint,
         wanted = {
             end: Place(end.dataset, end.field_name) for end in members if (grains is FIELDS) == bool(end.field_name)
         }
-        steps = steps_from(graph, hops, set(wanted.values()), Direction.UP, grains)
-        read_history(
-            graph, [hop for end, at in wanted.items() if end.snapshot for hop, _ in steps[at] if hop.evidenced]
-        )
+        steps = Steps(graph, hops, Direction.UP, grains)(set(wanted.values()))
+        read_history(graph, (s.hop for end, at in wanted.items() if end.snapshot for s in steps[at] if s.evidenced))
         for end, place in wanted.items():
-            for hop, _ in steps[place]:
+            for hop in (step.hop for step in steps[place]):
                 pins = {None, *(sighting.target_snapshot for sighting in hop.sightings)}
                 fits = hop.evidenced and hop.target.field_name == end.field_name and end.snapshot in pins
                 if fits and isinstance(hop.record, LineageAssertion):
@@ -86,9 +84,9 @@ def _methods(graph: Graph, hops: Hops, members: set[Endpoint]) -> dict[Endpoint,
     return found
 
 
-def _why_not(sight: Sight, uncovered: set[Endpoint]) -> tuple[Gap, ...]:
+def _why_not(finder: GapFinder, uncovered: set[Endpoint]) -> tuple[Gap, ...]:
     """One gap for each member, with the most telling cause that is known at its dataset."""
-    causes = sorted(sight.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause), reverse=True)
+    causes = sorted(finder.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause), reverse=True)
     known = {(gap.at.namespace, gap.at.name): gap for gap in causes}
     gaps = []
     for end in uncovered:

@@ -10,12 +10,14 @@ from kg.model.results import Result
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.closure import closure
 from kg.questions.edges import present
+from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
-from kg.questions.hops import CurrentHops, Direction, Hop, Hops, ListedHops, Place, fold
 from kg.questions.intent import intended_hops
 from kg.questions.scope import RunScope
-from kg.questions.sight import Sight, in_order
-from kg.questions.walk import ANY_GRAIN, DATASETS, FIELDS, Walk, evidenced, walk
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, Hops, ListedHops, Place, fold
+from kg.questions.walk.paths import Paths
+from kg.questions.walk.routes import ANY_GRAIN, DATASETS, FIELDS, Routes, Step, Steps
+from kg.questions.walk.timeline import Timeline
 
 LeadKind = Literal["declared", "inferred", "intended", "other-grain", "out-of-time-order"]
 _SETTLES: dict[LeadKind, str] = {
@@ -68,34 +70,28 @@ class _Question:
     def __init__(self, graph: Graph, target: Place, source: Place, scope: RunScope | None) -> None:
         self._graph, self._target, self._source, self._scope = graph, target, source, scope
         self._grains = DATASETS if target.column is None and source.column is None else FIELDS
-        self._refs = (
-            Ref.of(target.dataset.at(column=target.column)),
-            Ref.of(source.dataset.at(column=source.column)),
+        self._refs = Ref.of(target.at()), Ref.of(source.at())
+
+    def _upstream(self, hops: Hops) -> Routes:
+        return Routes.explore(Steps(self._graph, hops, Direction.UP, self._grains), [self._target])
+
+    def _from_source(self, upstream: Routes) -> Routes:
+        source = self._source
+        return upstream.back_from(
+            p for p in upstream.depths if p.dataset == source.dataset and source.column in (None, p.column)
         )
 
-    def _is_source(self, place: Place) -> bool:
-        return place.dataset == self._source.dataset and self._source.column in (None, place.column)
-
-    def _walk(self, hops: Hops) -> Walk:
-        return walk(self._graph, hops, self._target, Direction.UP, self._grains)
-
     def answer(self) -> Dependency:
-        graph, scope = self._graph, self._scope
+        graph, scope, target = self._graph, self._scope, self._target
         hops: Hops = scope.hops if scope else CurrentHops(graph)
-        walked = self._walk(hops)
-        found = [
-            end.path() for place, end in evidenced(graph, walked, self._is_source).items() if self._is_source(place)
-        ]
-        if found:
-            edges = graph.records.load(LineageAssertion, [step.sighting.edge for step in min(found, key=len)[::-1]])
+        upstream = self._upstream(hops)
+        paths = Paths(Timeline(graph), self._from_source(upstream))
+        arrivals = paths.find(lambda found: {target} - {arrival.step.to for arrival in found})
+        if end := next((arrival for arrival in arrivals if arrival.step.to == target), None):
+            edges = graph.records.load(LineageAssertion, [arrival.sighting.edge for arrival in end.path()])
             reason = f"an evidenced path of {len(edges)} hop{'s' if len(edges) > 1 else ''}"
-            return Dependency(
-                "yes",
-                reason + (f" in run {scope.run.id}" if scope else ""),
-                *self._refs,
-                tuple(present(graph, edges)),
-            )
-
+            within = f" in run {scope.run.id}" if scope else ""
+            return Dependency("yes", reason + within, *self._refs, tuple(present(graph, edges)))
         if scope:
             hops = ListedHops(graph, [*scope.hops.hops, *self._unscoped_claims()])
         leads = list(self._leads(hops))
@@ -106,7 +102,7 @@ class _Question:
             held = PerimeterRevision(closed.perimeter.id, closed.perimeter.revision)
             reason = f"run {scope.run.id} did not use it, by the closed perimeter {held.id}, revision {held.revision}"
             return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs)
-        return self._unknown(walked, leads, closed.obstacles if closed else None)
+        return self._unknown(upstream, leads, closed.obstacles if closed else None)
 
     def _unscoped_claims(self) -> list[Hop]:
         """What declarations and harvests say holds for no run in particular, and so is a lead in each."""
@@ -116,24 +112,25 @@ class _Question:
         return [hop for hop in fold(current) if not hop.evidenced]
 
     def _leads(self, hops: Hops) -> Iterator[Lead]:
-        graph, walked = self._graph, self._walk(hops)
-        paths: list[tuple[list[Hop], LeadKind]] = [
-            (walked.shortest(self._is_source, usable), "out-of-time-order") for usable in _STRONGEST_FIRST
+        graph, target = self._graph, self._target
+        routes = self._from_source(self._upstream(hops))
+        paths: list[tuple[list[Step], LeadKind]] = [
+            (routes.shortest(target, usable), "out-of-time-order") for usable in _STRONGEST_FIRST
         ]
         if not any(path for path, _ in paths):
-            mixed = walk(graph, hops, Place(self._target.dataset), Direction.UP, ANY_GRAIN)
-            is_source = Place(self._source.dataset).__eq__
-            paths = [(mixed.shortest(is_source, usable), "other-grain") for usable in _STRONGEST_FIRST]
+            mixed = Routes.explore(Steps(graph, hops, Direction.UP, ANY_GRAIN), [Place(target.dataset)])
+            routes = mixed.back_from([Place(self._source.dataset)])
+            paths = [(routes.shortest(Place(target.dataset), usable), "other-grain") for usable in _STRONGEST_FIRST]
         intent = intended_hops(graph, self._scope.definitions if self._scope else None)
-        intended = self._walk(intent).shortest(self._is_source)
+        intended = self._from_source(self._upstream(intent)).shortest(target)
         kinds = set()
         for path, otherwise in [*paths, (intended, "intended")]:
-            if path and (lead := self._lead(path[::-1], otherwise)).kind not in kinds:
+            if path and (lead := self._lead(path, otherwise)).kind not in kinds:
                 kinds.add(lead.kind)
                 yield lead
 
-    def _lead(self, path: list[Hop], otherwise: LeadKind) -> Lead:
-        edges = tuple(present(self._graph, [hop.record for hop in path]))
+    def _lead(self, path: list[Step], otherwise: LeadKind) -> Lead:
+        edges = tuple(present(self._graph, [step.hop.record for step in path]))
         weak: tuple[LeadKind, ...] = ("inferred", "declared")
         for kind in weak:
             if weakest := next((edge for edge in edges if edge.capture_method == kind), None):
@@ -141,12 +138,11 @@ class _Question:
         off_grain = (edge for edge in edges if edge.granularity not in self._grains)
         return Lead(**vars(next(off_grain, edges[-1])), kind=otherwise, path=edges)
 
-    def _unknown(self, walked: Walk, leads: list[Lead], obstacles: tuple[str, ...] | None) -> Dependency:
-        ends = {place: place.dataset.at(column=place.column) for place in walked.depths}
-        sight = Sight(self._graph, Direction.UP, self._scope)
-        gaps = list(sight.gaps(ends.values(), [ends[place] for place in walked.bare]))
+    def _unknown(self, upstream: Routes, leads: list[Lead], obstacles: tuple[str, ...] | None) -> Dependency:
+        finder = GapFinder(self._graph, Direction.UP, self._scope)
+        gaps = list(finder.gaps([place.at() for place in upstream.depths], [p.at() for p in upstream.dead_ends]))
         if leads:
-            gaps += (gap for gap in sight.gaps([self._source.dataset.at()]) if gap.cause is Cause.BOUNDARY)
+            gaps += (gap for gap in finder.gaps([self._source.dataset.at()]) if gap.cause is Cause.BOUNDARY)
         settle = [_SETTLES[lead.kind].format(target=lead.target, source=lead.source) for lead in leads]
         if not leads and gaps:
             settle.append("for a yes, capture lineage at the gaps")
@@ -159,8 +155,8 @@ class _Question:
         return Dependency("unknown", reason, *self._refs, leads=tuple(leads), gaps=in_order(gaps), settle=tuple(settle))
 
 
-_STRONGEST_FIRST: list[Callable[[Hop], bool]] = [
-    lambda hop: hop.evidenced,
-    lambda hop: isinstance(hop.record, LineageAssertion) and hop.record.capture_method is not CaptureMethod.INFERRED,
+_STRONGEST_FIRST: list[Callable[[Step], bool]] = [
+    lambda step: step.evidenced,
+    lambda step: getattr(step.hop.record, "capture_method", None) is not CaptureMethod.INFERRED,
     lambda _: True,
 ]

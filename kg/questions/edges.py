@@ -74,9 +74,11 @@ def present(
             masking=edge.masking,
             capture_method=edge.capture_method,
             confidence=edge.confidence,
-            effective_confidence=facts(edge.capture_method).lowest if taint.below_boundary(edge) else edge.confidence,
+            effective_confidence=facts(edge.capture_method).lowest
+            if edge.iri in taint.below_boundary
+            else edge.confidence,
             manual=edge.manual,
-            manual_upstream=taint.below_manual(edge),
+            manual_upstream=edge.iri in taint.below_manual,
             status=state_of(changes[edge.iri]),
             evidence=citations(edge.evidence),
             produced_by=made_by[edge.produced_by],

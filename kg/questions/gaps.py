@@ -7,10 +7,10 @@ from kg.model.codes import Cause
 from kg.model.perimeters import Gap as GapRecord
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
+from kg.questions.gap_finder import GapFinder
 from kg.questions.graph import Graph
-from kg.questions.hops import Direction
 from kg.questions.runs import Unseen
-from kg.questions.sight import Sight
+from kg.questions.walk.hops import Direction
 from kg.rdf.ontology import codes
 
 
@@ -35,11 +35,11 @@ def list_gaps(graph: Graph, today: datetime) -> Gaps:
     names = graph.by_iri(datasets)
     pairs = ((row["source"].value, names[row["target"].value]) for row in graph.rows("feeders", target=names))
     fed = {target for source, target in pairs if names.get(source) != target}
-    sight = Sight(graph, Direction.UP)
-    found = sight.gaps([dataset.at() for dataset in datasets], [dataset.at() for dataset in datasets - fed])
+    finder = GapFinder(graph, Direction.UP)
+    found = finder.gaps([dataset.at() for dataset in datasets], [dataset.at() for dataset in datasets - fed])
     registered = {}
     for record in graph.all(GapRecord):
-        dataset, cause, reason = sight.registered(record)
+        dataset, cause, reason = finder.registered(record)
         gap = Gap(Ref.of(graph.preferred(dataset).at()), cause, reason)
         overdue = record.horizon is not None and record.horizon < today
         registered[gap] = RegisteredGap(gap.at, cause, reason, record.id, record.owner, record.horizon, overdue)

@@ -7,7 +7,7 @@ from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
-from kg.questions.hops import Hop, ListedHops
+from kg.questions.walk.hops import Hop, ListedHops
 from kg.rdf.ontology import codes
 
 _UNRELEASED = (DefinitionState.DRAFT, DefinitionState.REVIEWED, DefinitionState.APPROVED)

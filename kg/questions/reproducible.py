@@ -18,7 +18,7 @@ from kg.questions.graph import Graph
 from kg.questions.pins import Conflict, PinReading, Statement
 from kg.questions.runs import Check, checks, summaries
 from kg.questions.scope import RunScope
-from kg.questions.writes import Writes
+from kg.questions.walk.timeline import Timeline
 
 _RECORDER = "Pin it at the start of the run, with the recorder or in the run's YAML"
 _REMEDIES = {
@@ -74,7 +74,7 @@ def of_run(graph: Graph, wanted: str) -> Reproducibility:
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
     graph.check_snapshot(dataset, snapshot)
-    writers = {write.producer for write in Writes(graph).into(dataset) if write.snapshot == snapshot}
+    writers = {write.producer for write in Timeline(graph).into(dataset) if write.snapshot == snapshot}
     missing = [
         Missing(
             "manual-correction",

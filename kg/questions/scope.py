@@ -9,8 +9,8 @@ from kg.model.manifests import PinItem
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, Task, run_iri
 from kg.questions.edges import current_edges
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.hops import ListedHops, fold
 from kg.questions.pins import PinReading, read_pins
+from kg.questions.walk.hops import ListedHops, fold
 
 _MIN_PART = 6
 

@@ -2,28 +2,28 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
 
 from kg.model.assertions import CaptureGap, LineageAssertion
-from kg.model.codes import Cause, DescriptionKind, Granularity, Mode
+from kg.model.codes import Cause, DescriptionKind, Mode
 from kg.model.datasets import Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import Id
 from kg.model.references import THIS_PROGRAM, DatasetReference, Setting, Software
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
+from kg.questions.gap_finder import GapFinder
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.hops import CurrentHops, Direction, Hop, Hops, Place
 from kg.questions.intent import intended_hops, standing_definitions
-from kg.questions.sight import Sight
 from kg.questions.trace import Basis
-from kg.questions.walk import FIELDS, Step, Walk, evidenced, steps_from
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, Place
+from kg.questions.walk.paths import Paths
+from kg.questions.walk.routes import DATASETS, FIELDS, Routes, Step, Steps
+from kg.questions.walk.timeline import Timeline
 
 _DENIALS = ("false", "no", "none", "null", "0")
 _VERSION = re.compile(r"v?\d+(\.\d+)+[\w.-]*")
-_GRAINS = (Granularity.DATASET, Granularity.FIELD)
-_START = Place(DatasetReference("", ""))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,18 +56,20 @@ class Tagged(Result):
 
 def tagged(graph: Graph, tag: str, *, intended: bool = False) -> Tagged:
     marked = _marked(graph, tag)
-    spread = _Spread(graph, intended_hops(graph) if intended else CurrentHops(graph), marked)
-    masked, origins = spread.masking()
-    first = [step for place in sorted(origins, key=_order) for step in spread.steps[place]]
-    sure = evidenced(graph, Walk(_START, Direction.DOWN, steps={_START: first, **spread.steps}))
+    steps = _ValueSteps(graph, intended_hops(graph) if intended else CurrentHops(graph), Direction.DOWN, FIELDS, marked)
+    routes = Routes.explore(steps, sorted(marked, key=_order))
+    routes.starts = _origins(routes, Steps(graph, steps.hops, Direction.UP, FIELDS))
+    plain = routes.reached(lambda step: not _masks(step.hop))
+    masked = {place: place not in plain for place in routes.depths}
+    sure = Paths(Timeline(graph), routes).evidenced()
     unsure: Basis = "intended" if intended else "possible"
-    reached = {step.to for place, steps in spread.steps.items() for step in steps if step.to != place}
+    reached = _fed(routes)
     flows = [
         Flow(**vars(_ref(place)), masked=masked[place], basis="evidenced" if place in sure else unsure)
         for place in sorted(reached, key=_order)
     ]
     datasets = {place.dataset for place in masked}
-    gaps = Sight(graph, Direction.DOWN).gaps([d.at() for d in datasets], [d.at() for d in datasets - spread.read])
+    gaps = GapFinder(graph, Direction.DOWN).gaps([d.at() for d in datasets], [d.at() for d in datasets - steps.read])
     sources = tuple(map(_ref, sorted(marked, key=_order)))
     return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), gaps)
 
@@ -134,89 +136,52 @@ def _masks(hop: Hop) -> bool:
     return isinstance(hop.record, LineageAssertion) and hop.record.masking is True
 
 
-class _Spread:
-    """Every step that a value can take from the marked places."""
+def _fed(routes: Routes) -> set[Place]:
+    return {step.to for step in routes.all_steps if step.to != step.near}
 
-    def __init__(self, graph: Graph, hops: Hops, marked: set[Place]) -> None:
-        self._graph, self._hops, self._marked = graph, hops, marked
-        self._out: dict[DatasetReference, tuple[dict[str | None, list[Step]], list[Step]]] = {}
-        self.read: set[DatasetReference] = set()
-        """The datasets from which some edge leads on."""
-        self.steps: dict[Place, list[Step]] = {}
-        frontier = marked
-        while frontier:
-            self._load({place.dataset for place in frontier} - self._out.keys())
-            for place in sorted(frontier, key=_order):
-                self.steps[place] = list(self._from(place))
-            frontier = {step.to for place in frontier for step in self.steps[place]} - self.steps.keys()
 
-    def _load(self, datasets: Collection[DatasetReference]) -> None:
-        graph = self._graph
-        leaving: dict[DatasetReference, list[Hop]] = defaultdict(list)
-        for hop in self._hops.touching([Place(dataset) for dataset in datasets], Direction.DOWN, _GRAINS):
-            leaving[graph.preferred(hop.source.dataset)].append(hop)
-        self.read.update(leaving)
-        gaps = graph.linking(CaptureGap, "downstream_of", graph.by_iri(datasets))
+def _origins(routes: Routes, upstream: Steps) -> list[Place]:
+    """Where the tagged values begin. A tagged column, such as a hash, that only tagged places feed is no origin."""
+    columns = {place for place in _fed(routes).intersection(routes.starts) if place.column}
+    derived = {
+        place
+        for place, steps in upstream(columns).items()
+        if all(_masks(step.hop) or step.to in routes.depths for step in steps if _carries_values(step.hop))
+    }
+    # Tagged columns that only feed each other are all origins.
+    derived &= routes.reached(lambda _: True, set(routes.starts) - derived)
+    return [place for place in routes.starts if place not in derived]
+
+
+@dataclass(frozen=True)
+class _ValueSteps(Steps):
+    """The steps that a value can take, also across an edge between whole tables."""
+
+    marked: set[Place]
+    read: set[DatasetReference] = field(default_factory=set)
+    """The datasets from which some edge leads on."""
+
+    def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
+        graph, tables = self.graph, {Place(place.dataset) for place in places}
+        by_field, by_table = (Steps(graph, self.hops, Direction.DOWN, grains) for grains in (FIELDS, DATASETS))
+        columns, wholes, own = by_field(tables), by_table(tables), by_field(places)
+        self.read.update(table.dataset for table in tables if columns[table] or wholes[table])
+        gaps = graph.linking(CaptureGap, "downstream_of", graph.by_iri(table.dataset for table in tables))
         partial = {(gap.produced_by, d) for gap in gaps if gap.cause is Cause.UNPARSED_CODE for d in gap.upstream_of}
-        for dataset in datasets:
-            hops = sorted(leaving[dataset], key=lambda hop: hop.iri)
-            by_column: dict[str | None, list[Step]] = defaultdict(list)
-            for hop in hops:
-                if hop.source.field_name and hop.target.field_name and _carries_values(hop):
-                    target = Place(graph.preferred(hop.target.dataset), hop.target.field_name)
-                    by_column[hop.source.field_name].append(Step(hop, target))
-            detailed = {graph.preferred(hop.target.dataset) for hop in hops if hop.target.field_name}
-            unnamed = [
-                Step(hop, Place(graph.preferred(hop.target.dataset)))
-                for hop in hops
-                if hop.grain is Granularity.DATASET
-                and _carries_values(hop)
-                and _hides_columns(hop, graph.preferred(hop.target.dataset) in detailed, partial)
+        found = {}
+        for place in places:
+            table = Place(place.dataset)
+            detailed = {step.to.dataset for step in columns[table] if step.to.column}
+            steps = [step for step in own[place] if step.to.column]
+            steps += (s for s in wholes[table] if _hides_columns(s.hop, s.to.dataset in detailed, partial))
+            # Unless the whole dataset is tagged, an edge that names no column does not show that these values took it.
+            shown = table in self.marked if place == table else None
+            found[place] = [
+                step._replace(near=place, evidenced=step.evidenced and bool(step.to.column if shown is None else shown))
+                for step in steps
+                if _carries_values(step.hop)
             ]
-            self._out[dataset] = by_column, unnamed
-
-    def _from(self, place: Place) -> Iterator[Step]:
-        by_column, unnamed = self._out[place.dataset]
-        whole = place.column is None
-        steps = [step for group in by_column.values() for step in group] if whole else by_column.get(place.column, [])
-        # Unless the whole dataset is tagged, an edge that names no column does not show that these values took it.
-        sure = whole and place in self._marked
-        yield from steps if sure or not whole else map(_doubted, steps)
-        yield from unnamed if sure else map(_doubted, unnamed)
-
-    def masking(self) -> tuple[dict[Place, bool], set[Place]]:
-        """Whether each place is masked on every path, and the places at which the tagged values begin."""
-        origins = self._marked - self._derived()
-        while True:
-            reached = self._reach(origins, lambda hop: True)
-            # Tagged columns that only feed each other have no origin yet.
-            if not (rest := self._marked - reached):
-                plain = self._reach(origins, lambda hop: not _masks(hop))
-                return {place: place not in plain for place in reached}, origins
-            origins |= rest
-
-    def _derived(self) -> set[Place]:
-        """Tagged columns, such as a hash, that hold nothing but what is masked or comes from tagged places."""
-        graph = self._graph
-        fed = {step.to for place, steps in self.steps.items() for step in steps if step.to != place}
-        columns = {place for place in fed & self._marked if place.column}
-        return {
-            place
-            for place, steps in steps_from(graph, self._hops, columns, Direction.UP, FIELDS).items()
-            if all(_masks(hop) or source in self.steps for hop, source in steps if _carries_values(hop))
-        }
-
-    def _reach(self, origins: Iterable[Place], usable: Callable[[Hop], bool]) -> set[Place]:
-        reached, pending = set(origins), list(origins)
-        while pending:
-            new = {to for hop, to in self.steps[pending.pop()] if usable(hop)} - reached
-            reached |= new
-            pending += new
-        return reached
-
-
-def _doubted(step: Step) -> Step:
-    return Step(replace(step.hop, evidenced=False), step.to)
+        return found
 
 
 def _hides_columns(hop: Hop, detailed: bool, partial: set[tuple[Id, DatasetReference]]) -> bool:

@@ -14,14 +14,14 @@ from kg.model.results import HIDDEN, OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.closure import closure
 from kg.questions.edges import present
+from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
-from kg.questions.hops import CurrentHops, Direction, Hop, Hops, Place
 from kg.questions.intent import intended_hops
+from kg.questions.reach import Reach, by_names, by_snapshot
 from kg.questions.scope import RunScope
-from kg.questions.sight import Sight, in_order
-from kg.questions.snapshots import SnapshotTracer
-from kg.questions.walk import DATASETS, FIELDS, Reach, evidenced, walk
-from kg.questions.writes import Writes
+from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place
+from kg.questions.walk.routes import DATASETS, FIELDS, Routes, Step, Steps
+from kg.questions.walk.timeline import Timeline
 
 Basis = Literal["evidenced", "possible", "intended"]
 
@@ -112,8 +112,7 @@ def trace(graph: Graph, name: str, direction: Direction, options: TraceOptions) 
         raise KgError(
             "--intended shows what definitions expect, so it cannot go with --evidenced, --latest or --snapshot"
         )
-    tracer = _Tracer(graph, Place(graph.dataset(name, options.namespace), options.column), direction, options)
-    return tracer.by_hops() if options.snapshot is None else tracer.by_snapshot(options.snapshot)
+    return _Tracer(graph, Place(graph.dataset(name, options.namespace), options.column), direction, options).trace()
 
 
 class _Tracer:
@@ -122,55 +121,40 @@ class _Tracer:
         self._graph, self._start, self._direction, self._options = graph, start, direction, options
         self._grains = DATASETS if start.column is None else FIELDS
         self._scope = RunScope(graph, options.run) if options.run is not None else None
-        self._writes = Writes(graph)
+        self._timeline = Timeline(graph, by_snapshot=options.snapshot is not None)
         self._hops: Hops
         if options.intended:
             self._hops = intended_hops(graph, self._scope.definitions if self._scope else None)
         else:
             self._hops = self._scope.hops if self._scope else CurrentHops(graph)
 
-    def _keep(self, hops: list[Hop]) -> Iterable[Hop]:
+    def _keep(self, steps: list[Step]) -> Iterable[Step]:
         options = self._options
         if options.latest:
-            self._writes.read(hop.target.dataset for hop in hops)
+            self._timeline.read(step.hop.target.dataset for step in steps)
         return [
-            hop
-            for hop in hops
-            if (hop.evidenced or not options.evidenced)
-            and not (options.values and hop.mode is Mode.INDIRECT)
-            and (not options.latest or self._is_last_write(hop))
+            step
+            for step in steps
+            if (step.evidenced or not options.evidenced)
+            and not (options.values and step.hop.mode is Mode.INDIRECT)
+            and (not options.latest or self._is_last_write(step))
         ]
 
-    def _is_last_write(self, hop: Hop) -> bool:
-        edge = hop.record
-        return isinstance(edge, LineageAssertion) and edge.produced_by in self._writes.last(edge.target.dataset)
+    def _is_last_write(self, step: Step) -> bool:
+        edge = step.hop.record
+        return isinstance(edge, LineageAssertion) and edge.produced_by in self._timeline.last(edge.target.dataset)
 
-    def by_hops(self) -> Trace:
-        graph, options = self._graph, self._options
-        walked = walk(
-            graph, self._hops, self._start, self._direction, self._grains, depth=options.depth, keep=self._keep
+    def trace(self) -> Trace:
+        options, timeline = self._options, self._timeline
+        steps = Steps(self._graph, self._hops, self._direction, self._grains)
+        if options.snapshot is None:
+            routes = Routes.explore(steps, [self._start], depth=options.depth, keep=self._keep)
+            return self._answer(by_names(timeline, routes, evidenced_only=options.evidenced))
+        self._graph.check_snapshot(self._start.dataset, options.snapshot)
+        routes = Routes.explore(steps, [self._start], keep=self._keep)
+        return self._answer(
+            by_snapshot(timeline, routes, options.snapshot, options.depth, evidenced_only=options.evidenced)
         )
-        sure = evidenced(graph, walked).keys() | {self._start}
-        ends = {p: p.dataset.at(column=p.column) for p in walked.depths if p in sure or not options.evidenced}
-        steps = [(place, hop, to) for place in ends for hop, to in walked.steps.get(place, ()) if to in ends]
-        reach = Reach(
-            depths={end: walked.depths[place] for place, end in ends.items()},
-            evidenced={ends[place] for place in sure},
-            bare={ends[place] for place in walked.bare if place in ends},
-            hops={hop: None for _, hop, _ in steps},
-            links={(ends[place], ends[to], hop.record.iri) for place, hop, to in steps},
-            truncated=walked.truncated,
-        )
-        if options.evidenced or options.latest:
-            dead_ends = (ends.keys() & walked.steps.keys()) - walked.bare - {place for place, _, _ in steps}
-            reach.filtered = {ends[place] for place in dead_ends}
-        return self._answer(reach)
-
-    def by_snapshot(self, snapshot: str) -> Trace:
-        graph, options = self._graph, self._options
-        graph.check_snapshot(self._start.dataset, snapshot)
-        tracer = SnapshotTracer(graph, self._hops, self._direction, self._grains, self._keep, self._writes)
-        return self._answer(tracer.walk(self._start, snapshot, options.depth, evidenced_only=options.evidenced))
 
     def _answer(self, reach: Reach) -> Trace:
         graph, options, up = self._graph, self._options, self._direction is Direction.UP
@@ -180,11 +164,15 @@ class _Tracer:
             for end, depth in reach.depths.items()
             if depth
         ]
+        # An edge is marked as inferred only if no link to it is better than that.
+        ordered = sorted(reach.links, key=lambda link: link[3] is None)
+        hops = {hop.record.iri: (hop, inference) for _, _, hop, inference in ordered}
+        shown = present(graph, [hop.record for hop, _ in hops.values()])
         edges = {
-            edge.id: TracedEdge(**vars(edge), seen=hop.seen, last_seen=edge.occurred_at, reached_by=reach.hops[hop])
-            for hop, edge in zip(reach.hops, present(graph, [hop.record for hop in reach.hops]), strict=True)
+            edge.id: TracedEdge(**vars(edge), seen=hop.seen, last_seen=edge.occurred_at, reached_by=inference)
+            for edge, (hop, inference) in zip(shown, hops.values(), strict=True)
         }
-        links = [Link(Ref.of(near), Ref.of(far), edges[iri]) for near, far, iri in reach.links]
+        links = [Link(Ref.of(near), Ref.of(far), edges[hop.record.iri]) for near, far, hop, _ in reach.links]
         scope = self._scope if up and not options.intended else None
         return Trace(
             start=Ref.of(self._start.dataset.at(options.snapshot, self._start.column)),
@@ -202,6 +190,7 @@ class _Tracer:
             return [Gap(Ref.of(end), Cause.NO_LINEAGE_RECORDED, reason) for end in ends]
 
         if self._options.intended:
-            return dead_ends(reach.bare, "no definition expects an edge to lead on from it")
-        unseen = Sight(self._graph, self._direction, self._scope).gaps(reach.depths.keys(), reach.bare)
-        return [*unseen, *dead_ends(reach.filtered, "edges lead on from it, but none of the kind asked for")]
+            return dead_ends(reach.dead_ends, "no definition expects an edge to lead on from it")
+        unseen = GapFinder(self._graph, self._direction, self._scope).gaps(reach.depths.keys(), reach.dead_ends)
+        filtered = reach.filtered if self._options.evidenced or self._options.latest else ()
+        return [*unseen, *dead_ends(filtered, "edges lead on from it, but none of the kind asked for")]

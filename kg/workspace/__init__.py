@@ -26,7 +26,6 @@ from kg.questions.edges import Edges, list_edges
 from kg.questions.explain import Erased, Explanation, explain
 from kg.questions.gaps import Gaps, list_gaps
 from kg.questions.graph import Graph
-from kg.questions.hops import Direction, Place
 from kg.questions.reconcile import Reconciliation, reconcile
 from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
 from kg.questions.runs import Runs, list_runs, show_run
@@ -34,6 +33,7 @@ from kg.questions.scope import RunScope
 from kg.questions.sparql import QueryResult, run_query
 from kg.questions.tagged import Tagged, tagged
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
+from kg.questions.walk.hops import Direction, Place
 from kg.sparql.protocol import Queryable
 from kg.storage import session as sessions
 from kg.write import inbox

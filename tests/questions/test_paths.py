@@ -52,10 +52,11 @@ def test_a_write_after_the_read_is_only_a_lead_until_a_later_read(store):
     assert store.depends("c", "a").verdict == "yes"
 
 
-def test_order_is_judged_along_the_whole_path(store):
+def test_a_write_that_overlaps_the_read_makes_a_path_possible_and_no_more(store):
     long_running = [job("long", 0, ["b"], ["c"])[0], job("long", 100, ["b"], ["c"])[1]]
     feed(store, job("late", 50, ["a"], ["b"]), long_running, job("early", 10, ["c"], ["d"]))
-    assert [store.depends(*ends).verdict for ends in ("ca", "db", "da")] == ["yes", "yes", "unknown"]
+    assert [store.depends(*ends).verdict for ends in ("ca", "db", "da")] == ["unknown"] * 3
+    assert nodes(store.trace("c"))["a"] == nodes(store.impact("b"))["d"] == (2, "possible")
 
 
 def test_a_path_is_found_among_repeats_that_are_neither_first_nor_last(store):

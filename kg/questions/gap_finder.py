@@ -11,8 +11,8 @@ from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Endpoint
 from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
-from kg.questions.hops import Direction
 from kg.questions.scope import RunScope
+from kg.questions.walk.hops import Direction
 from kg.rdf.encoding import property_term
 from kg.rdf.ontology import codes, meaning
 
@@ -28,13 +28,13 @@ def in_order(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
 
 
 @dataclass(frozen=True)
-class Sight:
+class GapFinder:
     graph: Graph
     direction: Direction
     scope: RunScope | None = None
 
-    def gaps(self, places: Collection[Endpoint], bare: Collection[Endpoint] = ()) -> tuple[Gap, ...]:
-        """`places` are under their preferred names. `bare` are those of them from which no edge leads on."""
+    def gaps(self, places: Collection[Endpoint], dead_ends: Collection[Endpoint] = ()) -> tuple[Gap, ...]:
+        """`places` are under their preferred names. `dead_ends` are those from which no edge leads on."""
         datasets = self.graph.by_iri(place.dataset for place in places)
         known = set(datasets.values())
         found = [
@@ -53,7 +53,7 @@ class Sight:
         reason = f"nothing is recorded {'upstream' if self._up else 'downstream'} of it{within}"
         found += [
             Gap(Ref.of(place), Cause.NO_LINEAGE_RECORDED, reason)
-            for place in bare
+            for place in dead_ends
             if (place.dataset.namespace, place.dataset.name) not in explained
         ]
         return in_order(found)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum
 from typing import NamedTuple, Protocol
@@ -27,9 +27,15 @@ class Place(NamedTuple):
     dataset: DatasetReference
     column: str | None = None
 
+    def at(self, snapshot: str | None = None) -> Endpoint:
+        return self.dataset.at(snapshot, self.column)
+
 
 class Sighting(NamedTuple):
+    """One assertion of a hop."""
+
     edge: str
+    producer: str
     begun: datetime
     ended: datetime
     source_snapshot: str | None
@@ -38,7 +44,7 @@ class Sighting(NamedTuple):
     @classmethod
     def of(cls, edge: LineageAssertion) -> "Sighting":
         begun = edge.not_before or edge.occurred_at
-        return cls(edge.iri, begun, edge.occurred_at, edge.source.snapshot, edge.target.snapshot)
+        return cls(edge.iri, edge.produced_by, begun, edge.occurred_at, edge.source.snapshot, edge.target.snapshot)
 
 
 @dataclass(eq=False)
@@ -53,13 +59,12 @@ class Hop:
     seen: int = 0
     sightings: set[Sighting] = field(default_factory=set)
     """Those read so far. Most questions are settled by the latest."""
-    earliest: str | None = None
 
     @classmethod
-    def asserted(cls, iri: str, latest: LineageAssertion, seen: int, earliest: str | None = None) -> "Hop":
+    def asserted(cls, iri: str, latest: LineageAssertion, seen: int) -> "Hop":
         evidenced = facts(latest.capture_method).evidenced
         ends = latest.source, latest.target
-        return cls(iri, latest, *ends, latest.dependency_mode, evidenced, seen, {Sighting.of(latest)}, earliest)
+        return cls(iri, latest, *ends, latest.dependency_mode, evidenced, seen, {Sighting.of(latest)})
 
     @classmethod
     def intended(cls, expected: ExpectedDerivation) -> "Hop":
@@ -134,26 +139,25 @@ class CurrentHops:
         new = {row["latest"].value: iri for iri, row in rows.items() if iri not in self._hops}
         for edge in graph.records.load(LineageAssertion, new):
             row = rows[new[edge.iri]]
-            self._hops[new[edge.iri]] = Hop.asserted(new[edge.iri], edge, int(row["seen"].value), row["earliest"].value)
+            self._hops[new[edge.iri]] = Hop.asserted(new[edge.iri], edge, int(row["seen"].value))
         return [self._hops[iri] for iri in rows if iri in self._hops]
 
 
-def _partly_read(hops: Iterable[Hop]) -> list[Hop]:
-    return [hop for hop in hops if len(hop.sightings) < hop.seen]
-
-
-def read_earliest(graph: Graph, hops: Iterable[Hop]) -> None:
-    wanted = {hop.earliest: hop for hop in _partly_read(hops) if hop.earliest}
-    for edge in graph.records.load(LineageAssertion, wanted):
-        wanted[edge.iri].sightings.add(Sighting.of(edge))
-
-
-def read_history(graph: Graph, hops: Iterable[Hop]) -> None:
-    wanted = {hop.iri: hop for hop in _partly_read(hops)}
+def read_history(graph: Graph, hops: Iterable[Hop]) -> bool:
+    """Read all the sightings of these hops. False if there were no more to read."""
+    wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen}
     rows = list(graph.rows("sightings", hop=wanted))
     ends = {row[end].value for row in rows for end in ("source", "target")}
     snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
     for row in rows:
         times = parse_time((row["begun"] or row["occurred"]).value), parse_time(row["occurred"].value)
         pins = snapshots.get(row["source"].value), snapshots.get(row["target"].value)
-        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, *times, *pins))
+        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, row["producer"].value, *times, *pins))
+    return bool(wanted)
+
+
+def narrowed(graph: Graph, hop: Hop, sightings: Collection[Sighting]) -> Hop:
+    """The hop as if it had only these sightings."""
+    latest = max(sightings, key=lambda sighting: (sighting.ended, sighting.edge))
+    [record] = graph.records.load(LineageAssertion, [latest.edge])
+    return replace(hop, record=record, seen=len(sightings), sightings=set(sightings))
