@@ -16,7 +16,8 @@ from kg.model.results import Result
 from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
 from kg.rdf.terms import PREFIXES, iri, literal, term
-from kg.sparql.clauses import split, without_comments
+from kg.sparql.clauses import split
+from kg.sparql.lexer import without_comments
 from kg.sparql.protocol import Queryable
 
 _NAME = re.compile(r"[\w./\\~:-]+")

@@ -2,22 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from typing import NamedTuple
 
-_TOKEN = re.compile(
-    r'''(?P<string>"""(?:[^"\\]|\\.|"(?!""))*"""|\'\'\'(?:[^'\\]|\\.|'(?!''))*\'\'\''''
-    r"""|"(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)*')"""
-    r"""|(?P<iri><[^<>"{}|^`\x00-\x20]*>)|(?P<comment>\#[^\r\n]*)|(?P<variable>[?$]\w+)"""
-    r"""|(?P<name>[\w.-]*:(?:[\w.:%-]|\\.)*|@[\w-]+)|(?P<word>\w+)|(?P<bracket>[{}()])""",
-    re.DOTALL,
-)
+from kg.sparql.lexer import Token, tokenize, without_comments
+
 _FORMS = ("SELECT", "ASK", "CONSTRUCT", "DESCRIBE")
-
-
-class _Token(NamedTuple):
-    text: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -41,31 +29,19 @@ class Clauses:
         return f"{self.order} {offset} {'' if self.limit is None else f'LIMIT {self.limit}'}"
 
 
-def variables(text: str) -> list[str]:
-    return list(dict.fromkeys(match[0][1:] for match in _TOKEN.finditer(text) if match.lastgroup == "variable"))
-
-
-def words(text: str) -> set[str]:
-    """The keywords and function names, in upper case."""
-    return {match[0].upper() for match in _TOKEN.finditer(text) if match.lastgroup == "word"}
-
-
-def without_comments(text: str) -> str:
-    return _TOKEN.sub(lambda match: "" if match.lastgroup == "comment" else match[0], text) if "#" in text else text
-
-
-def _outermost(text: str) -> list[_Token]:
-    """The words outside all brackets, and each outermost pair of braces as one token."""
+def _outermost(text: str) -> list[Token]:
+    """The tokens outside all brackets, and each outermost pair of braces as the one token `{}`."""
     tokens, depth, opened = [], 0, 0
-    for match in _TOKEN.finditer(text):
-        if match.lastgroup == "bracket":
-            if not depth:
-                opened = match.start()
-            depth += 1 if match[0] in "{(" else -1
-            if not depth and match[0] == "}":
-                tokens.append(_Token("{}", opened, match.end()))
-        elif match.lastgroup == "word" and not depth:
-            tokens.append(_Token(match[0].upper(), *match.span()))
+    for token in tokenize(text):
+        if token.word in ("{", "("):
+            opened = opened if depth else token.start
+            depth += 1
+        elif token.word in ("}", ")"):
+            depth -= 1
+            if not depth and token.word == "}":
+                tokens.append(Token("{}", opened, token.end))
+        elif not depth:
+            tokens.append(token)
     return tokens
 
 
@@ -73,14 +49,14 @@ def split(query: str) -> Clauses:
     """Raises ValueError for text that is no query."""
     text = without_comments(query)
     tokens = _outermost(text)
-    form = next((token for token in tokens if token.text in _FORMS), None)
+    form = next((token for token in tokens if token.word in _FORMS), None)
     if form is None:
         raise ValueError("it is no SELECT, ASK, CONSTRUCT or DESCRIBE")
     tokens = tokens[tokens.index(form) + 1 :]
-    template = tokens.pop(0) if form.text == "CONSTRUCT" and tokens and tokens[0].text == "{}" else None
-    first: dict[str, _Token] = {}
+    template = tokens.pop(0) if form.word == "CONSTRUCT" and tokens and tokens[0].word == "{}" else None
+    first: dict[str, Token] = {}
     for token in tokens:
-        first.setdefault(token.text, token)
+        first.setdefault(token.word, token)
 
     def start(*names: str) -> int:
         return min((first[name].start for name in names if name in first), default=len(text))
@@ -90,11 +66,11 @@ def split(query: str) -> Clauses:
 
     pattern_end = start("ORDER", "LIMIT", "OFFSET", "VALUES")
     head = text[form.end : min(start("FROM", "WHERE", "{}"), pattern_end)].strip()
-    if form.text == "CONSTRUCT" and template is None and "{}" in first:
+    if form.word == "CONSTRUCT" and template is None and "{}" in first:
         head = text[first["{}"].start : first["{}"].end]
     return Clauses(
         prologue=text[: form.start],
-        form=form.text,
+        form=form.word,
         head=head,
         pattern=text[start("{}") : pattern_end] or "{}",
         order=text[start("ORDER") : start("LIMIT", "OFFSET", "VALUES")],

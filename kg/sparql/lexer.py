@@ -1,4 +1,4 @@
-"""Just enough of SPARQL's syntax to rearrange a query that a parser has already accepted."""
+"""The SPARQL lexer. It checks nothing, so give it only text that a parser has accepted or will check."""
 
 import re
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 _TOKEN = re.compile(
     r'"""(?:[^"\\]|\\.|"(?!""))*"""|"(?:[^"\\]|\\.)*"'
     r"|'''(?:[^'\\]|\\.|'(?!''))*'''|'(?:[^'\\]|\\.)*'"
-    r'|<[^<>"{}|^`\\\s]*>|#[^\n\r]*|[?$]\w+|@[\w-]+|(?:\w[\w.-]*)?:(?:[\w:%.-]|\\.)*|\w+|\S',
+    r'|<[^<>"{}|^`\x00-\x20]*>|#[^\n\r]*|[?$]\w+|@[\w-]+|(?:\w[\w.-]*)?:(?:[\w:%.-]|\\.)*|\w+|\S',
     re.DOTALL,
 )
 
@@ -26,6 +26,20 @@ def tokenize(query: str) -> list[Token]:
             word = f"?{word[1:]}" if word[0] == "$" else word.upper() if word.isalpha() else word
             found.append(Token(word, match.start(), match.end()))
     return found
+
+
+def variables(query: str) -> list[str]:
+    """Their names, without `?`, in the order of their first use."""
+    return list(dict.fromkeys(word[1:] for word, _, _ in tokenize(query) if word[0] == "?" and word != "?"))
+
+
+def keywords(query: str) -> set[str]:
+    """The keywords and the names of built-in functions, in capitals."""
+    return {word for word, _, _ in tokenize(query) if word.isalpha()}
+
+
+def without_comments(query: str) -> str:
+    return _TOKEN.sub(lambda match: "" if match[0][0] == "#" else match[0], query) if "#" in query else query
 
 
 def closing(tokens: list[Token], index: int) -> int | None:

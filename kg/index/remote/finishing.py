@@ -8,7 +8,8 @@ import pyoxigraph as ox
 
 from kg.errors import QueryError
 from kg.index.remote.replies import Solution
-from kg.sparql.clauses import Clauses, variables
+from kg.sparql.clauses import Clauses
+from kg.sparql.lexer import variables
 
 # VALUES cannot hold a blank node, so one passes through it as an IRI.
 _BLANK = "urn:lineage-kg:blank:"

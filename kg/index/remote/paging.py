@@ -11,7 +11,8 @@ from kg.errors import QueryError, StoreError
 from kg.index.remote import finishing
 from kg.index.remote.connection import Connection
 from kg.index.remote.replies import Results, Solution
-from kg.sparql.clauses import Clauses, split, variables, words
+from kg.sparql.clauses import Clauses, split
+from kg.sparql.lexer import keywords, variables
 
 _KEYS = 16**8
 """Rows are paged by the first eight digits of a hash of their values, which needs no order and no OFFSET."""
@@ -43,7 +44,7 @@ class RemoteGraph:
         parts = _split(query)
         used = variables(parts.pattern + parts.values)
         wanted = [name for name in variables(parts.head) if name in used] if parts.head != "*" else used
-        ordering = [name for name in variables(parts.order) if name not in wanted and "GROUP" not in words(query)]
+        ordering = [name for name in variables(parts.order) if name not in wanted and "GROUP" not in keywords(query)]
         head = " ".join(f"?{name}" for name in wanted + ordering) or f"(1 AS ?{_COUNT})"
         rows = self._select(replace(parts, form="SELECT", head="*" if parts.head == "*" else head))
         if parts.form == "CONSTRUCT":
@@ -70,7 +71,7 @@ class RemoteGraph:
         total = self._count(parts.prologue, whole)
         if found >= total - parts.offset:
             return results.rows
-        if not found or words(whole) & _UNREPEATABLE:
+        if not found or keywords(whole) & _UNREPEATABLE:
             raise self._failure(f"cut a result at {found} rows, and the query gives other rows each time it is run")
         rows: Iterable[Solution] = self._pages(parts.prologue, whole, results, total)
         if parts.order:
