@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from email.message import Message
@@ -31,6 +32,8 @@ class Answer:
     status: int = 200
     body: bytes = b""
     headers: dict = field(default_factory=dict)
+    pieces: Iterable[bytes] = ()
+    """Sent one by one, after the body."""
 
 
 def rows(*values):
@@ -67,6 +70,7 @@ class Mock:
                         self.send_header(name, value)
                     self.end_headers()
                     self.wfile.write(answer.body)
+                    self.wfile.writelines(answer.pieces)
 
             do_GET = do_POST
 

@@ -99,12 +99,12 @@ def test_a_stop_at_any_write_leaves_no_false_answer(small, remote, monkeypatch):
     feed(small, job("three", 9, ["b"], ["c"]))
     new, send, writes = triples_of(small), changes.Connection._send, []
 
-    def stopping(connection, request):
-        if not request.data.startswith(b"default-graph-uri="):
-            writes.append(request)
+    def stopping(connection, url, body, headers):
+        if not body.startswith(b"default-graph-uri="):
+            writes.append(body)
             if len(writes) > allowed:
                 raise KeyboardInterrupt
-        return send(connection, request)
+        return send(connection, url, body, headers)
 
     for allowed in range(50):
         target = Remote(remote.url, f"{remote.graph}:{allowed}")

@@ -3,6 +3,8 @@
 import base64
 import json
 import threading
+import time
+import urllib.request
 
 import pytest
 
@@ -10,6 +12,7 @@ from kg.errors import QueryError, StoreError
 from kg.index.remote.address import Address
 from kg.index.remote.connection import Connection
 from kg.index.remote.paging import RemoteGraph
+from kg.index.remote.replies import read_results
 from kg.sparql.clauses import split
 from tests.exchange.mocks import Answer, rows
 from tests.exchange.servers import free_ports
@@ -65,6 +68,9 @@ def test_pages_that_do_not_add_up_are_an_error(store, proxied, mock):
         (Answer(body=rows(1).body[:-3]), "no whole SPARQL result"),
         (Answer(body=rows(1).body, headers={"Content-Length": 9999}), "broke off"),
         (Answer(body=b"<html>Sign in</html>"), "no whole SPARQL result"),
+        (Answer(body=rows(1).body[:-1]), "no whole SPARQL result"),
+        (Answer(body=rows(1).body + b"query timed out"), "no whole SPARQL result"),
+        (Answer(body=b'{"head": {}, "boolean": true'), "no whole SPARQL result"),
         (Answer(body=b"[]"), "no whole SPARQL result"),
         (Answer(body=b'{"head": {}, "boolean": true}'), "true or false"),
         (Answer(206, rows(1).body), "HTTP 206"),
@@ -93,6 +99,58 @@ def test_a_silent_server_is_given_up_on(mock):
             ask(mock, timeout=0.05)
     finally:
         done.set()
+
+
+def test_a_server_that_trickles_is_given_up_on(mock):
+    def trickle():
+        while True:
+            time.sleep(0.005)
+            yield b" "
+
+    mock.answer = lambda _: Answer(pieces=trickle(), headers={"Content-Length": 10**9})
+    with pytest.raises(StoreError, match="no whole reply within"):
+        ask(mock, timeout=0.3)
+
+
+def test_the_opener_that_a_program_installed_stays_its_own(mock):
+    mock.answer = lambda _: rows(1)
+    opener = urllib.request.build_opener()
+    opener.addheaders = [("X-Own", "yes")]
+    urllib.request.install_opener(opener)
+    try:
+        assert ask(mock) == ["1"]
+        urllib.request.urlopen(mock.url).close()
+    finally:
+        urllib.request.install_opener(None)
+    assert [asked.headers["X-Own"] for asked in mock.asked] == [None, "yes"]
+
+
+@pytest.mark.parametrize("challenge", ['Digest realm="r", nonce="n", algorithm=ROT13', "Digest realm", "Digest a=b"])
+def test_a_digest_challenge_that_cannot_be_met_is_an_error(mock, monkeypatch, challenge):
+    monkeypatch.setenv("KG_SPARQL_USER", "me")
+    mock.answer = lambda _: Answer(401, headers={"WWW-Authenticate": challenge})
+    with pytest.raises(StoreError, match="digest authentication"):
+        ask(mock)
+
+
+def test_virtuoso_s_blank_nodes_and_long_integers_are_read():
+    long = {"type": "typed-literal", "datatype": "http://www.w3.org/2001/XMLSchema#decimal", "value": "12345678901"}
+    bindings = [{"x": {"type": "bnode", "value": f"nodeID://b{n}"}, "y": long} for n in (1, 2, 1)]
+    found = read_results(
+        json.dumps({"head": {"vars": ["x", "y", "z"]}, "results": {"bindings": bindings}}).encode()
+    ).rows
+    assert found[0]["x"] == found[2]["x"] != found[1]["x"]
+    assert (found[0]["y"].datatype.value.endswith("#integer"), found[0]["z"]) == (True, None)
+
+
+def test_the_environment_s_http_proxy_is_used_unless_the_host_is_exempt(mock, monkeypatch):
+    mock.answer = lambda _: rows(1)
+    monkeypatch.setenv("http_proxy", mock.url)
+    monkeypatch.setenv("all_proxy", mock.url.replace("http", "socks5"))
+    ask(mock)
+    monkeypatch.setenv("no_proxy", "")
+    ask(mock)
+    assert [asked.path for asked in mock.asked] == ["/query", f"{mock.url}/query"]
 
 
 def test_retries_are_bounded(mock):

@@ -1,29 +1,42 @@
 """Single requests to a SPARQL server: the SPARQL Protocol through SPARQLWrapper, and the Graph Store Protocol."""
 
-from collections.abc import Collection
+import urllib.request
+from collections.abc import Callable, Collection, Mapping
+from contextvars import ContextVar
 from functools import cached_property
+from typing import cast
 from urllib.parse import urlencode
-from urllib.request import Request
 
+import httpx
 from SPARQLWrapper import INSERT, JSON, POST, SELECT, SPARQLWrapper
 
 from kg.index.remote.address import DEFAULT, Address
 from kg.index.remote.replies import Results, read_results
-from kg.index.remote.transport import Reply, Transport
+from kg.index.remote.transport import Transport
 from kg.rdf.terms import Triple, to_ntriples
 
 _AGENT = "lineage-kg"
+_post: ContextVar[Callable[[str, bytes, Mapping[str, str]], httpx.Response]] = ContextVar("post")
 
 
-class _Requests(SPARQLWrapper):
-    """Only builds requests. SPARQLWrapper would send them through a global opener that follows redirects."""
+class _Handler(urllib.request.BaseHandler):
+    """Opens `lineagekg:URL` through the calling connection's transport, and leaves every other URL alone.
 
-    def build(self, kind: str, text: str) -> Request:
-        # Set directly, since `setQuery` guesses the kind with regular expressions.
-        self.queryType, self.queryString = kind, text
-        self.setMethod(POST)
-        self.setOnlyConneg(True)
-        return self._createRequest()
+    SPARQLWrapper sends by urllib's global opener, which would follow redirects and has no deadline.
+    """
+
+    def lineagekg_open(self, request: urllib.request.Request) -> httpx.Response:
+        return _post.get()(request.full_url.partition(":")[2], cast(bytes, request.data), dict(request.header_items()))
+
+    def install(self) -> None:
+        # The program may have installed an opener of its own, which must stay. urllib has no getter for it.
+        opener = getattr(urllib.request, "_opener", None) or urllib.request.build_opener()
+        if getattr(self, "parent", None) is not opener:
+            opener.add_handler(self)
+            urllib.request.install_opener(opener)
+
+
+_HANDLER = _Handler()
 
 
 class Connection:
@@ -34,10 +47,9 @@ class Connection:
     def query(self, text: str, graph: str) -> tuple[Results, bool]:
         """The results, and whether the server says that they reached its limit on rows."""
         url = self.address.endpoint
-        requests = _Requests(url, returnFormat=JSON, defaultGraph=None if graph == DEFAULT else graph, agent=_AGENT)
-        reply = self._send(requests.build(SELECT, text))
+        reply = self._request(url, SELECT, text, None if graph == DEFAULT else graph)
         try:
-            return read_results(reply.body), "X-SPARQL-MaxRows" in reply.headers
+            return read_results(reply.content), "X-SPARQL-MaxRows" in reply.headers
         except ValueError:
             problem = "sent no whole SPARQL result. It gave up on the query half way, or this is no query endpoint."
             raise self.transport.failure(url, problem) from None
@@ -52,7 +64,7 @@ class Connection:
         return self._write_urls[1] is not None
 
     def update(self, text: str) -> None:
-        self._send(_Requests(self._write_urls[0], agent=_AGENT).build(INSERT, text))
+        self._request(self._write_urls[0], INSERT, text)
 
     def insert(self, triples: Collection[Triple]) -> None:
         """Add triples to the graph: by the Graph Store Protocol where its URL is known."""
@@ -62,10 +74,23 @@ class Connection:
         else:
             url += ("&" if "?" in url else "?") + urlencode({"graph": graph})
             headers = {"Content-Type": "text/turtle", "User-Agent": _AGENT}
-            self._send(Request(url, to_ntriples(triples).encode(), headers))
+            self._send(url, to_ntriples(triples).encode(), headers)
 
-    def _send(self, request: Request) -> Reply:
-        reply, url = self.transport.send(request), request.full_url
+    def _request(self, url: str, kind: str, text: str, graph: str | None = None) -> httpx.Response:
+        client = SPARQLWrapper(f"lineagekg:{url}", returnFormat=JSON, defaultGraph=graph, agent=_AGENT)
+        client.setMethod(POST)
+        client.setOnlyConneg(True)
+        # `setQuery` would guess the kind with regular expressions, which a string in the query can mislead.
+        client.queryType, client.queryString = kind, text
+        _HANDLER.install()
+        previous = _post.set(self._send)
+        try:
+            return cast(httpx.Response, client.query().response)
+        finally:
+            _post.reset(previous)
+
+    def _send(self, url: str, body: bytes, headers: Mapping[str, str]) -> httpx.Response:
+        reply = self.transport.post(url, body, headers)
         # Virtuoso answers 200 with what it has found when its time runs out.
         if reply.headers.get("X-SQL-State", "00000") != "00000":
             said = self.transport.quoted(reply.headers.get("X-SQL-Message", ""), url).partition(" Activity:")[0]

@@ -2,8 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pyoxigraph as ox
@@ -15,6 +13,8 @@ _BOOLEANS = {"1": "true", "0": "false"}
 _TRAILING_ZEROS = re.compile(r"(\.\d*?)0*(?=$|Z|[+-])")
 _UTC = re.compile(r"[+-]00:00$")
 _LONG_WHOLE_NUMBER = re.compile(r"-?\d{10,}")
+_TYPED_LITERAL = re.compile(rb'"type"\s*:\s*"typed-literal"')
+_BLANK_LABEL = re.compile(rb'("type"\s*:\s*"bnode"\s*,\s*"value"\s*:\s*")([^"\\]*)')
 
 
 class Solution(dict[str, Any]):
@@ -30,40 +30,38 @@ class Results(NamedTuple):
 
 def read_results(body: bytes) -> Results:
     """Raises ValueError unless the body is a whole result."""
+    # Virtuoso labels blank nodes `nodeID://b1`, which is no valid label.
+    body = _BLANK_LABEL.sub(lambda match: b"%bb%b" % (match[1], match[2].hex().encode()), body)
+    # Only Virtuoso still uses this type, from a draft of the format.
+    virtuoso = _TYPED_LITERAL.search(body) is not None
     try:
-        document = json.loads(body, strict=False)
-        if isinstance(document.get("boolean"), bool):
-            return Results([], [], document["boolean"])
-        names, rows = document["head"]["vars"], document["results"]["bindings"]
-        if not (isinstance(rows, list) and all(re.fullmatch(r"\w+", name) for name in names)):
-            raise ValueError("no SPARQL result")
-        return Results(names, [Solution({name: _term(value) for name, value in row.items()}) for row in rows])
-    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+        parsed = ox.parse_query_results(body, ox.QueryResultsFormat.JSON)
+        if isinstance(parsed, ox.QueryBoolean):
+            # The parser stops at the boolean, and would not notice if what follows is broken.
+            json.loads(body)
+            return Results([], [], bool(parsed))
+        names = [variable.value for variable in parsed.variables]
+        bound = (zip(names, row, strict=True) for row in parsed)
+        rows = [Solution({name: _canonical(term, virtuoso) for name, term in row if term is not None}) for row in bound]
+        return Results(names, rows)
+    except (SyntaxError, RecursionError) as error:
         raise ValueError("no SPARQL result") from error
 
 
-def _term(value: Mapping[str, str]) -> Any:
-    return _made(value["type"], value["value"], value.get("datatype"), value.get("xml:lang"))
-
-
-@lru_cache(maxsize=20_000)
-def _made(kind: str, text: str, datatype: str | None, language: str | None) -> Any:
-    if kind == "uri":
-        return ox.NamedNode(text)
-    if kind == "bnode":
-        return ox.BlankNode(f"b{text.encode().hex()}")
-    if kind not in ("literal", "typed-literal"):
-        raise ValueError(f"a term of the type {kind}")
-    if language or datatype is None:
-        return ox.Literal(text, language=language or None)
+def _canonical(term: Any, virtuoso: bool) -> Any:
+    if not isinstance(term, ox.Literal):
+        return term
+    text, datatype = term.value, term.datatype.value
     match datatype.removeprefix(_XSD):
         case "boolean":
             text = _BOOLEANS.get(text, text)
         case "dateTime":
             text = _UTC.sub("Z", _TRAILING_ZEROS.sub(lambda match: match[1].rstrip("."), text, count=1))
-        # Virtuoso, the one server that still says typed-literal, stores long integers as decimals.
-        case "decimal" if kind == "typed-literal" and _LONG_WHOLE_NUMBER.fullmatch(text):
+        # Virtuoso stores long integers as decimals.
+        case "decimal" if virtuoso and _LONG_WHOLE_NUMBER.fullmatch(text):
             datatype = f"{_XSD}integer"
         case "int" | "long":
             datatype = f"{_XSD}integer"
+        case _:
+            return term
     return ox.Literal(text, datatype=ox.NamedNode(datatype))

@@ -1,16 +1,17 @@
-"""HTTP to a SPARQL server: authentication, a deadline, bounded retries, and errors that hold no secret."""
+"""HTTP to a SPARQL server, by httpx: credentials, a deadline, bounded retries, and errors that hold no secret."""
 
 import base64
 import math
 import os
 import re
+import ssl
 import time
-from email.message import Message
-from http.client import HTTPException, HTTPResponse, IncompleteRead
-from typing import NamedTuple
-from urllib import request as urllib
-from urllib.error import HTTPError, URLError
+from collections.abc import Iterator, Mapping
+from functools import cache, partial
 from urllib.parse import parse_qsl, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import httpx
 
 from kg.errors import KgError, StoreError
 from kg.index.remote.address import shown
@@ -19,14 +20,30 @@ PAUSES = (0.25, 1.0, 2.0)
 """Seconds before each retry. Every request that is sent can safely arrive twice."""
 _TIMEOUT = 120.0
 _LONGEST_PAUSE = 30
-_PASSING = (429, 502, 503, 504)
+_TEMPORARY = (429, 502, 503, 504)
+_BAD_CHALLENGE = (KeyError, ValueError, NotImplementedError, httpx.ProtocolError)
+"""What httpx raises for a digest challenge that it cannot meet."""
 _VIRTUOSO_DEADLOCK = b"Virtuoso 40001"
 
 
-class Reply(NamedTuple):
-    status: int
-    headers: Message
-    body: bytes
+# The system's certificates, which include an organisation's own, in place of the bundle that httpx would use.
+_certificates = cache(ssl.create_default_context)
+
+
+class _Timed(httpx.SyncByteStream):
+    """A body with a deadline. httpx limits only each read, so a server that trickles could go on for ever."""
+
+    def __init__(self, body: httpx.SyncByteStream, deadline: float) -> None:
+        self._body, self._deadline = body, deadline
+
+    def __iter__(self) -> Iterator[bytes]:
+        for piece in self._body:
+            if time.monotonic() > self._deadline:
+                raise httpx.ReadTimeout("the deadline has passed")
+            yield piece
+
+    def close(self) -> None:
+        self._body.close()
 
 
 class Transport:
@@ -38,15 +55,11 @@ class Transport:
         self._token = self._token.strip()
         if not re.fullmatch(r"[!-~]*", self._token) or not (self._user + self._password).isprintable():
             raise KgError("KG_SPARQL_TOKEN, KG_SPARQL_USER or KG_SPARQL_PASSWORD has a character that HTTP forbids")
-        self._basic = base64.b64encode(f"{self._user}:{self._password}".encode()).decode()
-        self._unasked = os.environ.get("KG_SPARQL_AUTH", "").lower() == "basic"
-        self._challenges: dict[str, str] = {}
-        self._passwords = urllib.HTTPPasswordMgrWithDefaultRealm()
-        self._digest = urllib.HTTPDigestAuthHandler(self._passwords)
-        # No handler for redirects: one would turn a POST into a GET, or take credentials elsewhere.
-        self._opener = urllib.OpenerDirector()
-        for handler in (urllib.ProxyHandler(), urllib.HTTPHandler(), urllib.HTTPSHandler()):
-            self._opener.add_handler(handler)
+        self._basic = httpx.BasicAuth(self._user, self._password)
+        unasked = self._user and not self._token and os.environ.get("KG_SPARQL_AUTH", "").lower() == "basic"
+        self._unasked = self._basic if unasked else None
+        self._asked_for: dict[str, httpx.Auth] = {}
+        """The authentication that each host has asked for."""
         self.server = ""
         """What the server last called itself."""
 
@@ -54,24 +67,25 @@ class Transport:
     def signed_in(self) -> bool:
         return bool(self._user or self._token)
 
-    def send(self, request: urllib.Request) -> Reply:
+    def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> httpx.Response:
         """A whole, successful reply. Anything else raises StoreError."""
-        url, pauses = request.full_url, list(PAUSES)
+        pauses = list(PAUSES)
         while True:
             asked = 0
             try:
-                reply = self._authenticated(request)
-            except (OSError, HTTPException, UnicodeError) as error:
-                cause = error.reason if isinstance(error, URLError) else error
-                if isinstance(cause, TimeoutError):
-                    late = f"gave no whole reply within {self._timeout:g} s. KG_SPARQL_TIMEOUT allows longer."
-                    raise self.failure(url, late) from None
-                if not pauses or not isinstance(cause, ConnectionError | IncompleteRead):
-                    raise self.failure(url, _broken(cause)) from None
+                reply = self._authenticated(url, body, headers)
+            except httpx.TimeoutException:
+                late = f"gave no whole reply within {self._timeout:g} s. KG_SPARQL_TIMEOUT allows longer."
+                raise self.failure(url, late) from None
+            except (httpx.HTTPError, httpx.InvalidURL, *_BAD_CHALLENGE) as error:
+                problem, may_pass = _diagnose(error)
+                if not (pauses and may_pass):
+                    raise self.failure(url, problem) from None
             else:
-                if reply.status in (200, 201, 204):
+                self.server = reply.headers.get("Server", "")
+                if reply.status_code in (200, 201, 204):
                     return reply
-                if not pauses or not (reply.status in _PASSING or reply.body.startswith(_VIRTUOSO_DEADLOCK)):
+                if not pauses or not (reply.status_code in _TEMPORARY or reply.content.startswith(_VIRTUOSO_DEADLOCK)):
                     raise self.failure(url, self._refusal(reply, url))
                 after = reply.headers.get("Retry-After", "")
                 asked = min(int(after), _LONGEST_PAUSE) if re.fullmatch(r"[0-9]{1,9}", after) else 0
@@ -81,73 +95,81 @@ class Transport:
         return StoreError(f"the server at {shown(url)} {problem}")
 
     def quoted(self, text: str, url: str) -> str:
-        """The first line of what a server said. It may repeat what it was sent."""
+        """The first line of a server's message, without the secrets that it may have echoed."""
         query = urlsplit(url).query
         keys = [value for name, value in parse_qsl(query) if name not in ("graph", "default-graph-uri")]
-        for secret in (self._token, self._user and self._basic, self._password, query, *keys):
+        basic = base64.b64encode(f"{self._user}:{self._password}".encode()).decode()
+        for secret in (self._token, self._user and basic, self._password, query, *keys):
             text = text.replace(secret, "***") if secret else text
         text = re.sub(r"</?(!doctype|html|head|title|body|h\d|p|hr|br|pre|center)\b[^>]*>", " ", text, flags=re.I)
         return " ".join(text.strip().partition("\n")[0].split())[:300]
 
-    def _authenticated(self, request: urllib.Request) -> Reply:
-        reply = self._exchange(request)
-        if reply.status == 401 and self._user and not self._token:
-            offers = reply.headers.get_all("WWW-Authenticate", [])
-            found = [m[0] for name in ("digest ", "basic") for o in offers if (m := re.search(f"(?i){name}.*", o))]
-            if found:
-                self._challenges[request.host] = found[0]
-                return self._exchange(request)
-        return reply
+    def _authenticated(self, url: str, body: bytes, headers: Mapping[str, str]) -> httpx.Response:
+        """Credentials go only to a host that has asked for them, by digest if it offers that."""
+        host = urlsplit(url).netloc
+        reply = self._exchange(url, body, headers, self._asked_for.get(host, self._unasked))
+        if reply.status_code != 401 or self._token or not self._user:
+            return reply
+        offers = [offer.lower() for offer in reply.headers.get_list("WWW-Authenticate")]
+        if any(offer.startswith("digest ") for offer in offers):
+            self._asked_for[host] = httpx.DigestAuth(self._user, self._password)
+        elif any("basic" in offer for offer in offers):
+            self._asked_for[host] = self._basic
+        return self._exchange(url, body, headers, self._asked_for[host]) if host in self._asked_for else reply
 
-    def _authorization(self, request: urllib.Request) -> str | None:
-        if self._token:
-            return f"Bearer {self._token}"
-        scheme, _, rest = self._challenges.get(request.host, "").partition(" ")
-        if scheme.lower() != "digest":
-            return f"Basic {self._basic}" if self._user and (scheme or self._unasked) else None
-        self._passwords.add_password(None, request.full_url, self._user, self._password)
-        try:
-            challenge = urllib.parse_keqv_list([item for item in urllib.parse_http_list(rest) if "=" in item])
-            return f"Digest {self._digest.get_authorization(request, challenge)}"
-        except (ValueError, IndexError, URLError):
-            raise self.failure(request.full_url, "asks for a digest authentication other than MD5 or SHA-1") from None
+    def _exchange(self, url: str, body: bytes, headers: Mapping[str, str], auth: httpx.Auth | None) -> httpx.Response:
+        bearer = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        with httpx.Client(
+            headers={"Accept-Encoding": "identity", **bearer},
+            verify=_certificates(),
+            proxy=_proxy(url),
+            trust_env=False,
+            timeout=self._timeout,
+            # A redirect would turn a POST into a GET, or take credentials elsewhere.
+            follow_redirects=False,
+            event_hooks={"response": [partial(_limit_time, time.monotonic() + self._timeout)]},
+        ) as client:
+            return client.send(client.build_request("POST", url, content=body, headers=headers), auth=auth)
 
-    def _exchange(self, request: urllib.Request) -> Reply:
-        if authorization := self._authorization(request):
-            request.add_unredirected_header("Authorization", authorization)
-        deadline = time.monotonic() + self._timeout
-        response: HTTPResponse
-        with self._opener.open(request, timeout=self._timeout) as response:
-            pieces = []
-            # The socket's timeout alone would let a server that trickles go on for ever.
-            while piece := response.read1(1 << 20):
-                pieces.append(piece)
-                if time.monotonic() > deadline:
-                    raise TimeoutError
-            if response.length:
-                raise IncompleteRead(b"", response.length)
-            self.server = response.headers.get("Server", "")
-            return Reply(response.status, response.headers, b"".join(pieces))
-
-    def _refusal(self, reply: Reply, url: str) -> str:
-        if 300 <= reply.status < 400:
-            return f"redirects (HTTP {reply.status}), and no redirect is followed. Give the final URL."
-        if reply.status in (401, 403):
+    def _refusal(self, reply: httpx.Response, url: str) -> str:
+        if 300 <= reply.status_code < 400:
+            return f"redirects (HTTP {reply.status_code}), and no redirect is followed. Give the final URL."
+        if reply.status_code in (401, 403):
             advice = "Check" if self.signed_in else "Set"
             return (
-                f"refused access (HTTP {reply.status}). "
+                f"refused access (HTTP {reply.status_code}). "
                 f"{advice} KG_SPARQL_USER and KG_SPARQL_PASSWORD, or KG_SPARQL_TOKEN, in the environment."
             )
-        said = self.quoted(reply.body[:20_000].decode(errors="replace"), url)
-        return f"answered HTTP {reply.status}{': ' if said else ''}{said}"
+        said = self.quoted(reply.content[:20_000].decode(errors="replace"), url)
+        return f"answered HTTP {reply.status_code}{': ' if said else ''}{said}"
 
 
-def _broken(cause: object) -> str:
-    if isinstance(cause, IncompleteRead):
-        return "broke off its reply"
-    if isinstance(cause, OSError) and not isinstance(cause, HTTPError):
-        return f"cannot be reached: {cause.strerror or 'it closed the connection'}"
-    return "cannot be reached, or does not speak HTTP"
+def _proxy(url: str) -> str | None:
+    """httpx's own reading of the environment fails on a SOCKS `all_proxy`, even for a host that needs no proxy."""
+    parts = urlsplit(url)
+    proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+    if proxy and "://" in proxy and not proxy.lower().startswith(("http://", "https://")):
+        raise StoreError(f"{parts.scheme}_proxy must name an HTTP proxy, or no_proxy must list {parts.hostname}")
+    return proxy and (proxy if "://" in proxy else f"http://{proxy}")
+
+
+def _limit_time(deadline: float, reply: httpx.Response) -> None:
+    assert isinstance(reply.stream, httpx.SyncByteStream)
+    reply.stream = _Timed(reply.stream, deadline)
+
+
+def _diagnose(error: BaseException) -> tuple[str, bool]:
+    """What went wrong, and whether a retry may help. httpx's own message can quote the request, so it is not used."""
+    if isinstance(error, httpx.RemoteProtocolError):
+        return "broke off its reply, or does not speak HTTP", True
+    if type(error) in _BAD_CHALLENGE:
+        return "asks for a kind of digest authentication that is not supported", False
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if not isinstance(cause, OSError):
+        return "cannot be reached, or does not speak HTTP", False
+    return f"cannot be reached: {cause.strerror or 'it closed the connection'}", isinstance(cause, ConnectionError)
 
 
 def _seconds(timeout: float | None) -> float:
