@@ -27,10 +27,7 @@ def ingest(
     """Read files, folders, .gz files, or - for standard input. The format is told by content."""
     with progress_bar() as progress:
         result = workspace.ingest(paths, dry_run=dry_run, strict=strict, namespace=namespace, progress=progress)
-    report(result, as_json, dry_run=dry_run)
 
-
-def report(result: Ingestion, as_json: bool, *, dry_run: bool = False) -> None:
     def lines(result: Ingestion) -> Iterator[str]:
         counts = f"{result.accepted} accepted, {counted(result.duplicates, 'duplicate')}, {result.rejected} rejected"
         skipped = f"; {counted(len(result.skipped), 'file')} of no known kind skipped" if result.skipped else ""

@@ -68,7 +68,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
 
 
 def section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    """Nothing at all if there are no rows."""
+    """A titled table, or nothing if there are no rows."""
     if lines := list(table(header, rows, "  ")):
         yield from ("", click.style(title, bold=True), *lines)
 

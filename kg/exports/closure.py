@@ -80,7 +80,7 @@ def _closure(data: Iterable[Triple], axioms: Iterable[Triple]) -> Iterator[Tripl
 
 
 def _literal(text: str) -> rdflib.Literal:
-    """As it is written: rdflib would respell it."""
+    """Keeps a literal's lexical form, which rdflib would normalise."""
     [quad] = ox.parse(f"{TYPE} {TYPE} {text} .", ox.RdfFormat.N_TRIPLES)
     value: Any = quad.object
     datatype = value.datatype.value if text[-1] == ">" else None

@@ -49,7 +49,7 @@ _RUNS_AT_A_TIME = 50
 
 
 def events(store: Queryable, note: Callable[[str], None]) -> Iterator[str]:
-    """Run after run, by their start. `note` is told what has no place in an event."""
+    """The events of each run, in order of start. `note` is called with what events cannot express."""
     rows = querylib.select(store, "exports/runs")
     order = sorted_on_disk(f"{row['started'].value if row['started'] else ''} {row['run'].value}" for row in rows)
     written = untimed = 0

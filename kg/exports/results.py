@@ -1,6 +1,7 @@
 """A query's result as CSV, or in the W3C's TSV and XML formats. JSON is the result's own form."""
 
 import re
+from collections import UserString
 from typing import Any
 from xml.sax.saxutils import escape, quoteattr
 
@@ -16,7 +17,7 @@ _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def csv(result: QueryResult) -> str:
-    """As the W3C has it, except that text which a spreadsheet would run gets an apostrophe."""
+    """The W3C format, except that text which a spreadsheet would run as a formula gets an apostrophe."""
     if result.boolean is not None:
         return to_csv(["boolean"], [[result.boolean]])
     variables, rows = result.table
@@ -25,18 +26,9 @@ def csv(result: QueryResult) -> str:
 
 def _cell(value: Any) -> object:
     if isinstance(value, ox.Literal) and value.datatype.value in _NUMBERS and re.fullmatch(r"-[0-9.]+", value.value):
-        return _Number(value.value)
+        # Only a str is escaped, and a negative number must get no apostrophe.
+        return UserString(value.value)
     return str(value) if isinstance(value, ox.BlankNode) else value and value.value
-
-
-class _Number:
-    """Not text, so that a negative number gets no apostrophe."""
-
-    def __init__(self, digits: str) -> None:
-        self._digits = digits
-
-    def __str__(self) -> str:
-        return self._digits
 
 
 def tsv(result: QueryResult) -> str:

@@ -1,1 +1,1 @@
-"""The gate: SHACL shapes, compiled to SPARQL, held against writes, stores and files."""
+"""The gate: SHACL shapes, compiled to SPARQL, checked against writes, stores and files."""

@@ -21,7 +21,7 @@ WELL_FORMED = Origin(
     explanation="",
 )
 
-# The first form whose properties a node has all of gives its label.
+# A node's label comes from the first of these templates for which it has every property.
 _FORMS = (
     "{source} -> {target}",
     "{expectedSource} -> {expectedTarget}",
@@ -62,7 +62,7 @@ def message_of(outcome: Outcome) -> str:
 
 
 def ill_formed_literals(triples: Iterable[Triple]) -> Iterator[Outcome]:
-    """These are sought in the text, since a store turns "300"^^xsd:byte into a sound integer."""
+    """Literals are checked as written, since the index turns "300"^^xsd:byte into a sound integer."""
     sound: set[str] = set()
     for s, p, o in triples:
         if o[0] != '"' or o in sound:

@@ -20,7 +20,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 
 def turtle(validation: Validation) -> str:
-    """As SHACL defines it, so here any result at all counts against `sh:conforms`."""
+    """The standard SHACL report. In it even a warning makes `sh:conforms` false, as the standard demands."""
     prefixes = {"sh": SH, **{name: PREFIXES[name] for name in ("lin", "owl", "prov", "rdfs")}}
     profile = validation.profile
     statements = [

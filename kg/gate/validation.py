@@ -28,6 +28,6 @@ class Validation(Result):
     team_shapes: tuple[str, ...] = ()
     """The digests of the shapes that were enforced beside the profile's."""
     rules: tuple[str, ...] = field(default=(), metadata=HIDDEN)
-    """All that were applied, whether they found anything or not."""
+    """Every rule that was applied, whether it found anything or not."""
     results: tuple[Outcome, ...] = field(default=(), metadata=HIDDEN, repr=False)
     """The findings in SHACL's terms, with one result for each constraint and value."""

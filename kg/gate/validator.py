@@ -1,4 +1,4 @@
-"""The gate's front door: the profile's shapes and a team's, held against writes, stores and files."""
+"""The gate's front door: the profile's shapes and a team's, checked against writes, stores and files."""
 
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence, Set
@@ -35,7 +35,7 @@ class Validator:
         self._engine = Engine(*layers, compiled=engine == "sparql")
 
     def check_write(self, store: Queryable, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
-        """What the change brings about in a store that has no violation. The store is not written.
+        """The findings that a change would cause in an index with no violation. Nothing is written.
 
         A warning that stood before is not repeated.
         """
@@ -58,7 +58,7 @@ class Validator:
         return list(to_findings(ill_formed + outcomes, after))
 
     def lifted(self, store: Queryable, warnings: Collection[Finding]) -> set[Finding]:
-        """Those of the gate's warnings on earlier writes that no longer hold."""
+        """Which of these warnings from earlier writes no longer apply."""
         outcomes = self._engine.on_nodes(store, {f"<{warning.focus}>" for warning in warnings})
         now = self.validate_store(store).findings if outcomes is None else to_findings(outcomes, StoredGraph(store))
         standing = {(finding.message, finding.focus) for finding in now}

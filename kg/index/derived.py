@@ -30,7 +30,7 @@ class Delta:
 
 
 def with_derived(store: Queryable, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
-    """A change to the records' triples, with all that follows from it. The store is as before the change."""
+    """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
     opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]

@@ -59,7 +59,7 @@ class EmbeddedIndex:
         return cast(ox.QueryTriples, self.oxigraph.query(query))
 
     def position(self) -> str | None:
-        """The mark that the last write left."""
+        """The journal position that the last write recorded."""
         for quad in self.oxigraph.quads_for_pattern(None, None, None, ox.NamedNode(_POSITION)):
             return cast(ox.Literal, quad.object).value
         return None
@@ -79,7 +79,7 @@ class EmbeddedIndex:
         self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
 
     def digest(self) -> bytes:
-        """Of the triples, in the order of their keys. Equal digests mean equal graphs."""
+        """A hash of all triples in Oxigraph's key order. Equal digests mean equal graphs."""
         hashed = _Hashed()
         self.oxigraph.dump(cast(IO[bytes], hashed), ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph())
         return hashed.sha256.digest()

@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
@@ -38,7 +39,7 @@ def position_in(log: Log, text: str | None) -> Position | None:
 
 
 def is_stamped(index: Queryable) -> bool:
-    """Whether it names the profile of this release."""
+    """Whether the index names this release's profile."""
     return set(querylib.triples(index, [STAMP])) == set(stamp())
 
 
@@ -57,7 +58,7 @@ def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedIndex:
                 index.apply(stamp(), list(querylib.triples(index, [STAMP])), mark(log.head))
             return index
     except (OSError, RuntimeError):
-        # Oxigraph raises these for a missing or damaged folder. If the disk is at fault, so will the rebuild.
+        # Oxigraph raises these for a missing or damaged folder. A disk fault will fail the rebuild too.
         pass
     if index is not None:
         index.close()
@@ -65,7 +66,7 @@ def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedIndex:
 
 
 def catch_up(index: Index, log: Log) -> bool:
-    """False if only a rebuild can do it."""
+    """Apply the commits that the index lacks. Returns False if it must be rebuilt instead."""
     marked = index.position()
     position = position_in(log, marked)
     if position is None or mark(position) != marked:
@@ -81,9 +82,9 @@ def catch_up(index: Index, log: Log) -> bool:
 
 
 def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
-    """Several times quicker than `apply`, and no transaction.
+    """Apply a change several times faster than `apply`, but outside a transaction.
 
-    Catching up after a crash repeats it without harm, but for the hops' counts. They change together with the position.
+    After a crash the load is repeated. That would count hops twice, so their counts are committed with the position.
     """
     counted = {triple for triple in delta.added if triple[1] in _COUNTS}
     index.bulk_load(to_ntriples(delta.added - counted))
@@ -111,8 +112,6 @@ def fill(index: EmbeddedIndex, log: Log, seq: int) -> EmbeddedIndex:
 @contextmanager
 def temporary(records: Iterable[str]) -> Iterator[EmbeddedIndex]:
     """An index of some records, each in N-Triples. It is on disk, since it may be large."""
-    from tempfile import TemporaryDirectory
-
     with (
         TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True) as folder,
         closing(EmbeddedIndex(Path(folder))) as index,

@@ -12,6 +12,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 from kg import resources
+from kg.index.sorting import sorted_on_disk
 from kg.model.references import Endpoint
 from kg.rdf.decoding import Decoder
 from kg.rdf.encoding import property_term
@@ -56,7 +57,7 @@ def select(store: Queryable, name: str, /, **iris: Collection[str]) -> Iterator[
 
 
 def select_terms(store: Queryable, name: str, /, **terms: Collection[str]) -> Iterator[Row]:
-    """The same, for any terms in N-Triples syntax."""
+    """Like `select`, for any terms in N-Triples syntax."""
     if not terms:
         yield from store.select(text(name))
         return
@@ -72,9 +73,7 @@ def parts(items: Iterable[T], size: int = _TERMS_PER_QUERY) -> Iterator[list[T]]
 
 
 def subjects(store: Queryable) -> Iterator[str]:
-    """The IRI of every subject, in order, in memory that does not follow their number."""
-    from kg.index.sorting import sorted_on_disk
-
+    """The IRI of every subject, sorted on disk so that memory use stays constant."""
     return sorted_on_disk(row["subject"].value for row in select(store, "exports/subjects"))
 
 

@@ -8,7 +8,7 @@ from kg.errors import StoreError
 
 
 def sorted_on_disk(items: Iterable[str]) -> Iterator[str]:
-    """Each once, in the order of `sorted`. SQLite spills to a temporary file that it removes itself."""
+    """The distinct items, sorted. SQLite spills to a temporary file that it removes itself."""
     try:
         with closing(sqlite3.connect("", check_same_thread=False)) as db:
             db.execute("CREATE TABLE items (item TEXT)")

@@ -12,7 +12,7 @@ from kg.model.documents import Document
 class Family:
     keys: frozenset[str]
     documents: tuple[Document, ...]
-    """In order of digest, so that nothing derived from them can depend on their arrival."""
+    """Sorted by digest, so that nothing derived from them depends on their order of arrival."""
     context: tuple[Document, ...]
     """The documents of other families that offer a resource that this one reads."""
 
@@ -78,7 +78,7 @@ class Documents:
         self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", _key_rows(document))
 
     def families(self, keys: Iterable[str]) -> Iterator[Family]:
-        """The families that these keys belong to, each once. A key that no document has is an empty one."""
+        """The families that these keys belong to, each once. An unknown key gives an empty family."""
         done: set[str] = set()
         for start in keys:
             if start not in done:

@@ -8,12 +8,13 @@ import json
 import os
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from kg.errors import StoreError
+from kg.journal.database import prepare
 from kg.journal.documents import thaw
 from kg.journal.log import dump
 from kg.model.documents import Document
@@ -21,8 +22,6 @@ from kg.model.findings import Finding, Severity
 from kg.model.times import format_time, now, parse_time
 
 INBOX = "inbox.sqlite"
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"LnKI")
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS waiting (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL, received_at TEXT NOT NULL, content TEXT NOT NULL
@@ -31,7 +30,7 @@ CREATE TABLE IF NOT EXISTS refused (
     digest TEXT PRIMARY KEY, received_at TEXT NOT NULL, content TEXT NOT NULL, findings TEXT NOT NULL
 );
 """
-# One statement, since the thread that writes must win back the GIL from the busy receiver after each.
+# This is one statement, because after each statement the writing thread must win the GIL back from the receiver.
 _ADD = """
 INSERT INTO waiting SELECT NULL, key, ?, value FROM json_each(?) AS sent
 WHERE coalesce((SELECT max(seq) FROM waiting) - (SELECT min(seq) FROM waiting) + 1, 0) < ?
@@ -57,26 +56,7 @@ class Inbox:
         frozen = not os.access(folder, os.W_OK) and not path.with_name(f"{INBOX}-wal").exists()
         address = path.as_uri() + ("?immutable=1" if frozen else "")
         self._db = sqlite3.connect(address, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
-        try:
-            self._prepare(path)
-        except BaseException:
-            self._db.close()
-            raise
-
-    def _prepare(self, path: Path) -> None:
-        marks = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
-        application, version, tables = self._db.execute(marks).fetchone()
-        if not tables:
-            stamp = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-            self._db.executescript(f"PRAGMA journal_mode = WAL; BEGIN IMMEDIATE; {_SCHEMA} {stamp} COMMIT;")
-        elif application != _APPLICATION_ID:
-            raise StoreError(f"{path} is not a lineage-kg inbox")
-        elif version > FORMAT_VERSION:
-            raise StoreError(
-                f"{path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
-                "Upgrade lineage-kg. The store was not touched."
-            )
-        self._db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
+        prepare(self._db, path, "inbox", _SCHEMA, "PRAGMA journal_mode = WAL;")
 
     def close(self) -> None:
         self._db.close()
@@ -84,15 +64,11 @@ class Inbox:
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         self._db.execute("BEGIN IMMEDIATE")
-        try:
+        with self._db:
             yield
-            self._db.execute("COMMIT")
-        finally:
-            if self._db.in_transaction:
-                self._db.execute("ROLLBACK")
 
     def add(self, frozen: dict[str, str], backlog: int) -> bool:
-        """Frozen documents, by digest. They are on disk when this returns True, and not taken if so many wait."""
+        """Store serialised documents, keyed by digest. Returns False, and stores none, if `backlog` events wait."""
         values = (format_time(now()), json.dumps(frozen, ensure_ascii=False), backlog)
         return self._db.execute(_ADD, values).rowcount > 0
 
@@ -103,7 +79,7 @@ class Inbox:
         return range(0) if first is None else range(first, last + 1)
 
     def oldest(self, through: int, size: int) -> list[Waiting]:
-        """The first that wait, up to a number, and until their content reaches a size."""
+        """The oldest events numbered up to `through`, stopping once their content reaches `size` characters."""
         found = []
         rows = self._db.execute("SELECT seq, digest, content FROM waiting WHERE seq <= ? ORDER BY seq", (through,))
         for seq, digest, content in rows:
@@ -114,7 +90,7 @@ class Inbox:
         return found
 
     def settle(self, group: Sequence[Waiting], refused: Mapping[str, Sequence[Finding]]) -> None:
-        """Let go of a group. `refused` has the findings, by digest, of those that the log did not take."""
+        """Remove a group from the queue. `refused` maps the digests that the log did not take to their findings."""
         keep = "INSERT OR REPLACE INTO refused SELECT digest, received_at, content, ? FROM waiting WHERE seq = ?"
         with self._transaction():
             for seq, document in group:
@@ -126,7 +102,7 @@ class Inbox:
         self._wipe()
 
     def _wipe(self) -> None:
-        """Deleted content stays in the write-ahead log until that is cut, and would outlive a tombstone there."""
+        """Truncate the write-ahead log, where deleted content would otherwise outlive a tombstone."""
         self._db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def count_refused(self) -> int:
@@ -140,7 +116,7 @@ class Inbox:
         ]
 
     def requeue(self, digests: Iterable[str]) -> None:
-        """Have refused events wait again. They stay listed as refused until they land."""
+        """Queue refused events again. They stay listed as refused until they land."""
         query = "INSERT INTO waiting SELECT NULL, digest, received_at, content FROM refused WHERE digest = ?"
         with self._transaction():
             self._db.executemany(query, ((digest,) for digest in digests))
@@ -159,10 +135,7 @@ def _finding(fields: dict[str, str]) -> Finding:
 @contextmanager
 def opened(folder: Path) -> Iterator[Inbox]:
     try:
-        inbox = Inbox(folder)
-        try:
+        with closing(Inbox(folder)) as inbox:
             yield inbox
-        finally:
-            inbox.close()
     except sqlite3.Error as error:
         raise StoreError(f"the received events in {folder / INBOX} cannot be used: {error}") from error

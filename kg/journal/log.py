@@ -10,11 +10,10 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from kg.errors import StoreError
+from kg.journal.database import prepare
 from kg.model.times import format_time, now, parse_time
 
-FORMAT_VERSION = 1
-_APPLICATION_ID = int.from_bytes(b"LnKG")
+_SCHEMA = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
 
 
 class Action(StrEnum):
@@ -32,6 +31,7 @@ class Action(StrEnum):
     ERASE = "erase"
     """Names an earlier entry whose content is gone."""
     BLOCK = "bar"
+    """Names an edge or alias that an agent ended, so that it is never derived again."""
     SHAPES = "shapes"
     """Holds a team's shapes under a name. Empty content removes them."""
 
@@ -60,29 +60,9 @@ class Log:
     def __init__(self, path: Path | None = None) -> None:
         """Open a journal, creating it if the file is new. Without a path it lives in memory."""
         self.db = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
-        try:
-            self._prepare(path)
-        except BaseException:
-            self.db.close()
-            raise
+        prepare(self.db, path, "journal", _SCHEMA)
+        self.db.execute("PRAGMA cache_size = -65536")
         self.head = self._read_head()
-
-    def _prepare(self, path: Path | None) -> None:
-        [application] = self.db.execute("PRAGMA application_id").fetchone()
-        [version] = self.db.execute("PRAGMA user_version").fetchone()
-        if not self.db.execute("SELECT 1 FROM sqlite_master").fetchone():
-            schema = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
-            marks = f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT_VERSION};"
-            self.db.executescript(f"BEGIN IMMEDIATE; {schema} {marks} COMMIT;")
-        elif application != _APPLICATION_ID:
-            raise StoreError(f"{path} is not a lineage-kg journal")
-        elif version > FORMAT_VERSION:
-            raise StoreError(
-                f"{path} has format {version}, and this release reads up to format {FORMAT_VERSION}. "
-                "Upgrade lineage-kg. The store was not touched."
-            )
-        # Erased content must not linger in free pages.
-        self.db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON; PRAGMA cache_size = -65536")
 
     def _read_head(self) -> Position:
         row = self.db.execute("SELECT seq, chain FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
@@ -114,7 +94,7 @@ class Log:
 
     @contextmanager
     def transaction(self) -> Iterator[datetime]:
-        """Gives the knowledge time. All that is appended is undone, unless `commit` is called."""
+        """Yields the commit's knowledge time. Appended entries are rolled back unless `commit` is called."""
         # Keys are digests, so a large commit touches pages all over the tables' indexes.
         self.db.execute("PRAGMA cache_size = -262144")
         self.db.execute("BEGIN IMMEDIATE")

@@ -1,4 +1,8 @@
-"""The records in the journal. The graph at any entry is the merge of the records that were live then."""
+"""The records in the journal. The graph at any entry is the merge of the records that were live then.
+
+A record stays live while a family of documents vouches for it. On disk, the table `claims` says which family vouches
+for which record, and the table `barred` lists the blocked edges.
+"""
 
 import hashlib
 from collections.abc import Collection, Iterable, Iterator
@@ -48,7 +52,7 @@ class Records:
         return self._add(iri, content, recorded_at)
 
     def backdate(self, iri: str, recorded_at: str) -> list[int]:
-        """Another store recorded it at this time. If that is earlier it stands, by an entry that holds nothing else."""
+        """Adopt another store's knowledge time for a record if it is earlier. The new entry holds only that time."""
         times = [value for stored in self.live(iri) for _, name, value in stored.triples if name == RECORDED_AT]
         if min(map(knowledge_time, times)) <= knowledge_time(recorded_at):
             return []
@@ -69,7 +73,7 @@ class Records:
         self.release_record(record.seq)
 
     def release(self, families: Iterable[str]) -> set[int]:
-        """Drop the claims made under these names, and give the records that they were on."""
+        """Have these families stop vouching for their records, and return those records' entries."""
         query = "DELETE FROM claims WHERE family = ? RETURNING record"
         return {seq for name in families for (seq,) in self._db.execute(query, (name,)).fetchall()}
 
@@ -109,7 +113,7 @@ class Records:
             self._log.erase(seq)
 
     def graph_at(self, seq: int) -> Iterator[str]:
-        """The N-Triples of each record that was live at an entry. One erased since then is its tombstone."""
+        """The N-Triples of each record that was live at an entry. A record erased since gives its tombstone."""
         query = f"""SELECT iri, content FROM records INDEXED BY records_by_iri JOIN entries ON seq = added
             WHERE {_LIVE_AT} ORDER BY iri"""
         for iri, rows in groupby(self._db.execute(query, {"seq": seq}), key=lambda row: row[0]):

@@ -1,4 +1,4 @@
-"""Checks the chain, entry by entry, and the tables that lead into it. Memory does not follow the journal's size."""
+"""Checks the hash chain and the look-up tables that index it, in constant memory."""
 
 import hashlib
 from collections.abc import Iterator
@@ -33,7 +33,7 @@ def faults(log: Log) -> Iterator[tuple[int, str]]:
     """Each entry that is not as it was written, with what is wrong."""
     erased = {name for _, name, _ in log.entries(Action.ERASE)}
     previous, expected, last = b"", 1, Action.COMMIT.value
-    # As bytes, since a changed entry need not be text any more.
+    # Entries are read as bytes, since a damaged one may not be valid text.
     columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("action", "name", "digest", "chain", "content"))
     for seq, action, name, digest, chain, content in log.db.execute(f"SELECT seq, {columns} FROM entries ORDER BY seq"):
         last, name = action.decode(errors="replace"), name.decode(errors="replace")

@@ -58,7 +58,7 @@ class Box:
 
 @dataclass(frozen=True)
 class Arrow:
-    """It points the way that data flows. Edges of different kinds never share one, so none borrows another's look."""
+    """An arrow in the direction of data flow. Edges of different kinds never share an arrow."""
 
     tail: str
     head: str
@@ -80,7 +80,7 @@ def kind_of(edge: Edge) -> ArrowKind:
 
 
 def sketch(trace: Trace, limit: int | None = None) -> Picture:
-    """With a limit, only so many arrows, the nearest first. Each place where more would follow says so."""
+    """Draw at most `limit` arrows, the nearest first, and mark each place where more were left out."""
     depths = {trace.start: 0} | {node.ref: node.depth for node in trace.nodes}
     parallel: dict[tuple[Ref, Ref, ArrowKind], list[TracedEdge]] = defaultdict(list)
     for link in sorted(trace.links, key=lambda link: depths[link.near]):

@@ -48,7 +48,7 @@ class Origin:
     """As Turtle."""
     messages: tuple[str, ...]
     explanation: str
-    """Stands in where the shape has no message."""
+    """The message to use if the shape has none."""
     constraint: str | None = None
 
 
@@ -69,7 +69,7 @@ class Check:
     focus: Formula
     """Which nodes are checked."""
     fault: Formula
-    """What is wrong with a value of `each`, or else with the focus node."""
+    """The failing condition: on each value of the path `each`, or on the focus node if there is no path."""
     each: Path | None = None
 
     @cached_property

@@ -60,7 +60,7 @@ def unknown_terms(shapes: ShapesGraph) -> list[str]:
 
 
 def origin(shapes: ShapesGraph, line: list[str], component: str, words: str, constraint: str | None) -> Origin:
-    """`line` is the shape, then those that hold it."""
+    """`line` lists the shape, followed by the shapes that contain it."""
     shape = line[0]
     path = shapes.one(shape, sh("path"))
     messages = (constraint and shapes.all(constraint, sh("message"))) or shapes.all(shape, sh("message"))

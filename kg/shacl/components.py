@@ -1,4 +1,4 @@
-"""The constraint components of SHACL Core, each as what is wrong when it fails."""
+"""The constraint components of SHACL Core, each compiled to the condition under which it fails."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -69,7 +69,7 @@ class Constraint(NamedTuple):
     value: str
     fault: Formula
     each: Path | None
-    """Where the fault is one of a value: the path to it."""
+    """The path to the failing value, if the constraint is about values."""
 
 
 def component_of(parameter: str) -> str:

@@ -79,7 +79,7 @@ def _full_query(shapes: ShapesGraph, owner: str, written: str, path: Path | None
 
 
 def _refuse(shapes: ShapesGraph, owner: str, query: str, *keywords: str) -> None:
-    """Let the parser tell keywords from names and text: misspelt, only a keyword breaks the query."""
+    """Refuse a query that uses these keywords. Misspelling a word breaks the parse only where it is a keyword."""
     misspelt = re.sub("|".join(keywords), lambda match: f"{match[0][:-1]}q{match[0][-1]}", query, flags=re.I)
     try:
         ox.Store().query(misspelt)
@@ -105,7 +105,7 @@ def _projections_keep_this(words: list[str]) -> Iterator[bool]:
 
 
 def _group_starts(tokens: list[Token]) -> Iterator[int]:
-    """Where the focus nodes go. Within EXISTS $this is already bound, and MINUS is joined on it."""
+    """Where to insert the focus nodes. Within EXISTS $this is already bound, and MINUS is joined on it."""
     words = [token.word for token in tokens]
     opened: list[tuple[int, bool]] = []
     for index, word in enumerate(words):

@@ -1,4 +1,4 @@
-"""One shapes graph, held against a store, a pending write, or triples in memory."""
+"""One shapes graph, checked against a store, a pending write, or triples in memory."""
 
 from collections.abc import Iterable, Iterator, Set
 from functools import cache
@@ -58,7 +58,7 @@ class Engine:
         return outcomes, set().union(*(focus(target) for program in programs for target in program.targets))
 
     def on_write(self, store: Queryable, graph: Overlay) -> list[Outcome] | None:
-        """The results that the write brings about. None where only the whole graph can tell."""
+        """The results that the write causes, or None if the whole graph must be validated."""
         programs = self.programs(_stored_hierarchy(store))
         checks = self._checks(programs)
         if SUBCLASS_OF in graph.added.predicates() | graph.removed.predicates() or not self._is_local(programs):
@@ -70,7 +70,7 @@ class Engine:
             return None
 
     def on_nodes(self, store: Queryable, nodes: Set[str]) -> list[Outcome] | None:
-        """The results at some stored nodes. None where only the whole graph can tell."""
+        """The results at some stored nodes, or None if the whole graph must be validated."""
         programs = self.programs(_stored_hierarchy(store))
         if not self._is_local(programs):
             return None

@@ -4,25 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Set
 
 from kg.rdf.terms import Triple
+from kg.shacl import formulas as f
 from kg.shacl import literals
 from kg.shacl.checks import Check, Hit
-from kg.shacl.formulas import (
-    TRUE,
-    And,
-    AtLeast,
-    Datatype,
-    Formula,
-    Kind,
-    Not,
-    Offence,
-    OneOf,
-    Or,
-    Pair,
-    Select,
-    SharedLanguage,
-    Stray,
-    Test,
-)
+from kg.shacl.formulas import Formula
 from kg.shacl.graphs import NOTHING, Graph, ends, follow, reach
 from kg.shacl.paths import SELF, Step
 from kg.shacl.scratch import Mirror, Scratch
@@ -54,35 +39,35 @@ class Evaluator:
         if not nodes:
             return NOTHING
         match formula:
-            case AtLeast():
+            case f.AtLeast():
                 return self._at_least(formula, nodes)
-            case Not(body):
+            case f.Not(body):
                 return nodes - self.where(body, nodes)
-            case OneOf(terms):
+            case f.OneOf(terms):
                 return terms & nodes
-            case And(parts):
+            case f.And(parts):
                 for part in parts:
                     nodes = self.where(part, nodes)
                 return nodes
-            case Or(parts):
+            case f.Or(parts):
                 rest = nodes
                 for part in parts:
                     if found := self.where(part, rest):
                         rest = rest - found
                 return nodes - rest
-            case Kind(kind):
+            case f.Kind(kind):
                 return {node for node in nodes if node[0] == _FIRST_CHARACTER[kind]}
-            case Datatype(datatype):
+            case f.Datatype(datatype):
                 return {n for n in nodes if literals.datatype_of(n) == datatype and literals.is_well_formed(n)}
-            case Test(before, operand, after):
+            case f.Test(before, operand, after):
                 # No test holds of a blank node. Text is passed apart, since Oxigraph rewrites "01" as "1".
                 terms_ = [node for node in nodes if node[0] != "_"]
                 rows = [(literals.quoted(node) if operand == "text" else node,) for node in terms_]
                 return {terms_[index] for index in literals.where_true(f"{before}?a{after}", "?a", rows)}
-        assert isinstance(formula, Offence)
+        assert isinstance(formula, f.Offence)
         return {hit.focus for hit in self._offences(formula, nodes)}
 
-    def _at_least(self, formula: AtLeast, nodes: Set[str]) -> Set[str]:
+    def _at_least(self, formula: f.AtLeast, nodes: Set[str]) -> Set[str]:
         count, path, body = formula.count, formula.path, formula.body
         found: set[str] = set()
         cap = FIRST_CAP
@@ -93,7 +78,7 @@ class Evaluator:
                 links, cut = follow(self.graph, path, nodes), NOTHING
             if count > 1:
                 links = {node: values for node, values in links.items() if len(values) >= count}
-            if body is TRUE:
+            if body is f.TRUE:
                 found.update(links)
             elif links and (good := self.where(body, ends(links))):
                 if count == 1:
@@ -103,27 +88,27 @@ class Evaluator:
             nodes, cap = cut - found, cap * CAP_GROWTH
         return found
 
-    def _offences(self, formula: Offence, nodes: Set[str]) -> Iterator[Hit]:
+    def _offences(self, formula: f.Offence, nodes: Set[str]) -> Iterator[Hit]:
         match formula:
-            case Pair():
+            case f.Pair():
                 yield from self._pairs(formula, nodes)
-            case SharedLanguage(path):
+            case f.SharedLanguage(path):
                 for node, values in follow(self.graph, path, nodes).items():
                     languages = Counter(map(literals.language_of, values))
                     yield from (Hit(node) for language, count in languages.items() if language and count > 1)
-            case Stray(allowed):
+            case f.Stray(allowed):
                 for predicate in self.graph.predicates(nodes) - allowed:
                     for node, values in follow(self.graph, Step(predicate), nodes).items():
                         yield from (Hit(node, value, predicate) for value in values)
-            case Select() if self._whole is not None:
+            case f.Select() if self._whole is not None:
                 yield from self._whole.hits(formula, nodes)
-            case Select(scope=scope):
+            case f.Select(scope=scope):
                 assert scope is not None
                 passed: set[Triple] = set()
                 reach(self.graph, scope, nodes, passed)
                 yield from Scratch(passed).hits(formula, nodes)
 
-    def _pairs(self, formula: Pair, nodes: Set[str]) -> Iterator[Hit]:
+    def _pairs(self, formula: f.Pair, nodes: Set[str]) -> Iterator[Hit]:
         own, other = follow(self.graph, formula.path, nodes), follow(self.graph, formula.other, nodes)
         if formula.relation in ("equals", "disjoint"):
             for node in own.keys() | other.keys():

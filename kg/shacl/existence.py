@@ -82,7 +82,7 @@ def _as_join(text: str, outside: set[str]) -> Join | None:
 
 
 def _first_exists(tokens: list[Token]) -> tuple[int, int] | None:
-    """The positions of its braces."""
+    """The positions of the braces of the first EXISTS."""
     start = next((index + 1 for index, token in enumerate(tokens) if token.word == "EXISTS"), None)
     end = None if start is None else closing(tokens, start)
     return None if start is None or end is None else (start, end)
@@ -135,7 +135,7 @@ def _with_lookups(text: str, outside: set[str]) -> str:
 
 
 def _read_group(text: str) -> _Group | None:
-    """None unless it is filters, and triple patterns between variables and IRIs."""
+    """Parse a group. Returns None unless it holds only filters and triple patterns of variables and IRIs."""
     group, tokens = _Group([], []), tokenize(text)
     lead: list[str] = []
     words: list[str] = []

@@ -13,7 +13,7 @@ from kg.shacl import paths
 from kg.shacl.paths import Chain, Choice, Path, Step
 
 ANY_STEP = Step("*")
-"""Among a formula's steps: it may read any triple."""
+"""A wildcard step: the formula may read any triple."""
 
 
 class Formula:
@@ -93,7 +93,7 @@ class Or(Formula):
 
 @dataclass(frozen=True, eq=False)
 class AtLeast(Formula):
-    """The path reaches so many different nodes of which the body holds."""
+    """The path reaches at least this many distinct nodes that satisfy the body."""
 
     count: int
     path: Path
@@ -212,7 +212,7 @@ def any_of(formulas: Iterable[Formula]) -> Formula:
 
 
 def some(path: Path, body: Formula = TRUE) -> Formula:
-    """Taken apart into single steps, since each of those needs only one witness."""
+    """The path is split into single steps, since each step needs only one witness."""
     match path:
         case paths.Stay():
             return body

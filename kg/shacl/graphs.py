@@ -67,7 +67,7 @@ class MemoryGraph:
 
 
 class StoredGraph:
-    """Asks the store, and remembers the answers: it must not change meanwhile."""
+    """Queries the index and caches the answers, so the index must not change while this is in use."""
 
     def __init__(self, store: Queryable) -> None:
         self._store = store

@@ -17,7 +17,7 @@ _Domains = dict[str, Set[str]]
 
 
 def with_new_solution(graph: Overlay, select: Select, join: Join, nodes: Set[str]) -> set[str]:
-    """Those of the focus nodes that the added triples give a solution, and perhaps more."""
+    """A superset of the focus nodes for which the added triples create a solution."""
     triples: set[Triple] = set()
     for seed in join.links:
         domains: _Domains = {seed.subject: graph.added.links(Step(seed.predicate)).keys()}

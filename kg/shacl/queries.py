@@ -9,22 +9,7 @@ from itertools import count
 from kg.shacl import formulas as f
 from kg.shacl import paths
 from kg.shacl.checks import Check
-from kg.shacl.formulas import (
-    And,
-    AtLeast,
-    Datatype,
-    Formula,
-    Kind,
-    Not,
-    Offence,
-    OneOf,
-    Or,
-    Pair,
-    Select,
-    SharedLanguage,
-    Stray,
-    Test,
-)
+from kg.shacl.formulas import Formula
 from kg.shacl.literals import datatype_expression, term_expression
 from kg.shacl.paths import Path
 
@@ -69,7 +54,7 @@ class _Writer:
 
     def nodes(self, formula: Formula, node: str, within: Formula) -> str:
         """A pattern that binds the variable to the nodes of which the formula holds."""
-        if isinstance(formula, Or) and not _is_filter(formula):
+        if isinstance(formula, f.Or) and not _is_filter(formula):
             return " UNION ".join(f"{{ {self.nodes(part, node, within)} }}" for part in formula.parts)
         parts = f.conjuncts(formula)
         lead = next((part for part in parts if _lists_nodes(part)), None)
@@ -95,20 +80,20 @@ class _Writer:
             options.append(f"{node} {paths.to_sparql(moves)} {value} . {self._narrow(body, value, reached)}")
         return options[0] if options and not stays else " UNION ".join(f"{{ {o} }}" for o in options)
 
-    def offences(self, formula: Offence, node: str, within: Formula) -> tuple[dict[str, str], str]:
+    def offences(self, formula: f.Offence, node: str, within: Formula) -> tuple[dict[str, str], str]:
         """The variables that tell one result from another, and the pattern."""
         value, other = self._variable(), self._variable()
         match formula:
-            case Stray(allowed):
+            case f.Stray(allowed):
                 others = self._narrow(f.negation(f.one_of(allowed)), other, within)
                 pattern = f"{self.among(within, node)} {node} {other} {value} . {others}"
                 return {"value": value, "path": other}, pattern
-            case SharedLanguage(path):
+            case f.SharedLanguage(path):
                 both = " ".join(f"{{ {self.values(node, path, v, f.TRUE, within)} }}" for v in (value, other))
                 tag, same = self._variable(), f"LCASE(LANG({other}))"
                 test = f'{tag} != "" && {tag} = {same} && !sameTerm({value}, {other})'
                 return {"language": tag}, f"{both} BIND (LCASE(LANG({value})) AS {tag}) FILTER ({test})"
-            case Pair(relation, path, step):
+            case f.Pair(relation, path, step):
                 own = f"{{ {self.values(node, path, value, f.TRUE, within)} }}"
                 theirs = f"{{ {node} {step.predicate} {value} }}"
                 if relation == "equals":
@@ -122,37 +107,37 @@ class _Writer:
                 }, f"{own} {node} {step.predicate} {other} FILTER (!{test})"
         raise AssertionError(formula)
 
-    def select(self, formula: Select, within: Formula) -> str:
+    def select(self, formula: f.Select, within: Formula) -> str:
         return f" {self.among(within, THIS)} ".join(formula.pieces)
 
     def _start(self, formula: Formula, node: str, within: Formula) -> str:
         match formula:
-            case OneOf(terms):
+            case f.OneOf(terms):
                 return f"VALUES {node} {{ {' '.join(sorted(terms))} }}"
-            case AtLeast(1, path, OneOf(terms)) if len(terms) <= _LONGEST_FILTER:
+            case f.AtLeast(1, path, f.OneOf(terms)) if len(terms) <= _LONGEST_FILTER:
                 options = [f"{node} {paths.to_sparql(path)} {term} ." for term in sorted(terms)]
                 return options[0] if len(options) == 1 else " UNION ".join(f"{{ {o} }}" for o in options)
-            case AtLeast(1, path, body):
+            case f.AtLeast(1, path, body):
                 return self.values(node, path, self._variable(), body, within)
-            case AtLeast(least, path, body):
+            case f.AtLeast(least, path, body):
                 value = self._variable()
                 pattern = self.values(node, path, value, body, within)
                 enough = f"COUNT(DISTINCT {value}) >= {least}"
                 return f"{{ SELECT {node} {{ {pattern} }} GROUP BY {node} HAVING ({enough}) }}"
-            case Select():
+            case f.Select():
                 inner = self.select(formula, within)
                 return f"{{ SELECT {THIS if node == THIS else f'({THIS} AS {node})'} {{ {{ {inner} }} }} }}"
-            case Offence():
+            case f.Offence():
                 return self.offences(formula, node, within)[1]
         return self.nodes(formula, node, within)
 
     def _narrow(self, formula: Formula, node: str, within: Formula) -> str:
-        """What follows a pattern that binds the variable, to keep the nodes of which the formula holds."""
+        """SPARQL to append to a pattern that binds the variable. It keeps the nodes that satisfy the formula."""
         joins, exclusions = [], []
         for part in f.conjuncts(formula):
             if _is_filter(part):
                 exclusions.append(f"FILTER ({self._expression(part, node)})")
-            elif isinstance(part, Not):
+            elif isinstance(part, f.Not):
                 exclusions.append(f"MINUS {{ {self.nodes(part.body, node, within)} }}")
             else:
                 joins.append(f"{{ SELECT DISTINCT {node} {{ {self.nodes(part, node, within)} }} }}")
@@ -161,22 +146,22 @@ class _Writer:
     def _expression(self, formula: Formula, node: str) -> str:
         """For a formula about the term alone. It never raises an error, so it can be negated."""
         match formula:
-            case Not(body):
+            case f.Not(body):
                 return f"(!{self._expression(body, node)})"
-            case And(parts) if parts:
+            case f.And(parts) if parts:
                 return f"({' && '.join(self._expression(part, node) for part in parts)})"
-            case Or(parts) if parts:
+            case f.Or(parts) if parts:
                 return f"({' || '.join(self._expression(part, node) for part in parts)})"
-            case OneOf(terms) if all(term[0] == "<" for term in terms):
+            case f.OneOf(terms) if all(term[0] == "<" for term in terms):
                 # Virtuoso gets sameTerm wrong. For IRIs, IN means the same.
                 return f"({node} IN ({', '.join(sorted(terms))}))"
-            case OneOf(terms):
+            case f.OneOf(terms):
                 return f"({' || '.join(term_expression(term, node) for term in sorted(terms))})"
-            case Kind(kind):
+            case f.Kind(kind):
                 return f"is{kind}({node})"
-            case Datatype(datatype):
+            case f.Datatype(datatype):
                 return datatype_expression(datatype, node)
-            case Test(before, operand, after):
+            case f.Test(before, operand, after):
                 subject = f"STR({node})" if operand == "text" else node
                 return f"COALESCE(!isBlank({node}) && {before}{subject}{after}, false)"
         return "true" if formula is f.TRUE else "false"
@@ -186,15 +171,15 @@ class _Writer:
 
 
 def _lists_nodes(formula: Formula) -> bool:
-    return isinstance(formula, OneOf) or not (_is_filter(formula) or isinstance(formula, Not))
+    return isinstance(formula, f.OneOf) or not (_is_filter(formula) or isinstance(formula, f.Not))
 
 
 def _is_filter(formula: Formula) -> bool:
     match formula:
-        case OneOf(terms):
+        case f.OneOf(terms):
             return len(terms) <= _LONGEST_FILTER
-        case Not(body):
+        case f.Not(body):
             return _is_filter(body)
-        case And(parts) | Or(parts):
+        case f.And(parts) | f.Or(parts):
             return all(map(_is_filter, parts))
     return not formula.steps

@@ -80,7 +80,7 @@ class Write:
             yield from ((check, hit) for hit in found)
 
     def _screen(self, select: Select, nodes: Set[str]) -> Set[str]:
-        """Of the nodes whose scope is touched, those for which all of it has to be read."""
+        """The nodes whose scope the write touches, and must be read in full."""
         if not nodes or select.join is None or select.scope is None:
             return nodes
         retested = nodes & self._touched(select.scope, select.join.tested)
@@ -106,7 +106,7 @@ class Write:
         return self._turned[formula, to]
 
     def _may_turn(self, formula: Formula, to: bool) -> Set[str]:
-        """The same, and perhaps more."""
+        """A superset of the nodes at which the write changes the formula's value."""
         if self._steps.isdisjoint(formula.steps):
             return NOTHING
         match formula:

@@ -29,7 +29,7 @@ _FOR_BROWSERS = [
 
 
 def host_names(settings: Settings) -> frozenset[str]:
-    """A page that rebinds its own name to our address still sends that name, so only ours are answered."""
+    """This stops DNS rebinding: the attacking page still sends its own name as Host, and only ours are answered."""
     names = {"localhost", settings.host, *settings.allowed_hosts}
     if not is_loopback(settings.host):
         names.add(socket.gethostname())
@@ -98,7 +98,7 @@ class Guard:
 
 
 def _offered(headers: Headers, *, basic: bool) -> str:
-    """A browser gives the token as a password. It resends that by itself, so it is never taken for a write."""
+    """A browser sends the token as a Basic password, and resends it unasked, so writes never accept that form."""
     scheme, _, value = headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return value.strip()

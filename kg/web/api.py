@@ -45,7 +45,7 @@ class Api:
         required, optional = QUESTIONS[command]
         given = parameters.strictly_spelled(request.query_params.multi_items())
         known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
-        # A misspelt filter that was passed over would give the answer to another question.
+        # Ignoring a misspelt filter would answer a different question.
         if unknown := sorted(given.keys() - known):
             raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known) or 'none'}")
         arguments = parameters.read(given, required, optional)

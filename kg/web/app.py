@@ -1,4 +1,4 @@
-"""The server's routes, and the life of what stands behind them."""
+"""The server's routes, and the start and shutdown of its background work."""
 
 import asyncio
 from collections.abc import AsyncIterator

@@ -28,7 +28,7 @@ class Bodies:
 
     @asynccontextmanager
     async def read(self, request: Request) -> AsyncIterator[bytearray]:
-        """The body, unpacked. It counts against the room for all until the block ends."""
+        """The decompressed body. It counts against the limit on all bodies until the block ends."""
         encoding = request.headers.get("content-encoding", "identity").strip().lower()
         if encoding not in ("identity", "gzip", "x-gzip"):
             raise HTTPException(415, "the only Content-Encoding that is read is gzip")

@@ -14,14 +14,14 @@ from kg.index.embedded import EmbeddedIndex
 from kg.index.indexing import fill, mark
 from kg.web.view import View
 
-# A tombstone has the index's folder removed. Inside it, no copy outlives one, even that of a server that was killed.
+# A tombstone deletes the index's folder. Copies live inside it so that they go too, even those of a killed server.
 _FOLDER = Path("index.oxigraph", "checkpoints")
 
 
 class Checkpoint(NamedTuple):
     folder: Path
     position: str
-    """The journal's head when it was made. Even the past changes with that, by a tombstone."""
+    """The journal's head when the copy was made. It matters for as-of copies too, as a tombstone changes the past."""
     seq: int
 
 
@@ -37,7 +37,7 @@ class Checkpoints:
 
     @asynccontextmanager
     async def use(self, as_of: str | None) -> AsyncIterator[Checkpoint]:
-        """One that holds every event acknowledged so far."""
+        """A checkpoint that holds every event acknowledged so far."""
         async with self._renewing:
             checkpoint = await asyncio.to_thread(self._current, as_of)
             self._users[checkpoint] += 1
@@ -71,7 +71,7 @@ class Checkpoints:
 
 
 def _link(view: View, made: Checkpoint) -> bool:
-    """The quick way, by hard links. It gives only the present, and only of the embedded index."""
+    """Copy by hard links, which is fast. Returns False unless the present of the embedded index is wanted."""
     session = view.session
     if session.remote or made.seq != session.log.head.seq or not isinstance(session.index, EmbeddedIndex):
         return False

@@ -34,9 +34,9 @@ class Dossier(Result):
     evidence: tuple[Explanation, ...]
     """For each edge of the trace, and for every manual step at either grain."""
     column_edges: tuple[TracedEdge, ...]
-    """Upstream of the dataset's columns. They are claims of their own, which the trace leaves out."""
+    """Upstream of the dataset's columns. They are separate assertions, which the trace leaves out."""
     gaps: tuple[Gap, ...]
-    """At either grain."""
+    """At dataset and at column level."""
     possible: tuple[Ref, ...]
     """Sources, at either grain, that only a path without evidence reaches."""
     reproducibility: tuple[Reproducibility, ...]

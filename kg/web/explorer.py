@@ -1,4 +1,4 @@
-"""The explorer's routes. Each view is a URL, and is whole without JavaScript."""
+"""The explorer's routes. Each view is a URL, and works without JavaScript."""
 
 import json
 import re

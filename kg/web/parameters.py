@@ -18,7 +18,7 @@ def spelled(given: Mapping[str, str]) -> dict[str, str]:
 
 
 def strictly_spelled(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """For programs. Were an empty or a repeated one passed over, the answer would be to another question."""
+    """Like `spelled`, but refuses an empty or repeated parameter: ignoring it would change the question."""
     given: dict[str, str] = {}
     for written, value in pairs:
         name = written.replace("-", "_")

@@ -1,4 +1,4 @@
-"""The queue of requests that need the store. Its lock admits one at a time, so they wait here and not in threads."""
+"""The queue of requests that need the store. Its lock admits one at a time, so they wait here, not in threads."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable

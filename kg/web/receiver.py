@@ -33,12 +33,12 @@ Frozen = tuple[str, str]
 class _Read(NamedTuple):
     events: list[Frozen]
     faults: dict[int, str]
-    """By the place in the batch."""
+    """Keyed by the event's position in the batch."""
     warnings: list[str]
 
 
 class GroupCommit:
-    """The events that arrive during one sync to disk share the next."""
+    """Events that arrive during one fsync are written together in the next."""
 
     def __init__(self, folder: Path, backlog: int) -> None:
         self._inbox, self._backlog = Inbox(folder), backlog

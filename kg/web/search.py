@@ -11,7 +11,7 @@ from kg.rdf.terms import literal
 
 
 def find_columns(graph: Graph, text: str) -> list[Ref]:
-    """Those with the text in their name. With a dot in it, what stands before that is sought in the dataset's."""
+    """The columns whose name contains the text. Text before a dot is matched against the dataset's name."""
     whole = text.casefold()
     table, _, column = whole.rpartition(".")
     names = {row["column"].value for row in graph.rows("columns")}

@@ -23,7 +23,7 @@ _LONGEST_HEAD = 2**18
 
 
 def serve(store: Path, settings: Settings, announce: Callable[[str], None]) -> None:
-    """`announce` is given the server's URL, from when connections to it are no longer turned away."""
+    """`announce` is called with the server's URL as soon as it accepts connections."""
     with listen(settings.host, settings.port) as listener:
         if not sessions.exists(store):
             with sessions.opened(store, write=True, create=True):

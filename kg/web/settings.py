@@ -36,7 +36,7 @@ class Settings:
 
 
 def address_of(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
-    """None for a name."""
+    """The IP address, or None if the host is a name."""
     try:
         return ipaddress.ip_address(host)
     except ValueError:

@@ -48,8 +48,7 @@ class View(Workspace):
 
     @property
     def head(self) -> Head:
-        position = self.session.log.head
-        return Head(f"sha256:{position.chain.hex()}", position.seq)
+        return Head(self.session.log.head.digest, self.session.log.head.seq)
 
     @property
     def graph(self) -> Graph:

@@ -38,7 +38,7 @@ def _json(result: QueryResult) -> str:
     return json.dumps(result.to_json(), ensure_ascii=False)
 
 
-# Of those that a client likes equally, it gets the first.
+# If a client accepts several types equally, it gets the first of them.
 TABLE_TYPES = {
     "application/sparql-results+json": _json,
     "application/sparql-results+xml": results.xml,
@@ -61,7 +61,7 @@ class Job:
     parameters: dict[str, str]
     table_type: str | None
     graph_type: str | None
-    """What the client takes for each form of result. None where it takes nothing that we have."""
+    """The media type to use for each form of result, or None if the client accepts none that we offer."""
 
 
 class _RefusalError(Exception):

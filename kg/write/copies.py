@@ -63,7 +63,7 @@ class _Copy:
                 self._of_type[kind].add(iri)
 
     def erase_here(self) -> None:
-        """Its tombstones win over the assertions that are stored here."""
+        """Erase the local assertions for which the copy has a tombstone."""
         graph = Graph(self._writer.index)
         for edge in graph.records.load(LineageAssertion, sorted(self._of_type[_TOMBSTONE])):
             if not self._is_tombstone_here(edge.iri):
@@ -75,7 +75,7 @@ class _Copy:
         return records.is_blocked(iri) and any(marker in stored.triples for stored in records.live(iri))
 
     def leave_out_erased(self) -> None:
-        """And ours win over its assertions, with the endpoints and evidence that only those need."""
+        """Drop the copy's assertions that were erased here, with the endpoints and evidence that only they use."""
         erased = [self._about.pop(iri) for iri in self._of_type[_ASSERTION] if self._is_tombstone_here(iri)]
         if erased:
             orphans = {o for triples in erased for _, _, o in triples}
@@ -85,7 +85,7 @@ class _Copy:
                     del self._about[iri]
 
     def prefer_the_better_informed(self) -> None:
-        """Where one side has all the other's reports on a run or an attempt, and more, its account stands."""
+        """For a run or attempt that both stores know, keep the version whose reports include all of the other's."""
         records, graph = self._writer.records, Graph(self._writer.index)
         shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
         reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}
@@ -106,7 +106,7 @@ class _Copy:
                         records.remove(stored)
 
     def put(self) -> list[int]:
-        """Gives the entries that last only as long as the document is not retracted."""
+        """Write the copy's records. Returns the entries that must go if the document is retracted."""
         records, now = self._writer.records, literal(self._change.recorded_at)
         permanent = set().union(*(self._of_type[kind] for kind in _PERMANENT))
         vouched = []
@@ -115,7 +115,7 @@ class _Copy:
                 vouched += [stored.seq for stored in records.live(iri)]
                 continue
             first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
-            # Cut as this store cuts its own records, so that an equal record is not stored twice.
+            # Split into entries as local records are, so that an equal record is not stored twice.
             entries = [
                 records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, *_ADDED_LATER)], first)
             ]
@@ -127,7 +127,7 @@ class _Copy:
         return vouched
 
     def block_retracted(self) -> None:
-        """What an agent ended there must not come back here with the next event."""
+        """Block the edges that an agent ended in the other store, so that a later event cannot restore them."""
         agents = {f"<{iri}>" for iri in self._of_type[_AGENT]}
         changes = (self._about[iri] for iri in self._of_type[_CHANGE])
         by_agent = [triples for triples in changes if any(p == _REPORTED_BY and o in agents for _, p, o in triples)]
@@ -155,7 +155,7 @@ class _Copy:
                 self._writer.records.put(late.iri, [(f"<{late.iri}>", _OVERTAKEN, f"<{end.iri}>")], now)
 
     def offer_boundaries(self, decoder: Decoder, triples: list[Triple]) -> None:
-        """Its boundaries may be resolved by writes here, and ours by its writes."""
+        """Have boundaries resolved across the two stores: the copy's by local writes, and local ones by its writes."""
         resolved = {o[1:-1] for _, p, o in triples if p == _RESOLVES}
         for kind in (BoundaryNode, Attempt, Materialization):
             self._change.revision.written += decoder.load(kind, sorted(self._of_type[class_term(kind)] - resolved))

@@ -1,4 +1,4 @@
-"""What an agent decides about recorded claims: to confirm, retract or erase them."""
+"""What an agent decides about recorded assertions and aliases: to confirm, retract or erase them."""
 
 from dataclasses import dataclass, replace
 from datetime import datetime

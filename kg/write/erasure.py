@@ -30,7 +30,7 @@ class Erasure:
         for edge in self.edges:
             self._remove(edge.iri)
             revision.block(edge)
-            # The claim is never released, so that its two datasets can still be asked about.
+            # This family never stops vouching for the tombstone, so its two datasets can still be asked about.
             records.vouch(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
         self._change.rederive(keys)
         revision.finish()
@@ -43,7 +43,7 @@ class Erasure:
             self._writer.records.remove(stored)
 
     def _scrub_documents(self) -> list[str]:
-        """Gives the keys of the families that must be derived again."""
+        """Remove the edges from the stored documents. Returns the keys of the families to derive again."""
         documents = self._writer.documents
         cited = {digest for edge in self.edges for digest in edge.cited_digests}
         keys = [family for edge in self.edges for family in self._writer.records.families(edge.iri)]

@@ -64,7 +64,7 @@ def derive_waiting(folder: Path, session: "Session", *, groups: int | None = Non
 
 
 def _land(writer: "Writer", documents: Sequence[Document]) -> dict[str, list[Finding]]:
-    """Gives the findings of each event that is refused by itself. Its neighbours in a group never share its fate."""
+    """Commit a group. If it fails it is halved, so only faulty events are refused. Returns their findings."""
     from kg.write.intake import Intake
 
     intake = Intake()
@@ -76,7 +76,7 @@ def _land(writer: "Writer", documents: Sequence[Document]) -> dict[str, list[Fin
     except (OSError, sqlite3.Error, StoreError, MemoryError):
         raise
     except Exception as error:
-        # Every command derives what waits. An event that trips a fault of ours must not shut the store for good.
+        # Every command derives what waits. An event that triggers a bug must not block the store for good.
         # The fault may have come between the log's commit and the index's. A closed index catches up as it opens.
         writer.session.close()
         message = f"Deriving from this event failed with {type(error).__name__}. This is a fault in lineage-kg."

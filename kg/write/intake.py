@@ -1,4 +1,4 @@
-"""`kg ingest`: lands what can land, and says why the rest cannot."""
+"""`kg ingest`: commits the input that passes the gate, and reports why the rest did not."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace

@@ -20,16 +20,16 @@ from kg.rdf.terms import TYPE, Triple, literal, term
 
 _ASSERTION, SUPERSEDES = term("lin:LineageAssertion"), term("lin:supersedes")
 IN_USE = term("lin:inUse")
-_PLACE = [term(f"lin:{name}") for name in ("producedBy", "source", "target")]
-_CHARACTER = [term(f"lin:{name}") for name in ("dependencyMode", "subtype")]
+_ENDS = [term(f"lin:{name}") for name in ("producedBy", "source", "target")]
+_KIND = [term(f"lin:{name}") for name in ("dependencyMode", "subtype")]
 _REASONS = {
     AssertionState.SUPERSEDED: "derived again with later evidence",
     AssertionState.RETRACTED: "the evidence no longer supports it",
 }
 
 
-def link_digest(triples: Iterable[Triple], properties: Sequence[str] = (*_PLACE, *_CHARACTER)) -> str:
-    """A digest of what an assertion says, whatever its evidence and method."""
+def link_digest(triples: Iterable[Triple], properties: Sequence[str] = (*_ENDS, *_KIND)) -> str:
+    """A digest of the link that an assertion states, without evidence or method. "slot" is its stored kind."""
     values = {name: value for _, name, value in triples}
     return mint("slot", [values.get(name) for name in properties])
 
@@ -47,13 +47,13 @@ class Revision:
         self._references: set[str] = set()
         self._released: set[int] = set()
         self._rederived: set[int] = set()
-        """Records that evidence here has had its say on. Another store's copy of one does not keep it."""
+        """Records derived again from local evidence. A copy from another store does not keep these alive."""
         self._successors: dict[str, list[str]] = defaultdict(list)
         self.written: list[Record] = []
         self.removed: list[Stored] = []
 
     def restate(self, name: str, keys: Iterable[str], records: Sequence[Record]) -> None:
-        """Make these the records that a family vouches for, in place of those vouched under any of its keys."""
+        """Make these the records that a family vouches for, replacing those under any of its keys."""
         released = self._records.release(keys)
         self._released |= released
         if records:
@@ -83,7 +83,7 @@ class Revision:
             self.written.append(record)
             if isinstance(record, LineageAssertion) and self._released and seq not in self._released:
                 self._successors[link_digest(triples)].append(record.iri)
-                self._successors[link_digest(triples, _PLACE)].append(record.iri)
+                self._successors[link_digest(triples, _ENDS)].append(record.iri)
             if not isinstance(record, Reference | StateChange):
                 vouched.append(seq)
         return vouched
@@ -124,7 +124,7 @@ class Revision:
 
     def _end(self, edge: Stored) -> None:
         same = link_digest(edge.triples)
-        successors = self._successors.get(same) or self._successors.get(link_digest(edge.triples, _PLACE), [])
+        successors = self._successors.get(same) or self._successors.get(link_digest(edge.triples, _ENDS), [])
         successors = [iri for iri in successors if iri != edge.iri]
         for iri in successors:
             self._records.put(iri, [(f"<{iri}>", SUPERSEDES, f"<{edge.iri}>")], self._recorded_at)

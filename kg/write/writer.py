@@ -45,7 +45,7 @@ class Writer:
 
     @property
     def index(self) -> Index:
-        """With every commit so far in it."""
+        """The index, after waiting until every commit so far is in it."""
         self._await_index()
         return self.session.index
 
@@ -125,7 +125,7 @@ class Change:
         self._origins.update(dict.fromkeys(iris, (document.source, None)))
 
     def check(self) -> list[Finding]:
-        """End the staging, and give what the importers and the gate find."""
+        """Finish staging, and return the findings of the sources and the gate."""
         writer = self._writer
         self.revision.finish()
         resolve_boundaries(writer.index, writer.records, self.revision)
@@ -144,7 +144,7 @@ class Change:
         return finding
 
     def commit(self) -> None:
-        """Only after `check`. If the index is not reached, it catches up when it is next opened."""
+        """Call `check` first. If updating the index fails, it catches up when it is next opened."""
         writer = self._writer
         if self.erased:
             writer.records.erase_past(self.erased)

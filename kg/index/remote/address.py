@@ -37,7 +37,7 @@ class Address:
         return f"{graph} at {shown(self.endpoint)}"
 
     def write_urls(self, server: str, signed_in: bool) -> tuple[str, str | None]:
-        """For SPARQL Update, and for the Graph Store Protocol where it is known. `server` is the Server header."""
+        """The URLs for SPARQL Update and, if known, the Graph Store Protocol. `server` is the Server header."""
         if self.update_url:
             return self.update_url, self.graph_store_url
         url, mark, query = self.endpoint.partition("?")
@@ -59,7 +59,7 @@ class Address:
 
 
 def shown(url: str) -> str:
-    """Without its query, which may hold a key."""
+    """The URL without its query string, which may hold an API key."""
     return re.split(r"[?#]", url)[0]
 
 

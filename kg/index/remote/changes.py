@@ -1,4 +1,4 @@
-"""Changes a remote graph, subject by subject, and reads back what it sent. What is not ours is left alone."""
+"""Changes a remote graph, subject by subject, and reads back what it sent. Others' triples are left alone."""
 
 from collections.abc import Collection, Set
 
@@ -51,7 +51,7 @@ class Ownership:
 
 
 class Changes:
-    """Those of one publish. The marker says "unfinished" from the first of them on."""
+    """The changes of one publish. The marker says "unfinished" from the first change on."""
 
     def __init__(self, connection: Connection, position: str) -> None:
         self._connection, self._position = connection, position
@@ -64,18 +64,18 @@ class Changes:
         return self._begun is not None
 
     def mirror(self, local: Queryable, subjects: Collection[str], is_ours: Ownership) -> int:
-        """Make these subjects as they are in the local graph. Gives the number of their triples that are not ours."""
+        """Make these subjects match the local graph. Returns how many of their triples belong to others."""
         wanted, held = set(querylib.triples(local, subjects)), set(querylib.triples(self.remote, subjects))
         stale = {triple for triple in held - wanted if is_ours(triple)}
         self.make(wanted - held, stale, wanted)
         return len(held - wanted - stale)
 
     def make(self, added: Set[Triple], removed: Set[Triple], staying: Set[Triple] = frozenset()) -> None:
-        """`staying` has those of the triples of the same subjects that may share a property with a removed one."""
+        """`staying` lists triples to keep that may share a subject and property with a removed triple."""
         if not added and not removed:
             return
         self._begun = self._begun or self.markers.begin(self._position)
-        # A server may hold a literal in a form that it does not show, so a literal goes with its whole property.
+        # A server may store a literal in another form than it returns, so all values of its property are deleted.
         properties = {(s, p) for s, p, o in removed if o[0] != "<"}
         self._delete(sorted(triple for triple in removed if triple[:2] not in properties), sorted(properties))
         sent = added | {triple for triple in staying if triple[:2] in properties}

@@ -1,12 +1,12 @@
 """The last steps of a query, done here on rows that a server gave in pages: ORDER BY and CONSTRUCT."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any, cast
 
 import pyoxigraph as ox
 
 from kg.errors import QueryError
+from kg.index.querylib import parts
 from kg.index.remote.replies import Solution
 from kg.sparql.clauses import Clauses
 from kg.sparql.lexer import variables
@@ -46,8 +46,8 @@ def constructed(query: Clauses, names: Sequence[str], rows: Iterable[Solution]) 
         is_blank = type(node) is ox.NamedNode and node.value.startswith(_BLANK)
         return ox.BlankNode(node.value.removeprefix(_BLANK)) if is_blank else node
 
-    remaining, seen = iter(rows), set()
-    while part := list(islice(remaining, _ROWS_PER_TEMPLATE)):
+    seen = set()
+    for part in parts(rows, _ROWS_PER_TEMPLATE):
         table = _table(names, ([row[name] for name in names] for row in part))
         for s, p, o in cast(
             ox.QueryTriples, ox.Store().query(f"{query.prologue} CONSTRUCT {query.head} {{ {table} }}")

@@ -58,7 +58,7 @@ class Markers:
 
     def finish(self, begun: Marker, fingerprint: str | None, foreign: int) -> None:
         if self.read() != begun:
-            # What this one sent may have landed after the other had checked the graph.
+            # This publish's writes may have arrived after the other publish checked the graph.
             self.write(begun)
             raise StoreError(f"another publish wrote to {self._connection.address} at the same time. Publish again.")
         self.write(Marker(begun.position, None, fingerprint, foreign))
@@ -87,7 +87,7 @@ def _parsed(note: str) -> Marker:
 
 @contextmanager
 def published(address: Address, *, for_questions: bool) -> Iterator[RemoteGraph]:
-    """A remote graph, for as long as it stands at one commit. What was read must not be shown before this ends."""
+    """A remote graph at one commit. The exit raises if that changed, so show no result before the block ends."""
     connection = Connection(address)
     store, markers = RemoteGraph(connection), Markers(connection)
 

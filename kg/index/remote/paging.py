@@ -8,6 +8,7 @@ from itertools import islice
 import pyoxigraph as ox
 
 from kg.errors import QueryError, StoreError
+from kg.index import querylib
 from kg.index.remote import finishing
 from kg.index.remote.connection import Connection
 from kg.index.remote.replies import Results, Solution
@@ -18,7 +19,6 @@ _KEYS = 16**8
 """Rows are paged by the first eight digits of a hash of their values, which needs no order and no OFFSET."""
 _COUNT = "lineage_kg_rows"
 _UNREPEATABLE = {"RAND", "UUID", "STRUUID", "NOW", "BNODE"}
-_SUBJECTS_PER_QUERY = 500
 
 
 class RemoteGraph:
@@ -40,7 +40,7 @@ class RemoteGraph:
         return answer
 
     def construct(self, query: str) -> Iterable[ox.Triple]:
-        """Virtuoso cuts a graph result without a word. So rows are fetched, and the triples are made here."""
+        """Virtuoso silently truncates graph results, so rows are fetched and the triples are built here."""
         parts = _split(query)
         used = variables(parts.pattern + parts.values)
         wanted = [name for name in variables(parts.head) if name in used] if parts.head != "*" else used
@@ -53,9 +53,8 @@ class RemoteGraph:
         return self._described(sorted(str(node) for node in named if isinstance(node, ox.NamedNode)))
 
     def _described(self, subjects: list[str]) -> Iterator[ox.Triple]:
-        for start in range(0, len(subjects), _SUBJECTS_PER_QUERY):
-            part = " ".join(subjects[start : start + _SUBJECTS_PER_QUERY])
-            for row in self.select(f"SELECT ?s ?p ?o {{ VALUES ?s {{ {part} }} ?s ?p ?o }}"):
+        for part in querylib.parts(subjects):
+            for row in self.select(f"SELECT ?s ?p ?o {{ VALUES ?s {{ {' '.join(part)} }} ?s ?p ?o }}"):
                 yield ox.Triple(row["s"], row["p"], row["o"])
 
     def _select(self, parts: Clauses) -> Iterable[Solution]:
@@ -66,7 +65,7 @@ class RemoteGraph:
         found = len(results.rows)
         if found == parts.limit or not (capped or found >= max(longest, 2)):
             return results.rows
-        # Not every server says that it has a limit, so the longest reply yet is held against a count.
+        # Not every server says that it has a limit, so the longest reply yet is compared with a count.
         whole = f"{{ {select} {parts.values} }}"
         total = self._count(parts.prologue, whole)
         if found >= total - parts.offset:
@@ -108,7 +107,7 @@ class RemoteGraph:
             raise self._failure(f"counted {total} rows and gave {given}. Its data is changing, or it cuts results.")
 
     def _page(self, prologue: str, names: list[str], page: str, cap: int) -> list[Solution] | None:
-        """None if it is too long for one reply."""
+        """The page's rows, or None if they do not fit in one reply."""
         listed = " ".join(names)
         rows = self._fetch(f"{prologue} SELECT {listed} {page}")[0].rows
         if len(rows) < cap:

@@ -29,7 +29,7 @@ class Published(Result):
     graph: str
     added: int
     removed: int
-    """Triples, of which each was read back."""
+    """Numbers of triples. Each change was verified by reading it back."""
     head: str
     """The digest at the end of the journal's chain, as in `kg history`."""
     resumed: bool
@@ -129,7 +129,7 @@ class Publisher:
         return state
 
     def _check_strangers(self) -> int:
-        """Refuse a graph with lineage that is not ours: answers would mix it in. Gives the triples of blank nodes."""
+        """Refuse a graph with another store's lineage, which would mix into answers. Counts blank nodes' triples."""
         blank = list(querylib.select(self._remote, "remote/blank-subjects"))
         if any(row["property"].value.startswith(LIN) for row in blank):
             raise StoreError(f"{self._address} has lineage on blank nodes. Remove it, or name another graph.")
