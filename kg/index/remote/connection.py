@@ -48,11 +48,10 @@ class Connection:
         """The results, and whether the server says that they reached its limit on rows."""
         url = self.address.endpoint
         reply = self._request(url, SELECT, text, None if graph == DEFAULT else graph)
-        try:
-            return read_results(reply.content), "X-SPARQL-MaxRows" in reply.headers
-        except ValueError:
+        if (results := read_results(reply.content)) is None:
             problem = "sent no whole SPARQL result. It gave up on the query half way, or this is no query endpoint."
-            raise self.transport.failure(url, problem) from None
+            raise self.transport.failure(url, problem)
+        return results, "X-SPARQL-MaxRows" in reply.headers
 
     @cached_property
     def _write_urls(self) -> tuple[str, str | None]:

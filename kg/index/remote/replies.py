@@ -28,8 +28,11 @@ class Results(NamedTuple):
     boolean: bool | None = None
 
 
-def read_results(body: bytes) -> Results:
-    """Raises ValueError unless the body is a whole result."""
+def read_results(body: bytes) -> Results | None:
+    """None unless the body is a whole result.
+
+    It raises nothing, because a traceback would keep Oxigraph's parser alive, and that must die on this thread.
+    """
     # Virtuoso labels blank nodes `nodeID://b1`, which is no valid label.
     body = _BLANK_LABEL.sub(lambda match: b"%bb%b" % (match[1], match[2].hex().encode()), body)
     # Only Virtuoso still uses this type, from a draft of the format.
@@ -44,8 +47,8 @@ def read_results(body: bytes) -> Results:
         bound = (zip(names, row, strict=True) for row in parsed)
         rows = [Solution({name: _canonical(term, virtuoso) for name, term in row if term is not None}) for row in bound]
         return Results(names, rows)
-    except (SyntaxError, RecursionError) as error:
-        raise ValueError("no SPARQL result") from error
+    except (SyntaxError, ValueError, RecursionError):
+        return None
 
 
 def _canonical(term: Any, virtuoso: bool) -> Any:
