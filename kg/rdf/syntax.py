@@ -4,10 +4,10 @@ Nothing here reaches the network, so a JSON-LD file must carry its context. Lite
 written, and named graphs are read as one graph.
 """
 
-import codecs
 import gzip
 import hashlib
 import io
+import json
 import re
 import sys
 import zlib
@@ -28,14 +28,6 @@ _BY_EXTENSION = {
     ".jsonld": ox.RdfFormat.JSON_LD,
     ".rdf": ox.RdfFormat.RDF_XML,
 }
-# The mark of UTF-32 starts like that of UTF-16, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 _XML_DECLARATION = re.compile(rb"""\A(<\?xml[^>]*?encoding\s*=\s*["'])([\w.-]+)""")
 _XML_START = re.compile(rb"\s*(<\?xml|<!--|<!DOCTYPE|<[\w.:-]+\s)")
 _JSON_START = re.compile(rb'\s*(\[\s*)?\{\s*["}]|\s*\[\s*\]\s*\Z')
@@ -153,14 +145,8 @@ def _unzipped(content: bytes, source: str) -> bytes:
 
 
 def _as_utf8(content: bytes, source: str) -> bytes:
-    encoding = next((name for mark, name in _MARKS if content.startswith(mark)), None)
-    if encoding is None and b"\0" in content[:2]:
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    if encoding is None and (declared := _XML_DECLARATION.match(content)):
-        encoding = declared[2].decode()
-    if encoding is None and content.isascii():
-        return content
-    encoding = encoding or "utf-8"
+    declared = _XML_DECLARATION.match(content)
+    encoding = declared[2].decode() if declared else json.detect_encoding(content)
     try:
         text = content.decode(encoding)
     except LookupError as error:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-from kg.redaction.names import is_credential_name, is_secret_name
+from kg.redaction.names import CREDENTIAL, is_credential_name, is_secret_name
 
 HIDDEN = "[redacted]"
 VALUE = r"""\{(?:[^{}]|\}\})*+\}|"(?:[^"\\]|\\.|"")*+"|'(?:[^'\\]|\\.|'')*+'"""
@@ -13,18 +13,22 @@ _URL_PASSWORD = (
     r"(?<=://)[^/:@\s]{0,200}:(?!\d+(?:/|$|[;?]\w+=))"
     r"(?:[^/?#;\s]*@(?=[\w-]+[.:][\w.:,-]+(?:[/?#;]|$))|\S{0,500}@(?=[^@/\s]*+(?:[/?#;]|$))|[^/@\s]++@)"
 )
-# What each pattern matches is replaced by the group that it keeps, if it has one.
+# The key of an Azure function is long and of mixed case. Any other code is a filter.
+_FUNCTION_KEY = r"code=(?-i:(?=[^&]{0,60}[a-z])(?=[^&]{0,60}[A-Z]))[\w%=/+-]{14,}"
+# Each match is replaced by its group.
 _CREDENTIALS = (
+    # Oracle's user/password@host
     r"(oracle:(?:thin|oci8?):[\w$#]+)/\S{1,200}(?=@)",
-    r"^([\w$#]+)/[^/\s]{1,200}(?=@(?://|\(DESCRIPTION|[\w.-]+:\d{2,5}[/:]\w))",  # Oracle's user/password@host
+    r"^([\w$#]+)/[^/\s]{1,200}(?=@(?://|\(DESCRIPTION|(?!sha\d)[\w.-]+:\d{2,5}[/:]\w))",
     # Go's user:password@tcp(host), and user:password@host:port/database
-    r"^(?!jdbc:)([\w.-]+):(?!//)(?:\S{1,200}(?=@(?:(?:tcp6?|unix)\(|/\w+(?:\?|$)))|[^:/\s]+(?=@[\w.-]+:\d{2,5}/))",
+    r"^(?!jdbc:)([\w.-]+):(?!//)(?:\S{1,200}(?=@(?:(?:tcp6?|unix)\(|/\w+(?:\?|$)))"
+    r"|[^:/\\\s]+(?=@(?!sha\d)[\w.-]+:\d{2,5}/))",
     _URL_PASSWORD + "()",
     r"^((?:git\+)?https?://)[^/\s]*@",
-    r"(://hooks\.(?:slack\.com/\w+|zapier\.com/hooks/catch)/\w+(?:/[A-Z\d]{2,16}(?=/))?)/(?![A-Z\d]{2,16}$)[\w/-]+",
+    r"(://hooks\.(?:slack|zapier)\.com(?:/\w+){3})/[\w/-]+",
     r"(://[\w.]*discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+|\.office\.com/webhook\w*/[\w@-]+)/[\w/-]+",
     r"(://api\.telegram\.org/bot\d+):[\w-]+",
-    r"([?&]code)=[\w%=/+-]{14,}",  # The key of an Azure function. A shorter code is a filter.
+    rf"(?<=[?&]){_FUNCTION_KEY}&|[?&]{_FUNCTION_KEY}$|#(?:access|id)_token=.*()",
 )
 _PATTERNS = [re.compile(pattern, re.IGNORECASE) for pattern in _CREDENTIALS]
 _CONNECTION = re.compile(
@@ -32,6 +36,11 @@ _CONNECTION = re.compile(
     r"|[;\s](?:password|pwd) ?=",
     re.IGNORECASE,
 )
+_SEPARATORS = {
+    r"\s": re.compile(r"^[a-z_]+ ?= ?[^\s;]*+(?<!,)\s++[a-z_]+ ?="),
+    ",": re.compile(r"^[^;]*,\s?\w{1,60}="),
+    ";": re.compile(r";|^jdbc:"),
+}
 _QUERY_KEY = re.compile(r"(?:^|[&#])([^&#=]*+)=")
 _DATABASE = re.compile(r"(?:db|dbname|database(?:name)?|catalog|(?:current)?schema|host|port)=[^#]*", re.IGNORECASE)
 _PROPERTY = re.compile(rf";([^;=]{{1,60}})=(?:{VALUE})?[^;]*")
@@ -64,15 +73,15 @@ def clean_url(url: str) -> str:
 def clean_location(location: str) -> str:
     """The table or file that a string in SQL names. Empty if the string is a connection string."""
     if "://" in location:
-        return re.split(r"[;\s]" if "jdbc:" in location else ";", clean_url(location), maxsplit=1)[0]
+        location = settled(lambda url: re.split(r"[;\s]" if "jdbc:" in url else ";", clean_url(url))[0], location)
+        return location if "://" in location else ""
     settings = _SETTING.findall(location)
     secret = any(login or is_secret_name(key) or is_credential_name(folder) for key, folder, login in settings)
     return "" if secret or clean_name(location) != location else location
 
 
 def _without_credentials(name: str) -> str:
-    base, mark, query = name.partition("?")
-    if _CONNECTION.search(base) and not (mark and "=" not in base):
+    if _CONNECTION.search(name) and "=" in name.partition("?")[0]:
         name = _without_passwords(name)
     for pattern in _PATTERNS:
         name = pattern.sub(r"\1", name)
@@ -87,8 +96,7 @@ def _without_credentials(name: str) -> str:
 
 def _without_passwords(connection: str) -> str:
     """Settings are parted by semicolons (ODBC, Db2), commas (Teradata) or spaces (libpq)."""
-    marks = (mark for mark in ";," if re.search(rf"{mark}\s?[\w. ]{{1,60}}=", connection))
-    end = next(marks, ";" if connection.startswith("jdbc:") or connection.endswith(";") else r"\s")
-    lead = r"[:/]" if connection.startswith("jdbc:") else ":"
-    setting = rf"(?:[{end}]|^|(?<={lead}))([\w. -]{{1,60}}?) ?= ?(?:{VALUE})?[^{end}]*"
-    return re.sub(setting, lambda match: "" if is_credential_name(match[1]) else match[0], connection).lstrip("; ")
+    marks = (mark for mark, sign in _SEPARATORS.items() if sign.search(connection))
+    end, lead = next(marks, r"\s"), "[:/]" if connection.startswith("jdbc:teradata:") else ":"
+    setting = rf"[\w. -]{{0,60}}?(?:{CREDENTIAL}) ?= ?(?:{VALUE})?[^{end}]*"
+    return re.sub(rf"(?i)[{end}]{setting}|(?:^|(?<={lead})){setting}[{end}]? ?", "", connection)

@@ -2,16 +2,17 @@
 
 import re
 
-_CREDENTIAL = (
+CREDENTIAL = (
     r"pass(?:w(?:or)?d|phrase|code)|(?:db|pg|ssh|key|store|user|admin|root)pass|pwd|secret|token|credentials?|signature"
-    r"|(?:api|access|private|account|license|signing|encryption|client|ssh|auth|master)[\W_]?key|(?<![a-z])jwt(?![a-z])"
+    r"|(?:api|access|private|account|license|signing|encryption|client|ssh|auth|master|secret)[\W_]?key"
+    r"|(?<![a-z])jwt(?![a-z])"
 )
 # These words also name ordinary things, such as a column, a partition or an ODBC data source.
 _HINT = (
     r"bearer|cookie|authoriz|conn(?:ection)?[\W_]?str|(?<!ba)salt(?![a-z])"
     r"|(?<![a-z])(?:pass|pw|keys?|auth|pepper|sig|sas|dsn|pat|pin|otp|creds?|webhook)(?![a-z])"
 )
-SECRET_WORD = f"{_CREDENTIAL}|{_HINT}"
+SECRET_WORD = f"{CREDENTIAL}|{_HINT}"
 ORDINARY = re.compile(
     r"(?<![a-z])(?:(?:primary|foreign|unique|surrogate|sort|partition|join)[\W_]?keys?|token[\W_]?(?:count|limit)"
     r"|(?:max|min|num)[\W_]?tokens)(?![a-z])",
@@ -19,7 +20,7 @@ ORDINARY = re.compile(
 )
 """Phrases that have a secret word in them, and name no secret."""
 _SECRET_WORD = re.compile(SECRET_WORD, re.IGNORECASE)
-_ENDS_IN_CREDENTIAL = re.compile(rf"(?:{_CREDENTIAL}|secret[\W_]?key)\Z", re.IGNORECASE)
+_ENDS_IN_CREDENTIAL = re.compile(rf"(?:{CREDENTIAL})\Z", re.IGNORECASE)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 

@@ -10,19 +10,19 @@ from kg.redaction.names import ORDINARY, SECRET_WORD, is_credential_name, is_sec
 
 _MAX_VALUE = 2000
 _URL = re.compile(r"(?<![a-z0-9+.-])[a-z][a-z0-9+.-]{0,30}://\S+", re.IGNORECASE)
-_LOGIN = re.compile(r"""(?<![^\s"'=(])[\w$#.-]++[:/][^\s@"']{1,200}@[^\s"']+""")
+_LOGIN = re.compile(r"""(?<![^\s"'=(])[\w$#.-]++[:/][^\s@]{1,200}@\S*[^\s"']""")
 _NAMED = re.compile(r"""(?<![\w.-])([\w.-]++)(?:["']?\s{0,4}[=:]\s{0,4}(?!//)|(\s++))(?=\S)""")
 _VALUE = re.compile(rf"{VALUE}|(?:(?:bearer|basic)\s+)?\S+", re.IGNORECASE)
 _TOKEN = re.compile(
     r"(?s:-----BEGIN .*)|\b(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk[-_](?:live|proj)|AKIA|eyJ)"
-    r"[\w-]{8,}(?:\.[\w-]+)*",
+    r"[\w-]{8,}(?:\.[\w-]+)*|(?:(?<=;pwd=)|(?<=;password=))[^;\n{\"']++(?=;)",
     re.IGNORECASE,
 )
 # A short option means a password only to certain programs: -p is a port to ssh, and -u means unique to sort.
 _REST = r"(?:\.exe)?(?=\s)[^\n;|&]{0,300}?\s"
 _BEFORE_PASSWORD = (
     rf"(?:mysql\w*|mariadb[\w-]*|7z){_REST}-p",
-    rf"(?:mongo\w*|beeline|(?:docker|podman|az|oc|registry) login){_REST}-p\s*",
+    rf"(?:mongo(?:sh|dump|restore|export|import)?|beeline|(?:docker|podman|az|oc|registry) login){_REST}-p\s*",
     r"sshpass\s+-p\s*",
     rf"(?:sqlcmd|bcp|isql|osql|zip|unzip){_REST}-P\s*",
     rf"redis-cli{_REST}(?:-a|--pass)\s+",

@@ -98,14 +98,18 @@ class Source:
         return json.detect_encoding(self.start)
 
     @cached_property
+    def preview(self) -> str:
+        """The start as text, with U+FFFD for what is not. It is for telling formats apart, and is never stored."""
+        return self.start.decode(self.encoding, errors="replace")
+
+    @cached_property
     def head(self) -> str | None:
-        """The first text, by which formats are told apart. None for a binary file."""
-        text = self.start.decode(self.encoding, errors="replace")
-        sample = text[:4096]
+        """The preview, or None for a binary file."""
+        sample = self.preview[:4096]
         odd = sum(not (character.isprintable() or character.isspace()) or character == "\ufffd" for character in sample)
         # Any bytes read as some UTF-16 text, but text has line ends and spaces.
         is_noise = self.encoding != "utf-8" and sum(map(str.isascii, sample)) * 10 < len(sample)
-        return None if "\0" in sample[:1024] or odd * 3 > len(sample) or is_noise else text
+        return None if "\0" in sample[:1024] or odd * 3 > len(sample) or is_noise else self.preview
 
     def text(self) -> IO[str]:
         """Bytes that are not UTF-8 come through as lone surrogates, so that they cost one event at most."""

@@ -7,6 +7,7 @@ from typing import Protocol, TypeAlias
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 from kg.model.findings import Finding, Severity
+from kg.redaction.text import clean_message
 from kg.sources.files import Source
 
 
@@ -62,8 +63,8 @@ class Importer:
 
 
 def refusal(reason: str, source: str, line: int | None = None, rule: str = "bad-input") -> Finding:
-    return Finding(rule, Severity.VIOLATION, reason, source=source, line=line)
+    return Finding(rule, Severity.VIOLATION, clean_message(reason), source=source, line=line)
 
 
 def warning(rule: str, message: str, source: str | None, line: int | None = None) -> Finding:
-    return Finding(rule, Severity.WARNING, message, source=source, line=line)
+    return Finding(rule, Severity.WARNING, clean_message(message), source=source, line=line)

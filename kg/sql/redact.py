@@ -156,6 +156,7 @@ class _Redaction:
             return REMOVED
         if kind is Kind.NUMBER and text[:2].lower() == "0x":
             return "0x00"
+        # A number of one or two digits is a flag, as in `authorized = 1`.
         if kind is Kind.NUMBER and len(text) > 2 and self._key(at - 1) == "=" and is_secret_name(self._key(at - 2)):
             return "0"
         if kind is Kind.QUOTED:

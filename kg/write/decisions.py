@@ -14,6 +14,7 @@ from kg.model.results import Result
 from kg.questions.edges import state_of
 from kg.questions.explain import find_claim
 from kg.questions.graph import Graph
+from kg.redaction.text import clean_message
 from kg.storage.session import Session
 from kg.write.erasure import Erasure
 from kg.write.writer import Change, Writer
@@ -35,7 +36,7 @@ class Decision(Result):
     """After a tombstone: what stays, since other records need it."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Grounds:
     agent: str
     evidence: str | None
@@ -44,6 +45,7 @@ class Grounds:
     def __post_init__(self) -> None:
         if not self.agent.strip():
             raise KgError("a decision needs its agent: the position or person who answers for it")
+        self.evidence, self.reason = (text and clean_message(text) for text in (self.evidence, self.reason))
 
     def change(self, iri: str, state: AssertionState, at: datetime) -> StateChange:
         cited = (Evidence(EvidenceKind.TICKET, self.evidence),) if self.evidence else ()

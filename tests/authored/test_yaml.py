@@ -86,7 +86,7 @@ CHAIN = "datasets:\n - &a0 x\n" + "".join(f" - &a{n + 1} [*a{n}]\n" for n in ran
         ("runs: []", "nothing to record"),
         ("# only a note", "empty"),
         ("name: shop\nprofile: shop", "no lineage file"),
-        ("datasets: [Отчёт]".encode("cp1251"), "Save it as UTF-8"),
+        ("datasets: [売上、原価]".encode("shift_jis"), "Save it as UTF-8"),
     ],
     ids=lambda value: ascii(value[:24]),
 )

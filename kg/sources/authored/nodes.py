@@ -1,14 +1,18 @@
 """What a steward wrote, as text with line numbers, and the faults found in it."""
 
 import difflib
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from kg.model.findings import Finding, Severity
 from kg.redaction.text import clean_text
+from kg.sources.decoding import decode
+from kg.sources.files import Source
 from kg.sources.reading import Options, refusal, warning
 
 _MAX_QUOTED = 80
+_FENCE = re.compile(r"\A```\w*|^```(?=\s*\Z)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,14 @@ class Context:
     faults: int = 0
     spellings: dict[tuple[bool, str], str] = field(default_factory=dict)
     """The first spelling of each namespace and dataset name, by what it looks like."""
+
+    def read(self, source: Source, limit: int) -> str:
+        """The file's text, with line feeds for its line ends."""
+        text, warnings = decode(source, limit)
+        self.findings += warnings
+        text = text.lstrip("\ufeff").rstrip("\x1a\0").replace("\r\n", "\n").replace("\r", "\n")
+        # Text copied from a wiki or a chat keeps its fence. The lines stay, so that their numbers do.
+        return _FENCE.sub("", text) if text.startswith("```") else text
 
     def fault(self, line: int | None, message: str) -> None:
         self.faults += 1

@@ -9,8 +9,6 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.reader import ReaderError
 
 from kg.errors import InputError
-from kg.redaction.text import clean_text
-from kg.sources.authored.decoding import decode
 from kg.sources.authored.documents import read_documents
 from kg.sources.authored.forms import SECTIONS
 from kg.sources.authored.nodes import Context, Node, closest, quoted
@@ -28,11 +26,11 @@ _KEY = re.compile(r"^( *)[{\"']{0,2}([A-Za-z_][\w -]{0,60})[\"']?[ \t]*:(?:\s|$)
 
 
 def read(source: Source, options: Options) -> Reading:
-    if source.named.in_folder and not _is_ours(source.head or source.start.decode("latin-1")):
+    if source.named.in_folder and not _is_ours(source.preview):
         yield Skipped(source.name)
         return
     context = Context(source.name, options)
-    roots = [root for root in _parse(decode(source.read(MAX_BYTES), context), context) if not root.blank]
+    roots = [root for root in _parse(context.read(source, MAX_BYTES), context) if not root.blank]
     if not roots:
         raise InputError("the file is empty", source.name)
     keys = [key for root in roots if isinstance(root.value, dict) for key in root.value]
@@ -66,9 +64,7 @@ def _parse(text: str, context: Context) -> list[Node]:
         mend = "Indent with spaces, line up the keys, and put text with : # [ { or a leading symbol in quotes."
         if odd := _ODD_SPACE.search(text):
             mend = f"Line {text.count(chr(10), 0, odd.start()) + 1} has a no-break space where YAML needs a plain one."
-        raise InputError(
-            f"it is not YAML: {clean_text(str(error.problem))}{opened}. {mend}", context.source, line
-        ) from None
+        raise InputError(f"it is not YAML: {error.problem}{opened}. {mend}", context.source, line) from None
     except (YAMLError, AssertionError, ValueError, OverflowError):
         # The parser fails in these ways on a %YAML directive or an escape that it does not know.
         raise InputError("it is not YAML 1.1 or 1.2. Check its % directives and \\ escapes.", context.source) from None

@@ -18,6 +18,7 @@ from kg.model.runs import StateReport
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_name
 from kg.sources.dbt.definition import expected
+from kg.sources.decoding import decode
 from kg.sources.files import Source
 from kg.sources.reading import Options, Reading, Skipped, warning
 from kg.sql.redact import redact_sql
@@ -45,12 +46,13 @@ def _belongs_to_dbt(path: Path) -> bool:
 
 def read(source: Source, options: Options) -> Reading:
     path = source.named.path or Path()
-    text = source.read(_MAX_SIZE).decode(source.encoding, errors="replace")
+    text, warnings = decode(source, _MAX_SIZE)
     if source.named.in_folder and (_belongs_to_dbt(path) or not text.strip()):
         yield Skipped(source.name)
         return
     if not text.strip():
         raise InputError("the file is empty")
+    yield from warnings
     namespace = clean_name(options.namespace or "sql")
     stated = _DIALECT.search(text[:1000])
     dialect = stated[1] if stated else namespace

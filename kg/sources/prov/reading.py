@@ -65,7 +65,7 @@ def read(source: Source, options: Options) -> Reading:
         yield warning("prov-no-derivation", message, source.name)
     body = {
         "file": Path(source.name).name,
-        "namespace": options.namespace or NAMESPACE,
+        "namespace": clean_name(options.namespace or NAMESPACE),
         "time": _latest_time(triples),
         "pairs": sorted(map(list, pairs)),
     }

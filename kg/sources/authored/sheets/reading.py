@@ -5,7 +5,6 @@ from dataclasses import replace
 from kg.errors import InputError
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
-from kg.sources.authored.decoding import decode
 from kg.sources.authored.documents import read_documents
 from kg.sources.authored.nodes import Context, Node
 from kg.sources.authored.sheets.delimited import rows_below, sniff
@@ -22,7 +21,7 @@ _NO_ROWS = "it has a header, and no rows to record"
 
 
 def has_header(source: Source) -> bool:
-    found = sniff(source.head or source.start.decode("latin-1"))
+    found = sniff(source.preview)
     return found is not None and found[0].is_certain
 
 
@@ -31,7 +30,7 @@ def read_delimited(source: Source, options: Options) -> Reading:
         yield Skipped(source.name)
         return
     context = Context(source.name, options)
-    text = decode(source.read(MAX_BYTES), context)
+    text = context.read(source, MAX_BYTES)
     found = sniff(text)
     if found is None:
         raise InputError(_NO_HEADER if text.strip() else "the file is empty")
