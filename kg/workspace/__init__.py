@@ -3,19 +3,18 @@
 import os
 import sys
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
 
-from kg.errors import InputError, KgError
+from kg.errors import KgError
 from kg.exports import formats
 from kg.exports.formats import ExportOptions
 from kg.index import setting
 from kg.index.remote.address import GRAPH, Address
 from kg.model.codes import AssertionState
-from kg.model.findings import Severity
 from kg.model.times import now, parse_moment
 from kg.questions.coverage import CoverageFigure, coverage
 from kg.questions.datasets import Datasets, list_datasets
@@ -43,10 +42,10 @@ if TYPE_CHECKING:
     from kg.gate.validation import Validation
     from kg.index.remote.publish import Published
     from kg.recorder import RunOptions, RunRecorder
-    from kg.sources.reading import Known, Reading
     from kg.storage.history import History
     from kg.storage.recovery import Backup, Rebuilt, Verification
     from kg.write.decisions import Decision
+    from kg.write.entrance import Entrance
     from kg.write.intake import Ingestion, Progress
     from kg.write.matching import Matches
     from kg.write.shapes import KeptShapes
@@ -192,15 +191,10 @@ class Workspace:
         progress: "Progress | None" = None,
     ) -> "Ingestion":
         """Read files, folders or `-`. Input that is refused is in the result, and raises nothing."""
-        from kg.sources import files, registry
-        from kg.sources.reading import Options
+        from kg.write.intake import Intake
 
-        named = files.find([path for given in paths for path in _listed(given)])
-        result = self._land(lambda known: registry.read(named, Options(namespace, known)), dry_run, strict, progress)
-        if not (result.accepted or result.duplicates or result.rejected):
-            where = ", ".join(os.fspath(path) for given in paths for path in _listed(given))
-            raise InputError(f"there is no file of a known kind to ingest ({len(result.skipped)} skipped)", where)
-        return result
+        intake = Intake(strict, dry_run, progress or (lambda *_: None))
+        return self._entrance().ingest_files([path for given in paths for path in _listed(given)], namespace, intake)
 
     def confirm(self, id: str, *, agent: str, evidence: str | None = None, reason: str | None = None) -> "Decision":
         """Agree with an assertion. Its method and confidence stay as they are."""
@@ -234,7 +228,7 @@ class Workspace:
         # A notebook's cells have names that are no files, or files that do not last.
         file = caller.f_globals.get("__file__")
         script = Path(file).resolve() if isinstance(file, str) and Path(file).is_file() else None
-        return RunRecorder(self._land_recorded, pipeline, namespace, script, options)
+        return RunRecorder(self._entrance().ingest_recorded, pipeline, namespace, script, options)
 
     def match(
         self,
@@ -253,7 +247,7 @@ class Workspace:
             raise KgError("recording needs its agent: the position or person who answers for it")
         with self._graph() as graph:
             proposal = Proposal(graph, boundary, namespace, targets, columns)
-        return proposal.record(str(agent), self._land_items) if record else proposal.matches()
+        return proposal.record(str(agent), self._entrance().ingest_sections) if record else proposal.matches()
 
     def validate(
         self, files: PathLike | Sequence[PathLike] = (), *, shapes: Sequence[PathLike] = (), engine: str = "sparql"
@@ -405,26 +399,10 @@ class Workspace:
     def _refused_runs(self) -> frozenset[str]:
         return frozenset() if self._endpoint else inbox.refused_runs(self.path)
 
-    def _land(
-        self,
-        read: "Callable[[Known], Reading]",
-        dry_run: bool = False,
-        strict: bool = False,
-        progress: "Progress | None" = None,
-    ) -> "Ingestion":
-        """Validate and commit the documents that `read` gives. All input is read before the store is opened."""
-        from kg.write.intake import Intake
-        from kg.write.names import KnownNames
-        from kg.write.writer import Writer
+    def _entrance(self) -> "Entrance":
+        from kg.write.entrance import Entrance
 
-        intake = Intake(strict, dry_run, progress or (lambda *_: None))
-        with closing(intake.spool):
-            intake.read(read(KnownNames(intake.spool, self._graph if sessions.exists(self.path) else None)))
-            if intake.spool.size:
-                unborn = dry_run and not sessions.exists(self.path)
-                with sessions.opened(None) if unborn else self._session(write=True, create=True) as session:
-                    intake.write(Writer(session))
-        return intake.result()
+        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))
 
     def _decide(
         self, id: str, state: AssertionState, agent: str, evidence: str | None, reason: str | None
@@ -433,25 +411,6 @@ class Workspace:
 
         with self._session(write=True) as session:
             return decide(session, id, state, Grounds(agent, evidence, reason))
-
-    def _land_items(self, sections: Mapping[str, object], source: str, new_run: str | None = None) -> "Ingestion":
-        """Ingest `sections` as if they were the content of an authored YAML file."""
-        from kg.sources.authored.documents import read_documents
-        from kg.sources.authored.nodes import Context, Node
-        from kg.sources.reading import Options
-
-        def read(known: "Known") -> "Reading":
-            if new_run is not None and new_run in known.run_ids(new_run):
-                raise KgError(f"the run {new_run!r} is already recorded. Give each execution an id of its own.")
-            return read_documents([Node.of(sections)], Context(source, Options(None, known)))
-
-        return self._land(read)
-
-    def _land_recorded(self, sections: Mapping[str, object], new_run: str | None) -> None:
-        done = self._land_items(sections, "the recorder", new_run)
-        if done.rejected:
-            reasons = (f"{f.rule}: {f.message}" for f in done.findings if f.severity is Severity.VIOLATION)
-            raise KgError("\n  ".join(["the run could not be recorded:", *dict.fromkeys(reasons)]))
 
 
 def _listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
