@@ -36,6 +36,17 @@ class Subtype(StrEnum):
     CONDITIONAL = "conditional"
     UNSPECIFIED = "unspecified"
 
+    @property
+    def mode(self) -> Mode:
+        """The one mode that this subtype belongs to."""
+        if self is Subtype.UNSPECIFIED:
+            return Mode.UNSPECIFIED
+        return Mode.DIRECT if self in DIRECT_SUBTYPES else Mode.INDIRECT
+
+
+DIRECT_SUBTYPES = (Subtype.IDENTITY, Subtype.TRANSFORMATION, Subtype.AGGREGATION)
+"""In rising order: of several steps, the last in this list names the edge."""
+
 
 class Granularity(StrEnum):
     DATASET = "dataset"

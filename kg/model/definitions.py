@@ -9,8 +9,9 @@ from kg.model.record import Record
 from kg.model.references import DatasetReference, Endpoint
 
 
-def definition_iri(namespace: str, pipeline: str, version: str) -> Id:
-    return mint("definition", [namespace, pipeline, version])
+def definition_iri(namespace: str, pipeline: str, version: str, digest: str | None = None) -> Id:
+    """A producer may report two contents under one version, and froze neither. Their digests tell them apart."""
+    return mint("definition", [namespace, pipeline, version, *([] if digest is None else [digest])])
 
 
 def component_iri(definition: Id, name: str) -> Id:
@@ -30,10 +31,8 @@ class Definition(Record):
 
     @cached_property
     def iri(self) -> Id:
-        # A producer may report two contents under one version, and froze neither. Both are kept.
-        if self.state is DefinitionState.UNKNOWN:
-            return mint(self.KIND, [self.namespace, self.pipeline, self.version, self.digest])
-        return definition_iri(self.namespace, self.pipeline, self.version)
+        unfrozen = self.digest if self.state is DefinitionState.UNKNOWN else None
+        return definition_iri(self.namespace, self.pipeline, self.version, unfrozen)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,14 @@ from enum import StrEnum
 
 from kg.model.results import OPTIONAL, Result
 
+BAD_INPUT = "bad-input"
+
+# Rules that shapes state. Code reports under them too, for a breach that the records themselves could not show.
+APPEND_ONLY = "append-only"
+ATTEMPT_PRESERVED = "attempt-preserved"
+DEFINITION_IMMUTABLE = "definition-immutable"
+RUN_PINS = "run-pins"
+
 
 class Severity(StrEnum):
     VIOLATION = "violation"

@@ -1,13 +1,14 @@
 """What a reader is given, and what it gives back."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from kg.model.assertions import LineageAssertion
-from kg.model.documents import Derived, Document
-from kg.model.findings import Finding, Severity
+from kg.model.documents import Document
+from kg.model.findings import BAD_INPUT, Finding, Severity
 from kg.redaction.text import clean_message
+from kg.sources.facts import Facts
 from kg.sources.files import Source
 
 
@@ -51,18 +52,35 @@ class Format:
 
 
 @dataclass(frozen=True)
+class Family:
+    """What a source is shown when it corrects the facts of others."""
+
+    documents: Sequence[Document]
+    context: Sequence[Document]
+    """The documents of other families that offer a resource that this one reads."""
+    facts_of: Callable[[Sequence[Document]], Facts]
+    """What any of these documents say, whichever source they belong to."""
+
+
+@dataclass(frozen=True)
 class Importer:
-    kinds: frozenset[str]
-    derive: Callable[[Sequence[Document], Sequence[Document]], Derived]
-    """From a family's documents of these kinds, and the documents that offer what they read."""
-    scrub: Callable[[Document, LineageAssertion, bool], Document]
+    """One source, as the registry lists it."""
+
+    formats: Sequence[Format]
+    kinds: Collection[str] = ()
+    """The kinds of the documents that its formats give."""
+    facts: Callable[[Sequence[Document], Sequence[Document]], Facts] | None = None
+    """From a family's documents of these kinds, and the family's context."""
+    scrub: Callable[[Document, LineageAssertion, bool], Document] | None = None
     """Gives a document without what it holds of an edge that is being erased, or unchanged.
 
     The flag says whether other assertions cite the document as their evidence.
     """
+    amend: Callable[[Facts, Family], None] | None = None
+    """Corrects the facts of all sources in place. It is called for every family."""
 
 
-def refusal(reason: str, source: str, line: int | None = None, rule: str = "bad-input") -> Finding:
+def refusal(reason: str, source: str, line: int | None = None, rule: str = BAD_INPUT) -> Finding:
     return Finding(rule, Severity.VIOLATION, clean_message(reason), source=source, line=line)
 
 

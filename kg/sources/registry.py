@@ -1,4 +1,4 @@
-"""Tells an input's format by its content, and hands documents to the importer of their kind."""
+"""The list of sources. It tells an input's format by its content, and derives the records of a family of documents."""
 
 from collections.abc import Sequence
 
@@ -6,16 +6,18 @@ from kg.errors import InputError
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 from kg.sources.authored import registration as authored
+from kg.sources.build.records import build
 from kg.sources.dbt import registration as dbt
 from kg.sources.files import READ_ERRORS, Named, Source, opened
+from kg.sources.merge import merge
 from kg.sources.openlineage import registration as openlineage
 from kg.sources.profile import reading as profile
 from kg.sources.prov import registration as prov
 from kg.sources.reading import Options, Reading, Skipped, refusal
+from kg.sources.sqlfiles import reading as sqlfiles
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
-_FORMATS = [*dbt.FORMATS, *profile.FORMATS, *prov.FORMATS, *authored.FORMATS, *openlineage.FORMATS]
-_IMPORTERS = [*dbt.IMPORTERS, *prov.IMPORTERS, *authored.IMPORTERS, *openlineage.IMPORTERS]
+IMPORTERS = [dbt.IMPORTER, sqlfiles.IMPORTER, profile.IMPORTER, prov.IMPORTER, authored.IMPORTER, openlineage.IMPORTER]
 
 
 def read(files: Sequence[Named], options: Options) -> Reading:
@@ -27,13 +29,14 @@ def read(files: Sequence[Named], options: Options) -> Reading:
 
 
 def _read_file(named: Named, options: Options, postponed: list[tuple[int, Named]] | None) -> Reading:
+    formats = [form for importer in IMPORTERS for form in importer.formats]
     try:
         with opened(named) as source:
-            form = next((form for form in _FORMATS if form.recognises(source)), None)
+            form = next((form for form in formats if form.recognises(source)), None)
             if form is None:
                 yield _unrecognised(source)
             elif form.late and postponed is not None and named.path and named.path.is_file():
-                postponed.append((_FORMATS.index(form), named))
+                postponed.append((formats.index(form), named))
             else:
                 yield from form.read(source, options)
     except InputError as error:
@@ -51,18 +54,10 @@ def _unrecognised(source: Source) -> Skipped:
 
 
 def derive(documents: Sequence[Document], context: Sequence[Document] = ()) -> Derived:
-    """All that a family says. Each importer sees the family's documents of the kinds that it reads."""
-    derived = Derived()
-    for importer in _IMPORTERS:
-        if own := [document for document in documents if document.kind in importer.kinds]:
-            part = importer.derive(own, context)
-            derived.records += part.records
-            derived.findings += part.findings
-            derived.origins |= part.origins
-            derived.origins_in |= part.origins_in
-    return derived
+    """All that a family says. The result depends on the set of documents, and not on their arrival."""
+    return build(merge(IMPORTERS, documents, context))
 
 
 def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
-    importer = next((importer for importer in _IMPORTERS if document.kind in importer.kinds), None)
-    return importer.scrub(document, edge, shared) if importer else document
+    importer = next((importer for importer in IMPORTERS if document.kind in importer.kinds), None)
+    return importer.scrub(document, edge, shared) if importer and importer.scrub else document

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from kg.model.codes import Mode, Subtype
+from kg.model.codes import DIRECT_SUBTYPES, Mode, Subtype
 from kg.sql.relations import Column, Relation
 from kg.sql.results import (
     UNEXPANDED,
@@ -16,7 +16,7 @@ from kg.sql.results import (
     Table,
     TableEdge,
 )
-from kg.sql.values import DIRECT, Origin, Value
+from kg.sql.values import Origin, Value
 
 _MODES = (Mode.INDIRECT, Mode.UNSPECIFIED, Mode.DIRECT)  # A later one outweighs an earlier one.
 _MASKINGS = (True, None, False)  # Masked only if masked on every path.
@@ -103,7 +103,7 @@ def overall(statements: Sequence[Statement], outputs: Iterable[Output]) -> Analy
 def _mode(origin: Origin) -> Mode:
     if origin.subtype is Subtype.UNSPECIFIED:
         return Mode.UNSPECIFIED
-    return Mode.DIRECT if origin.subtype in DIRECT else Mode.INDIRECT
+    return Mode.DIRECT if origin.subtype in DIRECT_SUBTYPES else Mode.INDIRECT
 
 
 def _column_edges(edges: list[ColumnEdge]) -> tuple[ColumnEdge, ...]:
@@ -113,7 +113,7 @@ def _column_edges(edges: list[ColumnEdge]) -> tuple[ColumnEdge, ...]:
         way = "" if edge.mode is Mode.DIRECT else edge.subtype
         key = (edge.target, edge.target_column or "", edge.source, edge.source_column, way)
         if (other := merged.get(key)) and edge.mode is Mode.DIRECT:
-            subtype = max(edge.subtype, other.subtype, key=DIRECT.index)
+            subtype = max(edge.subtype, other.subtype, key=DIRECT_SUBTYPES.index)
             edge = replace(edge, subtype=subtype, masking=max(edge.masking, other.masking, key=_MASKINGS.index))
         merged[key] = edge
     return tuple(merged[key] for key in sorted(merged))

@@ -4,11 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kg.model.codes import Subtype
+from kg.model.codes import DIRECT_SUBTYPES, Subtype
 from kg.sql.results import Table
-
-DIRECT = (Subtype.IDENTITY, Subtype.TRANSFORMATION, Subtype.AGGREGATION)
-"""In rising order: of several steps, the last in this list names the edge."""
 
 SAME_NAME = "\0"
 """In the value of a wildcard: the source column that has the name which is asked for."""
@@ -44,11 +41,11 @@ class Value:
         """This value after a step that it flows through. What was indirect stays so."""
 
         def change(origin: Origin) -> Origin:
-            if origin.subtype not in DIRECT:
+            if origin.subtype not in DIRECT_SUBTYPES:
                 return origin
             # What is masked stays so, whatever is done with it afterwards.
             masked = origin.masking if origin.masking or masking is False else masking
-            return origin._replace(subtype=max(origin.subtype, step, key=DIRECT.index), masking=masked)
+            return origin._replace(subtype=max(origin.subtype, step, key=DIRECT_SUBTYPES.index), masking=masked)
 
         return self.map(change, keep_fields=keep_fields)
 

@@ -1,15 +1,22 @@
 """Reads SQL against known datasets, so that its tables land on the names that the evidence already uses."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from kg.model.codes import Mode, Subtype
 from kg.model.digests import digest_json
 from kg.model.references import DatasetReference
 from kg.sql.catalog import Catalog, Parts
+from kg.sql.dialects import UNKNOWN
+from kg.sql.lexer import Kind, tokenize
 from kg.sql.memory import analysed
 from kg.sql.results import Analysis, ColumnEdge, Table, TableEdge
+
+_FILE_SYSTEM = re.compile(r"(file|s3[an]?|gs|gcs|hdfs|dbfs|abfss?|wasbs?|s?ftp|https?)\b", re.IGNORECASE)
+_CALLS = ("CALL", "EXEC", "EXECUTE", "DO")
 
 
 class Flow(NamedTuple):
@@ -24,8 +31,8 @@ class Flow(NamedTuple):
     masking: bool | None = None
 
 
-class Blank(NamedTuple):
-    """Something that could not be resolved."""
+class Unresolved(NamedTuple):
+    """A part of the lineage that the SQL does not tell, and why."""
 
     reason: str
     target: DatasetReference | None = None
@@ -39,7 +46,7 @@ class Script:
     flows: tuple[Flow, ...] = ()
     reads: tuple[DatasetReference, ...] = ()
     writes: tuple[DatasetReference, ...] = ()
-    blanks: tuple[Blank, ...] = ()
+    unresolved: tuple[Unresolved, ...] = ()
     created: Mapping[DatasetReference, tuple[str, ...]] = field(default_factory=dict)
     """All the columns of the tables that it creates."""
     premises: tuple[str, ...] = ()
@@ -50,7 +57,7 @@ class Script:
             tuple(dict.fromkeys(self.flows + other.flows)),
             tuple(dict.fromkeys(self.reads + other.reads)),
             tuple(dict.fromkeys(self.writes + other.writes)),
-            tuple(dict.fromkeys(self.blanks + other.blanks)),
+            tuple(dict.fromkeys(self.unresolved + other.unresolved)),
             {**self.created, **other.created},
             tuple(sorted({*self.premises, *other.premises})),
         )
@@ -58,11 +65,11 @@ class Script:
     @property
     def whole(self) -> bool:
         """Every table that it touches is known."""
-        return not any(blank.unread for blank in self.blanks)
+        return not any(part.unread for part in self.unresolved)
 
     def settles(self, target: DatasetReference) -> bool:
         """Whether it tells all the tables that fed the target."""
-        return target in self.writes and not any(blank.unread and blank.target == target for blank in self.blanks)
+        return target in self.writes and not any(part.unread and part.target == target for part in self.unresolved)
 
 
 def file_dataset(location: str) -> DatasetReference:
@@ -74,13 +81,31 @@ def file_dataset(location: str) -> DatasetReference:
     return DatasetReference(f"{scheme}://{authority}", path or "/")
 
 
+def is_table(dataset: DatasetReference) -> bool:
+    return "/" not in dataset.name and not _FILE_SYSTEM.match(dataset.namespace)
+
+
+def names_table(sql: str, dataset: DatasetReference) -> bool:
+    """Whether the last part of the dataset's name occurs anywhere in the text."""
+    table = re.split(r"[./]", dataset.name)[-1]
+    return bool(table and re.search(rf"(?<!\w){re.escape(table)}(?!\w)", sql, re.IGNORECASE))
+
+
+def calls_procedure(sql: str) -> bool:
+    """Whether a statement of the SQL runs a procedure or dynamic SQL."""
+    if not any(word in sql.upper() for word in _CALLS):
+        return False
+    keys = (token.key for token in tokenize(sql, UNKNOWN) if token.kind is not Kind.SPACE)
+    return any(before == ";" and key in _CALLS for before, key in pairwise([";", *keys]))
+
+
 def _file_key(dataset: DatasetReference) -> tuple[str, str]:
     return dataset.namespace.rstrip(":/"), dataset.name.strip("/")
 
 
 class Warehouse:
     def __init__(self, namespace: str | None, dialect: str | None) -> None:
-        """`namespace` is for the tables that only the SQL names. With None, they are left out as blanks."""
+        """`namespace` is for the tables that only the SQL names. With None, they stay unresolved."""
         self.namespace, self.dialect = namespace, dialect
         self._catalog = Catalog()
         self._datasets: dict[Parts, DatasetReference] = {}
@@ -124,12 +149,15 @@ class Warehouse:
         named = {table: dataset for table in tables if (dataset := self._dataset(table))}
         lost = [edge for edge in edges if edge.source not in named or edge.target not in named]
         reason = "the SQL names a table that fits no one dataset of the event"
-        blanks = [*self._blanks(analysis), *(Blank(reason, named.get(edge.target), unread=True) for edge in lost)]
+        unresolved = [
+            *self._unresolved(analysis),
+            *(Unresolved(reason, named.get(edge.target), unread=True) for edge in lost),
+        ]
         return Script(
             tuple(_flow(edge, named) for edge in edges if edge.source in named and edge.target in named),
             tuple(dict.fromkeys(named[table] for table in reads if table in named)),
             tuple(dict.fromkeys(named[table] for table in writes if table in named)),
-            tuple(dict.fromkeys(blanks)),
+            tuple(dict.fromkeys(unresolved)),
             {named[output.table]: output.columns for output in analysis.outputs if output.table in named},
             (digest_json([self.dialect, [[table.parts, self._catalog.columns(table.parts)] for table in reads]]),),
         )
@@ -144,11 +172,11 @@ class Warehouse:
             return self._files.get(_file_key(file), file if self.namespace else None)
         return DatasetReference(self.namespace, str(table)) if self.namespace else None
 
-    def _blanks(self, analysis: Analysis) -> Iterator[Blank]:
+    def _unresolved(self, analysis: Analysis) -> Iterator[Unresolved]:
         for statement in analysis.statements:
             for gap in statement.gaps:
                 target = self._dataset(gap.target) if gap.target else None
-                yield Blank(gap.cause, target, gap.column, unread=not statement.reads and gap.column is None)
+                yield Unresolved(gap.cause, target, gap.column, unread=not statement.reads and gap.column is None)
 
     def _moved(self, analysis: Analysis) -> Iterator[TableEdge | ColumnEdge]:
         """A table that is renamed brings its rows along. One that only makes way for another is no source."""

@@ -8,7 +8,7 @@ from kg.journal.log import dump
 from kg.model.assertions import LineageAssertion, StateChange
 from kg.model.codes import AssertionState, EvidenceKind
 from kg.model.digests import Id
-from kg.model.findings import Finding, Severity
+from kg.model.findings import APPEND_ONLY, Finding, Severity
 from kg.model.references import Agent, Evidence
 from kg.model.results import Result
 from kg.questions.edges import state_of
@@ -64,7 +64,7 @@ def decide(session: Session, wanted: str, state: AssertionState, grounds: Ground
         return Decision(iri, was, changed=False)
     if _ORDER.index(was) > _ORDER.index(state):
         message = f"It is {was}, and states only move forward. To claim it again, record a new edge."
-        return Decision(iri, was, changed=False, findings=(Finding("append-only", Severity.VIOLATION, message, iri),))
+        return Decision(iri, was, changed=False, findings=(Finding(APPEND_ONLY, Severity.VIOLATION, message, iri),))
     if edge is None and state is not AssertionState.RETRACTED:
         raise KgError(f"{iri} is an alias. It can be retracted, and not {state}.")
 

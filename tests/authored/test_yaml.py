@@ -106,10 +106,10 @@ def _mutants(value):
 def test_no_value_of_the_wrong_shape_breaks_the_reader_or_the_importer():
     from kg.model.documents import Document
     from kg.rdf.encoding import encode
-    from kg.sources.authored.derivation import derive
     from kg.sources.authored.documents import read_documents
     from kg.sources.authored.nodes import Context, Node
     from kg.sources.reading import Options
+    from kg.sources.registry import derive
 
     class Nothing:
         namespaces = run_ids = edge_ids = staticmethod(lambda _: [])

@@ -1,1 +1,3 @@
 """What stewards write: YAML and sheets."""
+
+KIND = "authored"

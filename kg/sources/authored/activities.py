@@ -3,16 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from kg.model.assertions import EvidencedActivity, ManifestFragment
+from kg.model.assertions import EvidencedActivity
 from kg.model.codes import ActivityKind, EvidenceKind, Outcome
 from kg.model.digests import Id, mint
+from kg.model.findings import APPEND_ONLY
 from kg.model.references import DatasetReference
-from kg.model.runs import InputBinding, Materialization, QualityResult, attempt_iri, run_iri
+from kg.model.runs import QualityResult, attempt_iri, run_iri
 from kg.sources.authored.documents import ACTIVITIES
 from kg.sources.authored.edges import Producer, activity_iri, add_edges
 from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.pins import read_pin
 from kg.sources.authored.references import agent, code, dataset, endpoint, evidence, interval
+from kg.sources.facts import ActivityFacts, Read, Write
 
 _MEND = "A recorded activity is never rewritten. Give a new one its own id, or retract the ingest that was wrong."
 
@@ -25,20 +27,20 @@ def add_activity(out: Gathered, entries: Sequence[Entry]) -> None:
         kind, iri, at = ActivityKind(ACTIVITIES[entry.section]), activity_iri(entry["id"]), entry.end_of("date")
         by_hand = kind is ActivityKind.CORRECTION
         cited = evidence(entry, EvidenceKind.TICKET if by_hand else EvidenceKind.DOCUMENT)
-        fragment = entry["reason"] and ManifestFragment(entry["reason"], read_pin(entry.part("pin"), iri))
-        details = {"step": entry["step"], "fragment": fragment, "control": entry["control"]}
-        out.add(entry, EvidencedActivity(entry["id"], kind, agent(entry), at, cited, **details))
+        details = {"step": entry["step"], "control": entry["control"]}
+        activity = EvidencedActivity(entry["id"], kind, agent(entry), at, cited, **details)
+        out.add(entry, ActivityFacts(activity, entry["reason"], read_pin(entry.part("pin"), iri)))
         if by_hand:
             changed = dataset(entry)
             corrected[changed].append(entry)
-            write = Materialization(iri, changed.at(entry["to_snapshot"]), at, entry["digest"], row_count=entry["rows"])
-            out.add(entry, InputBinding(iri, changed.at(entry["from_snapshot"])), write)
+            write = Write(iri, changed.at(entry["to_snapshot"]), at, digest=entry["digest"], rows=entry["rows"])
+            out.add(entry, Read(iri, changed.at(entry["from_snapshot"])), write)
         producer = Producer(iri, entry.start_of("date"), at, agent(entry), cited, by_hand)
         edges += [(edge, producer) for edge in entry.each("edges")]
     add_edges(out, edges)
-    out.check_agreement(entries, ["reason", "control", "step", "pin"], "append-only", _MEND)
+    out.check_agreement(entries, ["reason", "control", "step", "pin"], APPEND_ONLY, _MEND)
     for same in corrected.values():
-        out.check_agreement(same, ["from_snapshot", "to_snapshot", "digest", "rows"], "append-only", _MEND)
+        out.check_agreement(same, ["from_snapshot", "to_snapshot", "digest", "rows"], APPEND_ONLY, _MEND)
 
 
 def named_producer(entry: Entry) -> Id:

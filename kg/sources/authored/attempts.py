@@ -1,33 +1,25 @@
 """The attempts of an authored run, with what each read and wrote."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from typing import Any
 
 from kg.model.codes import ENDED_STATES, EvidenceKind, RunState
 from kg.model.digests import Id, digest_json
-from kg.model.record import Record
+from kg.model.findings import ATTEMPT_PRESERVED
 from kg.model.references import Evidence
-from kg.model.runs import (
-    Attempt,
-    DeclaredOutput,
-    Materialization,
-    PossibleWrite,
-    Publication,
-    Task,
-    attempt_iri,
-    run_iri,
-)
+from kg.model.runs import attempt_iri
 from kg.sources.authored.documents import content
 from kg.sources.authored.edges import Producer, add_edges
 from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.pins import binding
 from kg.sources.authored.references import endpoint, interval, reporter
 from kg.sources.authored.states import add_reports, counting
+from kg.sources.facts import AttemptFacts, NumberedAttempt, RunFacts, Status, Write
+from kg.sources.work import Work
 
 
-def add_attempts(out: Gathered, runs: Sequence[Entry], reports: Sequence[Entry], components: Mapping[str, Id]) -> None:
+def add_attempts(out: Gathered, runs: Sequence[Entry], reports: Sequence[Entry], components: dict[str, Id]) -> None:
     told: dict[str, list[Entry]] = defaultdict(list)
     for entry in (attempt for run in runs for attempt in run.each("attempts")):
         told[entry["id"]].append(entry)
@@ -37,38 +29,37 @@ def add_attempts(out: Gathered, runs: Sequence[Entry], reports: Sequence[Entry],
 
 
 def _add_attempt(
-    out: Gathered, iri: Id, entries: Sequence[Entry], later: Sequence[Entry], components: Mapping[str, Id]
+    out: Gathered, iri: Id, entries: Sequence[Entry], later: Sequence[Entry], components: dict[str, Id]
 ) -> None:
-    """An entry on an attempt under way gives way to one on its end. Two ends add up, and the gate refuses them."""
+    """An entry on the attempt's end replaces one on its progress. Two ends are both kept, for the gate to refuse."""
     own = add_reports(out, iri, entries)
     corrections = add_reports(out, iri, later)
     final = [report for report in own if report.state in ENDED_STATES] or counting(own)
     if len({report.state for report in final}) == 1:
         mend = "A recorded attempt is never rewritten. Record a retry as the task's next attempt."
-        facts = [_facts(report.entry) for report in final if report.state in ENDED_STATES]
-        out.check_agreement(facts, ["list of reads", "list of writes", "logic"], "attempt-preserved", mend)
+        fixed = [_fixed_parts(report.entry) for report in final if report.state in ENDED_STATES]
+        out.check_agreement(fixed, ["list of reads", "list of writes", "logic"], ATTEMPT_PRESERVED, mend)
     edges = []
     for told in final:
         entry = told.entry
-        task = Task(
-            run_iri(Entry.of(entry.document)["id"]), entry["task"], entry["index"], None, components.get(entry["task"])
-        )
+        run = RunFacts(Work(Entry.of(entry.document)["id"], "", ""), components=components)
+        work = Work(entry["id"], "", entry["task"], code_digest=entry["logic"], error_digest=entry["error_digest"])
+        work.interval = interval(entry.part("interval"))
         for report in counting([told, *corrections]):
             ended = (entry.end_of("ended") or report.at) if report.state in ENDED_STATES else None
-            parts = entry.start_of("started"), ended, entry["logic"], entry["error_digest"]
-            attempt = Attempt(
-                entry["id"], task.iri, entry["sequence"], report.state, *parts, interval(entry.part("interval"))
-            )
-            out.add(entry, task, attempt)
-            # What was claimed for a success falls with it. What is claimed for a failure is for the gate to refuse.
-            fallen = report is not told and report.state is not RunState.SUCCEEDED
-            _add_bindings(out, entry, attempt, fallen=fallen)
-            if not fallen:
-                edges += [(edge, _producer(entry, attempt)) for edge in entry.each("edges")]
+            status = Status(report.state, entry.start_of("started"), ended)
+            attempt = AttemptFacts(work, entry["task"], entry["index"], entry["sequence"], status=status)
+            out.add(entry, NumberedAttempt(run, attempt))
+            # A later report of no success withdraws the entry's edges and publications.
+            # Those that an entry itself claims for a failure are kept, for the gate to refuse.
+            withdrawn = report is not told and report.state is not RunState.SUCCEEDED
+            _add_bindings(out, entry, iri, status, withdrawn=withdrawn)
+            if not withdrawn:
+                edges += [(edge, _producer(entry, iri, status)) for edge in entry.each("edges")]
     add_edges(out, edges)
 
 
-def _facts(entry: Entry) -> Entry:
+def _fixed_parts(entry: Entry) -> Entry:
     """What cannot change once an attempt has ended. Its publications and edges may follow."""
     lists = {
         f"list of {key}": sorted(digest_json(content(bound | {"published": None})) for bound in entry[key])
@@ -78,27 +69,23 @@ def _facts(entry: Entry) -> Entry:
     return Entry(entry | lists, entry.document)
 
 
-def _producer(entry: Entry, attempt: Attempt) -> Producer:
+def _producer(entry: Entry, attempt: Id, status: Status) -> Producer:
     source = reporter(Entry.of(entry.document))
-    report = Evidence(EvidenceKind.RUN_REPORT, f"report of attempt {attempt.id} by {source.name}")
-    at = entry.end_of("ended") or attempt.ended_at or entry.start_of("started")
-    return Producer(attempt.iri, attempt.started_at, at, source, (report,), logic_digest=attempt.logic_digest)
+    report = Evidence(EvidenceKind.RUN_REPORT, f"report of attempt {entry['id']} by {source.name}")
+    at = entry.end_of("ended") or status.ended or entry.start_of("started")
+    return Producer(attempt, status.started, at, source, (report,), logic_digest=entry["logic"])
 
 
-def _add_bindings(out: Gathered, entry: Entry, attempt: Attempt, *, fallen: bool) -> None:
+def _add_bindings(out: Gathered, entry: Entry, attempt: Id, status: Status, *, withdrawn: bool) -> None:
     for read in entry.each("reads"):
-        out.add(read, binding(read, attempt.iri))
+        out.add(read, binding(read, attempt))
     for output in entry.each("declares"):
-        at: Any = output.end_of("date") or attempt.started_at or attempt.ended_at
-        out.add(output, DeclaredOutput(attempt.iri, endpoint(output), at, output["digest"], output["visibility"]))
+        at: Any = output.end_of("date") or status.started or status.ended
+        out.add(output, Write(attempt, endpoint(output), at, "declared", output["digest"], output["visibility"]))
     for output in entry.each("writes"):
-        at = output.end_of("date") or entry.end_of("ended") or attempt.ended_at or attempt.started_at
-        out.add(output, *_written(output, attempt, at, fallen=fallen))
-
-
-def _written(output: Entry, attempt: Attempt, at: datetime, *, fallen: bool) -> Iterator[Record]:
-    figures = output["digest"], output["visibility"], output["rows"], output["bytes"]
-    write = Materialization(attempt.iri, endpoint(output), at, *figures)
-    yield write if attempt.state is RunState.SUCCEEDED else PossibleWrite(attempt.iri, write.writes, at)
-    for stage in () if fallen else output.each("published"):
-        yield Publication(write.iri, stage.end_of("date"), stage["version"], stage["digest"], stage["visibility"])
+        at = output.end_of("date") or entry.end_of("ended") or status.ended or status.started
+        stages = () if withdrawn else output.each("published")
+        published = [(stage.end_of("date"), stage["version"], stage["digest"], stage["visibility"]) for stage in stages]
+        figures = output["digest"], output["visibility"], output["rows"], output["bytes"]
+        write = Write(attempt, endpoint(output), at, "done", *figures, published=published)
+        out.add(output, write if status.state is RunState.SUCCEEDED else write._replace(status="possible"))

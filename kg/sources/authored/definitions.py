@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from kg.model.codes import DefinitionState, Subtype
-from kg.model.definitions import Component, Definition, ExpectedDerivation, component_iri, definition_iri
+from kg.model.codes import DefinitionState
+from kg.model.definitions import definition_iri
 from kg.model.digests import Id, digest_json
-from kg.model.findings import Severity
+from kg.model.findings import BAD_INPUT, DEFINITION_IMMUTABLE, Severity
 from kg.model.runs import StateReport
 from kg.sources.authored.documents import content
-from kg.sources.authored.edges import mode
+from kg.sources.authored.edges import link_of
 from kg.sources.authored.entries import Entry, Gathered, dated
 from kg.sources.authored.nodes import suggestion
-from kg.sources.authored.references import agent, datasets, endpoint
+from kg.sources.authored.references import agent, datasets
+from kg.sources.facts import ComponentFacts, DefinitionFacts, Expectation
 
 _STATES = list(DefinitionState)
 
@@ -27,7 +28,7 @@ def add_definition(out: Gathered, entries: Sequence[Entry]) -> None:
     # Contents that differ add up under one IRI, and the gate refuses that.
     for entry in standing or [last]:
         previous = entry["previous"] and definition_iri(*identity[:2], entry["previous"])
-        out.add(entry, Definition(*identity, _digest(entry), DefinitionState(last["state"]), None, previous))
+        out.add(entry, DefinitionFacts(*identity, _digest(entry), DefinitionState(last["state"]), None, previous))
     for entry in standing:
         _add_components(out, entry, iri)
     _explain(out, entries, standing, iri)
@@ -69,15 +70,15 @@ def _explain(out: Gathered, entries: Sequence[Entry], standing: Sequence[Entry],
     released = [entry for entry in entries if _is_release(entry)]
     if not released and len(digests) > 1:
         message = "Two drafts of this version have one date. Give the newer one a later date, or a time."
-        out.report(Severity.VIOLATION, "bad-input", message, standing[-1], iri)
+        out.report(Severity.VIOLATION, BAD_INPUT, message, standing[-1], iri)
     if released and not standing:
         message = "The entry that releases a version lists its components, since that is what it freezes. Add them."
-        out.report(Severity.VIOLATION, "bad-input", message, released[0], iri)
+        out.report(Severity.VIOLATION, BAD_INPUT, message, released[0], iri)
     days = {dated(entry) for entry in released}
     for draft in entries:
         if standing and draft["components"] and dated(draft) in days and _digest(draft) not in digests:
             message = "A draft with the date of this version's release differs from it. The release stands."
-            out.report(Severity.WARNING, "definition-immutable", message, draft, iri)
+            out.report(Severity.WARNING, DEFINITION_IMMUTABLE, message, draft, iri)
 
 
 def _add_components(out: Gathered, definition: Entry, iri: Id) -> None:
@@ -86,15 +87,14 @@ def _add_components(out: Gathered, definition: Entry, iri: Id) -> None:
     for entry in components:
         if names.count(entry["name"]) > 1:
             message = f"Two components are named {entry['name']!r}. Give each its own name."
-            out.report(Severity.VIOLATION, "bad-input", message, entry, iri)
+            out.report(Severity.VIOLATION, BAD_INPUT, message, entry, iri)
         for missing in (name for name in entry.names("after") if name not in names):
             message = f"after names {missing!r}, which is no component of this version. {suggestion(missing, names)}"
-            out.report(Severity.VIOLATION, "bad-input", message, entry, iri)
-        after = tuple(component_iri(iri, name) for name in entry.names("after"))
+            out.report(Severity.VIOLATION, BAD_INPUT, message, entry, iri)
         ends = datasets(entry, "inputs"), datasets(entry, "outputs")
-        component = Component(iri, entry["name"], entry["classification"], entry["logic"], after, *ends)
+        component = ComponentFacts(
+            iri, entry["name"], entry["classification"], entry["logic"], entry.names("after"), *ends
+        )
         out.add(entry, component)
         for edge in entry.each("edges"):
-            source, target = endpoint(edge.part("source")), endpoint(edge.part("target"))
-            subtype = Subtype(edge["subtype"] or Subtype.UNSPECIFIED)
-            out.add(edge, ExpectedDerivation(component.iri, source, target, mode(edge), subtype))
+            out.add(edge, Expectation(component.iri, link_of(edge)))

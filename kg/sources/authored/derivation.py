@@ -1,16 +1,16 @@
-"""From authored documents to records. The result depends on the set of documents alone."""
+"""From authored documents to facts. The result depends on the set of documents alone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
-from kg.model.documents import Derived, Document
-from kg.sources.authored import activities, estate
+from kg.model.documents import Document
+from kg.sources.authored import KIND, activities, estate
 from kg.sources.authored.definitions import add_definition
 from kg.sources.authored.documents import ACTIVITIES
 from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.pins import add_supplement
-from kg.sources.authored.registration import KIND
 from kg.sources.authored.runs import add_run
+from kg.sources.facts import Facts
 
 _TOGETHER: dict[str, Callable[[Gathered, Sequence[Entry]], None]] = {
     "datasets": estate.add_dataset,
@@ -29,7 +29,7 @@ _ALONE: dict[str, Callable[[Gathered, Entry], None]] = {
 }
 
 
-def derive(documents: Sequence[Document], context: Sequence[Document]) -> Derived:
+def facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
     families: dict[str, list[Entry]] = defaultdict(list)
     for document in sorted(documents, key=lambda document: document.digest):
         # A tombstone can leave a document empty.
@@ -46,4 +46,4 @@ def derive(documents: Sequence[Document], context: Sequence[Document]) -> Derive
                 _ALONE[section](out, entry)
         else:
             add_run(out, family, definitions)
-    return out.derived
+    return out.facts

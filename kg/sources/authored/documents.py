@@ -7,10 +7,10 @@ from typing import Any
 from kg.model.digests import digest_json
 from kg.model.documents import Document
 from kg.redaction.locations import clean_name
+from kg.sources.authored import KIND
 from kg.sources.authored.forms import FILE
 from kg.sources.authored.grammar import LINE, Json, is_blank
 from kg.sources.authored.nodes import Context, Node
-from kg.sources.authored.registration import KIND
 from kg.sources.reading import Reading
 
 ACTIVITIES = {"corrections": "correction", "harvests": "harvest", "declarations": "declaration"}

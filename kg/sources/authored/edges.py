@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from kg.model.assertions import LineageAssertion, StateChange, grain_of
+from kg.model.assertions import StateChange
 from kg.model.codes import AssertionState, CaptureMethod, Cause, Confidence, EvidenceKind, Mode, Relation, Subtype
 from kg.model.datasets import BoundaryNode
 from kg.model.digests import Id, mint
@@ -14,6 +14,7 @@ from kg.sources.authored.completion import CORRELATIONS
 from kg.sources.authored.documents import content
 from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.references import endpoint, evidence
+from kg.sources.facts import Edge, Link, Mention
 
 _USUAL_CONFIDENCE = {
     CaptureMethod.OBSERVED: Confidence.MEDIUM,
@@ -22,7 +23,6 @@ _USUAL_CONFIDENCE = {
     CaptureMethod.DECLARED: Confidence.LOW,
     CaptureMethod.INFERRED: Confidence.LOWEST,
 }
-_DIRECT = (Subtype.IDENTITY, Subtype.TRANSFORMATION, Subtype.AGGREGATION)
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ def activity_iri(activity_id: str) -> Id:
     return mint("activity", [activity_id])
 
 
-def assertion(entry: Entry, producer: Producer) -> LineageAssertion:
-    source, target = endpoint(entry.part("source")), endpoint(entry.part("target"))
+def edge_of(entry: Entry, producer: Producer) -> Edge:
     cited = evidence(entry, EvidenceKind.TICKET if producer.by_hand else EvidenceKind.DOCUMENT) or producer.evidence
     # A correlation that the whole activity rests on is not lifted by an edge's own note.
     cited += tuple(item for item in producer.evidence if item.kind in CORRELATIONS and item not in cited)
@@ -52,33 +51,29 @@ def assertion(entry: Entry, producer: Producer) -> LineageAssertion:
     usual = "inferred" if correlation or entry["rule"] else "manual" if producer.by_hand else "declared"
     method = CaptureMethod(entry["method"] or usual)
     inferred = method is CaptureMethod.INFERRED
-    return LineageAssertion(
-        produced_by=producer.iri,
-        source=source,
-        target=target,
-        granularity=grain_of(source, target),
-        capture_method=method,
-        confidence=Confidence(entry["confidence"] or _USUAL_CONFIDENCE[method]),
-        evidence=cited,
+    link = link_of(entry)
+    return Edge(
+        producer.iri,
+        link._replace(mode=Mode.INDIRECT) if inferred and not entry["mode"] else link,
+        method,
+        Confidence(entry["confidence"] or _USUAL_CONFIDENCE[method]),
+        cited,
         captured_by=producer.source if isinstance(producer.source, Software) else THIS_PROGRAM,
+        at=producer.occurred_at,
         not_before=producer.not_before,
-        occurred_at=producer.occurred_at,
-        dependency_mode=Mode.INDIRECT if inferred and not entry["mode"] else mode(entry),
-        subtype=Subtype(entry["subtype"] or Subtype.UNSPECIFIED),
-        masking=entry["masking"],
-        relation=Relation.CORRECTS if entry["corrects"] else Relation.DEPENDS_ON,
-        manual=producer.by_hand or method is CaptureMethod.MANUAL,
         logic_digest=producer.logic_digest,
         inference_rule=(entry["rule"] or correlation) if inferred else None,
+        relation=Relation.CORRECTS if entry["corrects"] else Relation.DEPENDS_ON,
+        manual=producer.by_hand or method is CaptureMethod.MANUAL,
         supersedes=tuple(map(Id, entry.names("supersedes"))),
     )
 
 
-def mode(entry: Entry) -> Mode:
+def link_of(entry: Entry) -> Link:
     """A subtype belongs to one mode, and so implies it."""
-    if entry["mode"] or entry["subtype"] in (None, Subtype.UNSPECIFIED):
-        return Mode(entry["mode"] or Mode.UNSPECIFIED)
-    return Mode.DIRECT if entry["subtype"] in _DIRECT else Mode.INDIRECT
+    subtype = Subtype(entry["subtype"] or Subtype.UNSPECIFIED)
+    ends = endpoint(entry.part("source")), endpoint(entry.part("target"))
+    return Link(*ends, Mode(entry["mode"] or subtype.mode), subtype, entry["masking"])
 
 
 def add_edges(out: Gathered, stated: Iterable[tuple[Entry, Producer]]) -> None:
@@ -89,18 +84,19 @@ def add_edges(out: Gathered, stated: Iterable[tuple[Entry, Producer]]) -> None:
     stated = list(stated)
     documents = {entry.document.digest: entry.document for entry, _ in stated}
     sizes = {digest: len(json.dumps(content(document.body))) for digest, document in documents.items()}
-    first: dict[Id, str] = {}
+    first: dict[object, str] = {}
     for entry, producer in sorted(stated, key=lambda pair: (sizes[pair[0].document.digest], pair[0].document.digest)):
-        edge = assertion(entry, producer)
-        digest = first.setdefault(edge.iri, entry.document.digest)
-        edge = replace(edge, evidence=tuple(_read_from(cited, digest) for cited in edge.evidence))
+        edge = edge_of(entry, producer)
+        identity = edge.by, edge.link._replace(masking=None), edge.method, *sorted(c.iri for c in edge.evidence)
+        digest = first.setdefault(identity, entry.document.digest)
+        edge = edge._replace(evidence=tuple(_read_from(cited, digest) for cited in edge.evidence))
         out.add(entry, edge)
         for earlier in edge.supersedes:
             source = producer.source or THIS_PROGRAM
-            out.add(entry, StateChange(earlier, AssertionState.SUPERSEDED, source, occurred_at=edge.occurred_at))
-        if edge.source.dataset != edge.target.dataset:
-            # The rule against a made-up upstream names the boundary, and it is this line that must change.
-            out.locate(BoundaryNode(edge.target.dataset, Cause.OTHER).iri, entry)
+            out.add(entry, StateChange(earlier, AssertionState.SUPERSEDED, source, occurred_at=edge.at))
+        if edge.link.source.dataset != edge.link.target.dataset:
+            # The gate refuses an edge into a boundary by naming the boundary, but it is the edge that must change.
+            out.add(entry, Mention(BoundaryNode(edge.link.target.dataset, Cause.OTHER).iri))
 
 
 def _read_from(cited: Evidence, digest: str) -> Evidence:

@@ -1,18 +1,16 @@
-"""Stored documents as the importer reads them, and the records that it gathers from them."""
+"""Stored documents as the importer reads them, and the facts that it gathers from them."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any
 
-from kg.model.documents import Derived, Document
-from kg.model.findings import Finding, Severity
-from kg.model.manifests import Pin
-from kg.model.record import Record
+from kg.model.documents import Document
+from kg.model.findings import BAD_INPUT, Finding, Severity
 from kg.model.times import parse_moment, parse_time
 from kg.sources.authored.documents import content
 from kg.sources.authored.grammar import LINE
+from kg.sources.facts import Fact, Facts, Place
 
 UNDATED = datetime.min.replace(tzinfo=UTC)
 
@@ -59,24 +57,14 @@ class Entry(dict[str, Any]):
 
 class Gathered:
     def __init__(self) -> None:
-        self.derived = Derived()
+        self.facts = Facts()
 
-    def add(self, entry: Entry, *records: Record) -> None:
-        self.derived.records += records
-        for record in records:
-            for part in _parts(record):
-                self.locate(part.iri, entry, again=False)
-            self.locate(record.iri, entry)
-
-    def locate(self, iri: str, entry: Entry, *, again: bool = True) -> None:
-        """Have the gate's findings on a record point at an entry."""
-        own = self.derived.origins_in.setdefault(entry.document.digest, {})
-        for origins in (self.derived.origins, own):
-            if again or iri not in origins:
-                origins[iri] = entry.place
+    def add(self, entry: Entry, *facts: Fact) -> None:
+        """The gate's findings on what comes of these facts will point at the entry."""
+        self.facts.add(*facts, place=Place(*entry.place, entry.document.digest))
 
     def report(self, severity: Severity, rule: str, message: str, entry: Entry, focus: str | None = None) -> None:
-        self.derived.findings.append(Finding(rule, severity, message, focus, *entry.place))
+        self.facts.add(Finding(rule, severity, message, focus, *entry.place))
 
     def check_agreement(self, entries: Sequence[Entry], keys: Sequence[str], rule: str, mend: str) -> None:
         """Refuse entries on one thing that give one key two values, where the records could not show it."""
@@ -92,7 +80,7 @@ class Gathered:
         values: dict[str, Any] = {}
         for _, tied in groupby(ordered, key=when):
             same_time = list(tied)
-            self.check_agreement(same_time, keys, "bad-input", "Give the newer one a later date, or a time.")
+            self.check_agreement(same_time, keys, BAD_INPUT, "Give the newer one a later date, or a time.")
             for entry in same_time:
                 values |= entry
         return Entry(values, ordered[-1].document)
@@ -100,13 +88,3 @@ class Gathered:
 
 def dated(entry: Entry) -> datetime:
     return entry.end_of("date") or UNDATED
-
-
-def _parts(record: Record) -> Iterator[Record]:
-    for field in fields(record):
-        value = getattr(record, field.name)
-        values = [pinned for _, pinned in value.entries] if isinstance(value, Pin) else value
-        for part in values if isinstance(values, tuple | list) else [values]:
-            if isinstance(part, Record):
-                yield part
-                yield from _parts(part)

@@ -5,29 +5,30 @@ from collections.abc import Iterator
 from kg.model.codes import Absence, World
 from kg.model.definitions import definition_iri
 from kg.model.digests import Id
-from kg.model.manifests import Pin, PinItem, PinValue, Supplement, manifest_iri
+from kg.model.manifests import PinItem, PinValue
 from kg.model.references import Interval, Logic, Setting, Unknown
-from kg.model.runs import InputBinding, run_iri
+from kg.model.runs import run_iri
 from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.references import endpoint, evidence, interval, reporter
+from kg.sources.facts import Attestation, PinFacts, Read
 
 
-def binding(entry: Entry, owner: Id) -> InputBinding:
+def binding(entry: Entry, owner: Id) -> Read:
     window = interval(entry.part("interval"))
-    return InputBinding(owner, endpoint(entry), entry["digest"], entry["role"], window, entry["subset"])
+    return Read(owner, endpoint(entry), entry["digest"], entry["role"], window, entry["subset"])
 
 
-def read_pin(entry: Entry, owner: Id) -> Pin:
+def read_pin(entry: Entry, owner: Id) -> PinFacts:
     items = {item: list(_values(item, entry.part(item), owner)) for item in PinItem}
     settings = items[PinItem.PARAMETERS] + items[PinItem.CONFIGURATION]
     hidden = [value for value in settings if isinstance(value, Setting) and value.secret]
     if hidden and items[PinItem.SECRETS]:
         items[PinItem.SECRETS] = [value for value in items[PinItem.SECRETS] if value is not Absence.NONE] + hidden
-    pin = Pin.of(items)
-    return pin.filled(Unknown(entry["others_unknown"])) if entry["others_unknown"] else pin
+    others = Unknown(entry["others_unknown"]) if entry["others_unknown"] else None
+    return PinFacts([(item, value) for item, values in items.items() for value in values], others)
 
 
-def _values(item: PinItem, given: Entry, owner: Id) -> Iterator[PinValue]:
+def _values(item: PinItem, given: Entry, owner: Id) -> Iterator[PinValue | Read]:
     if given["none"]:
         yield Absence.NONE
     elif "unknown" in given:
@@ -41,7 +42,7 @@ def _values(item: PinItem, given: Entry, owner: Id) -> Iterator[PinValue]:
             yield World(value) if item is PinItem.WORLD else value
 
 
-def _structured(item: PinItem, entry: Entry, owner: Id) -> PinValue:
+def _structured(item: PinItem, entry: Entry, owner: Id) -> PinValue | Read:
     match item:
         case PinItem.DEFINITION:
             return definition_iri(entry["namespace"], entry["pipeline"], entry["version"])
@@ -56,4 +57,4 @@ def _structured(item: PinItem, entry: Entry, owner: Id) -> PinValue:
 
 def add_supplement(out: Gathered, entry: Entry) -> None:
     pin = read_pin(entry.part("pin"), run_iri(entry["run"]))
-    out.add(entry, Supplement(manifest_iri(entry["run"]), pin, reporter(entry), entry.end_of("date"), evidence(entry)))
+    out.add(entry, Attestation(entry["run"], pin, reporter(entry), entry.end_of("date"), evidence(entry)))

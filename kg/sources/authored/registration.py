@@ -1,14 +1,15 @@
-"""The formats that this package reads, and its importer. Their modules are imported when a file needs them."""
+"""Stewards' files, as the registry sees them. Their modules are imported when a file needs them."""
 
 import re
 from collections.abc import Sequence
 
 from kg.model.assertions import LineageAssertion
-from kg.model.documents import Derived, Document
+from kg.model.documents import Document
+from kg.sources.authored import KIND
+from kg.sources.facts import Facts
 from kg.sources.files import Source
 from kg.sources.reading import Format, Importer, Options, Reading
 
-KIND = "authored"
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _SECTION = re.compile(
     r"(?:(?:#.*|%.*|---.*|[ \t]*)\r?\n)*+(?:namespace|datasets|boundaries|aliases|definitions|runs|states|supplements"
@@ -63,10 +64,10 @@ def _read_delimited(source: Source, options: Options) -> Reading:
     return read_delimited(source, options)
 
 
-def _derive(documents: Sequence[Document], context: Sequence[Document]) -> Derived:
-    from kg.sources.authored.derivation import derive
+def _facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
+    from kg.sources.authored.derivation import facts_of
 
-    return derive(documents, context)
+    return facts_of(documents, context)
 
 
 def _scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
@@ -75,9 +76,9 @@ def _scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document
     return scrub(document, edge)
 
 
-FORMATS = [
+_FORMATS = [
     Format(_is_yaml, _read_yaml, late=True),
     Format(_is_workbook, _read_workbook, late=True),
     Format(_is_delimited, _read_delimited, late=True),
 ]
-IMPORTERS = [Importer(frozenset({KIND}), _derive, _scrub)]
+IMPORTER = Importer(_FORMATS, {KIND}, _facts_of, _scrub)

@@ -1,17 +1,15 @@
 """One authored run, from all the entries and reports on it."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from kg.model.codes import ENDED_STATES, ActivityKind, Level, RunKind, RunState
+from kg.model.codes import ENDED_STATES, ActivityKind, RunKind, RunState
 from kg.model.definitions import component_iri, definition_iri
 from kg.model.digests import Id
-from kg.model.findings import Severity
-from kg.model.manifests import Manifest, PinItem, manifest_iri
+from kg.model.findings import RUN_PINS, Severity
 from kg.model.references import Unknown
-from kg.model.runs import InputBinding, Run, run_iri
+from kg.model.runs import run_iri
 from kg.sources.authored.attempts import add_attempts
 from kg.sources.authored.definitions import component_names
 from kg.sources.authored.documents import definition_key
@@ -19,6 +17,8 @@ from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.pins import read_pin
 from kg.sources.authored.references import code
 from kg.sources.authored.states import add_reports, counting
+from kg.sources.facts import Read, RunFacts, Seal, Status, Succession
+from kg.sources.work import Work
 
 
 def add_run(out: Gathered, family: Sequence[Entry], definitions: Sequence[Entry]) -> None:
@@ -31,25 +31,17 @@ def add_run(out: Gathered, family: Sequence[Entry], definitions: Sequence[Entry]
     ended = max((entry.end_of("ended") for entry in entries if entry["ended"]), default=None)
     for entry in entries:
         for state, at in [(report.state, report.at) for report in reports] or [(RunState.UNKNOWN, None)]:
-            out.add(entry, _run(entry, state, started, (ended or at) if state in ENDED_STATES else None))
+            out.add(entry, _run(entry, Status(state, started, (ended or at) if state in ENDED_STATES else None)))
     _add_manifest(out, [entry for entry in entries if entry["pin"]], started)
     add_attempts(out, entries, [entry for entry in later if entry["attempt"]], _components(out, entries, definitions))
 
 
-def _run(entry: Entry, state: RunState, started: datetime | None, ended: datetime | None) -> Run:
+def _run(entry: Entry, status: Status) -> RunFacts:
     named = entry["predecessor"]
-    return Run(
-        entry["id"],
-        entry["namespace"],
-        entry["pipeline"],
-        state,
-        manifest_iri(entry["id"]),
-        started,
-        ended,
-        code(entry["kind"], RunKind, ActivityKind),
-        Unknown("its author knows of none") if named == "unknown" else named and run_iri(named),
-        external_id=entry.names("other_ids"),
-    )
+    predecessor = Unknown("its author knows of none") if named == "unknown" else named and run_iri(named)
+    succession = Succession(code(entry["kind"], RunKind, ActivityKind), predecessor)
+    work = Work(entry["id"], entry["namespace"], entry["pipeline"])
+    return RunFacts(work, succession=succession, other_ids=entry.names("other_ids"), status=status)
 
 
 def _add_manifest(out: Gathered, entries: Sequence[Entry], started: datetime | None) -> None:
@@ -59,13 +51,13 @@ def _add_manifest(out: Gathered, entries: Sequence[Entry], started: datetime | N
     )
     for entry in entries:
         pin = read_pin(entry.part("pin"), run_iri(entry["id"]))
-        manifest = Manifest.seal(entry["id"], pin, sealed)
-        inputs = [value for value in pin[PinItem.INPUTS] if isinstance(value, InputBinding)]
+        inputs = [value for _, value in pin.entries if isinstance(value, Read)]
+        shortfall = None
         if not (sealed and started and sealed <= started):
-            manifest = replace(manifest, claim=Level.EXPLAINABLE, reason="the pin was not sealed by the run's start")
-        elif not all(bound.digest and bound.reads.snapshot for bound in inputs):
-            manifest = replace(manifest, claim=Level.EXPLAINABLE, reason="an input lacks its snapshot or its digest")
-        out.add(entry.part("pin"), manifest)
+            shortfall = "the pin was not sealed by the run's start"
+        elif not all(read.digest and read.endpoint.snapshot for read in inputs):
+            shortfall = "an input lacks its snapshot or its digest"
+        out.add(entry.part("pin"), Seal(entry["id"], pin, sealed, shortfall))
 
 
 def _components(out: Gathered, entries: Sequence[Entry], definitions: Sequence[Entry]) -> dict[str, Id]:
@@ -77,5 +69,5 @@ def _components(out: Gathered, entries: Sequence[Entry], definitions: Sequence[E
         message = (
             f"Version {pinned['version']} of {pinned['pipeline']} is pinned, and not recorded. Add its definition."
         )
-        out.report(Severity.WARNING, "run-pins", message, pinned, iri)
+        out.report(Severity.WARNING, RUN_PINS, message, pinned, iri)
     return {}

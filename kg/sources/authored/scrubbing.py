@@ -9,7 +9,7 @@ from kg.model.documents import Document
 from kg.model.runs import attempt_iri
 from kg.sources.authored.activities import named_producer
 from kg.sources.authored.documents import ACTIVITIES
-from kg.sources.authored.edges import Producer, activity_iri, assertion
+from kg.sources.authored.edges import Producer, activity_iri, edge_of
 from kg.sources.authored.entries import Entry
 from kg.sources.authored.references import evidence
 
@@ -39,7 +39,7 @@ def _without(owner: Entry, producer: Id, edge: LineageAssertion) -> dict[str, An
 
 
 def _states(entry: Entry, owner: Entry, producer: Id, edge: LineageAssertion) -> bool:
-    """Whatever its evidence and method: a tombstone bars all that says the same of the same producer."""
-    stated = assertion(entry, Producer(producer, None, edge.occurred_at, None, evidence(owner)))
-    parts = ("produced_by", "source", "target", "dependency_mode", "subtype")
-    return all(getattr(stated, part) == getattr(edge, part) for part in parts)
+    """Whether an entry states the edge. Its evidence and method may differ, since a tombstone covers those too."""
+    link = edge_of(entry, Producer(producer, None, edge.occurred_at, None, evidence(owner))).link
+    stated = producer, link.source, link.target, link.mode, link.subtype
+    return stated == (edge.produced_by, edge.source, edge.target, edge.dependency_mode, edge.subtype)

@@ -4,9 +4,10 @@ from typing import Any, Required
 
 from typing_extensions import TypedDict
 
-from kg.sources.openlineage.facets import Text
+from kg.sources.allowlist import Text
 
 MANIFEST, RESULTS, CATALOG = "dbt-manifest", "dbt-run-results", "dbt-catalog"
+KINDS = (MANIFEST, RESULTS, CATALOG)
 
 
 class Metadata(TypedDict, total=False):

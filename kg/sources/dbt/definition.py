@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
-from kg.model.codes import DefinitionState, DescriptionKind, Mode
+from kg.model.codes import DescriptionKind, Mode
 from kg.model.datasets import Description, Tagging
-from kg.model.definitions import Component, Definition, ExpectedDerivation, Exposure, component_iri
+from kg.model.definitions import Exposure
 from kg.model.digests import digest_json
 from kg.model.documents import Document
 from kg.model.record import Record
-from kg.model.runs import StateReport
+from kg.sources.allowlist import setting
 from kg.sources.dbt.invocation import software_of, time_of
 from kg.sources.dbt.nodes import Node
 from kg.sources.dbt.project import Project
-from kg.sources.openlineage.datasets import setting
+from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact
 from kg.sql.warehouse import Flow
 
 
@@ -21,17 +21,12 @@ def pipeline_name(project: str) -> str:
     return f"dbt-run-{project}"
 
 
-def expected(component: Component, flow: Flow) -> ExpectedDerivation:
-    ends = flow.source.at(column=flow.source_column), flow.target.at(column=flow.target_column)
-    return ExpectedDerivation(component.iri, *ends, flow.mode, flow.subtype)
-
-
 def components_of(project: Project) -> dict[str, Node]:
     """An ephemeral model is a part of the models that use it, and never runs by itself."""
     return {name: node for name, node in project.nodes.items() if node.template and not node.is_ephemeral}
 
 
-def definition_of(manifest: Document, project: Project) -> Definition | None:
+def definition_of(manifest: Document, project: Project) -> DefinitionFacts | None:
     """Compiled SQL is no part of the digest, since it varies with what a command selected and with what existed."""
     if not components_of(project):
         return None
@@ -41,27 +36,24 @@ def definition_of(manifest: Document, project: Project) -> Definition | None:
         for name, node in manifest.body["nodes"].items()
     }
     digest = digest_json(content)
-    return Definition(project.namespace, pipeline_name(manifest.body["project"]), digest, digest, version_derived=True)
+    name, seen = pipeline_name(manifest.body["project"]), (software_of(manifest), time_of(manifest), manifest.digest)
+    return DefinitionFacts(project.namespace, name, digest, digest, version_derived=True, seen=seen)
 
 
-def definition_records(manifest: Document, project: Project, definition: Definition) -> Iterator[Record]:
+def definition_facts(project: Project, definition: DefinitionFacts) -> Iterator[Fact]:
     yield definition
-    yield StateReport(
-        definition.iri, DefinitionState.UNKNOWN, software_of(manifest), time_of(manifest), manifest.digest
-    )
     nodes = components_of(project)
     for name, node in nodes.items():
-        component = Component(
+        yield ComponentFacts(
             definition.iri,
             name,
             node.classification or node.kind,
             node.template,
-            after=tuple(component_iri(definition.iri, parent) for parent in node.depends if parent in nodes),
-            expected_input=tuple(project.declared(node)),
-            expected_output=(project.datasets[name],) if name in project.datasets else (),
+            after=[parent for parent in node.depends if parent in nodes],
+            inputs=project.declared(node),
+            outputs=[project.datasets[name]] if name in project.datasets else [],
+            flows=list(_intended(project, node)),
         )
-        yield component
-        yield from (expected(component, flow) for flow in _intended(project, node))
     for node in project.nodes.values():
         if node.kind == "exposure" and node.name:
             yield Exposure(

@@ -10,10 +10,11 @@ from typing import Any
 from kg.model.documents import Document
 from kg.model.references import Software
 from kg.model.times import parse_time
+from kg.sources import dbtresources
 from kg.sources.dbt.artifacts import CATALOG, MANIFEST, RESULTS
 from kg.sources.dbt.manifest import package_of
-from kg.sources.openlineage import topics
-from kg.sources.openlineage.structure import RunTree, Try
+from kg.sources.facts import AttemptFacts, RunFacts
+from kg.sources.reading import Family
 
 
 def time_of(artifact: Document) -> datetime:
@@ -32,12 +33,15 @@ def latest(documents: Sequence[Document], kind: str) -> Document | None:
 @dataclass(eq=False)
 class Invocation:
     id: str | None
-    around: Sequence[Document]
-    """The family's documents and its context."""
+    family: Family
     artifacts: list[Document] = field(default_factory=list)
-    tree: RunTree | None = None
+    run: RunFacts | None = None
     """Its run, or the run of another producer that its nodes report to."""
-    tries: list[Try] = field(default_factory=list)
+    attempts: list[AttemptFacts] = field(default_factory=list)
+
+    @cached_property
+    def around(self) -> list[Document]:
+        return [*self.family.documents, *self.family.context]
 
     @cached_property
     def manifest(self) -> Document | None:
@@ -56,52 +60,53 @@ class Invocation:
     def project(self) -> str:
         if self.manifest:
             return str(self.manifest.body["project"])
-        bodies = (event.body for attempt in self.tries for event in attempt.execution.events)
-        if stated := next(filter(None, map(topics.project_of, bodies)), None):
+        if stated := next(filter(None, (attempt.work.project for attempt in self.attempts)), None):
             return stated
         packages = [name for name, _ in Counter(sorted(map(package_of, self.outcomes))).most_common()]
         return next((name for name in packages if any(self._offering(name))), packages[0] if packages else "project")
 
     def _offering(self, project: str) -> Iterator[Document]:
-        prefix = topics.project(project) + "#"
+        prefix = dbtresources.project(project) + "#"
         return (document for document in self.around if any(offer.startswith(prefix) for offer in document.offers))
 
     @cached_property
     def adapter(self) -> str | None:
         if self.manifest:
             return self.manifest.body["adapter"] or None
-        stated = (attempt.execution.job_facets["sql"].get("dialect") for attempt in self.tries)
+        stated = (attempt.work.dialect for attempt in self.attempts)
         if dialect := next(filter(None, stated), None) or self._reported_namespace:
             return str(dialect)
         return _only({d.body["adapter"] for d in self._offering(self.project) if d.kind == MANIFEST})
 
     @cached_property
     def _reported_namespace(self) -> str | None:
-        executions = [attempt.execution for attempt in self.tries]
-        for side in ([e.outputs for e in executions], [e.inputs for e in executions]):
+        works = [attempt.work for attempt in self.attempts]
+        for side in ([work.outputs for work in works], [work.inputs for work in works]):
             if counts := Counter(sorted(dataset.namespace for datasets in side for dataset in datasets)):
                 return counts.most_common(1)[0][0]
         return None
 
     def namespace(self, databases: set[str]) -> str:
-        """Artifacts name none. Another command's counts only if the project was never seen in a second one."""
+        """Artifacts name no namespace. Another command's is taken only if the project was never seen in a second."""
         given = (document.body["namespace"] for document in self.artifacts if "namespace" in document.body)
         if own := self._reported_namespace or min(given, default=None):
             return own
         others = list(self._offering(self.project))
-        places = (topics.written_by(document.body) for document in others if document.kind != MANIFEST)
-        reported = {place[0] for place in places if place and place[1] in databases}
+        runs = (run for d in others if d.kind != MANIFEST for run in self.family.facts_of([d]).runs)
+        works = (work for run in runs for attempt in run.attempts for work in (attempt.work, *attempt.statements))
+        first_outputs = (dataset for work in works for report in work.reports for dataset, _ in report.outputs[:1])
+        reported = {dataset.namespace for dataset in first_outputs if dataset.name.partition(".")[0] in databases}
         named = {d.body["namespace"] for d in others if d.kind == MANIFEST and "namespace" in d.body}
         return _only(reported or named) or self.adapter or "dbt"
 
     def catalogued(self) -> dict[tuple[str, ...], Mapping[str, Any]]:
         """Each table, by its name in lower case, from the catalog nearest after the command, else before."""
         times = [time_of(d) for d in self.artifacts if d.kind != CATALOG]
-        times += [event.time for attempt in self.tries for event in attempt.execution.events[-1:]]
+        times += [report.time for attempt in self.attempts for report in attempt.work.reports[-1:]]
         if not times:
             return {}
         now = max(times)
-        near = set(topics.catalogs_near(self.project, now.isoformat()))
+        near = set(dbtresources.catalogs_near(self.project, now.isoformat()))
 
         def distance(catalog: Document) -> tuple[bool, bool, timedelta, str]:
             time = time_of(catalog)

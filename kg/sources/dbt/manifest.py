@@ -7,10 +7,10 @@ from typing import Any
 
 from kg.model.digests import digest_text
 from kg.redaction.text import settings
+from kg.sources.allowlist import Json
 from kg.sources.dbt.relations import relation_of
 from kg.sources.dbt.templates import Templates, hooks_of
-from kg.sources.openlineage.redaction import Json
-from kg.sources.openlineage.topics import project_key
+from kg.sources.dbtresources import project_key
 from kg.sql.redact import redact_sql
 
 TABLES = ("model", "seed", "snapshot", "source")

@@ -6,9 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kg.model.references import DatasetReference
+from kg.model.times import format_time
 from kg.sources.dbt import statements
 from kg.sources.dbt.invocation import Invocation
-from kg.sources.openlineage.structure import Try
+from kg.sources.facts import AttemptFacts
 from kg.sql.warehouse import file_dataset
 
 BUILT = ("model", "snapshot", "seed")
@@ -55,8 +56,8 @@ class Node:
         return DatasetReference(namespace, ".".join(self.relation)) if self.relation else None
 
 
-def kind_of(attempt: Try) -> str:
-    job_type, prefix = attempt.execution.job_type.lower(), attempt.task.partition(".")[0]
+def kind_of(attempt: AttemptFacts) -> str:
+    job_type, prefix = attempt.work.kind.lower(), attempt.task.partition(".")[0]
     ending = attempt.task.rpartition(".")[2]
     return next((kind for kind in (job_type, prefix, ending) if kind in _KINDS), "model")
 
@@ -65,12 +66,12 @@ def name_attempts(invocation: Invocation) -> None:
     """Older events give no `unique_id`, but their job is named database.schema.package.node, and perhaps a verb."""
     unique_ids = [*invocation.outcomes, *(invocation.manifest.body["nodes"] if invocation.manifest else ())]
     built = {name.partition(".")[2]: name for name in sorted(unique_ids) if name.partition(".")[0] in BUILT}
-    for attempt in invocation.tries:
-        facets = attempt.execution.job_facets
-        if not facets["dbt_node"] and kind_of(attempt) in BUILT:
+    for attempt in invocation.attempts:
+        if attempt.task == attempt.work.name and kind_of(attempt) in BUILT:
             tail = attempt.task.split(".", 2)[-1]
             if name := built.get(tail) or built.get(_VERB.sub("", tail)):
-                facets["dbt_node"] = {"unique_id": name}
+                attempt.task = name
+                attempt.external_id = attempt.work.invocation and f"{attempt.work.invocation}/{name}"
 
 
 def gather(invocation: Invocation) -> dict[str, Node]:
@@ -81,9 +82,9 @@ def gather(invocation: Invocation) -> dict[str, Node]:
     for name, result in invocation.outcomes.items():
         nodes[name] = _with_result(nodes.get(name), name, result)
         ended[name] = result.get("ended_at", "~")
-    for attempt in invocation.tries:
+    for attempt in invocation.attempts:
         nodes[attempt.task] = _with_events(nodes.get(attempt.task), attempt)
-        ended.setdefault(attempt.task, max((e.body["eventTime"] for e in attempt.execution.events), default="~"))
+        ended.setdefault(attempt.task, max((format_time(r.time) for r in attempt.work.reports), default="~"))
     return {name: nodes[name] for name in sorted(nodes, key=lambda name: (ended.get(name, "~").rstrip("Z"), name))}
 
 
@@ -99,21 +100,20 @@ def _with_result(node: Node | None, name: str, result: Mapping[str, Any]) -> Nod
     return replace(node, sql=sql, sql_digest=result.get("sql_digest"), is_python=is_python)
 
 
-def _with_events(node: Node | None, attempt: Try) -> Node:
-    execution = attempt.execution
+def _with_events(node: Node | None, attempt: AttemptFacts) -> Node:
+    work = attempt.work
     node = node or Node(attempt.task, kind_of(attempt))
-    if node.kind in BUILT and not (node.template or node.relation) and len(execution.outputs) == 1:
-        [(output, facets)] = execution.outputs.items()
+    if node.kind in BUILT and not (node.template or node.relation) and len(work.outputs) == 1:
+        [(output, listing)] = work.outputs.items()
         parts = output.name.split(".")
-        node = replace(node, classification=facets["dbt_model"].get("config", {}).get("materialized"))
+        node = replace(node, classification=listing.get("materialized"))
         if not node.is_ephemeral:
             node = replace(node, relation=parts, database=parts[0] if len(parts) == 3 else None)
     if node.erased or node.kind not in (*BUILT, "operation"):
         return node
-    facet = execution.job_facets["sql"]
-    if facet.get("query") and not node.sql_digest:
-        is_python = node.is_python or "def model(" in facet["query"]
-        node = replace(node, sql=None if is_python else facet["query"], sql_digest=facet["digest"], is_python=is_python)
+    if work.query and not node.sql_digest:
+        is_python = node.is_python or "def model(" in work.query
+        node = replace(node, sql=None if is_python else work.query, sql_digest=work.sql_digest, is_python=is_python)
     return _with_statements(node, statements.sent(attempt.statements))
 
 

@@ -1,6 +1,5 @@
 """Reads each node's SQL, upstream first, so that a model's columns are known to the models that select from it."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -10,12 +9,9 @@ from kg.model.references import DatasetReference
 from kg.sources.dbt import wildcards
 from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import Node, gather
-from kg.sources.dbt.relations import DOTTED, name_parts
-from kg.sources.dbt.reports import SUCCESSES
-from kg.sources.dbt.statements import is_internal
-from kg.sql.warehouse import Blank, Script, Warehouse
-
-_RELATION = re.compile(rf"\b(?:from|join)\s+({DOTTED})", re.IGNORECASE)
+from kg.sources.dbt.results import SUCCESSES
+from kg.sources.dbt.statements import is_internal, relations_read
+from kg.sql.warehouse import Script, Unresolved, Warehouse
 
 
 class Project:
@@ -40,14 +36,14 @@ class Project:
             self._learn_names()
         sources = (node for node in self.nodes.values() if node.kind == "source" and node.relation)
         by_dbt_name = {".".join([*node.relation[:-1], node.name]): self.datasets[node.id] for node in sources}
-        for execution in (attempt.execution for attempt in invocation.tries):
-            for listed, facets in (*execution.inputs.items(), *execution.outputs.items()):
+        for work in (attempt.work for attempt in invocation.attempts):
+            for listed, listing in (*work.inputs.items(), *work.outputs.items()):
                 dataset = by_dbt_name.get(listed.name, listed)
                 # A source's name in dbt may be another table's name in the warehouse.
                 if listed in warehouse and dataset != listed:
                     continue
-                if facets["schema"].get("from_catalog") and (dataset in warehouse or not invocation.manifest):
-                    warehouse.describe(dataset, [field["name"] for field in facets["schema"]["fields"]])
+                if listing.get("from_catalog") and (dataset in warehouse or not invocation.manifest):
+                    warehouse.describe(dataset, listing["columns"])
         relations = {tuple(map(str.lower, self.nodes[name].relation)): found for name, found in self.datasets.items()}
         for folded, table in invocation.catalogued().items():
             if not (known := relations.get(folded)):
@@ -58,8 +54,7 @@ class Project:
     def _learn_names(self) -> None:
         """dbt writes a relation into SQL as its manifest spells it, so that spelling goes before the dialect's."""
         known = {dataset.name.casefold() for dataset in self.datasets.values()}
-        for text in (text for node in self.nodes.values() for text in _RELATION.findall(node.sql or "")):
-            parts = name_parts(text)
+        for parts in (parts for node in self.nodes.values() for parts in relations_read(node.sql or "")):
             if len(parts) == 3 and (name := ".".join(parts)).casefold() not in known:
                 known.add(name.casefold())
                 self.warehouse.add(DatasetReference(self.namespace, name), tuple(parts))
@@ -67,7 +62,7 @@ class Project:
     def _resolve_wildcards(self, invocation: Invocation) -> None:
         """Downstream first. SQL that did not succeed may have failed for the very column that it names."""
         ran = {name for name, result in invocation.outcomes.items() if result["status"] in SUCCESSES}
-        ran |= {attempt.task for attempt in invocation.tries if attempt.execution.state is RunState.SUCCEEDED}
+        ran |= {attempt.task for attempt in invocation.attempts if attempt.work.state is RunState.SUCCEEDED}
         read: dict[DatasetReference, set[str]] = defaultdict(set)
         for name, script in reversed(list(self.scripts.items())):
             node, target = self.nodes[name], self.datasets.get(name)
@@ -114,20 +109,22 @@ class Project:
             # A hook may fill a temporary table that the model then reads.
             sql = _joined([*node.pre, node.sql])
             script = self.warehouse.read(sql, database=database, target=target)
-            if target and script.blanks and target in script.reads and target in script.created:
+            if target and script.unresolved and target in script.reads and target in script.created:
                 # An incremental model reads itself, and its own query tells which columns it finds there.
                 self._remember(node, script)
                 script = self.warehouse.read(sql, database=database, target=target)
         else:
             script = self._hooks(node.pre, database)
             # What a hook wrote there does not tell what the model did.
-            script += Script(blanks=(Blank(_why_unread(node), target, unread=True),) if node.kind != "seed" else ())
+            script += Script(
+                unresolved=(Unresolved(_why_unread(node), target, unread=True),) if node.kind != "seed" else ()
+            )
         self._remember(node, script)
         after = self._hooks(node.post, database)
         for dataset, columns in after.created.items():
             self.warehouse.describe(dataset, columns)
         if None in (*node.pre, *node.post):
-            after += Script(blanks=(Blank("a hook is a template that only dbt can render", target),))
+            after += Script(unresolved=(Unresolved("a hook is a template that only dbt can render", target),))
         return _without_stand_ins(script + after, target)
 
     def _hooks(self, hooks: Iterable[str | None], database: str | None) -> Script:
@@ -160,8 +157,8 @@ def _without_stand_ins(script: Script, target: DatasetReference | None) -> Scrip
         flows=tuple(flow for flow in script.flows if not is_internal(f"{flow.source.name} {flow.target.name}")),
         reads=tuple(dataset for dataset in script.reads if not is_internal(dataset.name)),
         writes=tuple(dataset for dataset in script.writes if not is_internal(dataset.name)),
-        blanks=(
-            *(blank for blank in script.blanks if not (blank.target and is_internal(blank.target.name))),
-            Blank("the rows came through a table of dbt's own, whose filling is not seen", target, unread=True),
+        unresolved=(
+            *(part for part in script.unresolved if not (part.target and is_internal(part.target.name))),
+            Unresolved("the rows came through a table of dbt's own, whose filling is not seen", target, unread=True),
         ),
     )

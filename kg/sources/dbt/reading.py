@@ -8,14 +8,14 @@ from kg.errors import InputError
 from kg.model.digests import digest_text, representable
 from kg.model.documents import Document
 from kg.redaction.locations import clean_name, clean_url
+from kg.sources import dbtresources
+from kg.sources.allowlist import Json, checked
 from kg.sources.dbt import artifacts
 from kg.sources.dbt.artifacts import CATALOG, MANIFEST, RESULTS
 from kg.sources.dbt.manifest import package_of, stored_manifest
 from kg.sources.dbt.results import FAILURES, moment, stored_catalog, stored_results
 from kg.sources.files import Source
 from kg.sources.jsonstream import MAX_DEPTH, too_deep
-from kg.sources.openlineage import topics
-from kg.sources.openlineage.redaction import Json, checked
 from kg.sources.reading import Options, Reading, Skipped, warning
 
 _MAX_SIZE = 1024 * 2**20
@@ -58,7 +58,7 @@ def read(source: Source, options: Options) -> Reading:
         yield warning("dbt-unknown-version", message, source.name)
     if kind == RESULTS and not body["ran"]:
         yield warning("dbt-no-run", _no_run(body["command"]), source.name)
-    reads, offers = _topics(kind, body, artifact)
+    reads, offers = _resources(kind, body, artifact)
     yield Document(kind, digest, body, (f"dbt:{body['invocation']}",), source.name, reads=reads, offers=offers)
 
 
@@ -101,18 +101,20 @@ def _content(kind: str, artifact: Json, metadata: Json) -> Json:
     return stored_catalog(_checked(artifacts.Catalog, artifact, "catalog"))
 
 
-def _topics(kind: str, body: Json, artifact: Json) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _resources(kind: str, body: Json, artifact: Json) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """Only a manifest names its project. The others go by each package that they have a node of."""
     time = body["generated_at"]
     if kind == MANIFEST:
         project = body["project"]
-        offer = topics.project(project, edition=[body["adapter"], body.get("namespace")])
-        return (topics.project(project), *topics.catalogs_near(project, time)), (offer,)
+        offer = dbtresources.project(project, version=[body["adapter"], body.get("namespace")])
+        return (dbtresources.project(project), *dbtresources.catalogs_near(project, time)), (offer,)
     if kind == CATALOG:
         packages = sorted(set(map(package_of, [*artifact["nodes"], *(artifact.get("sources") or ())])))
-        return (), tuple(topics.catalog(package, time) for package in packages)
+        return (), tuple(dbtresources.catalog(package, time) for package in packages)
     results = body.get("results", {})
     packages = sorted(set(map(package_of, results)))
-    reads = [topic for name in packages for topic in (topics.project(name), *topics.catalogs_near(name, time))]
+    reads = [key for name in packages for key in (dbtresources.project(name), *dbtresources.catalogs_near(name, time))]
     failed = any(result["status"] in FAILURES for result in results.values())
-    return (*reads, *(topics.runs_before(time) if body.get("retry") else ())), (topics.runs(time),) if failed else ()
+    return (*reads, *(dbtresources.runs_before(time) if body.get("retry") else ())), (
+        dbtresources.runs(time),
+    ) if failed else ()

@@ -1,13 +1,8 @@
-"""The formats that this package reads, and its importers.
+"""dbt's artifacts, as the registry sees them. They give no facts alone, since they are read with the run's reports."""
 
-A dbt run is reported by events and by artifacts together, so one importer is given both.
-"""
-
-from kg.sources.dbt import derivation, reading, sqlfiles
+from kg.sources.dbt.artifacts import KINDS
+from kg.sources.dbt.derivation import amend, scrub
+from kg.sources.dbt.reading import read, recognises
 from kg.sources.reading import Format, Importer
 
-FORMATS = [Format(reading.recognises, reading.read), Format(sqlfiles.recognises, sqlfiles.read)]
-IMPORTERS = [
-    Importer(derivation.KINDS, derivation.derive, derivation.scrub),
-    Importer(frozenset({sqlfiles.KIND}), sqlfiles.derive, sqlfiles.scrub),
-]
+IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend)

@@ -7,7 +7,7 @@ from typing import Any
 from kg.redaction.locations import clean_location
 
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^\s."`\[\]\'(),;]+'
-DOTTED = rf"(?:{_PART})(?:\.(?:{_PART}))*"
+_DOTTED = rf"(?:{_PART})(?:\.(?:{_PART}))*"
 _FILE = re.compile(r"(?:\w+\(\s*\[?\s*)?'([^']+)'")
 
 
@@ -24,7 +24,7 @@ def name_parts(dotted: str) -> list[str]:
 def relation_of(node: Mapping[str, Any]) -> dict[str, Any]:
     """`relation`, as the parts of its name, or `file`. Empty where the node names neither."""
     text = (node.get("relation_name") or "").strip()
-    if re.fullmatch(DOTTED, text):
+    if re.fullmatch(_DOTTED, text):
         return {"relation": name_parts(text)}
     if (file := _FILE.match(text)) and (location := clean_location(file[1])):
         return {"file": location}

@@ -8,10 +8,11 @@ from typing import Any
 from kg.model.digests import digest_json, digest_text
 from kg.model.times import format_time, parse_time
 from kg.redaction.text import settings
+from kg.sources.allowlist import Json
 from kg.sources.dbt.relations import relation_of
-from kg.sources.openlineage.redaction import Json
 from kg.sql.redact import redact_sql
 
+SUCCESSES = ("success", "pass", "warn")
 FAILURES = ("error", "fail", "runtime error", "partial success")
 _RUNS = ("build", "run", "seed", "snapshot", "test", "clone", "run-operation", "retry")
 _OPTIONS = ("select", "exclude", "selector", "full_refresh", "defer", "favor_state", "empty", "sample")

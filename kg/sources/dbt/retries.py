@@ -5,19 +5,15 @@ from datetime import timedelta
 from typing import Any
 
 from kg.model.codes import RunKind
-from kg.model.digests import Id
 from kg.model.documents import Document
 from kg.model.references import Unknown
 from kg.model.runs import run_iri
+from kg.sources import dbtresources
 from kg.sources.dbt.artifacts import RESULTS
-from kg.sources.dbt.invocation import time_of
+from kg.sources.dbt.invocation import Invocation, time_of
 from kg.sources.dbt.results import FAILURES
 from kg.sources.dbt.runs import is_dbt_run
-from kg.sources.openlineage import topics
-from kg.sources.openlineage.envelope import KIND
-from kg.sources.openlineage.execution import Event
-from kg.sources.openlineage.runs import Succession
-from kg.sources.openlineage.structure import run_trees
+from kg.sources.facts import Succession
 
 RULE = "dbt-retry: the latest earlier invocation that left exactly these nodes unfinished"
 _NONE_KNOWN = Unknown("no earlier run results that left these nodes unfinished have arrived")
@@ -32,26 +28,22 @@ def _nodes(outcomes: Mapping[str, Any], statuses: Sequence[str] | None = None) -
     }
 
 
-def succession(results: Document, around: Sequence[Document]) -> Succession | None:
+def succession(results: Document, invocation: Invocation) -> Succession | None:
     if not results.body["retry"]:
         return None
     retried, time = _nodes(results.body["results"]), time_of(results)
     earlier = [
         document
-        for document in around
+        for document in invocation.around
         if document.kind == RESULTS
         and document.offers
         and document.body["invocation"] != results.body["invocation"]
-        and timedelta() < time - time_of(document) < timedelta(days=topics.RETRY_DAYS - 1)
+        and timedelta() < time - time_of(document) < timedelta(days=dbtresources.RETRY_DAYS - 1)
         and _nodes(document.body["results"], (*FAILURES, "skipped")) == retried
     ]
     if not earlier:
         return Succession(RunKind.RERUN, _NONE_KNOWN)
-    invocation = max(earlier, key=lambda document: (time_of(document), document.digest)).body["invocation"]
-    return Succession(RunKind.RERUN, _run_of(invocation, around), RULE)
-
-
-def _run_of(invocation: str, around: Sequence[Document]) -> Id:
-    """A run goes by its root's runId if it has events."""
-    events = [Event(d) for d in around if d.kind == KIND and f"dbt:{invocation}" in d.keys]
-    return next((tree.iri for tree in run_trees(events) if is_dbt_run(tree)), run_iri(invocation))
+    earlier_id = max(earlier, key=lambda document: (time_of(document), document.digest)).body["invocation"]
+    # A run that another source reports goes by that source's id.
+    reported = invocation.family.facts_of([d for d in invocation.around if f"dbt:{earlier_id}" in d.keys]).runs
+    return Succession(RunKind.RERUN, next((run.iri for run in reported if is_dbt_run(run)), run_iri(earlier_id)), RULE)

@@ -1,55 +1,95 @@
 """dbt-ol's structured-log mode reports each statement that dbt sent, and no compiled SQL. This sorts them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
 
 from kg.model.codes import RunState
-from kg.sources.openlineage.execution import Execution
+from kg.sources.dbt.relations import name_parts
+from kg.sources.work import Work
+from kg.sql.dialects import UNKNOWN
+from kg.sql.lexer import Kind, Token, tokenize, words
 
-_NAME = r'(?:"[^"]*"|`[^`]*`|\[[^\]]*\]|[\w$#-]+)'
-_WRITE = re.compile(
-    r"\s*(create|insert|merge|update|delete|truncate|copy|alter)\s+"
-    r"(?:(?:or|replace|alter|local|global|temp|temporary|transient|unlogged|secure|materialized|dynamic|external"
-    r"|streaming|iceberg|table|view|if|not|exists|into|overwrite|from)\s+)*"
-    rf"(?:{_NAME}\s*\.\s*)*({_NAME})",
-    re.IGNORECASE,
+# The statements' dialect may not be known, so names are taken in any of the usual quotes.
+_ANY_QUOTES = replace(UNKNOWN, name="any", brackets=True)
+_WRITES = words("CREATE INSERT MERGE UPDATE DELETE TRUNCATE COPY ALTER")
+_BEFORE_NAME = words(
+    "OR REPLACE ALTER LOCAL GLOBAL TEMP TEMPORARY TRANSIENT UNLOGGED SECURE MATERIALIZED DYNAMIC EXTERNAL STREAMING "
+    "ICEBERG TABLE VIEW IF NOT EXISTS INTO OVERWRITE FROM"
 )
-_OTHER_WORK = re.compile(r"\s*(?:call|exec|execute|do|with|unload|refresh|export)\b", re.IGNORECASE)
+_OTHER_WORK = words("CALL EXEC EXECUTE DO WITH UNLOAD REFRESH EXPORT")
 _INTERNAL = re.compile(r"__dbt_(?!_cte__)|dbt_internal_", re.IGNORECASE)
-_TOKEN = re.compile(r"""\"[^"]*"|`[^`]*`|'[^']*'|[()]|\bas\b""", re.IGNORECASE)
-_SNAPSHOT_QUERY = re.compile(r"\s*with\s+snapshot_query\s+as\s*(?=\()", re.IGNORECASE)
-_FIRST_SNAPSHOT = re.compile(r"\bfrom\s*(?=\()", re.IGNORECASE)
 
 
-def sent(statements: Sequence[Execution]) -> list[str]:
+def sent(statements: Sequence[Work]) -> list[str]:
     """The SQL that the warehouse accepted, in order."""
 
-    def number(statement: Execution) -> int:
+    def number(statement: Work) -> int:
         return int(statement.name.rpartition(".")[2][:9])
 
     done = sorted((s for s in statements if s.state is RunState.SUCCEEDED), key=number)
-    return [sql for statement in done if (sql := statement.job_facets["sql"].get("query", "").strip())]
+    return [sql for statement in done if (sql := statement.query.strip())]
 
 
 def is_internal(name: str) -> bool:
     return bool(_INTERNAL.search(name))
 
 
+@lru_cache(maxsize=64)
+def _tokens(sql: str) -> list[tuple[Token, int]]:
+    """Each token that is not space, with the offset at which it ends."""
+    tokens, end = [], 0
+    for token in tokenize(sql, _ANY_QUOTES):
+        end += len(token.text)
+        if token.kind is not Kind.SPACE:
+            tokens.append((token, end))
+    return tokens
+
+
+def _keys(sql: str) -> list[str]:
+    return [token.key for token, _ in _tokens(sql)]
+
+
+def _name_at(sql: str, at: int) -> list[str]:
+    """The parts of the dotted name that starts at a token. A bare name may hold `-`, `#` and `$`."""
+    text, end = "", 0
+    for token, token_end in _tokens(sql)[at : at + 40]:
+        joined = not text or token_end - len(token.text) == end or "." in (text[-1], token.text)
+        if not joined or not (token.kind in (Kind.WORD, Kind.NUMBER, Kind.QUOTED) or token.text in (".", *"-#$")):
+            break
+        text, end = text + token.text, token_end
+    return name_parts(text)
+
+
+def relations_read(sql: str) -> Iterator[list[str]]:
+    """The parts of each name that follows FROM or JOIN, as they are spelled."""
+    return (_name_at(sql, at + 1) for at, key in enumerate(_keys(sql)) if key in ("FROM", "JOIN"))
+
+
 def _write_to(sql: str, identifier: str) -> str | None:
     """The verb of a statement that writes to the relation, or to one of dbt's stand-ins for it."""
-    match = _WRITE.match(sql)
-    name = match[2].strip('"`[]#').rpartition(".")[2].lower() if match else ""
-    return match[1].lower() if match and (name == identifier.lower() or "__dbt_tmp" in name) else None
+    keys = _keys(sql)
+    if not keys or keys[0] not in _WRITES:
+        return None
+    # A table or its schema may be called `view`, so the last of those words can be the start of the name.
+    at = next((at for at, key in enumerate(keys) if at and key not in _BEFORE_NAME), len(keys))
+    parts = (keys[at : at + 1] != ["."] and _name_at(sql, at)) or _name_at(sql, at - 1)
+    name = parts[-1].strip("#").rpartition(".")[2].lower() if parts else ""
+    return keys[0] if name == identifier.lower() or "__dbt_tmp" in name else None
 
 
 def model_query(statements: Sequence[str], identifier: str, *, snapshot: bool) -> str | None:
     """The compiled SQL, taken out of the CREATE that dbt wrapped it in."""
-    creates = (sql for sql in statements if _write_to(sql, identifier) == "create")
+    creates = (sql for sql in statements if _write_to(sql, identifier) == "CREATE")
     query = next(filter(None, map(_after_as, creates)), None)
-    if query and snapshot:
-        wrapper = _SNAPSHOT_QUERY.match(query) or _FIRST_SNAPSHOT.search(query)
-        return _bracketed(query[wrapper.end() :]) if wrapper else query
-    return query
+    if not (query and snapshot):
+        return query
+    keys = _keys(query)
+    if keys[:4] == ["WITH", "SNAPSHOT_QUERY", "AS", "("]:
+        return _bracketed(query, 3)
+    subquery = next((at for at in range(1, len(keys)) if keys[at - 1 : at + 1] == ["FROM", "("]), None)
+    return _bracketed(query, subquery) if subquery else query
 
 
 def own_work(statements: Sequence[str], identifier: str) -> list[str]:
@@ -62,29 +102,28 @@ def hooks(statements: Sequence[str], identifier: str) -> list[str]:
     return [
         sql
         for sql in statements
-        if (_WRITE.match(sql) or _OTHER_WORK.match(sql))
+        if (_WRITES | _OTHER_WORK).intersection(_keys(sql)[:1])
         and not is_internal(sql)
-        and _write_to(sql, identifier) in (None, "insert", "update", "delete")
+        and _write_to(sql, identifier) in (None, "INSERT", "UPDATE", "DELETE")
     ]
 
 
 def _after_as(sql: str) -> str | None:
     depth = 0
-    for token in _TOKEN.finditer(sql):
-        depth += (token[0] == "(") - (token[0] == ")")
-        if depth == 0 and token[0].lower() == "as":
-            query = sql[token.end() :].strip()
-            inner = _bracketed(query)
+    for at, (token, end) in enumerate(_tokens(sql)):
+        depth += (token.key == "(") - (token.key == ")")
+        if depth == 0 and token.key == "AS":
+            query, inner = sql[end:].strip(), _bracketed(sql, at + 1)
             rest = query[len(inner) + 2 :].strip().lower() if inner else ""
             return inner if inner and (not rest or rest.startswith((";", "with no schema"))) else query
     return None
 
 
-def _bracketed(text: str) -> str | None:
-    """What is inside the bracket that the text starts with."""
-    depth = 0
-    for token in _TOKEN.finditer(text) if text.startswith("(") else ():
-        depth += (token[0] == "(") - (token[0] == ")")
+def _bracketed(sql: str, at: int) -> str | None:
+    """What is inside the bracket that opens at a token. None if none opens there, or it is never closed."""
+    tokens, depth = _tokens(sql)[at:], 0
+    for token, end in tokens if tokens and tokens[0][0].key == "(" else ():
+        depth += (token.key == "(") - (token.key == ")")
         if depth == 0:
-            return text[1 : token.start()]
+            return sql[tokens[0][1] : end - 1]
     return None

@@ -10,11 +10,11 @@ from dataclasses import replace
 from kg.model.references import DatasetReference
 from kg.sql.dialects import DoubleQuote, dialect_named
 from kg.sql.results import UNEXPANDED
-from kg.sql.warehouse import Blank, Script, Warehouse
+from kg.sql.warehouse import Script, Unresolved, Warehouse
 
 
 def has_wildcard(script: Script, target: DatasetReference) -> bool:
-    return Blank(UNEXPANDED, target) in script.blanks
+    return Unresolved(UNEXPANDED, target) in script.unresolved
 
 
 def resolved(
@@ -37,6 +37,6 @@ def resolved(
         f"select {select} from (\n{query.strip().rstrip(';')}\n) q", database=database, target=target
     )
     flows = tuple(flow for flow in probe.flows if flow.target_column)
-    settled = [Blank(UNEXPANDED, target)] if listed and not probe.blanks else []
-    blanks = tuple(blank for blank in script.blanks if blank not in settled)
-    return replace(script, flows=script.flows + flows, blanks=blanks)
+    settled = [Unresolved(UNEXPANDED, target)] if listed and not probe.unresolved else []
+    unresolved = tuple(part for part in script.unresolved if part not in settled)
+    return replace(script, flows=script.flows + flows, unresolved=unresolved)

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from kg.model.codes import DefinitionState, Mode
-from kg.model.definitions import Component, Definition, ExpectedDerivation, component_iri
-from kg.model.digests import digest_json
-from kg.model.record import Record
-from kg.model.runs import StateReport
+from kg.model.codes import Mode
+from kg.model.digests import Id, digest_json
+from kg.sources.facts import AttemptFacts, ComponentFacts, DefinitionFacts, Expectation, Fact, Facts, Link
+from kg.sources.links import reported_links
 from kg.sources.openlineage.execution import Event, Execution
-from kg.sources.openlineage.links import Basis, links
-from kg.sources.openlineage.parsed import merged
 from kg.sources.openlineage.scripts import attach_scripts
-from kg.sources.openlineage.structure import Try
+from kg.sources.openlineage.translation import work_of
+from kg.sources.sqllinks import merged
+from kg.sources.work import Basis
 
 
 def revision(execution: Execution) -> str | None:
@@ -19,12 +18,12 @@ def revision(execution: Execution) -> str | None:
     return execution.airflow.get("dagRun", {}).get("dag_version_number") or located or None
 
 
-def _definition(execution: Execution, content: object) -> Definition:
+def _definition(execution: Execution, content: object) -> DefinitionFacts:
     digest, version = digest_json(content), revision(execution)
-    return Definition(execution.namespace, execution.name, version or digest, digest, version_derived=not version)
+    return DefinitionFacts(execution.namespace, execution.name, version or digest, digest, version_derived=not version)
 
 
-def dag_definition(execution: Execution) -> tuple[Definition, list[Component]] | None:
+def dag_definition(execution: Execution) -> tuple[DefinitionFacts, list[ComponentFacts]] | None:
     """A component is named as the job of its task is: the DAG's name, a dot, and the task's id."""
     tasks = execution.job_facets["airflow"].get("tasks")
     if not tasks:
@@ -41,35 +40,39 @@ def dag_definition(execution: Execution) -> tuple[Definition, list[Component]] |
     for name, (_, downstream) in content.items():
         for later in set(downstream) & set(content):
             after[later].append(name)
-    return definition, [
-        Component(definition.iri, name, kind, after=tuple(component_iri(definition.iri, n) for n in after[name]))
-        for name, (kind, _) in content.items()
-    ]
+    components = [ComponentFacts(definition.iri, name, kind, after=after[name]) for name, (kind, _) in content.items()]
+    return definition, components
 
 
-def job_definitions(events: Sequence[Event]) -> Iterator[Record]:
+def dag_components(singly: Sequence[Execution], facts: Facts) -> dict[str, Id]:
+    """Adds the definitions that a run's events state, each event taken alone, and gives the components by name."""
+    found = [dag for execution in singly if (dag := dag_definition(execution))]
+    for definition, components in found:
+        facts.add(definition, *components)
+    # Where events disagree on what ran, no task is tied to a component of either.
+    revisions = {revision(execution) for execution in singly} - {None}
+    agreed = len(revisions) <= 1 and len({definition for definition, _ in found}) == 1
+    return {component.name: component.iri for component in found[0][1]} if agreed else {}
+
+
+def job_definitions(events: Sequence[Event]) -> Iterator[Fact]:
     """A definition for each JobEvent of one job. Its datasets are that event's; job facets carry over."""
     carried: dict[str, object] = {}
     for event in events:
         job = Execution.of([event])
         carried |= job.job_facets
         job.job_facets.update(carried)
-        attach_scripts([planned := Try(job)])
-        job = planned.execution
+        attach_scripts([planned := AttemptFacts(work_of(job), job.name)])
+        work = planned.work
         expected = {
-            (
-                link.source,
-                link.target,
-                Mode.UNSPECIFIED if link.basis is Basis.CO_OCCURRENCE else link.mode,
-                link.subtype,
-            )
-            for link in merged(job, links(job))
+            Link(source, target, Mode.UNSPECIFIED if basis is Basis.CO_OCCURRENCE else mode, subtype)
+            for source, target, mode, subtype, _, basis in merged(work, reported_links(work))
         }
-        inputs, outputs = (tuple(sorted(side, key=lambda d: d.iri)) for side in (job.inputs, job.written))
-        derivations = sorted([source.iri, target.iri, *character] for source, target, *character in expected)
+        inputs, outputs = (sorted(side, key=lambda d: d.iri) for side in (work.inputs, work.written))
+        derivations = sorted([link.source.iri, link.target.iri, link.mode, link.subtype] for link in expected)
         ends = [[dataset.iri for dataset in side] for side in (inputs, outputs)]
-        definition = _definition(job, [job.job_type, job.logic_digest, ends, derivations])
-        component = Component(definition.iri, job.name, job.job_type or None, job.logic_digest, (), inputs, outputs)
-        yield from (definition, component)
-        yield StateReport(definition.iri, DefinitionState.UNKNOWN, event.software, event.time, event.document.digest)
-        yield from (ExpectedDerivation(component.iri, *parts) for parts in expected)
+        definition = _definition(job, [work.kind, work.logic_digest, ends, derivations])
+        yield definition._replace(seen=(event.software, event.time, event.document.digest))
+        component = ComponentFacts(definition.iri, job.name, work.kind or None, work.logic_digest, (), inputs, outputs)
+        yield component
+        yield from (Expectation(component.iri, link) for link in expected)

@@ -1,44 +1,84 @@
-"""From a family of stored events to records. The result depends on the set of events alone."""
+"""From a family of stored events to facts. The result depends on the set of events alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
-from kg.model.assertions import Disagreement, LineageAssertion
-from kg.model.documents import Derived, Document
-from kg.model.findings import Finding, Severity
-from kg.sources.openlineage.datasets import describe
-from kg.sources.openlineage.definitions import job_definitions
-from kg.sources.openlineage.execution import Event
-from kg.sources.openlineage.runs import Insight, run_records
+from kg.model.assertions import LineageAssertion
+from kg.model.documents import Document
+from kg.sources.facts import AttemptFacts, Facts, RunFacts
+from kg.sources.openlineage import airflow, pins
+from kg.sources.openlineage.definitions import dag_components, job_definitions
+from kg.sources.openlineage.execution import Event, Execution
 from kg.sources.openlineage.scripts import attach_scripts
-from kg.sources.openlineage.structure import RunTree
+from kg.sources.openlineage.structure import RunTree, TaskRun, run_trees
+from kg.sources.openlineage.translation import owners, report_of, tags, work_of
+from kg.sources.work import Work
 
-_DIFFER = "The producer's column lineage differs from the SQL that ran. `kg disagreements` lists the edges."
 
-
-def derive_trees(events: Sequence[Event], trees: Sequence[RunTree], insights: Mapping[RunTree, Insight]) -> Derived:
-    """`trees` are the runs of these events, with what dbt's artifacts have added to them."""
+def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Facts:
+    events = [Event(document) for document in documents]
     static = sorted((event for event in events if "run" not in event.body), key=lambda event: event.order)
-    derived = Derived(list(describe(static, done=True)))
-    derived.records += job_definitions([event for event in static if "job" in event.body])
-
-    for tree in trees:
-        attach_scripts(tree.tries)
-        records = list(run_records(tree, trees, insights.get(tree, Insight())))
-        derived.records += records
-        if any(isinstance(record, Disagreement) for record in records):
-            place = (tree.root.events or tree.tries[0].execution.events)[:1]
-            source, line = next(((event.document.source, event.document.line) for event in place), (None, None))
-            derived.findings.append(
-                Finding("sql-disagreement", Severity.WARNING, _DIFFER, tree.iri, source, line, tree.root.id)
-            )
-        for iri, execution in [(tree.iri, tree.root), *((t.iri, t.execution) for t in tree.tries)]:
-            for event in execution.events[:1]:
-                derived.origins[iri] = event.document.source, event.document.line
-    return derived
+    facts = Facts(dataset_reports=[report_of(event) for event in static])
+    facts.add(*job_definitions([event for event in static if "job" in event.body]))
+    trees = run_trees(event for event in events if "run" in event.body)
+    facts.runs += [_run(tree, trees, facts) for tree in trees]
+    return facts
 
 
-def scrub_event(document: Document, edge: LineageAssertion, shared: bool) -> Document:
+def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
+    root, work = tree.root, work_of(tree.root)
+    attempts = [_attempt(tree, own, work if own.execution is root else work_of(own.execution)) for own in tree.tasks]
+    other_ids = {event.body["run"]["runId"] for event in root.events} | {airflow.dag_run(tree).get("run_id", root.id)}
+    singly = [Execution.of([event]) for event in root.events]
+    run = RunFacts(
+        work,
+        attempts,
+        pins.seal(root, work),
+        pins.pin_reports(tree, singly, work, attempts),
+        list(airflow.task_reports(root, work)),
+        dag_components(singly, facts),
+        airflow.succession(tree, family),
+        tree.started_by,
+        other_ids - {root.id},
+        owners(root.job_facets["ownership"]),
+        tuple(dict.fromkeys(tags(root.job_facets) + work.tags)),
+    )
+    attach_scripts(attempts)
+    return run
+
+
+def _attempt(tree: RunTree, own: TaskRun, work: Work) -> AttemptFacts:
+    execution = own.execution
+    instance, task_id = execution.airflow.get("taskInstance", {}), execution.airflow.get("task", {}).get("task_id")
+    index = instance.get("map_index", execution.run_facets["airflow_mappedTask"].get("mapIndex", -1))
+    return AttemptFacts(
+        work,
+        execution.dbt_node or execution.name,
+        index if index >= 0 else None,
+        instance.get("try_number", 0),
+        execution.dbt_attempt,
+        f"{tree.root.name}.{task_id}" if task_id else None,
+        [work_of(statement) for statement in own.statements],
+        _closed_windows(execution),
+    )
+
+
+def _closed_windows(stream: Execution) -> list[Work]:
+    """A stream's events that each give the complete state of a window that had ended."""
+    pattern = stream.job_facets["jobType"].get("emissionPattern", {})
+    if not stream.is_stream or pattern.get("eventContentMode") != "COMPLETE_SNAPSHOT":
+        return []
+    windows = {}
+    for event in stream.events:
+        window = Execution.of([event])
+        span, times = window.interval, window.run_facets["nominalTime"]
+        if event.type == "RUNNING" and span and span.start < span.end <= event.time:
+            window.id = f"{stream.id}/{times['nominalStartTime']}/{times['nominalEndTime']}"
+            windows[span.start, span.end] = window
+    return [work_of(windows[span]) for span in sorted(windows)]
+
+
+def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     """An event that no other edge rests on loses its datasets and its SQL. It still reports its run's state."""
     if shared or document.digest not in edge.cited_digests or "job" not in document.body:
         return document

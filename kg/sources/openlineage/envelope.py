@@ -1,5 +1,6 @@
 """Checks one event, and makes the redacted document that the journal keeps of it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from kg.errors import InputError
@@ -8,8 +9,10 @@ from kg.model.documents import Document
 from kg.model.findings import Finding
 from kg.model.times import format_time, has_zone, parse_time
 from kg.redaction.locations import clean_url
-from kg.sources.openlineage import facets, topics
-from kg.sources.openlineage.redaction import Json, checked, redact
+from kg.sources import dbtresources
+from kg.sources.allowlist import Json, checked
+from kg.sources.openlineage import facets
+from kg.sources.openlineage.redaction import redact
 from kg.sources.reading import warning
 
 KIND = "openlineage"
@@ -25,7 +28,7 @@ def to_document(
     body = reader.body()
     digest = digest_json([event, namespace] if reader.used_namespace else event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
-    reads, offers = topics.of_event(body)
+    reads, offers = _resources(body)
     return Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers), warnings
 
 
@@ -56,6 +59,32 @@ def _keys(body: Json) -> tuple[str, ...]:
     if "run_id" in (dag_run := found.get("airflowDagRun", found.get("airflow", {})).get("dagRun", {})):
         keys.append(f"airflow:{body['job']['namespace']}:{dag_run.get('dag_id')}:{dag_run['run_id']}")
     return tuple(dict.fromkeys(keys))
+
+
+def project_of(event: Mapping[str, Any]) -> str | None:
+    """The dbt project that a stored event is from."""
+    facets = event.get("run", {}).get("facets", {})
+    jobs = (part["job"]["name"] for part in (event, facets.get("parent")) if part and "job" in part)
+    by_job = (name.removeprefix("dbt-run-") for name in jobs if name.startswith("dbt-run-"))
+    return facets.get("dbt_run", {}).get("project_name") or next(by_job, None)
+
+
+def _resources(event: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """What a stored event reads, and what it offers."""
+    facets = event.get("run", {}).get("facets", {})
+    name, time = project_of(event), event["eventTime"]
+    places = ((item["namespace"], item["name"].partition(".")[0]) for item in event.get("outputs", [])[:1])
+    offers = [dbtresources.project(name, place) for place in places] if name else []
+    job_type = (event.get("job", {}).get("facets", {}).get("jobType") or {}).get("jobType", "")
+    is_root = "run" in event and (job_type.upper() == "JOB" or event["job"]["name"] == f"dbt-run-{name}")
+    if "dbt_run" in facets:
+        # A run's id comes from its root's events, or failing those from the parent that its nodes name.
+        parent = facets.get("parent", {})
+        if is_root:
+            offers.append(dbtresources.runs(time))
+        elif parent and ".sql." not in event["job"]["name"]:
+            offers.append(dbtresources.runs(time, [facets["dbt_run"]["invocation_id"], parent["run"]["runId"]]))
+    return tuple(dbtresources.catalogs_near(name, time)) if name and is_root else (), tuple(offers)
 
 
 class _Reader:

@@ -1,37 +1,21 @@
 """What all the events of one OpenLineage run say, taken together."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
-from enum import Enum, auto
 from functools import cached_property
 from typing import Any
 
-from kg.model.codes import EvidenceKind, RunState
 from kg.model.documents import Document
-from kg.model.references import DatasetReference, Endpoint, Evidence, Interval, Software
+from kg.model.references import DatasetReference, Interval, Software
 from kg.model.times import parse_time
 from kg.sources.openlineage.envelope import EVENT_TYPES
-from kg.sql.warehouse import Script
+from kg.sources.work import Reporter
 
-STATES = {
-    "START": RunState.STARTED,
-    "RUNNING": RunState.RUNNING,
-    "COMPLETE": RunState.SUCCEEDED,
-    "ABORT": RunState.CANCELLED,
-    "FAIL": RunState.FAILED,
-}
-_TERMINAL = ("COMPLETE", "ABORT", "FAIL")
 _PRODUCER = re.compile(r"\b(airflow|dbt|spark|flink|hive|trino)\b")
+_REPORTERS = {"airflow": Reporter.ORCHESTRATOR, "dbt": Reporter.BUILD_TOOL, "": Reporter.PROGRAM}
 _STATEMENT = re.compile(r"\.(query|sql)\.\d+$")
-
-
-class Producer(Enum):
-    AIRFLOW = auto()
-    DBT = auto()
-    ENGINE = auto()
-    OTHER = auto()
 
 
 class Facets(dict[str, Any]):
@@ -43,6 +27,11 @@ class Facets(dict[str, Any]):
 
 def dataset_of(identifier: Mapping[str, Any]) -> DatasetReference:
     return DatasetReference(identifier["namespace"], identifier["name"])
+
+
+def logic_digest(job_facets: Facets) -> str | None:
+    digest: str | None = job_facets["sql"].get("digest") or job_facets["sourceCode"].get("digest")
+    return digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,15 +58,10 @@ class Event:
     def software(self) -> Software:
         return Software(self.body.get("producer", "an unnamed producer"), self.body.get("schemaURL"))
 
-    def evidence(self, also: Iterable["Event"] = (), kind: EvidenceKind = EvidenceKind.RUN_REPORT) -> Evidence:
-        name = f"{self.type} event of {self.body['job']['name']} at {self.body['eventTime']}"
-        others = sorted({event.document.digest for event in also} - {self.document.digest})
-        return Evidence(kind, name, self.document.digest, also_read=tuple(others))
-
 
 @dataclass(eq=False)
 class Execution:
-    """Datasets add up over the events, and a facet replaces its namesake, by event time."""
+    """A facet replaces the one of the same name in an earlier event."""
 
     id: str
     namespace: str
@@ -86,18 +70,6 @@ class Execution:
     """In order of time. Empty for a parent that has not arrived."""
     run_facets: Facets = field(default_factory=Facets)
     job_facets: Facets = field(default_factory=Facets)
-    inputs: dict[DatasetReference, Facets] = field(default_factory=dict)
-    outputs: dict[DatasetReference, Facets] = field(default_factory=dict)
-    sql: str = ""
-    """All that it ran, with its statements."""
-    script: Script | None = None
-    """Our parse of that."""
-    origin: str | None = None
-    """Where its outputs come from, if that is no dataset."""
-    also: tuple[Event, ...] = ()
-    """The events of the statements that were taken into it."""
-    read_with: tuple[str, ...] = ()
-    """The digests of the artifacts that corrected it."""
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Execution":
@@ -108,56 +80,7 @@ class Execution:
         for body in (event.body for event in ordered):
             merged.run_facets.update(body.get("run", {}).get("facets", {}))
             merged.job_facets.update(body["job"]["facets"])
-            for side, datasets in (("inputs", merged.inputs), ("outputs", merged.outputs)):
-                for listed in body[side]:
-                    datasets.setdefault(dataset_of(listed), Facets()).update(listed["facets"])
         return merged
-
-    def with_datasets(
-        self,
-        inputs: Iterable[DatasetReference],
-        outputs: Iterable[DatasetReference],
-        facets: Callable[[Mapping[str, Any]], Mapping[str, Any]] = lambda listed: listed["facets"],
-        statements: Sequence["Execution"] = (),
-    ) -> "Execution":
-        """The execution as if its events had listed these datasets and no others, and had no separate statements."""
-        sides = {"inputs": dict.fromkeys(inputs), "outputs": dict.fromkeys(outputs)}
-
-        def narrowed(event: Event) -> Event:
-            kept = {
-                side: [{**item, "facets": facets(item)} for item in event.body[side] if dataset_of(item) in wanted]
-                for side, wanted in sides.items()
-            }
-            return type(event)(replace(event.document, body={**event.body, **kept}))
-
-        events = [narrowed(event) for event in self.events]
-        also = tuple(narrowed(event) for statement in statements for event in statement.events)
-        sent = Execution.of([*events, *also]) if events else self
-        return replace(
-            self,
-            events=events,
-            run_facets=Facets(self.run_facets),
-            job_facets=Facets(self.job_facets),
-            inputs={dataset: sent.inputs.get(dataset, Facets()) for dataset in sides["inputs"]},
-            outputs={dataset: sent.outputs.get(dataset, Facets()) for dataset in sides["outputs"]},
-            also=also,
-        )
-
-    @cached_property
-    def terminal(self) -> Event | None:
-        return next((event for event in reversed(self.events) if event.type in _TERMINAL), None)
-
-    @cached_property
-    def start(self) -> Event | None:
-        return next((event for event in self.events if event.type == "START"), None)
-
-    @property
-    def state(self) -> RunState:
-        if self.terminal:
-            return STATES[self.terminal.type]
-        if any(event.type == "RUNNING" for event in self.events):
-            return RunState.RUNNING
-        return RunState.STARTED if self.start else RunState.UNKNOWN
 
     @cached_property
     def integration(self) -> str:
@@ -168,13 +91,25 @@ class Execution:
         return "airflow" if self.airflow else "dbt" if self.run_facets["dbt_run"] else ""
 
     @property
-    def producer(self) -> Producer:
-        known = {"airflow": Producer.AIRFLOW, "dbt": Producer.DBT, "": Producer.OTHER}
-        return known.get(self.integration, Producer.ENGINE)
+    def reporter(self) -> Reporter:
+        return _REPORTERS.get(self.integration, Reporter.ENGINE)
 
     @property
-    def is_dbt(self) -> bool:
-        return self.producer is Producer.DBT
+    def dbt_invocation(self) -> str | None:
+        return self.run_facets["dbt_run"].get("invocation_id") if self.integration == "dbt" else None
+
+    @property
+    def dbt_node(self) -> str | None:
+        node: str | None = self.job_facets["dbt_node"].get("unique_id")
+        # One event may sum up all the tests on a model. It carries that model's id, and is no attempt at the model.
+        return None if self.job_type == "TEST" and node and "test." not in node[:10] else node
+
+    @property
+    def dbt_attempt(self) -> str | None:
+        """The id that a dbt node's attempt has in all its reports, whatever their runIds."""
+        if self.dbt_invocation is None or self.is_pipeline:
+            return None
+        return f"{self.dbt_invocation}/{self.name if self.is_statement else self.dbt_node or self.name}"
 
     @property
     def job_type(self) -> str:
@@ -187,7 +122,7 @@ class Execution:
     @property
     def is_pipeline(self) -> bool:
         """A DAG run, a Spark application or a dbt invocation."""
-        if self.producer is Producer.DBT:
+        if self.integration == "dbt":
             return self.job_type == "JOB" or (not self.job_type and self.name.startswith("dbt-run-"))
         return self.job_type in ("DAG", "APPLICATION") or bool(self.run_facets["airflowDagRun"])
 
@@ -196,13 +131,11 @@ class Execution:
         return bool(_STATEMENT.search(self.name))
 
     @property
-    def is_stream(self) -> bool:
-        return self.processing in ("STREAMING", "SERVICE")
-
-    @property
-    def processing(self) -> str:
+    def is_stream(self) -> bool | None:
+        """None where the events do not say."""
         default = "STREAMING" if self.integration == "flink" else ""
-        return str(self.job_facets["jobType"].get("processingType", default)).upper()
+        processing = str(self.job_facets["jobType"].get("processingType", default)).upper()
+        return processing in ("STREAMING", "SERVICE") if processing else None
 
     @property
     def interval(self) -> Interval | None:
@@ -212,21 +145,6 @@ class Execution:
         return Interval(parse_time(times["nominalStartTime"]), parse_time(times["nominalEndTime"]))
 
     @property
-    def logic_digest(self) -> str | None:
-        digest: str | None = self.job_facets["sql"].get("digest") or self.job_facets["sourceCode"].get("digest")
-        return digest
-
-    def reading(self, dataset: DatasetReference, column: str | None = None) -> Endpoint:
-        return dataset.at(self.inputs.get(dataset, Facets())["version"].get("datasetVersion"), column)
-
-    def writing(self, dataset: DatasetReference, column: str | None = None) -> Endpoint:
-        return dataset.at(self.outputs.get(dataset, Facets())["version"].get("datasetVersion"), column)
-
-    @cached_property
-    def written(self) -> list[DatasetReference]:
-        """The outputs that data can have gone into. A dropped table is listed as an output too."""
-        return [
-            dataset
-            for dataset, facets in self.outputs.items()
-            if facets["lifecycleStateChange"].get("lifecycleStateChange", "").upper() != "DROP"
-        ]
+    def code_locator(self) -> str:
+        place = self.job_facets["sourceCodeLocation"]
+        return place.get("url") or place.get("repoUrl") or f"job {self.namespace}/{self.name}"

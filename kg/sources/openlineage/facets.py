@@ -6,8 +6,8 @@ from pydantic import AfterValidator, Field, StringConstraints
 from typing_extensions import TypedDict
 
 from kg.redaction.locations import clean_name, clean_url
+from kg.sources.allowlist import Text
 
-Text = Annotated[str, StringConstraints(min_length=1)]
 Name = Annotated[Text, AfterValidator(clean_name), StringConstraints(min_length=1)]
 Url = Annotated[str, AfterValidator(clean_url)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]

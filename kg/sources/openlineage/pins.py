@@ -1,16 +1,17 @@
 """A run's pin holds what its earliest START says. What other events add is a supplement."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 
 from kg.model.codes import Absence, World
-from kg.model.manifests import Manifest, Pin, PinItem, PinValue, Supplement
-from kg.model.record import Record
+from kg.model.manifests import PinItem
 from kg.model.references import Logic, Setting, Unknown
-from kg.model.runs import InputBinding
-from kg.sources.openlineage.datasets import setting
+from kg.model.runs import run_iri
+from kg.sources.allowlist import setting
+from kg.sources.facts import AttemptFacts, PinEntry, PinFacts, Read, Seal
 from kg.sources.openlineage.definitions import dag_definition, revision
-from kg.sources.openlineage.execution import Event, Execution, Producer
-from kg.sources.openlineage.structure import RunTree, Try
+from kg.sources.openlineage.execution import Event, Execution
+from kg.sources.openlineage.structure import RunTree
+from kg.sources.work import Report, Reporter, Work, listed
 
 _SILENT = Unknown("the run's START event does not say")
 _NO_START = Unknown("no START event of the run has arrived")
@@ -18,72 +19,56 @@ _OPEN_END = Unknown("the run's nominalTime has no end")
 _UNVERSIONED = Unknown("the run's START event lists inputs without their versions")
 _SHARED_WITH_TASKS = (PinItem.REVISION, PinItem.INTERVAL, PinItem.PARAMETERS, PinItem.SECRETS, PinItem.ENGINE)
 
-_Entries = set[tuple[PinItem, PinValue]]
 
-
-def manifest_records(tree: RunTree, last_tries: Iterable[Try]) -> Iterator[Record]:
-    """The manifest first, then its supplements. `last_tries` are the attempts whose logic counts."""
-    start = tree.root.start
-    pin = Pin(frozenset(_sealed(tree, start) if start else ())).filled(_SILENT if start else _NO_START)
-    manifest = Manifest.seal(tree.root.id, pin, start.time if start else None)
-    yield manifest
-
-    reports = [(event, _stated(Execution.of([event]), tree)) for event in tree.root.events]
-    for attempt in tree.tries:
-        if attempt.execution.producer is Producer.AIRFLOW and tree.root.producer in (
-            Producer.AIRFLOW,
-            Producer.OTHER,
-        ):
-            reports += [(event, _of_dag_run(event, tree)) for event in attempt.execution.events]
-    for attempt in last_tries:
-        execution = attempt.execution
-        name = attempt.task if attempt.index is None else f"{attempt.task}[{attempt.index}]"
-        if logic := _logic(execution, name):
-            reports.append((execution.terminal or execution.events[-1], {(PinItem.LOGIC, logic)}))
-
-    known = set(pin.entries)
-    for event, entries in sorted(reports, key=lambda report: report[0].order):
-        if news := entries - known:
-            known |= news
-            yield Supplement(manifest.iri, Pin(frozenset(news)), event.software, event.time, (event.evidence(),))
-
-
-def _sealed(tree: RunTree, start: Event) -> _Entries:
-    execution = Execution.of([start])
-    entries = _stated(execution, tree) | {
-        (PinItem.CAPTURER, start.software.name),
-        (PinItem.WORLD, World.OPEN),
-    }
-    if tree.root.is_stream:
+def seal(root: Execution, work: Work) -> Seal:
+    if not (start := work.start):
+        return Seal(root.id, PinFacts(others=_NO_START), None)
+    execution = Execution.of([root.events[work.reports.index(start)]])
+    entries = _stated(execution, root) | {(PinItem.CAPTURER, start.software.name), (PinItem.WORLD, World.OPEN)}
+    if root.is_stream:
         entries.add((PinItem.INTERVAL, Absence.NONE))
     elif len(execution.run_facets["nominalTime"]) == 1:
         entries.add((PinItem.INTERVAL, _OPEN_END))
-    if logic := _logic(execution, tree.root.name):
-        entries.add((PinItem.LOGIC, logic))
-    reads = [execution.reading(dataset) for dataset in execution.inputs]
+    if start.logic_digest:
+        entries.add((PinItem.LOGIC, Logic(root.name, start.logic_digest, execution.code_locator)))
+    reads = [dataset.at(listing.get("snapshot")) for dataset, listing in listed([start])[0].items()]
     if all(endpoint.snapshot for endpoint in reads):
-        return entries | {(PinItem.INPUTS, InputBinding(tree.iri, endpoint)) for endpoint in reads}
-    return entries | {(PinItem.INPUTS, _UNVERSIONED)}
+        entries.update((PinItem.INPUTS, Read(run_iri(root.id), endpoint)) for endpoint in reads)
+    else:
+        entries.add((PinItem.INPUTS, _UNVERSIONED))
+    return Seal(root.id, PinFacts(entries, _SILENT), start.time)
 
 
-def _of_dag_run(event: Event, tree: RunTree) -> _Entries:
+def pin_reports(
+    tree: RunTree, singly: Sequence[Execution], work: Work, attempts: Sequence[AttemptFacts]
+) -> list[tuple[Report, set[PinEntry]]]:
+    """The pin items that each event states. `singly` are the run's own events, each taken alone."""
+    reports = [(report, _stated(alone, tree.root)) for alone, report in zip(singly, work.reports, strict=True)]
+    for task, attempt in zip(tree.tasks, attempts, strict=True):
+        if attempt.work.tool == "airflow" and work.reporter in (Reporter.ORCHESTRATOR, Reporter.PROGRAM):
+            pairs = zip(task.execution.events, attempt.work.reports, strict=True)
+            reports += [(report, _of_dag_run(event, tree.root)) for event, report in pairs]
+    return reports
+
+
+def _of_dag_run(event: Event, root: Execution) -> set[PinEntry]:
     """A task's events repeat what holds for its whole DAG run."""
     execution = Execution.of([event])
     execution.job_facets.pop("sourceCodeLocation", None)
     execution.run_facets.pop("executionParameters", None)
-    return {entry for entry in _stated(execution, tree) if entry[0] in _SHARED_WITH_TASKS}
+    return {entry for entry in _stated(execution, root) if entry[0] in _SHARED_WITH_TASKS}
 
 
-def _stated(execution: Execution, tree: RunTree) -> _Entries:
+def _stated(execution: Execution, root: Execution) -> set[PinEntry]:
     """The values that one event gives."""
     facets = execution.run_facets
-    entries: _Entries = set()
+    entries: set[PinEntry] = set()
     if version := revision(execution):
         entries.add((PinItem.REVISION, version))
     if dag := dag_definition(execution):
         entries.add((PinItem.DEFINITION, dag[0].iri))
         entries.update((PinItem.COMPONENTS, component.name) for component in dag[1])
-    if execution.interval and not tree.root.is_stream:
+    if execution.interval and not root.is_stream:
         entries.add((PinItem.INTERVAL, execution.interval))
     if engine := facets["processing_engine"]:
         entries.add((PinItem.ENGINE, f"{engine.get('name', '')} {engine['version']}".strip()))
@@ -96,11 +81,3 @@ def _stated(execution: Execution, tree: RunTree) -> _Entries:
     if not parameters and any("settings" in group for group in groups):
         entries.add((PinItem.PARAMETERS, Absence.NONE))
     return entries
-
-
-def _logic(execution: Execution, name: str) -> Logic | None:
-    if execution.logic_digest is None:
-        return None
-    place = execution.job_facets["sourceCodeLocation"]
-    locator = place.get("url") or place.get("repoUrl") or f"job {execution.namespace}/{execution.name}"
-    return Logic(name, execution.logic_digest, locator)

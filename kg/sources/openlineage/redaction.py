@@ -2,18 +2,15 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any, TypeAlias
-
-from pydantic import ConfigDict, TypeAdapter, ValidationError
+from functools import lru_cache
+from typing import Any
 
 from kg.model.digests import digest_json, digest_text
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_name
 from kg.redaction.text import settings
+from kg.sources.allowlist import Json, checked
 from kg.sql.redact import redact_sql
-
-Json: TypeAlias = dict[str, Any]
 
 _NUMBER = re.compile(r"[<>=!\s]{0,4}[-+]?\d{1,12}(\.\d{1,20})?%?|true|false", re.IGNORECASE)
 _COMPARISONS = {
@@ -23,23 +20,6 @@ _COMPARISONS = {
     "LESS_THAN": "<",
     "LESS_EQUAL_THAN": "<=",
 }
-
-
-@cache
-def _adapter(shape: Any) -> TypeAdapter[list[Json]]:
-    # A list, since pydantic takes no configuration for a bare TypedDict.
-    return TypeAdapter(list[shape], config=ConfigDict(coerce_numbers_to_str=True))
-
-
-def checked(shape: Any, value: Any) -> Json:
-    """The allowed parts of a value. The ValueError names the fault, and never quotes the value."""
-    try:
-        return _adapter(shape).validate_python([value])[0]
-    except ValidationError as error:
-        first = error.errors(include_input=False, include_url=False)[0]
-        place = ".".join(str(part) for part in first["loc"][1:])
-        problem = "is missing" if first["type"] == "missing" else f"is wrong: {first['msg'].lower()}"
-        raise ValueError(f"{place or 'it'} {problem}") from None
 
 
 def redact(name: str, shape: Any, facet: Any, dialect: str | None) -> Json:

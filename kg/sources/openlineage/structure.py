@@ -8,62 +8,30 @@ from typing import Any
 from kg.model.digests import Id
 from kg.model.grouping import Groups
 from kg.model.runs import attempt_iri, run_iri
-from kg.sources.openlineage.execution import Event, Execution, Producer
+from kg.sources.openlineage.execution import Event, Execution
 
 
 @dataclass(eq=False)
-class Try:
-    """What becomes one attempt."""
+class TaskRun:
+    """The execution that becomes one attempt, and the statements that it issued."""
 
     execution: Execution
     statements: list[Execution] = field(default_factory=list)
 
     @property
-    def task(self) -> str:
-        return _dbt_node(self.execution) or self.execution.name
-
-    @property
-    def index(self) -> int | None:
-        mapped = self.execution.run_facets["airflow_mappedTask"].get("mapIndex", -1)
-        index: int = self.execution.airflow.get("taskInstance", {}).get("map_index", mapped)
-        return index if index >= 0 else None
-
-    @property
-    def external_id(self) -> str | None:
-        return _dbt_attempt(self.execution)
-
-    @property
     def iri(self) -> Id:
-        return attempt_iri(self.external_id or self.execution.id)
+        return attempt_iri(self.execution.dbt_attempt or self.execution.id)
 
 
 @dataclass(eq=False)
 class RunTree:
     root: Execution
-    tries: list[Try] = field(default_factory=list)
+    tasks: list[TaskRun] = field(default_factory=list)
     started_by: Id | None = None
 
     @property
     def iri(self) -> Id:
         return run_iri(self.root.id)
-
-
-def _invocation(execution: Execution) -> str | None:
-    invocation: str | None = execution.run_facets["dbt_run"].get("invocation_id")
-    return invocation if execution.producer is Producer.DBT else None
-
-
-def _dbt_node(execution: Execution) -> str | None:
-    node: str | None = execution.job_facets["dbt_node"].get("unique_id")
-    # One event may sum up all the tests on a model. It carries that model's id, and is no try at the model.
-    return None if execution.job_type == "TEST" and node and "test." not in node[:10] else node
-
-
-def _dbt_attempt(execution: Execution) -> str | None:
-    invocation = _invocation(execution)
-    if invocation is None or execution.is_pipeline:
-        return None
-    return f"{invocation}/{execution.name if execution.is_statement else _dbt_node(execution) or execution.name}"
 
 
 def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str, str]]:
@@ -75,8 +43,8 @@ def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str
     for run_id, own in by_run.items():
         execution = Execution.of(own)
         groups.join(("run", run_id))
-        if invocation := _invocation(execution):
-            groups.join(("run", run_id), ("dbt", _dbt_attempt(execution) or invocation))
+        if invocation := execution.dbt_invocation:
+            groups.join(("run", run_id), ("dbt", execution.dbt_attempt or invocation))
             parent = execution.run_facets["parent"]
             is_node = not (execution.is_pipeline or execution.is_statement)
             if is_node and parent and parent["job"]["name"].startswith("dbt-run-"):
@@ -106,14 +74,16 @@ class _Forest:
 
     def _adopt_hooks(self) -> None:
         """dbt-ol reports the statements of an on-run-start or on-run-end hook, and never the hook."""
-        roots = {_invocation(e): e for e in self.executions.values() if e.events and _invocation(e) and e.is_pipeline}
+        roots = {
+            e.dbt_invocation: e for e in self.executions.values() if e.events and e.dbt_invocation and e.is_pipeline
+        }
         roots |= {
-            _invocation(e): parent
+            e.dbt_invocation: parent
             for e, parent in self.parents.items()
-            if _invocation(e) and not e.is_statement and parent.name.startswith("dbt-run-")
+            if e.dbt_invocation and not e.is_statement and parent.name.startswith("dbt-run-")
         }
         for statement, parent in list(self.parents.items()):
-            root = roots.get(_invocation(statement))
+            root = roots.get(statement.dbt_invocation or "")
             if root and statement.is_statement and not (parent.events or parent is root):
                 parent.run_facets["dbt_run"] = statement.run_facets["dbt_run"]
                 self._adopt(parent, root)
@@ -158,17 +128,18 @@ def run_trees(events: Iterable[Event]) -> list[RunTree]:
     forest = _Forest(events)
     executions = sorted(forest.executions.values(), key=lambda execution: execution.id)
     trees = {execution: RunTree(execution) for execution in executions if forest.is_root(execution)}
-    tries = {execution: Try(execution) for execution in executions if forest.owner(execution) is execution}
+    tasks = {execution: TaskRun(execution) for execution in executions if forest.owner(execution) is execution}
     for execution in executions:
-        if execution not in tries:
-            tries[forest.owner(execution)].statements.append(execution)
+        if execution not in tasks:
+            tasks[forest.owner(execution)].statements.append(execution)
         elif execution not in trees:
-            trees[forest.root(execution)].tries.append(tries[execution])
+            trees[forest.root(execution)].tasks.append(tasks[execution])
     for root, tree in trees.items():
-        alone = not (tree.tries or root.is_pipeline) and bool(root.events)
-        if alone or root.inputs or root.outputs or root.job_facets["lineage"] or tries[root].statements:
-            tree.tries.append(tries[root])
-    attempts = {attempt.execution: attempt for tree in trees.values() for attempt in tree.tries}
+        alone = not (tree.tasks or root.is_pipeline) and bool(root.events)
+        lists_datasets = any(event.body["inputs"] or event.body["outputs"] for event in root.events)
+        if alone or lists_datasets or root.job_facets["lineage"] or tasks[root].statements:
+            tree.tasks.append(tasks[root])
+    attempts = {attempt.execution: attempt for tree in trees.values() for attempt in tree.tasks}
     for root, tree in trees.items():
         if parent := forest.parents.get(root):
             starter = forest.owner(parent)

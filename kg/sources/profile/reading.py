@@ -15,7 +15,7 @@ from kg.rdf.decoding import Decoder
 from kg.rdf.projection import ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
-from kg.sources.reading import Format, Options, Reading, warning
+from kg.sources.reading import Format, Importer, Options, Reading, warning
 
 MAX_SIZE = 2**31
 _NOT_RDF = {
@@ -101,4 +101,4 @@ def _unbacked(graph: ox.Store, about: dict[str, list[Triple]], kept: list[Triple
     return sorted(triple for triple in stated if not triple[0].startswith("_:"))
 
 
-FORMATS = [Format(recognises, read)]
+IMPORTER = Importer([Format(recognises, read)])

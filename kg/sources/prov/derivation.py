@@ -5,18 +5,19 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from kg.model.assertions import EvidencedActivity, LineageAssertion
-from kg.model.codes import ActivityKind, CaptureMethod, Confidence, EvidenceKind, Granularity
-from kg.model.documents import Derived, Document
+from kg.model.codes import ActivityKind, CaptureMethod, Confidence, EvidenceKind
+from kg.model.documents import Document
 from kg.model.references import THIS_PROGRAM, Agent, DatasetReference, Evidence
 from kg.model.times import parse_time
+from kg.sources.facts import Edge, Facts, Link, Place
 
 _HARVESTER = Agent("lineage-kg PROV importer")
 # Every store must derive the same records from one document, so the clock cannot date it. `recordedAt` has the clock.
 _UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def derive(documents: Sequence[Document], _context: Sequence[Document]) -> Derived:
-    derived = Derived()
+def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Facts:
+    facts = Facts()
     for document in documents:
         body = document.body
         time = parse_time(body["time"]) if body["time"] else _UNDATED
@@ -24,23 +25,12 @@ def derive(documents: Sequence[Document], _context: Sequence[Document]) -> Deriv
         evidence = (Evidence(EvidenceKind.DOCUMENT, f"{body['file']} (PROV-O, {dated})", document.digest),)
         name = f"prov-{document.digest.removeprefix('sha256:')[:24]}"
         harvest = EvidencedActivity(name, ActivityKind.HARVEST, _HARVESTER, time, evidence)
-        edges = [
-            LineageAssertion(
-                produced_by=harvest.iri,
-                source=DatasetReference(body["namespace"], source).at(),
-                target=DatasetReference(body["namespace"], target).at(),
-                granularity=Granularity.DATASET,
-                capture_method=CaptureMethod.DECLARED,
-                confidence=Confidence.LOW,
-                evidence=evidence,
-                captured_by=THIS_PROGRAM,
-                occurred_at=time,
-            )
-            for source, target in body["pairs"]
-        ]
-        derived.records += [harvest, *edges]
-        derived.origins |= {record.iri: (document.source, None) for record in (harvest, *edges)}
-    return derived
+        facts.add(harvest, place=Place(document.source))
+        for pair in body["pairs"]:
+            source, target = (DatasetReference(body["namespace"], name).at() for name in pair)
+            how = CaptureMethod.DECLARED, Confidence.LOW, evidence, THIS_PROGRAM
+            facts.add(Edge(harvest.iri, Link(source, target), *how, time), place=Place(document.source))
+    return facts
 
 
 def scrub(document: Document, edge: LineageAssertion, _shared: bool) -> Document:

@@ -1,8 +1,7 @@
-"""The formats that this package reads, and its importers."""
+"""PROV-O documents, as the registry sees them."""
 
-from kg.sources.prov.derivation import derive, scrub
+from kg.sources.prov.derivation import facts_of, scrub
 from kg.sources.prov.reading import KIND, read, recognises
 from kg.sources.reading import Format, Importer
 
-FORMATS = [Format(recognises, read)]
-IMPORTERS = [Importer(frozenset({KIND}), derive, scrub)]
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub)

@@ -7,20 +7,15 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kg.errors import InputError
-from kg.model.assertions import LineageAssertion
-from kg.model.codes import DefinitionState
-from kg.model.definitions import Component, Definition
 from kg.model.digests import digest_json, digest_text
-from kg.model.documents import Derived, Document
-from kg.model.record import Record
+from kg.model.documents import Document
 from kg.model.references import THIS_PROGRAM, DatasetReference
-from kg.model.runs import StateReport
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_name
-from kg.sources.dbt.definition import expected
 from kg.sources.decoding import decode
+from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact, Facts
 from kg.sources.files import Source
-from kg.sources.reading import Options, Reading, Skipped, warning
+from kg.sources.reading import Format, Importer, Options, Reading, Skipped, warning
 from kg.sql.redact import redact_sql
 from kg.sql.warehouse import Script, Warehouse
 
@@ -69,7 +64,7 @@ def read(source: Source, options: Options) -> Reading:
     yield Document(KIND, digest, body, (f"sql-files:{namespace}",), source.name)
 
 
-def derive(documents: Sequence[Document], _: Sequence[Document]) -> Derived:
+def facts_of(documents: Sequence[Document], _: Sequence[Document]) -> Facts:
     """The files of one namespace are read together, since one may create the tables that another reads."""
     ordered = sorted(documents, key=lambda document: (parse_time(document.body["modified_at"]), document.digest))
     first = _read_all(ordered, {})
@@ -82,16 +77,14 @@ def derive(documents: Sequence[Document], _: Sequence[Document]) -> Derived:
         if columns == known:
             break
         scripts = _read_all(latest, columns)
-    derived = Derived()
+    facts = Facts()
     for document in latest:
         script = scripts[document.digest]
-        derived.records += _records(document, pipelines[document.digest], script)
-        reasons = [blank.reason for blank in script.blanks] or ([] if script.writes else ["it writes to no table"])
-        derived.findings += [
-            warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source)
-            for reason in dict.fromkeys(reasons)
-        ]
-    return derived
+        facts.add(*_definition(document, pipelines[document.digest], script))
+        reasons = [part.reason for part in script.unresolved] or ([] if script.writes else ["it writes to no table"])
+        for reason in dict.fromkeys(reasons):
+            facts.add(warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source))
+    return facts
 
 
 def _read_all(documents: Sequence[Document], columns: dict[DatasetReference, tuple[str, ...]]) -> dict[str, Script]:
@@ -119,18 +112,13 @@ def _pipeline(document: Document, script: Script) -> str:
     return f"{name} ({min(dataset.name for dataset in script.writes)})" if script.writes else name
 
 
-def _records(document: Document, pipeline: str, script: Script) -> Iterator[Record]:
-    body = document.body
-    if not script.writes:
-        return
-    definition = Definition(body["namespace"], pipeline, body["sql_digest"], body["sql_digest"], version_derived=True)
-    component = Component(definition.iri, body["name"], "sql", body["sql_digest"], (), script.reads, script.writes)
-    yield from (definition, component)
-    time = parse_time(body["modified_at"])
-    yield StateReport(definition.iri, DefinitionState.UNKNOWN, THIS_PROGRAM, time, document.digest)
-    yield from (expected(component, flow) for flow in script.flows)
+def _definition(document: Document, pipeline: str, script: Script) -> Iterator[Fact]:
+    body, digest = document.body, document.body["sql_digest"]
+    if script.writes:
+        seen = THIS_PROGRAM, parse_time(body["modified_at"]), document.digest
+        definition = DefinitionFacts(body["namespace"], pipeline, digest, digest, version_derived=True, seen=seen)
+        yield definition
+        yield ComponentFacts(definition.iri, body["name"], "sql", digest, (), script.reads, script.writes, script.flows)
 
 
-def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
-    """No edge rests on a file that did not run."""
-    return document
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of)

@@ -1,0 +1,92 @@
+"""The records of one attempt: its state, what it read and wrote, and its edges."""
+
+from collections.abc import Iterator
+
+from kg.model.codes import RunState
+from kg.model.digests import Id
+from kg.model.record import Record
+from kg.model.runs import Attempt, StateReport
+from kg.sources import sqllinks
+from kg.sources.build import edges
+from kg.sources.build.bindings import input_binding, write_records
+from kg.sources.build.datasets import describe, quality_results
+from kg.sources.facts import AttemptFacts, Read, Status, Write
+from kg.sources.links import reported_links, targets
+from kg.sources.work import Report, Work
+
+_UNDER_WAY = (RunState.STARTED, RunState.RUNNING)
+
+
+def status_of(work: Work) -> Status:
+    start, end = work.start, work.end
+    return Status(work.state, start.time if start else None, end.time if end else None)
+
+
+def state_report(about: Id, report: Report, state: RunState | None = None) -> StateReport:
+    state = state or report.state or RunState.UNKNOWN
+    return StateReport(about, state, report.software, report.time, report.document.digest)
+
+
+def state_reports(about: Id, work: Work) -> Iterator[StateReport]:
+    """Every report of a state, but of a stream's heartbeats only the first."""
+    heartbeats = [report for report in work.reports if report.state is RunState.RUNNING]
+    repeats = set(heartbeats[1:]) if work.is_stream else ()
+    return (state_report(about, report) for report in work.reports if report.state and report not in repeats)
+
+
+def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Report | None) -> Iterator[Record]:
+    work, iri = attempt.work, attempt.iri
+    state, started, ended = attempt.status or status_of(work)
+    state = (verdict and verdict.state) or state
+    interval = None if work.is_stream else work.interval
+    details = work.logic_digest, work.error_digest, interval, attempt.external_id, work.tags
+    yield Attempt(work.id, task, sequence, state, started, ended, *details)
+    yield from state_reports(iri, work)
+    if verdict:
+        yield state_report(iri, verdict)
+    if work.reports:
+        yield from _work_records(iri, work, state, None)
+    for statement in attempt.statements:
+        # A statement's work stands only if both it and its attempt succeeded.
+        own = statement.state if statement.end else RunState.UNKNOWN
+        yield from _work_records(iri, statement, own if state is RunState.SUCCEEDED else state, work.end)
+
+
+def window_records(window: Work, task: Id, sequence: int) -> Iterator[Record]:
+    [report] = window.reports
+    attempt = Attempt(window.id, task, sequence, RunState.SUCCEEDED, ended_at=report.time, interval=window.interval)
+    yield from (attempt, state_report(attempt.iri, report, attempt.state))
+    yield from _work_records(attempt.iri, window, attempt.state, None)
+
+
+def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report | None) -> Iterator[Record]:
+    yield from describe([*work.statement_reports, *work.reports], done=state is RunState.SUCCEEDED)
+    yield from quality_results(attempt, work)
+    if state is not RunState.SKIPPED:
+        for dataset, listing in work.inputs.items():
+            yield input_binding(Read(attempt, work.reading(dataset), subset=listing.get("subset")))
+    if state is RunState.SUCCEEDED:
+        reported = reported_links(work)
+        links = sqllinks.merged(work, reported)
+        yield from sqllinks.disagreements(attempt, work, reported)
+        yield from map(edges.assertion, edges.of_success(attempt, work, links, attempt_end))
+        yield from edges.capture_gaps(attempt, work, links)
+    elif state in _UNDER_WAY and (work.is_stream or (state is RunState.RUNNING and work.is_stream is None)):
+        yield from map(edges.assertion, edges.of_stream(attempt, work, reported_links(work)))
+    for write in _writes(attempt, work, state):
+        yield from write_records(write)
+
+
+def _writes(attempt: Id, work: Work, state: RunState) -> Iterator[Write]:
+    # The first report dates what is still under way, so that a heartbeat replaces no record.
+    time = (work.end or work.reports[0]).time
+    for dataset in targets(work):
+        if state is RunState.SUCCEEDED:
+            said = work.outputs.get(dataset, {})
+            rows, size, subset = said.get("rows"), said.get("bytes"), said.get("subset")
+            yield Write(attempt, work.writing(dataset), time, rows=rows, bytes=size, subset=subset)
+        elif state is RunState.SKIPPED or state in _UNDER_WAY:
+            yield Write(attempt, work.writing(dataset), time, "declared")
+        else:
+            # A version on a failed write may be the one that was there before, so it pins nothing.
+            yield Write(attempt, dataset.at(), time, "possible")

@@ -1,0 +1,118 @@
+"""Makes assertions. It gives each reported link a capture method and a confidence, and says what stays unseen."""
+
+from functools import partial
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TypeAlias
+
+from kg.model.assertions import CaptureGap, LineageAssertion, grain_of
+from kg.model.codes import CaptureMethod, Cause, Confidence, EvidenceKind
+from kg.model.digests import Id
+from kg.model.references import THIS_PROGRAM, Evidence
+from kg.sources.facts import Edge, Link
+from kg.sources.links import targets
+from kg.sources.work import Basis, Report, Reporter, Work
+from kg.sql.warehouse import calls_procedure, names_table
+
+_CO_OCCURRENCE = Evidence(EvidenceKind.CO_OCCURRENCE, "one of several inputs, and one of several outputs")
+
+
+def assertion(edge: Edge) -> LineageAssertion:
+    link = edge.link
+    return LineageAssertion(
+        produced_by=edge.by,
+        source=link.source,
+        target=link.target,
+        granularity=grain_of(link.source, link.target),
+        dependency_mode=link.mode,
+        subtype=link.subtype,
+        masking=link.masking,
+        capture_method=edge.method,
+        confidence=edge.confidence,
+        evidence=edge.evidence,
+        captured_by=edge.captured_by,
+        not_before=edge.not_before,
+        occurred_at=edge.at,
+        logic_digest=edge.logic_digest,
+        inference_rule=edge.inference_rule,
+        relation=edge.relation,
+        manual=edge.manual,
+        supersedes=edge.supersedes,
+    )
+
+
+def _method(work: Work, basis: Basis) -> tuple[CaptureMethod, Confidence]:
+    """The method for a link that the reporter of successful work states."""
+    match work.reporter:
+        case Reporter.ENGINE:
+            return CaptureMethod.OBSERVED, Confidence.HIGH
+        case Reporter.PROGRAM:
+            return CaptureMethod.OBSERVED, Confidence.MEDIUM
+        case Reporter.ORCHESTRATOR if basis is Basis.LISTED and not _may_be_declared(work):
+            if work.sql_digest:
+                return CaptureMethod.PARSED, Confidence.LOW
+            return CaptureMethod.OBSERVED, Confidence.MEDIUM
+        case _:
+            return CaptureMethod.DECLARED, Confidence.LOW
+
+
+def _may_be_declared(work: Work) -> bool:
+    """Whether the listed datasets may be an author's own list, and not what the reporter found in the SQL."""
+    named = (names_table(work.query, dataset) for dataset in (*work.inputs, *work.outputs))
+    return work.may_list_by_hand and (work.code_unread or not all(named))
+
+
+def of_success(attempt: Id, work: Work, links: Iterable[Link], attempt_end: Report | None) -> Iterator[Edge]:
+    """The edges of work that succeeded. A statement's edges also rest on the report that ended its attempt."""
+    deciding = work.deciding
+    evidence = deciding.evidence([*work.reports, *work.statement_reports, *filter(None, [attempt_end])])
+    if corrections := set(work.corrected_by) - {evidence.digest}:
+        evidence = replace(evidence, also_read=tuple(sorted({*evidence.also_read, *corrections})))
+    # Other known columns can give the same edge another masking. Citing the premises gives that edge another id.
+    premises = work.script.premises if work.script else ()
+    code = Evidence(EvidenceKind.CODE, f"the SQL that {work.name} ran", work.logic_digest, None, premises)
+    edge = partial(Edge, attempt, at=deciding.time, not_before=work.reports[0].time, logic_digest=work.logic_digest)
+    for link in links:
+        if link.basis is Basis.PARSED:
+            yield edge(link, CaptureMethod.PARSED, Confidence.MEDIUM, (evidence, code), THIS_PROGRAM)
+        else:
+            yield _weakened(edge(link, *_method(work, link.basis), (evidence,), deciding.software))
+
+
+def of_stream(attempt: Id, work: Work, links: Iterable[Link]) -> Iterator[Edge]:
+    """The declared edges of a stream. Each cites the first report to list its ends, so heartbeats change nothing."""
+    first_read = {dataset: report for report in reversed(work.reports) for dataset, _ in report.inputs}
+    first_written = {dataset: report for report in reversed(work.reports) for dataset, _ in report.outputs}
+    for link in links:
+        ends = first_read.get(link.source.dataset), first_written.get(link.target.dataset)
+        deciding = max((report or work.reports[0] for report in ends), key=lambda report: report.order)
+        # A later report can change the masking. Citing that report gives the changed edge another id.
+        evidence = deciding.evidence(work.reports[-1:] if link.masking is not None else [])
+        details = deciding.software, deciding.time, deciding.time, deciding.logic_digest
+        yield _weakened(Edge(attempt, link, CaptureMethod.DECLARED, Confidence.LOW, (evidence,), *details))
+
+
+def _weakened(edge: Edge) -> Edge:
+    """An edge that rests on co-occurrence alone is inferred, whoever reported its ends."""
+    if edge.link.basis is not Basis.CO_OCCURRENCE:
+        return edge
+    evidence, rule = (*edge.evidence, _CO_OCCURRENCE), EvidenceKind.CO_OCCURRENCE.value
+    return edge._replace(
+        method=CaptureMethod.INFERRED, confidence=Confidence.LOWEST, evidence=evidence, inference_rule=rule
+    )
+
+
+def capture_gaps(attempt: Id, work: Work, links: Sequence[Link]) -> Iterator[CaptureGap]:
+    outputs, inputs = tuple(targets(work)), tuple(work.inputs)
+    if work.code_unread:
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the producer could not read all of the code", outputs, inputs)
+    if work.script and work.reporter is not Reporter.ENGINE:
+        for part in work.script.unresolved:
+            reason = f"column {part.column}: {part.reason}" if part.column else part.reason
+            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, (part.target,) if part.target else outputs, inputs)
+    elif calls_procedure(work.query):
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
+    fed = {link.target.dataset for link in links}
+    if unfed := tuple(dataset for dataset in outputs if dataset not in fed):
+        reason = work.origin or "it was written, and no input was reported"
+        yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, unfed)

@@ -1,0 +1,70 @@
+"""Works out which source fed which target, from the datasets and the lineage that a piece of work reports."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kg.model.codes import Mode
+from kg.model.references import DatasetReference
+from kg.sources.facts import Link
+from kg.sources.work import Basis, Reporter, StatedFlows, Work
+from kg.sql.warehouse import Flow
+
+EYEWITNESSES = (Reporter.ENGINE, Reporter.PROGRAM)
+"""The reporters that watched the work, and did not only read its code."""
+
+
+def link_of(work: Work, flow: Flow, basis: Basis) -> Link:
+    """The flow, between the snapshots that the work read and wrote."""
+    ends = work.reading(flow.source, flow.source_column), work.writing(flow.target, flow.target_column)
+    return Link(*ends, flow.mode, flow.subtype, flow.masking, basis)
+
+
+def reported_links(work: Work) -> list[Link]:
+    """Each link once. Where one is given twice, it masks only if it does both times."""
+    found: dict[Link, bool | None] = {}
+    for link in _all_links(work):
+        key = link._replace(masking=None)
+        values = {found.get(key, link.masking), link.masking}
+        found[key] = False if False in values else None if None in values else True
+    return [link._replace(masking=masking) for link, masking in found.items()]
+
+
+def targets(work: Work) -> list[DatasetReference]:
+    """The datasets that the work wrote, and those that it states lineage into."""
+    return list(dict.fromkeys([*work.written, *_stated(work)]))
+
+
+def _stated(work: Work) -> dict[DatasetReference, StatedFlows]:
+    stated = dict(work.stated_flows or {})
+    for dataset, listing in work.outputs.items():
+        if (flows := listing.get("stated_flows")) is not None:
+            stated[dataset] = [*stated.get(dataset, ()), *flows]
+    return stated
+
+
+def _all_links(work: Work) -> Iterator[Link]:
+    stated = _stated(work)
+    yield from (link_of(work, flow, basis) for flows in stated.values() for flow, basis in flows)
+    written = work.written if work.stated_flows is None else []
+    for target in written:
+        if target not in stated:
+            columns = [link_of(work, flow, Basis.COLUMNS) for flow in work.outputs[target].get("column_flows", ())]
+            yield from columns
+            yield from _dataset_links(work, target, columns, unambiguous=1 in (len(work.inputs), len(written)))
+
+
+def _dataset_links(work: Work, target: DatasetReference, columns: list[Link], *, unambiguous: bool) -> Iterator[Link]:
+    trusted = work.reporter in EYEWITNESSES
+    for source, listing in work.inputs.items():
+        names = {source, *listing.get("other_names", ())}
+        modes = {link.mode for link in columns if link.source.dataset in names}
+        ends = work.reading(source), work.writing(target)
+        if unambiguous or modes:
+            basis = Basis.LISTED if unambiguous else Basis.COLUMNS
+            yield Link(*ends, Mode.DIRECT if Mode.DIRECT in modes and trusted else Mode.UNSPECIFIED, basis=basis)
+            read, wrote = listing.get("partitions", ()), work.outputs[target].get("partitions", ())
+            if 1 in (len(read), len(wrote)):
+                for pair in ((a, b) for a in read for b in wrote):
+                    yield Link(replace(ends[0], partition=pair[0]), replace(ends[1], partition=pair[1]), basis=basis)
+        elif not (columns and trusted):
+            yield Link(*ends, Mode.INDIRECT, basis=Basis.CO_OCCURRENCE)

@@ -1,0 +1,56 @@
+"""Joins what all the sources say of one family of documents."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from kg.model.codes import ENDED_STATES
+from kg.model.documents import Document
+from kg.sources.facts import Addition, AttemptFacts, Facts, NumberedAttempt
+from kg.sources.reading import Family, Importer
+from kg.sources.work import Report, Work, in_order
+
+
+def merge(importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]) -> Facts:
+    """An addition to an attempt that has not arrived gives nothing yet. Its document is kept, and joins it then."""
+    facts = _collect(importers, documents, context)
+    family = Family(documents, context, partial(_collect, importers, context=()))
+    for importer in importers:
+        if importer.amend:
+            importer.amend(facts, family)
+    if facts.additions:
+        attempts = [attempt for run in facts.runs for attempt in run.attempts]
+        attempts += [fact.attempt for fact, _ in facts.stated if isinstance(fact, NumberedAttempt)]
+        by_key = {key: attempt for attempt in attempts for key in attempt.keys}
+        for addition in facts.additions:
+            if addition.key in by_key:
+                join(by_key[addition.key], addition)
+    return facts
+
+
+def _collect(importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]) -> Facts:
+    facts = Facts()
+    for importer in importers:
+        if importer.facts and (own := [document for document in documents if document.kind in importer.kinds]):
+            part = importer.facts(own, context)
+            facts.runs += part.runs
+            facts.additions += part.additions
+            facts.dataset_reports += part.dataset_reports
+            facts.stated += part.stated
+    return facts
+
+
+def join(attempt: AttemptFacts, addition: Addition) -> None:
+    """The added reports end an attempt that has not ended, and override an end that they contradict."""
+    work = attempt.work
+    if not work.end:
+        work = completed(work, addition.reports)
+    elif (last := addition.reports[-1:]) and last[0].state in ENDED_STATES and last[0].state is not work.state:
+        attempt.verdict = last[0]
+    attempt.work = replace(work, error_digest=work.error_digest or addition.error_digest)
+    attempt.statements += addition.statements
+
+
+def completed(work: Work, reports: Sequence[Report]) -> Work:
+    """The work with another source's reports. Work that has reports of its own takes only the last."""
+    return replace(work, reports=in_order([*work.reports, *(reports[-1:] if work.reports else reports)]))

@@ -1,0 +1,190 @@
+"""Puts what events and their facets say into the terms that all sources share."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from kg.model.codes import Mode, Outcome, RunState, Subtype
+from kg.model.references import DatasetReference, Setting
+from kg.sources.allowlist import setting
+from kg.sources.openlineage.envelope import project_of
+from kg.sources.openlineage.execution import Event, Execution, Facets, dataset_of, logic_digest
+from kg.sources.work import Basis, Check, Listing, Report, StatedFlows, Work, listed
+from kg.sql.warehouse import Flow
+
+_STATES = {
+    "START": RunState.STARTED,
+    "RUNNING": RunState.RUNNING,
+    "COMPLETE": RunState.SUCCEEDED,
+    "ABORT": RunState.CANCELLED,
+    "FAIL": RunState.FAILED,
+}
+_OUTCOMES = {"pass": Outcome.PASS, "fail": Outcome.FAIL, "skip": Outcome.SKIPPED}
+_MODES = {"direct": Mode.DIRECT, "indirect": Mode.INDIRECT}
+_SUBTYPES = {(subtype.mode, subtype.value): subtype for subtype in Subtype}
+_LEGACY = {
+    "IDENTITY": {"type": "DIRECT", "subtype": "IDENTITY", "masking": False},
+    "MASKED": {"type": "DIRECT", "subtype": "TRANSFORMATION", "masking": True},
+}
+
+
+def work_of(execution: Execution) -> Work:
+    run, job = execution.run_facets, execution.job_facets
+    reports = [report_of(event, execution) for event in execution.events]
+    task, tests = execution.airflow.get("task", {}), run["test"].get("tests", ())
+    return Work(
+        execution.id,
+        execution.namespace,
+        execution.name,
+        reports,
+        *listed(reports),
+        reporter=execution.reporter,
+        tool=execution.integration,
+        kind=execution.job_type,
+        project=next(filter(None, (project_of(event.body) for event in execution.events)), None),
+        invocation=run["dbt_run"].get("invocation_id"),
+        is_pipeline=execution.is_pipeline,
+        is_stream=execution.is_stream,
+        interval=execution.interval,
+        tags=tags(run),
+        error_digest=run["errorMessage"].get("digest"),
+        checks=[_check(t.get("type") or t["name"], _OUTCOMES.get(t["status"].lower()), t) for t in tests],
+        query=job["sql"].get("query", ""),
+        dialect=job["sql"].get("dialect"),
+        sql_digest=job["sql"].get("digest"),
+        code_digest=job["sourceCode"].get("digest"),
+        code_locator=execution.code_locator,
+        stated_flows=_job_lineage(execution) if job["lineage"] else None,
+        # Airflow falls back on a task's inlets and outlets, both together, when it found no dataset at all.
+        may_list_by_hand=bool(task.get("inlets") and task.get("outlets")),
+        code_unread=bool(run["extractionError"].get("failed")),
+    )
+
+
+def report_of(event: Event, execution: Execution | None = None) -> Report:
+    """Without the event's execution, the report describes its datasets and states no lineage."""
+    body, job = event.body, event.body.get("job", {})
+    sides = ([body["dataset"]], []) if "dataset" in body else (body["inputs"], body["outputs"])
+    inputs = [_listing(item, None) for item in sides[0]]
+    outputs = [_listing(item, execution) for item in sides[1]]
+    name = f"{event.type} event of {job.get('name')} at {body['eventTime']}"
+    logic = logic_digest(Facets(job.get("facets", {})))
+    return Report(_STATES.get(event.type), event.time, event.software, event.document, name, inputs, outputs, logic)
+
+
+def tags(facets: Facets) -> tuple[Setting, ...]:
+    return tuple(dict.fromkeys(setting(tag) for tag in facets["tags"].get("tags", ())))
+
+
+def owners(ownership: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(sorted({owner["name"] for owner in ownership.get("owners", ())}))
+
+
+def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[DatasetReference, Listing]:
+    """A facet sets all its keys, even where it is deleted, so that it replaces the whole of an earlier one."""
+    dataset, said = dataset_of(item), Listing()
+    for name, sent in item["facets"].items():
+        facet = sent or {}
+        match name:
+            case "schema":
+                fields = facet.get("fields", ())
+                said["columns"], said["column_paths"] = tuple(field["name"] for field in fields), list(_paths(fields))
+                said["from_catalog"] = bool(facet.get("from_catalog"))
+            case "version":
+                said["snapshot"] = facet.get("datasetVersion")
+            case "subset":
+                said["subset"], said["partitions"] = facet.get("text"), facet.get("partitions", ())
+            case "outputStatistics":
+                said["rows"], said["bytes"] = facet.get("rowCount"), facet.get("size")
+            case "symlinks":
+                said["other_names"] = [dataset_of(other) for other in facet.get("identifiers", ())]
+            case "lifecycleStateChange":
+                change, former = facet.get("lifecycleStateChange", "").upper(), facet.get("previousIdentifier")
+                said["dropped"] = change == "DROP"
+                said["former_name"] = dataset_of(former) if former and change == "RENAME" else None
+            case "dbt_model":
+                said["materialized"] = facet.get("config", {}).get("materialized")
+            case "tags":
+                said["tags"] = [(tag.get("field"), setting(tag)) for tag in facet.get("tags", ())]
+            case "ownership":
+                said["owners"] = owners(facet)
+            case "dataQualityAssertions":
+                said["checks"] = [
+                    _check(check["assertion"], Outcome.PASS if check["success"] else Outcome.FAIL, check)
+                    for check in facet.get("assertions", ())
+                ]
+            case "dataQualityMetrics":
+                said["metrics"] = list(_metrics(dict(facet)))
+            case "columnLineage" if writer:
+                said["column_flows"] = list(_column_flows(dataset, facet))
+            case "lineage" if writer:
+                said["stated_flows"] = list(_stated(writer, dataset, facet)) if facet else None
+    return dataset, said
+
+
+def _paths(fields: Iterable[Mapping[str, Any]], prefix: str = "") -> Iterator[str]:
+    for field in fields:
+        yield prefix + field["name"]
+        if "fields" in field:
+            yield from _paths(field["fields"], f"{prefix}{field['name']}.")
+
+
+def _check(metric: str, outcome: Outcome | None, check: Mapping[str, Any]) -> Check:
+    details = check.get("column") or None, check.get("name"), check.get("expected"), check.get("actual")
+    return Check(metric, outcome or Outcome.MEASURED, *details)
+
+
+def _metrics(whole: dict[str, Any]) -> Iterator[Check]:
+    for column, metrics in [*whole.pop("columnMetrics", {}).items(), (None, whole)]:
+        yield from (Check(metric, Outcome.MEASURED, column, value=str(value)) for metric, value in metrics.items())
+
+
+def _flows(item: Mapping[str, Any], target: DatasetReference, column: str | None, usual: Any = None) -> Iterator[Flow]:
+    """A flow for each transformation of an input. `usual` stands in where the input lists none."""
+    steps: Sequence[Mapping[str, Any]] = item.get("transformations") or [usual or {}]
+    for step in steps:
+        # A field that bears on a whole table steers it. Its value has no column to flow into.
+        steers = "field" in item and column is None
+        mode = Mode.INDIRECT if steers else _MODES.get(step.get("type", "").lower(), Mode.UNSPECIFIED)
+        subtype = _SUBTYPES.get((mode, step.get("subtype", "").lower().replace("_", "-")), Subtype.UNSPECIFIED)
+        yield Flow(dataset_of(item), item.get("field"), target, column, mode, subtype, step.get("masking"))
+
+
+def _column_flows(target: DatasetReference, facet: Mapping[str, Any]) -> Iterator[Flow]:
+    for column, entry in {**facet.get("fields", {}), None: {"inputFields": facet.get("dataset", ())}}.items():
+        legacy = _LEGACY.get(entry.get("transformationType", "").upper())
+        for item in entry.get("inputFields", ()):
+            yield from _flows(item, target, column, legacy)
+
+
+def _job_lineage(execution: Execution) -> Mapping[DatasetReference, StatedFlows]:
+    stated: dict[DatasetReference, list[tuple[Flow, Basis]]] = {}
+    for entry in execution.job_facets["lineage"].get("entries", ()):
+        if entry["type"] == "DATASET":
+            stated.setdefault(dataset_of(entry), []).extend(_stated(execution, dataset_of(entry), entry))
+    return stated
+
+
+def _stated(execution: Execution, target: DatasetReference, entry: Mapping[str, Any]) -> Iterator[tuple[Flow, Basis]]:
+    """What an entry of a `lineage` facet says went into a dataset."""
+    by_column = {None: entry.get("inputs", ()), **{k: v["inputs"] for k, v in entry.get("fields", {}).items()}}
+    for column, items in by_column.items():
+        for item in items:
+            if _is_own_job(execution, item):
+                for source in _job_inputs(execution):
+                    yield Flow(source, None, target, None, Mode.INDIRECT), Basis.CO_OCCURRENCE
+            elif item["type"] == "DATASET" and "field" in item:
+                yield from ((flow, Basis.COLUMNS) for flow in _flows(item, target, column))
+            elif item["type"] == "DATASET":
+                yield from ((flow, Basis.LISTED) for flow in _flows(item, target, None))
+
+
+def _is_own_job(execution: Execution, item: Mapping[str, Any]) -> bool:
+    named = item.get("namespace", execution.namespace), item.get("name", execution.name)
+    return item["type"] == "JOB" and named == (execution.namespace, execution.name)
+
+
+def _job_inputs(execution: Execution) -> list[DatasetReference]:
+    """The datasets that the `lineage` facet says went into the job itself."""
+    entries = execution.job_facets["lineage"].get("entries", ())
+    own = (entry for entry in entries if _is_own_job(execution, entry))
+    return [dataset_of(item) for entry in own for item in entry.get("inputs", ()) if item["type"] == "DATASET"]

@@ -1,0 +1,48 @@
+import ast
+import graphlib
+import re
+from pathlib import Path
+
+import pytest
+
+from kg.model import findings
+
+ROOT = Path(__file__).parents[2]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
+    for path in (ROOT / "kg" / "sources").rglob("*.py")
+}
+BUILT = {
+    *("Run", "Task", "Attempt", "Manifest", "Supplement", "InputBinding", "LineageAssertion"),
+    *("Materialization", "PossibleWrite", "DeclaredOutput", "Definition", "Component", "ExpectedDerivation"),
+}
+
+
+def test_only_the_builder_makes_the_records_of_runs_edges_and_definitions():
+    made = {
+        (module.split(".")[2], name)
+        for module, tree in MODULES.items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call) and (name := ast.unparse(node.func).removesuffix(".seal")) in BUILT
+    }
+    assert made == {("build", name) for name in BUILT}
+
+
+def test_no_imports_form_a_cycle_not_even_those_inside_functions():
+    graph = {
+        module: {
+            imported
+            for node in ast.walk(tree)
+            if isinstance(node, ast.ImportFrom)
+            for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
+        }
+        for module, tree in MODULES.items()
+    }
+    order = list(graphlib.TopologicalSorter(graph).static_order())
+    assert order.index("kg.sources.facts") < order.index("kg.sources.registry")
+
+
+@pytest.mark.parametrize("name", ["APPEND_ONLY", "ATTEMPT_PRESERVED", "DEFINITION_IMMUTABLE", "RUN_PINS"])
+def test_a_rule_code_in_the_code_is_one_that_a_shape_states(name):
+    shapes = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "shapes").glob("*.ttl"))
+    assert getattr(findings, name) in re.findall(r'lin:rule "([^"]+)"', shapes)
