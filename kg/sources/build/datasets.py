@@ -43,6 +43,8 @@ def quality_results(attempt: Id, work: Work) -> Iterator[QualityResult]:
         for dataset, listing in datasets.items():
             own = (*listing.get("checks", ()), *listing.get("metrics", ()))
             checks += ((check, endpoint(dataset, check.column)) for check in own)
+    if not checks:
+        return
     evidence, time = (work.deciding.evidence(work.reports, EvidenceKind.TEST_REPORT),), work.deciding.time
     for (metric, outcome, _, name, threshold, value), checked in checks:
         yield QualityResult(attempt, metric, outcome, evidence, time, checked, name, threshold, value)

@@ -1,0 +1,93 @@
+"""Turns each fact into its records, and notes where it was stated."""
+
+from collections.abc import Iterator
+from dataclasses import fields, replace
+
+from kg.model.assertions import Disagreement, ManifestFragment
+from kg.model.documents import Derived
+from kg.model.findings import Finding, Severity
+from kg.model.manifests import Pin
+from kg.model.record import Record
+from kg.sources import facts
+from kg.sources.build import bindings, definitions, edges, pins, runs
+from kg.sources.build.datasets import describe
+
+_DIFFER = "The producer's column lineage differs from the SQL that ran. `kg disagreements` lists the edges."
+
+
+def build(given: facts.Facts) -> Derived:
+    derived = Derived(list(describe(given.dataset_reports, done=True)))
+    for run in given.runs:
+        _add_run(derived, run)
+    for fact, place in given.stated:
+        if isinstance(fact, Finding):
+            derived.findings.append(fact)
+        elif isinstance(fact, facts.Mention):
+            _locate(derived, fact.iri, place)
+        else:
+            for record in _records(fact):
+                derived.records.append(record)
+                for part in _parts(record) if place and place.document else ():
+                    _locate(derived, part.iri, place, again=False)
+                _locate(derived, record.iri, place)
+    return derived
+
+
+def _records(fact: facts.Fact) -> Iterator[Record]:
+    match fact:
+        case Record():
+            yield fact
+        case facts.RunFacts():
+            yield from runs.run_records(fact)
+        case facts.NumberedAttempt():
+            yield from runs.numbered_attempt(*fact)
+        case facts.Read():
+            yield bindings.input_binding(fact)
+        case facts.Write():
+            yield from bindings.write_records(fact)
+        case facts.Edge():
+            yield edges.assertion(fact)
+        case facts.Seal():
+            yield pins.manifest(fact)
+        case facts.Attestation():
+            yield pins.supplement(fact)
+        case facts.ActivityFacts(activity, reason, pin):
+            yield replace(activity, fragment=ManifestFragment(reason, pins.pin_of(pin)) if reason else None)
+        case facts.DefinitionFacts():
+            yield from definitions.definition_records(fact)
+        case facts.ComponentFacts():
+            yield from definitions.component_records(fact)
+        case facts.Expectation():
+            yield definitions.expected(*fact)
+
+
+def _add_run(derived: Derived, run: facts.RunFacts) -> None:
+    records = list(runs.run_records(run))
+    derived.records += records
+    for iri, work in [(run.iri, run.work), *((attempt.iri, attempt.work) for attempt in run.attempts)]:
+        for report in work.reports[:1]:
+            derived.origins[iri] = report.document.source, report.document.line
+    if any(isinstance(record, Disagreement) for record in records):
+        source, line = derived.origins.get(run.iri) or derived.origins.get(run.attempts[0].iri, (None, None))
+        finding = Finding("sql-disagreement", Severity.WARNING, _DIFFER, run.iri, source, line, run.work.id)
+        derived.findings.append(finding)
+
+
+def _locate(derived: Derived, iri: str, place: facts.Place | None, *, again: bool = True) -> None:
+    """Have the gate's findings on a record point at a place. With `again`, this replaces an earlier place."""
+    if place is None:
+        return
+    own = [derived.origins_in.setdefault(place.document, {})] if place.document else []
+    for origins in (derived.origins, *own):
+        if again or iri not in origins:
+            origins[iri] = place.source, place.line
+
+
+def _parts(record: Record) -> Iterator[Record]:
+    for field in fields(record):
+        value = getattr(record, field.name)
+        values = [pinned for _, pinned in value.entries] if isinstance(value, Pin) else value
+        for part in values if isinstance(values, tuple | list) else [values]:
+            if isinstance(part, Record):
+                yield part
+                yield from _parts(part)
