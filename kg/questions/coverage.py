@@ -67,7 +67,7 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
 
 
 def _methods(graph: Graph, hops: Hops, members: set[Endpoint]) -> dict[Endpoint, set[CaptureMethod]]:
-    """No grain stands in for another, and what only steers a whole table does not cover its columns."""
+    """The capture methods that cover each member. An edge covers a column only if it ends in that very column."""
     found: dict[Endpoint, set[CaptureMethod]] = {}
     for grains in (DATASETS, FIELDS):
         wanted = {

@@ -105,7 +105,7 @@ class _Question:
         return self._unknown(upstream, leads, closed.obstacles if closed else None)
 
     def _unscoped_claims(self) -> list[Hop]:
-        """What declarations and harvests say holds for no run in particular, and so is a lead in each."""
+        """The edges of declarations and harvests. They belong to no run, so they are leads in every run."""
         activities = [activity.iri for activity in self._graph.all(EvidencedActivity)]
         claims = [edge.iri for edge in self._graph.linking(LineageAssertion, "produced_by", activities)]
         current = self._graph.load(LineageAssertion, "hop-of", "edge", edge=claims)

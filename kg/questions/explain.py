@@ -71,7 +71,7 @@ class Erased(Result):
     history: tuple[Step, ...]
 
 
-def matching_claims(graph: Graph, wanted: str) -> list[str]:
+def matching_ids(graph: Graph, wanted: str) -> list[str]:
     """The IRIs of the assertions, tombstones and aliases with this IRI, or whose last part starts so."""
     match = _ID.fullmatch(wanted.strip().strip("<>"))
     starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")] if match else [wanted]
@@ -81,8 +81,8 @@ def matching_claims(graph: Graph, wanted: str) -> list[str]:
     return sorted(iri for row in rows if (iri := row["record"].value) == wanted or match)
 
 
-def find_claim(graph: Graph, wanted: str) -> str:
-    matches = matching_claims(graph, wanted)
+def find_edge_or_alias(graph: Graph, wanted: str) -> str:
+    matches = matching_ids(graph, wanted)
     if len(matches) == 1:
         return matches[0]
     if matches:
@@ -91,7 +91,7 @@ def find_claim(graph: Graph, wanted: str) -> str:
 
 
 def explain(graph: Graph, wanted: str) -> Explanation | Erased:
-    iri = find_claim(graph, wanted)
+    iri = find_edge_or_alias(graph, wanted)
     changes = sorted(graph.linking(StateChange, "changes", [iri]), key=lambda c: list(AssertionState).index(c.state))
     history = [
         Step(c.state, graph.records.recorded_at(c.iri), c.reported_by.name, c.reason, citations(c.evidence))

@@ -47,7 +47,7 @@ class GapFinder:
             if self.graph.preferred(dataset) in known
         ]
         found += self._failed_writes(places) if self._up else self._failed_reads(datasets)
-        # The cause of a dead end need not be given twice.
+        # A dead end that already has a cause, such as a boundary, gets no second gap.
         explained = {(gap.at.namespace, gap.at.name) for gap in found if gap.cause in _EXPLAINS_A_DEAD_END}
         within = " in this run" if self.scope else ""
         reason = f"nothing is recorded {'upstream' if self._up else 'downstream'} of it{within}"

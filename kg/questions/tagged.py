@@ -94,7 +94,7 @@ def _words(tag: Setting) -> set[str]:
 
 
 def _standing(graph: Graph) -> Iterator[Tagging]:
-    """Each source's latest word on each dataset. One source's silence does not lift another's tag."""
+    """The tags that each reporter last gave each dataset. A reporter can take off only its own tags."""
     by_source: dict[tuple[DatasetReference, str], list[Description]] = defaultdict(list)
     for description in graph.all(Description):
         if description.kind is DescriptionKind.TAGS:

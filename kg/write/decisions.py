@@ -12,7 +12,7 @@ from kg.model.findings import APPEND_ONLY, Finding, Severity
 from kg.model.references import Agent, Evidence
 from kg.model.results import Result
 from kg.questions.edges import state_of
-from kg.questions.explain import find_claim
+from kg.questions.explain import find_edge_or_alias
 from kg.questions.graph import Graph
 from kg.redaction.text import clean_message
 from kg.storage.session import Session
@@ -57,7 +57,7 @@ def decide(session: Session, wanted: str, state: AssertionState, grounds: Ground
     if wanted.startswith("ingest-") and state is AssertionState.RETRACTED:
         return _retract_ingest(writer, wanted, grounds)
     graph = Graph(session.index)
-    iri = find_claim(graph, wanted)
+    iri = find_edge_or_alias(graph, wanted)
     edge = graph.records.one(LineageAssertion, iri)
     was = state_of(graph.linking(StateChange, "changes", [iri]))
     if was is state and state is not AssertionState.CONFIRMED:

@@ -9,7 +9,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.record import Record
 from kg.model.references import DatasetReference
 from kg.model.runs import Run
-from kg.questions.explain import matching_claims
+from kg.questions.explain import matching_ids
 from kg.questions.graph import Graph
 from kg.rdf.encoding import encode
 from kg.sources.registry import derive
@@ -34,7 +34,7 @@ class KnownNames:
         if self._graph is None:
             return []
         with self._graph() as graph:
-            return [edge.iri for edge in graph.records.load(LineageAssertion, matching_claims(graph, start))]
+            return [edge.iri for edge in graph.records.load(LineageAssertion, matching_ids(graph, start))]
 
     def _look_up(self, kind: str, name: str) -> set[str]:
         if len(self._derived) < self._spool.size:

@@ -34,7 +34,7 @@ class Claims:
     """The statements that no pair rests on, by their property, or for a type by its class."""
 
 
-def find_claims(triples: Collection[Triple]) -> Claims:
+def find_edge_or_aliass(triples: Collection[Triple]) -> Claims:
     entities = {s for s, p, o in triples if p in _OF_AN_ENTITY or (p == TYPE and o in _ENTITY_CLASSES)}
     entities |= {o for _, p, o in triples if p in _TO_AN_ENTITY}
     influencers = defaultdict(list)

@@ -14,7 +14,7 @@ from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import LIN, PREFIXES, Triple
 from kg.redaction.locations import clean_name
 from kg.sources.files import Source
-from kg.sources.prov.claims import PROV, find_claims
+from kg.sources.prov.claims import PROV, find_edge_or_aliass
 from kg.sources.reading import Options, Reading, Skipped, warning
 
 KIND = "prov"
@@ -56,7 +56,7 @@ def read(source: Source, options: Options) -> Reading:
         raise InputError("it is RDF, but has no PROV-O statement and no lineage-kg record")
 
     digest = hashlib.sha256(content).hexdigest()
-    claims = find_claims(triples)
+    claims = find_edge_or_aliass(triples)
     pairs = {tuple(_name(node, digest, path) for node in pair) for pair in claims.pairs}
     if claims.passed_over:
         yield warning("prov-not-understood", _passed_over(claims.passed_over, len(triples)), source.name)
