@@ -176,6 +176,7 @@ class Addition(NamedTuple):
     key: str
     """One of that attempt's keys."""
     reports: Sequence[Report] = ()
+    """They tell its state and times. What it read and wrote goes into `statements`."""
     statements: Sequence[Work] = ()
     error_digest: str | None = None
 

@@ -1,6 +1,6 @@
 """Works out which source fed which target, from the datasets and the lineage that a piece of work reports."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from kg.model.codes import Mode
@@ -9,6 +9,7 @@ from kg.sources.facts import Link
 from kg.sources.work import Basis, Reporter, StatedFlows, Work
 from kg.sql.warehouse import Flow
 
+_MASKING = (False, None, True)
 EYEWITNESSES = (Reporter.ENGINE, Reporter.PROGRAM)
 """The reporters that watched the work, and did not only read its code."""
 
@@ -19,14 +20,18 @@ def link_of(work: Work, flow: Flow, basis: Basis) -> Link:
     return Link(*ends, flow.mode, flow.subtype, flow.masking, basis)
 
 
-def reported_links(work: Work) -> list[Link]:
+def once(links: Iterable[Link]) -> list[Link]:
     """Each link once. Where one is given twice, it masks only if it does both times."""
-    found: dict[Link, bool | None] = {}
-    for link in _all_links(work):
-        key = link._replace(masking=None)
-        values = {found.get(key, link.masking), link.masking}
-        found[key] = False if False in values else None if None in values else True
-    return [link._replace(masking=masking) for link, masking in found.items()]
+    found: dict[object, Link] = {}
+    for link in links:
+        key = link.source.iri, link.target.iri, link.mode, link.subtype, link.basis
+        if key not in found or _MASKING.index(link.masking) < _MASKING.index(found[key].masking):
+            found[key] = link
+    return list(found.values())
+
+
+def reported_links(work: Work) -> list[Link]:
+    return once(_all_links(work))
 
 
 def targets(work: Work) -> list[DatasetReference]:

@@ -1,4 +1,4 @@
-"""Puts our own parse of the SQL in the place of what a producer says, and records where the two differ."""
+"""Combines the links that work reports with our own parse of its SQL, and records where the two differ."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,9 +6,9 @@ from kg.model.assertions import Disagreement
 from kg.model.digests import Id
 from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint
 from kg.sources.facts import Link
-from kg.sources.links import EYEWITNESSES, link_of
+from kg.sources.links import EYEWITNESSES, link_of, once
 from kg.sources.work import Basis, Reporter, Work
-from kg.sql.warehouse import Flow, Script, is_table, names_table
+from kg.sql.warehouse import Script, is_table, names_table
 
 _Pair = tuple[DatasetReference | None, str, str | None]
 
@@ -20,8 +20,7 @@ def merged(work: Work, reported: Sequence[Link]) -> list[Link]:
         return list(reported)
     ours = _links(work, script)
     if work.reporter in EYEWITNESSES:
-        guessed = {link for link in reported if link.basis is Basis.CO_OCCURRENCE and _replaced(work, script, link)}
-        kept = [link for link in reported if link not in guessed]
+        kept = [link for link in reported if not (link.basis is Basis.CO_OCCURRENCE and _replaced(work, script, link))]
         detailed = {link.target.dataset for link in kept if link.source.field_name}
         pairs = {(link.source.dataset, link.target.dataset) for link in kept if not link.source.field_name}
         return kept + [
@@ -39,11 +38,7 @@ def _datasets(link: Link) -> tuple[DatasetReference, DatasetReference]:
 
 
 def _links(work: Work, script: Script) -> list[Link]:
-    """A model and its hook may state one edge twice. It masks only if it does both times."""
-    found: dict[Flow, bool | None] = {}
-    for flow in sorted(script.flows, key=lambda flow: (True, None, False).index(flow.masking)):
-        found[flow._replace(masking=None)] = flow.masking
-    return [link_of(work, flow._replace(masking=masking), Basis.PARSED) for flow, masking in found.items()]
+    return once(link_of(work, flow, Basis.PARSED) for flow in script.flows)
 
 
 def _replaced(work: Work, script: Script, link: Link) -> bool:
@@ -85,11 +80,8 @@ def disagreements(attempt: Id, work: Work, reported: Sequence[Link]) -> Iterator
             continue
         links = [link for link in reported if link.source.field_name and link.target.dataset == target]
         theirs = {_pair(_read_as(script, link.source.dataset), link.source, link.target): link for link in links}
-        ours = {
-            _pair(link.source.dataset, link.source, link.target): link
-            for link in _links(work, script)
-            if link.source.field_name and link.target.dataset == target
-        }
+        own = (link for link in _links(work, script) if link.source.field_name and link.target.dataset == target)
+        ours = {_pair(link.source.dataset, link.source, link.target): link for link in own}
         for pair, link in theirs.items():
             if pair not in ours and not _is_unresolved(script, link.target):
                 source = pair[0].at(column=link.source.field_name) if pair[0] else None

@@ -42,6 +42,7 @@ def _add_attempt(
     edges = []
     for told in final:
         entry = told.entry
+        # An authored task is always in the namespace of its run, so neither needs to name it here.
         run = RunFacts(Work(Entry.of(entry.document)["id"], "", ""), components=components)
         work = Work(entry["id"], "", entry["task"], code_digest=entry["logic"], error_digest=entry["error_digest"])
         work.interval = interval(entry.part("interval"))

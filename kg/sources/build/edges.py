@@ -1,9 +1,8 @@
 """Makes assertions. It gives each reported link a capture method and a confidence, and says what stays unseen."""
 
-from functools import partial
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeAlias
+from functools import partial
 
 from kg.model.assertions import CaptureGap, LineageAssertion, grain_of
 from kg.model.codes import CaptureMethod, Cause, Confidence, EvidenceKind

@@ -78,7 +78,7 @@ def _intended(project: Project, node: Node) -> Iterator[Flow]:
 
 
 def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
-    """A dataset without tags is described too, which is how a tag comes off."""
+    """A dataset without tags gets an empty list of them, so that a tag that was removed no longer counts."""
     software, time = software_of(manifest), time_of(manifest)
     taggings: dict[str, dict[Tagging, None]] = {}
     for name, dataset in project.datasets.items():

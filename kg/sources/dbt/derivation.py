@@ -77,15 +77,12 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     part = {MANIFEST: "nodes", RESULTS: "results"}.get(document.kind)
     if shared or document.digest not in edge.cited_digests or part is None:
         return document
+    target = edge.target.dataset.name
     erased = ("sql", "pre", "post", "depends")
     nodes = {
         name: {**{key: value for key, value in node.items() if key not in erased}, "erased": True}
-        if node.get("sql") or node.get("pre") or node.get("post") or ".".join(node.get("relation", ())) == _name(edge)
+        if node.get("sql") or node.get("pre") or node.get("post") or ".".join(node.get("relation", ())) == target
         else node
         for name, node in document.body[part].items()
     }
     return replace(document, body={**document.body, part: nodes})
-
-
-def _name(edge: LineageAssertion) -> str:
-    return edge.target.dataset.name

@@ -92,7 +92,10 @@ class Invocation:
         if own := self._reported_namespace or min(given, default=None):
             return own
         others = list(self._offering(self.project))
-        runs = (run for d in others if d.kind != MANIFEST for run in self.family.facts_of([d]).runs)
+        # Documents that make the same offer wrote to the same place, so one of them is enough.
+        prefix = dbtresources.project(self.project)
+        reports = {offer: d for d in others if d.kind != MANIFEST for offer in d.offers if offer.startswith(prefix)}
+        runs = (run for document in reports.values() for run in self.family.facts_of([document]).runs)
         works = (work for run in runs for attempt in run.attempts for work in (attempt.work, *attempt.statements))
         first_outputs = (dataset for work in works for report in work.reports for dataset, _ in report.outputs[:1])
         reported = {dataset.namespace for dataset in first_outputs if dataset.name.partition(".")[0] in databases}

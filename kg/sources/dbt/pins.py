@@ -48,13 +48,9 @@ def _of_manifest(
     if PinItem.REVISION not in reported:
         yield PinItem.REVISION, definition.version
     selected = {*invocation.outcomes, *(attempt.task for attempt in invocation.attempts)}
-    pending = list(selected)
-    while pending:
-        # An ephemeral model has no result, and runs as a part of the models that use it.
-        parents = (project.nodes.get(name) for name in project.nodes[pending.pop()].depends)
-        inlined = {parent.id for parent in parents if parent and parent.is_ephemeral} - selected
-        selected |= inlined
-        pending += inlined
+    # An ephemeral model has no result, and runs as a part of the models that use it.
+    parents = {parent for name in selected for parent in project.parents(project.nodes[name])}
+    selected |= {name for name in parents if name in project.nodes and project.nodes[name].is_ephemeral}
     for node in (project.nodes[name] for name in selected):
         if node.template:
             yield PinItem.LOGIC, Logic(f"{node.id} (template)", node.template, node.path or node.id)

@@ -85,14 +85,17 @@ class Project:
                 entered.add(name)
                 pending += [(name, True), *((parent, False) for parent in self.nodes[name].depends)]
 
-    def declared(self, node: Node) -> list[DatasetReference]:
-        """What it depends on by `ref` and `source`. An ephemeral model stands for what that depends on."""
+    def parents(self, node: Node) -> set[str]:
+        """What it depends on by `ref` and `source`, and what the ephemeral models among those depend on."""
         seen, pending = set(node.depends), list(node.depends)
         while pending:
             if (parent := self.nodes.get(pending.pop())) and parent.is_ephemeral:
                 pending += set(parent.depends) - seen
                 seen.update(parent.depends)
-        return list(dict.fromkeys(self.datasets[name] for name in sorted(seen) if name in self.datasets))
+        return seen
+
+    def declared(self, node: Node) -> list[DatasetReference]:
+        return list(dict.fromkeys(self.datasets[name] for name in sorted(self.parents(node)) if name in self.datasets))
 
     def spelled(self, dataset: DatasetReference, column: str | None) -> str | None:
         """A column of the project's YAML, as the warehouse spells it."""

@@ -11,8 +11,8 @@ from kg.sources.work import Work
 from kg.sql.dialects import UNKNOWN
 from kg.sql.lexer import Kind, Token, tokenize, words
 
-# The statements' dialect may not be known, so names are taken in any of the usual quotes.
-_ANY_QUOTES = replace(UNKNOWN, name="any", brackets=True)
+# The dialect may not be known. Any name keeps the lexer from taking the `#` of a temporary table for a comment.
+_DIALECT = replace(UNKNOWN, name="any")
 _WRITES = words("CREATE INSERT MERGE UPDATE DELETE TRUNCATE COPY ALTER")
 _BEFORE_NAME = words(
     "OR REPLACE ALTER LOCAL GLOBAL TEMP TEMPORARY TRANSIENT UNLOGGED SECURE MATERIALIZED DYNAMIC EXTERNAL STREAMING "
@@ -40,7 +40,7 @@ def is_internal(name: str) -> bool:
 def _tokens(sql: str) -> list[tuple[Token, int]]:
     """Each token that is not space, with the offset at which it ends."""
     tokens, end = [], 0
-    for token in tokenize(sql, _ANY_QUOTES):
+    for token in tokenize(sql, _DIALECT):
         end += len(token.text)
         if token.kind is not Kind.SPACE:
             tokens.append((token, end))
@@ -55,10 +55,15 @@ def _name_at(sql: str, at: int) -> list[str]:
     """The parts of the dotted name that starts at a token. A bare name may hold `-`, `#` and `$`."""
     text, end = "", 0
     for token, token_end in _tokens(sql)[at : at + 40]:
-        joined = not text or token_end - len(token.text) == end or "." in (text[-1], token.text)
-        if not joined or not (token.kind in (Kind.WORD, Kind.NUMBER, Kind.QUOTED) or token.text in (".", *"-#$")):
+        start = token_end - len(token.text)
+        is_part = token.kind in (Kind.WORD, Kind.NUMBER, Kind.QUOTED) or token.text in (*".-#$[",)
+        if text.count("[") > text.count("]"):
+            text += sql[end:token_end]
+        elif is_part and (not text or start == end or "." in (text[-1], token.text)):
+            text += token.text
+        else:
             break
-        text, end = text + token.text, token_end
+        end = token_end
     return name_parts(text)
 
 

@@ -17,7 +17,7 @@ from kg.sources.reading import warning
 
 KIND = "openlineage"
 EVENT_TYPES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
-"""In the order in which events of one instant are read. The worse end comes last, and so counts."""
+"""In the order in which events of one instant are read, which `Report.order` also follows."""
 
 
 def to_document(

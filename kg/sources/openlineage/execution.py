@@ -111,7 +111,7 @@ class Execution:
             return None
         return f"{self.dbt_invocation}/{self.name if self.is_statement else self.dbt_node or self.name}"
 
-    @property
+    @cached_property
     def job_type(self) -> str:
         return str(self.job_facets["jobType"].get("jobType", "")).upper()
 
@@ -126,7 +126,7 @@ class Execution:
             return self.job_type == "JOB" or (not self.job_type and self.name.startswith("dbt-run-"))
         return self.job_type in ("DAG", "APPLICATION") or bool(self.run_facets["airflowDagRun"])
 
-    @property
+    @cached_property
     def is_statement(self) -> bool:
         return bool(_STATEMENT.search(self.name))
 

@@ -40,8 +40,8 @@ def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str
     for event in events:
         by_run[event.body["run"]["runId"]].append(event)
     groups: Groups[tuple[str, str]] = Groups()
-    for run_id, own in by_run.items():
-        execution = Execution.of(own)
+    apart = {run_id: Execution.of(own) for run_id, own in by_run.items()}
+    for run_id, execution in apart.items():
         groups.join(("run", run_id))
         if invocation := execution.dbt_invocation:
             groups.join(("run", run_id), ("dbt", execution.dbt_attempt or invocation))
@@ -54,7 +54,7 @@ def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str
     for group in groups.all():
         ids = [name for kind, name in group if kind == "run"]
         if pooled := [event for run_id in ids for event in by_run.get(run_id, ())]:
-            execution = Execution.of(pooled)
+            execution = Execution.of(pooled) if len(ids) > 1 else apart[ids[0]]
             executions[execution.id] = execution
         stands_for |= dict.fromkeys(ids, execution.id if pooled else min(ids))
     return executions, stands_for
@@ -74,9 +74,8 @@ class _Forest:
 
     def _adopt_hooks(self) -> None:
         """dbt-ol reports the statements of an on-run-start or on-run-end hook, and never the hook."""
-        roots = {
-            e.dbt_invocation: e for e in self.executions.values() if e.events and e.dbt_invocation and e.is_pipeline
-        }
+        arrived = [e for e in self.executions.values() if e.events]
+        roots = {e.dbt_invocation: e for e in arrived if e.dbt_invocation and e.is_pipeline}
         roots |= {
             e.dbt_invocation: parent
             for e, parent in self.parents.items()
