@@ -3,17 +3,14 @@
 A thread that opens a folder which it already has open shares the first session, and does not wait for itself.
 """
 
-import json
 import os
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from tempfile import TemporaryFile
-from typing import IO
 
 from filelock import FileLock
 
@@ -26,10 +23,9 @@ from kg.journal.log import Log
 from kg.sparql.protocol import Index
 
 JOURNAL, _INDEX, _LOCK = "journal.sqlite", "index.oxigraph", "lock"
+_BUSY = "is in the middle of a call from this thread. Let that call return first."
 _Owner = tuple[int, threading.Thread, str]
 _sessions: dict[_Owner, "Session"] = {}
-_paused_readers: dict[Callable[[], None], _Owner] = {}
-"""For each iterator of `reading_slowly` that waits for its consumer, the function that reads it to its end."""
 
 
 class Session:
@@ -38,7 +34,8 @@ class Session:
         self.log, self.writable = log, writable
         self._folder = folder
         self._index: Index | None = None
-        self._users = 0
+        self._users: list[bool] = []
+        """For each call that has the session in use, whether it writes."""
         self.cleanup = ExitStack()
         """Runs when the last user leaves."""
         self.ingesting = False
@@ -46,17 +43,18 @@ class Session:
 
     @property
     def is_open(self) -> bool:
-        return self._users > 0
+        return bool(self._users)
 
     @contextmanager
-    def in_use(self, *, write: bool = False) -> Iterator[None]:
-        if write and self._folder:
-            _finish_readers(self._folder)
-        self._users += 1
+    def in_use(self, *, write: bool) -> Iterator[None]:
+        """A write is refused while a read is under way, since that read would mix two commits."""
+        if write and not all(self._users):
+            raise KgError(f"the store at {self._folder} {_BUSY} If it is an export, take its last part or close it.")
+        self._users.append(write)
         try:
             yield
         finally:
-            self._users -= 1
+            self._users.remove(write)
             if not self._users:
                 self.cleanup.close()
 
@@ -126,8 +124,10 @@ def exists(folder: Path) -> bool:
 def opened(folder: Path | None, *, write: bool = False, create: bool = False) -> Iterator[Session]:
     """Without a folder, the store is empty and lives in memory."""
     try:
-        session = (folder and _shared(folder, write=write)) or _open(folder, write=write, create=create)
-        with session.in_use():
+        session = (folder and _sessions.get(_owner(folder))) or _open(folder, write=write, create=create)
+        if session.ingesting:
+            raise KgError(f"the store at {folder} {_BUSY}")
+        with session.in_use(write=write):
             try:
                 yield session
             except (OSError, RuntimeError) as error:
@@ -168,54 +168,3 @@ def _open(folder: Path | None, *, write: bool, create: bool) -> Session:
 def _owner(folder: Path) -> _Owner:
     """The process id is included because a forked child inherits this module's state, but must wait for the lock."""
     return os.getpid(), threading.current_thread(), os.path.realpath(folder)
-
-
-def _shared(folder: Path, *, write: bool) -> Session | None:
-    """The session that this thread already has on the folder."""
-    if write:
-        _finish_readers(folder)
-    session = _sessions.get(_owner(folder))
-    if session and (session.ingesting or (write and not session.writable)):
-        raise KgError(f"the store at {folder} is in the middle of a call from this thread. Let that call return first.")
-    return session
-
-
-def _finish_readers(folder: Path) -> None:
-    for finish, owner in _paused_readers.copy().items():
-        if owner == _owner(folder):
-            finish()
-
-
-def reading_slowly(folder: Path, parts: Generator[str, None, None]) -> Iterator[str]:
-    """Pass on the parts of a text that is read from the store, all from one commit.
-
-    If this thread writes to the store between two parts, the remaining parts are first saved to a temporary file.
-    """
-    saved: IO[str] | None = None
-    failure: BaseException | None = None
-
-    def finish() -> None:
-        nonlocal failure, saved
-        del _paused_readers[finish]
-        try:
-            with closing(parts):
-                saved = stack.enter_context(TemporaryFile("w+"))  # noqa: SIM115
-                saved.writelines(f"{json.dumps(part)}\n" for part in parts)
-        except BaseException as error:
-            # The consumer must see the failure too, or it would take a cut text for a whole one.
-            failure = error
-            if not isinstance(error, Exception):
-                raise
-
-    with closing(parts), ExitStack() as stack:
-        for part in parts:
-            _paused_readers[finish] = _owner(folder)
-            try:
-                yield part
-            finally:
-                _paused_readers.pop(finish, None)
-        if failure:
-            raise failure
-        if saved:
-            saved.seek(0)
-            yield from map(json.loads, saved)

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
@@ -348,14 +348,10 @@ class Workspace:
         return "".join(self.export_parts(format, **options))
 
     def export_parts(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> Iterator[str]:
-        """The same text, a part at a time. The store stays open until the last part is taken."""
-
-        def parts() -> Generator[str, None, None]:
-            formats.check(format, options)
-            with self._store(for_questions=formats.is_partial(options) or format == "openlineage") as store:
-                yield from formats.write(store, format, options)
-
-        return parts() if self._endpoint else sessions.reading_slowly(self.path, parts())
+        """The same text, a part at a time. The store stays open, and takes no write, until the last part is taken."""
+        formats.check(format, options)
+        with self._store(for_questions=formats.is_partial(options) or format == "openlineage") as store:
+            yield from formats.write(store, format, options)
 
     @contextmanager
     def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
@@ -372,7 +368,8 @@ class Workspace:
             with sessions.opened(self.path, write=write or behind, create=create) as session:
                 if behind:
                     inbox.derive_waiting(self.path, session)
-                yield session
+                with session.in_use(write=write):
+                    yield session
 
     @contextmanager
     def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:

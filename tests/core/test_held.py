@@ -8,8 +8,8 @@ import pytest
 from filelock import FileLock, Timeout
 
 import kg
-from kg.exports import rdf
 from kg.model.times import now
+from kg.write import inbox
 from tests.support import feed, job, pairs
 
 
@@ -74,39 +74,40 @@ def test_other_threads_and_processes_wait(store):
 
 
 @pytest.mark.parametrize("format", ["ntriples", "turtle", "jsonld"])
-def test_a_half_read_export_shows_the_store_as_it_was_before_a_write(store, format):
+def test_a_half_read_export_allows_questions_and_refuses_writes(store, format):
     whole = store.export(format)
     parts = store.export_parts(format)
     first = next(parts)
     assert (len(store.runs().runs), is_locked(store)) == (1, True)
-    write(store)
+    with pytest.raises(kg.KgError, match="If it is an export, take its last part or close it"):
+        write(store)
     assert first + "".join(parts) == whole
+    write(store)
     assert (pairs(store.edges().edges), is_locked(store)) == ([("a", "b"), ("b", "c")], False)
 
 
-def test_an_export_survives_a_write_by_the_held_view_and_the_end_of_the_hold(store):
-    whole = store.export()
+def test_an_export_refuses_a_write_by_the_held_view_and_survives_the_end_of_the_hold(store):
     with store.held() as view:
         early = view.export_parts()
-        first = next(early)
+        next(early)
+        with pytest.raises(kg.KgError, match="in the middle of a call"):
+            write(view)
+        early.close()
         write(view)
         later = view.export_parts()
         start = next(later)
-    assert (first + "".join(early), start + "".join(later)) == (whole, store.export())
+    assert start + "".join(later) == store.export()
     assert not is_locked(store)
 
 
-def test_an_export_that_fails_while_it_is_saved_does_not_pass_for_whole(store, monkeypatch):
-    def failing(_):
-        yield from "ab"
-        raise kg.StoreError("broken")
-
-    monkeypatch.setattr(rdf, "turtle", failing)
-    parts = store.export_parts()
-    next(parts)
-    write(store)
-    with pytest.raises(kg.StoreError, match="broken"):
-        list(parts)
+def test_an_export_that_began_by_deriving_received_events_refuses_a_write(store, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(inbox, "has_waiting", lambda _: True)
+        parts = store.export_parts()
+        next(parts)
+    with pytest.raises(kg.KgError, match="in the middle of a call"):
+        write(store)
+    parts.close()
 
 
 def test_an_abandoned_export_releases_the_store(store):
