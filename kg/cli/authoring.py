@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, with_store
+from kg.cli.options import json_option, namespace_option, store_command
 from kg.cli.output import cell, exit_if, finding_lines, show, table
 from kg.errors import KgError
 from kg.model.findings import Severity
@@ -56,15 +56,13 @@ def _write(kind: str, text: str, output: Path) -> None:
         raise KgError(f"{output} cannot be written: {error.strerror}") from error
 
 
-@click.command()
+@store_command
 @click.argument("boundary")
 @click.option("--target", "targets", multiple=True, metavar="NAME", help="Compare with this dataset only. Repeatable.")
 @click.option("--column", "columns", multiple=True, help="Use this column of the boundary only. Repeatable.")
 @click.option("--record", is_flag=True, help="Record the matches, as inferred, indirect and of lowest confidence.")
 @click.option("--agent", help="The position or person who answers for recording them.")
 @namespace_option
-@json_option
-@with_store
 def match(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
     """Propose links from a boundary node's columns to columns of the same name. A match is a lead, never evidence."""
     result = workspace.match(**arguments)

@@ -1,11 +1,11 @@
 """`kg datasets` and `kg edges`."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import section, show, table
 from kg.presentation.wording import character, counted, namer, short_id, standing
 from kg.questions.answers import Edge
@@ -14,11 +14,9 @@ from kg.questions.edges import Edges
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("text", required=False)
 @click.option("--namespace", help="Only those in this namespace.")
-@json_option
-@question
 def datasets(workspace: Workspace, text: str | None, namespace: str | None, as_json: bool) -> None:
     """List the datasets, or those with TEXT in a name or namespace."""
     show(workspace.datasets(text, namespace=namespace), as_json, _dataset_lines)
@@ -44,10 +42,8 @@ def _tags(dataset: Dataset) -> str:
     )
 
 
-@click.command()
-@click.option("--run", help="Only those that this run produced.")
-@json_option
 @question
+@click.option("--run", help="Only those that this run produced.")
 def edges(workspace: Workspace, run: str | None, as_json: bool) -> None:
     """List the current assertions, one for each record."""
     show(workspace.edges(run=run), as_json, _edge_lines)
@@ -57,21 +53,12 @@ def _edge_lines(result: Edges) -> Iterator[str]:
     methods = Counter(edge.capture_method for edge in result.edges).most_common()
     tally = ", ".join(f"{number} {method}" for method, number in methods)
     yield counted(len(result.edges), "current assertion") + (f": {tally}\n" if tally else "")
-    yield from edge_table(result.edges)
-
-
-def edge_table(listed: Iterable[Edge], indent: str = "") -> Iterator[str]:
-    listed = list(listed)
-    name = namer(end for edge in listed for end in (edge.source, edge.target))
+    name = namer(end for edge in result.edges for end in (edge.source, edge.target))
     rows = (
-        (
-            short_id(e.id),
-            name(e.source),
-            name(e.target),
-            character(e),
-            standing(e),
-            e.produced_by.run or e.produced_by.id,
-        )
-        for e in listed
+        (short_id(e.id), name(e.source), name(e.target), character(e), standing(e), _producer(e)) for e in result.edges
     )
-    return table(["id", "source", "target", "how", "method, confidence", "produced by"], rows, indent)
+    yield from table(["id", "source", "target", "how", "method, confidence", "produced by"], rows)
+
+
+def _producer(edge: Edge) -> str:
+    return edge.produced_by.run or edge.produced_by.id

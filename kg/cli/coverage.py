@@ -1,10 +1,10 @@
 """`kg coverage` and `kg gaps`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, exit_if, section, show
 from kg.presentation.wording import counted, namer
 from kg.questions.answers import Gap
@@ -13,12 +13,10 @@ from kg.questions.gaps import Gaps, RegisteredGap
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("perimeter")
 @click.option("--revision", type=int, help="Default: the highest.")
 @click.option("--min", "least", type=click.FloatRange(0, 1), metavar="RATIO", help="Exit 1 below this ratio.")
-@json_option
-@question
 def coverage(workspace: Workspace, perimeter: str, revision: int | None, least: float | None, as_json: bool) -> None:
     """The share of a perimeter's denominator that has an evidenced incoming edge."""
     figure = workspace.coverage(perimeter, revision=revision)
@@ -34,8 +32,7 @@ def _coverage_lines(figure: CoverageFigure) -> Iterator[str]:
     yield from _gap_table("Not covered", figure.gaps)
 
 
-def _gap_table(title: str, listed: Iterable[Gap]) -> Iterator[str]:
-    listed = list(listed)
+def _gap_table(title: str, listed: Sequence[Gap]) -> Iterator[str]:
     name = namer(gap.at for gap in listed)
     return section(title, ["at", "cause", "why", "horizon"], ((name(g.at), g.cause, g.reason, _due(g)) for g in listed))
 
@@ -46,8 +43,6 @@ def _due(gap: Gap) -> str | None:
     return f"{gap.horizon:%Y-%m-%d}{', overdue' if gap.overdue else ''}"
 
 
-@click.command()
-@json_option
 @question
 def gaps(workspace: Workspace, as_json: bool) -> None:
     """List where lineage cannot be seen, and why."""

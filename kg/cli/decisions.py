@@ -5,38 +5,35 @@ from typing import Any
 
 import click
 
-from kg.cli.options import Handler, json_option, with_store
+from kg.cli.options import store_command, together
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
 from kg.presentation.wording import counted
 from kg.workspace import Workspace
 from kg.write.decisions import Decision
 
-
-def _options(handler: Handler) -> click.Command:
-    for decorate in (
-        with_store,
-        json_option,
-        click.option("--reason", help="Why, in words."),
-        click.option("--evidence", help="The ticket or approval behind the decision."),
-        click.option("--agent", required=True, help="The position or person who answers for it."),
-        click.argument("id"),
-    ):
-        handler = decorate(handler)
-    return click.command()(handler)
+_options = together(
+    click.argument("id"),
+    click.option("--agent", required=True, help="The position or person who answers for it."),
+    click.option("--evidence", help="The ticket or approval behind the decision."),
+    click.option("--reason", help="Why, in words."),
+)
 
 
+@store_command
 @_options
 def confirm(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
     """Agree with an assertion. Its method and confidence stay as they are."""
     _report(workspace.confirm(**arguments), as_json)
 
 
+@store_command
 @_options
 def retract(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
     """Take back an assertion, an alias, or all that an ingest brought (see `kg history`). The history stays."""
     _report(workspace.retract(**arguments), as_json)
 
 
+@store_command
 @_options
 def tombstone(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
     """Erase an assertion's content for good. Traces go on to show that something was erased there."""

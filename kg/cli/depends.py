@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, question
+from kg.cli.options import namespace_option, question
 from kg.cli.output import cell, coloured, show, table
 from kg.presentation.wording import described, namer, short_id
 from kg.questions.answers import Edge
@@ -15,7 +15,7 @@ from kg.workspace import Workspace
 _GAPS_SHOWN = 12
 
 
-@click.command()
+@question
 @click.argument("target")
 @click.argument("source")
 @click.option("--target-column", help="Ask about one column of the target.")
@@ -23,8 +23,6 @@ _GAPS_SHOWN = 12
 @click.option("--run", help="Ask about one run. Only then can the answer be no.")
 @namespace_option
 @click.option("--source-namespace", help="The source's namespace, where it differs from the target's.")
-@json_option
-@question
 def depends(workspace: Workspace, target: str, source: str, as_json: bool, **options: Any) -> None:
     """Does TARGET depend on SOURCE? Yes, no or unknown, with the evidence."""
     show(workspace.depends(target, source, **options), as_json, _lines)
@@ -35,18 +33,14 @@ def _lines(answer: Dependency) -> Iterator[str]:
     edges = [*answer.path, *(edge for lead in answer.leads for edge in lead.path)]
     name = namer([*(end for edge in edges for end in (edge.source, edge.target)), *(gap.at for gap in answer.gaps)])
 
-    def row(mark: str, edge: Edge) -> tuple[str, ...]:
-        return (
-            mark,
-            f"{name(edge.source)} -> {name(edge.target)}",
-            described(edge),
-            short_id(edge.id) if edge.capture_method else "",
-        )
+    def row(edge: Edge) -> tuple[str, ...]:
+        id = short_id(edge.id) if edge.capture_method else ""
+        return f"{name(edge.source)} -> {name(edge.target)}", described(edge), id
 
-    yield from table([], (row("", edge) for edge in answer.path), "  ")
+    yield from table([], map(row, answer.path), "  ")
     for lead in answer.leads:
         yield f"  {coloured('lead')}  {lead.kind}"
-        yield from table([], (row("", edge) for edge in lead.path), "        ")
+        yield from table([], map(row, lead.path), "        ")
     yield from (f"  {coloured('gap')}   {name(g.at)} ({g.cause}): {cell(g.reason)}" for g in answer.gaps[:_GAPS_SHOWN])
     if len(answer.gaps) > _GAPS_SHOWN:
         yield f"  and {len(answer.gaps) - _GAPS_SHOWN} more gaps; `kg trace` shows them all"

@@ -5,19 +5,17 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, question
+from kg.cli.options import namespace_option, question
 from kg.cli.output import show, table
 from kg.presentation.wording import counted
 from kg.questions.disagreements import Disagreements
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("name", required=False)
 @namespace_option
 @click.option("--run", help="Only those of this run.")
-@json_option
-@question
 def disagreements(workspace: Workspace, name: str | None, as_json: bool, **options: Any) -> None:
     """Where a producer's column lineage and the SQL differ, in the dataset NAME or in all."""
     show(workspace.disagreements(name, **options), as_json, _lines)

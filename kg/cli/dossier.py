@@ -2,10 +2,11 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, with_store
+from kg.cli.options import as_of_option, namespace_option, store_command
 from kg.cli.output import cell
 from kg.exports.destination import write_whole
 from kg.web.dossier import compile_dossier, to_html
@@ -13,26 +14,16 @@ from kg.web.view import View
 from kg.workspace import Workspace
 
 
-@click.command()
+@store_command
 @click.argument("name")
 @click.option("--snapshot", help="One version of the dataset.")
 @namespace_option
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
-@click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
-@json_option
-@with_store
-def dossier(
-    workspace: Workspace,
-    name: str,
-    snapshot: str | None,
-    namespace: str | None,
-    output: Path | None,
-    as_of: str | None,
-    as_json: bool,
-) -> None:
+@as_of_option
+def dossier(workspace: Workspace, output: Path | None, as_of: str | None, as_json: bool, **subject: Any) -> None:
     """Write one printable HTML file: where NAME came from, the evidence, and what is not known."""
     with View.of(workspace.path, as_of) as view:
-        compiled = compile_dossier(view, name, namespace, snapshot)
+        compiled = compile_dossier(view, **subject)
     text = json.dumps(compiled.to_json(), indent=2) if as_json else to_html(compiled)
     if output is None:
         click.echo(text)

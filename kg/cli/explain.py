@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, section, show, table
 from kg.presentation.wording import character, standing
 from kg.questions.explain import Erased, Explanation
 from kg.workspace import Workspace
 
 
-@click.command()
-@click.argument("id")
-@json_option
 @question
+@click.argument("id")
 def explain(workspace: Workspace, id: str, as_json: bool) -> None:
     """One assertion: its evidence, blind spots, producer event and history. ID may be the start of an id."""
     show(workspace.explain(id), as_json, _lines)

@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, question
+from kg.cli.options import namespace_option, question
 from kg.exports.destination import write_whole
 from kg.exports.formats import FORMATS
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.option(
     "-o",
     "--output",
@@ -28,8 +28,6 @@ from kg.workspace import Workspace
 @click.option("--run", metavar="RUN", help="Only this run, with all that it read, wrote and asserted.")
 @click.option("--closure", is_flag=True, help="Add what follows under OWL 2 RL. Slow, and held in memory.")
 @click.option("--ontology", "ontologies", metavar="FILE", multiple=True, help="More axioms for --closure.")
-@json_option
-@question
 def export(workspace: Workspace, output: str, form: str, as_json: bool, **options: Any) -> None:
     """Write the graph, with its PROV projection, to standard output or a file.
 

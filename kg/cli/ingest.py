@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import click
 
-from kg.cli.options import json_option, with_store
+from kg.cli.options import store_command
 from kg.cli.output import cell, exit_if, finding_lines, show, table
 from kg.presentation.wording import counted
 from kg.storage.history import History
@@ -14,13 +14,11 @@ from kg.workspace import Workspace
 from kg.write.intake import Ingestion, Progress
 
 
-@click.command()
+@store_command
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(readable=False))
 @click.option("--dry-run", is_flag=True, help="Read and validate, and write nothing.")
 @click.option("--strict", is_flag=True, help="Refuse input on warnings too.")
 @click.option("--namespace", help="The namespace for inputs that name none.")
-@json_option
-@with_store
 def ingest(
     workspace: Workspace, paths: tuple[str, ...], dry_run: bool, strict: bool, namespace: str | None, as_json: bool
 ) -> None:
@@ -54,9 +52,7 @@ def progress_bar() -> Iterator[Progress | None]:
         yield lambda stage, done, total: bar.update(task, description=stage, completed=done, total=total)
 
 
-@click.command()
-@json_option
-@with_store
+@store_command
 def history(workspace: Workspace, as_json: bool) -> None:
     """List the writes to the store, with the ids by which an ingest can be retracted."""
     show(workspace.history(), as_json, _history_lines)

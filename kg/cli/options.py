@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any
 
 import click
@@ -15,14 +15,24 @@ _UNDECODED = re.compile("[\ud800-\udfff]")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 namespace_option = click.option("--namespace", help="The dataset's namespace, where two share the name.")
-_store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
-_as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
+store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
+as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
 _endpoint_option = click.option("--endpoint", metavar="URL", help="Ask this SPARQL endpoint in place of a store.")
 graph_option = click.option("--graph", metavar="IRI", help=f"The graph at the endpoint. Default: {GRAPH}.")
 
 
-def with_store(handler: Handler) -> Handler:
-    """Adds `--store`, and passes the workspace as the first argument."""
+def together(*options: Callable[[Handler], Handler]) -> Callable[[Handler], Handler]:
+    """Several options as one decorator."""
+    return lambda handler: reduce(lambda decorated, option: option(decorated), reversed(options), handler)
+
+
+def store_command(handler: Handler) -> click.Command:
+    """Makes a command with `--json` and `--store`. The handler gets the workspace as its first argument."""
+    return store_option(json_option(click.command()(with_workspace(handler))))
+
+
+def with_workspace(handler: Handler) -> Handler:
+    """Passes the workspace that `--store` names as the first argument."""
 
     @wraps(handler)
     def call(store: str | None, **arguments: Any) -> None:
@@ -30,7 +40,7 @@ def with_store(handler: Handler) -> Handler:
         _refuse_undecodable(context)
         handler(Workspace(store or context.find_root().params.get("store")), **arguments)
 
-    return _store_option(call)
+    return call
 
 
 def _refuse_undecodable(context: click.Context) -> None:
@@ -42,8 +52,8 @@ def _refuse_undecodable(context: click.Context) -> None:
                 raise click.BadParameter("it is not UTF-8. Check the terminal's encoding.", context, parameter)
 
 
-def question(handler: Handler) -> Handler:
-    """Adds `--store`, `--as-of`, `--endpoint` and `--graph`, and passes the workspace as the first argument."""
+def question(handler: Handler) -> click.Command:
+    """Makes a store command that also has `--as-of`, `--endpoint` and `--graph`."""
 
     @wraps(handler)
     def call(
@@ -55,4 +65,4 @@ def question(handler: Handler) -> Handler:
             raise click.UsageError("--graph names a graph at an endpoint, so it needs --endpoint")
         handler(workspace.as_of(as_of), **arguments)
 
-    return with_store(_as_of_option(_endpoint_option(graph_option(call))))
+    return graph_option(_endpoint_option(as_of_option(store_command(call))))

@@ -6,34 +6,28 @@ from typing import Any
 
 import click
 
-from kg.cli.options import Handler, graph_option, json_option, with_store
+from kg.cli.options import graph_option, store_command, together
 from kg.cli.output import cell, show
 from kg.index.remote.publish import Published
 from kg.index.setting import IndexChoice
 from kg.presentation.wording import counted
 from kg.workspace import Workspace
 
-
-def _write_options(handler: Handler) -> Handler:
-    for option in (
-        click.option("--replace", is_flag=True, help="Take the graph over: remove another store's records from it."),
-        click.option("--graph-store-url", metavar="URL", help="The Graph Store Protocol's endpoint."),
-        click.option("--update-url", metavar="URL", help="The SPARQL Update endpoint, unless it follows from URL."),
-        graph_option,
-    ):
-        handler = option(handler)
-    return handler
+_write_options = together(
+    graph_option,
+    click.option("--update-url", metavar="URL", help="The SPARQL Update endpoint, unless it follows from URL."),
+    click.option("--graph-store-url", metavar="URL", help="The Graph Store Protocol's endpoint."),
+    click.option("--replace", is_flag=True, help="Take the graph over: remove another store's records from it."),
+)
 
 
-@click.command()
+@store_command
 @click.argument("url")
 @_write_options
 @click.option("--quick", is_flag=True, help="Do not scan the whole graph for changes that something else made.")
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="For each request. Default: KG_SPARQL_TIMEOUT, else 120."
 )
-@json_option
-@with_store
 def publish(workspace: Workspace, url: str, as_json: bool, **options: Any) -> None:
     """Bring a graph in a SPARQL store up to date. URL is its query endpoint.
 
@@ -66,11 +60,9 @@ def _published(result: Published) -> Iterator[str]:
         yield f"Left alone: {counted(result.foreign, 'triple')} in the graph that this store did not put there."
 
 
-@click.command()
+@store_command
 @click.argument("url", metavar="[URL|embedded]", required=False)
 @_write_options
-@json_option
-@with_store
 def index(workspace: Workspace, url: str | None, as_json: bool, **options: Any) -> None:
     """Show which index the store uses, or move it to a SPARQL store's query endpoint, or back.
 

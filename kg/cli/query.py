@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import dim, show, table
 from kg.presentation.wording import counted, printable
 from kg.questions.sparql import QueryResult, library, query_text
@@ -18,14 +18,12 @@ from kg.rdf.terms import LIN
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("sparql", metavar="NAME|FILE|TEXT", required=False)
 @click.option("--list", "list_library", is_flag=True, help="List the library's queries.")
 @click.option("--show", "show_text", is_flag=True, help="Print the query's text, to paste into another store.")
 @click.option("--param", "params", metavar="NAME=VALUE", multiple=True, help="Bind a parameter.")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "tsv", "json", "xml"]), help="Default: table.")
-@json_option
-@question
 def query(
     workspace: Workspace,
     sparql: str | None,

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, coloured, section, show
 from kg.presentation.wording import short_id
 from kg.questions.reconcile import Reconciliation
 from kg.workspace import Workspace
 
 
-@click.command()
-@click.argument("run")
-@json_option
 @question
+@click.argument("run")
 def reconcile(workspace: Workspace, run: str, as_json: bool) -> None:
     """Compare what a run's definition expects with what is evidenced."""
     show(workspace.reconcile(run), as_json, _lines)

@@ -4,17 +4,15 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, with_store
+from kg.cli.options import store_command
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
 from kg.presentation.wording import counted
 from kg.storage.recovery import Verification
 from kg.workspace import Workspace
 
 
-@click.command()
+@store_command
 @click.option("--head", metavar="DIGEST", help="A head digest that was kept elsewhere. The chain must pass through it.")
-@json_option
-@with_store
 def verify(workspace: Workspace, head: str | None, as_json: bool) -> None:
     """Check the journal's hash chain, and the index against the journal."""
     result = workspace.verify(head=head)
@@ -32,18 +30,14 @@ def _verification_lines(result: Verification) -> Iterator[str]:
         yield from finding_lines(result.findings)
 
 
-@click.command()
-@json_option
-@with_store
+@store_command
 def rebuild(workspace: Workspace, as_json: bool) -> None:
     """Build the index anew from the journal."""
     show(workspace.rebuild(), as_json, lambda done: [f"rebuilt from {counted(done.entries, 'entry', 'entries')}"])
 
 
-@click.command()
+@store_command
 @click.argument("folder", type=click.Path())
-@json_option
-@with_store
 def backup(workspace: Workspace, folder: str, as_json: bool) -> None:
     """Copy the store to a new FOLDER, which is then a store itself. It is safe during writes."""
     show(workspace.backup(folder), as_json, lambda done: [f"copied to {cell(done.path)}", f"head {done.head}"])

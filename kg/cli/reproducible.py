@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, namespace_option, question
+from kg.cli.options import namespace_option, question
 from kg.cli.output import cell, coloured, dim, exit_if, section, show
 from kg.cli.runs import quality_lines
 from kg.model.codes import Level
@@ -16,14 +16,12 @@ from kg.workspace import Workspace
 _ATTESTED_SHOWN = 8
 
 
-@click.command()
+@question
 @click.argument("run", required=False)
 @click.option("--dataset", metavar="NAME", help="With --snapshot: ask about one version of a dataset.")
 @click.option("--snapshot")
 @namespace_option
 @click.option("--check", is_flag=True, help="Exit 1 unless it is reproducible.")
-@json_option
-@question
 def reproducible(workspace: Workspace, check: bool, as_json: bool, **subject: str | None) -> None:
     """Can a run, or a snapshot, be reproduced? If not: what is missing, and how to pin it next time."""
     answer = workspace.reproducible(**subject)
@@ -52,11 +50,9 @@ def _reproducibility_lines(answer: Reproducibility) -> Iterator[str]:
     yield from quality_lines(answer.quality)
 
 
-@click.command()
+@question
 @click.argument("left", metavar="RUN")
 @click.argument("right", metavar="RUN")
-@json_option
-@question
 def diff(workspace: Workspace, left: str, right: str, as_json: bool) -> None:
     """Compare the manifests of two runs. Two unknowns are never equal."""
     show(workspace.diff(left, right), as_json, _diff_lines)

@@ -5,21 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, coloured, section, show, table
 from kg.model.codes import RunState
 from kg.presentation.wording import counted
-from kg.questions.pins import Conflict
 from kg.questions.runs import Check, RunDetail, Runs, RunSummary
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("run", required=False)
 @click.option("--pipeline", metavar="NAME", help="List only this pipeline's runs.")
 @click.option("--last", type=click.IntRange(min=1), metavar="N", help="List only the latest N.")
-@json_option
-@question
 def runs(workspace: Workspace, run: str | None, pipeline: str | None, last: int | None, as_json: bool) -> None:
     """List the runs, or show one with its attempts, pin and conflicts. RUN may be the start or end of an id."""
     show(workspace.runs(run, pipeline=pipeline, last=last), as_json, _list_lines if run is None else _run_lines)
@@ -66,7 +63,8 @@ def _run_lines(result: Runs) -> Iterator[str]:
         "also known as": ", ".join(run.external_ids),
     }
     yield from table([], ((name, value) for name, value in facts.items() if value), "  ")
-    yield from conflict_lines(run.conflicts)
+    conflicts = ((conflict.item, said.value, said.source) for conflict in run.conflicts for said in conflict.values)
+    yield from section("Conflicts (the reports differ)", ["on", "value", "according to"], conflicts)
     attempts = (
         (a.task if a.index is None else f"{a.task}[{a.index}]", a.sequence, a.status, a.started_at, a.id)
         for a in run.attempts
@@ -75,11 +73,6 @@ def _run_lines(result: Runs) -> Iterator[str]:
     yield from section("Tasks without events", [], ((task.task, task.status) for task in run.tasks_without_events))
     if run.detail:
         yield from _detail_lines(run.detail)
-
-
-def conflict_lines(conflicts: Iterable[Conflict]) -> Iterator[str]:
-    rows = ((conflict.item, said.value, said.source) for conflict in conflicts for said in conflict.values)
-    return section("Conflicts (the reports differ)", ["on", "value", "according to"], rows)
 
 
 def quality_lines(checks: Iterable[Check]) -> Iterator[str]:

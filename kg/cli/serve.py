@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, with_store
+from kg.cli.options import store_command, store_option, with_workspace
 from kg.cli.output import cell, exit_if, finding_lines, show
 from kg.presentation.wording import counted
 from kg.web.settings import Settings
@@ -28,7 +28,8 @@ from kg.write import inbox
 @click.option(
     "--backlog", type=click.IntRange(min=1), default=Settings.backlog, help="Answer 503 once so many events wait."
 )
-@with_store
+@store_option
+@with_workspace
 def serve(workspace: Workspace, **options: Any) -> None:
     """Receive OpenLineage events, answer SPARQL and the questions, and serve the explorer.
 
@@ -53,12 +54,10 @@ def serve(workspace: Workspace, **options: Any) -> None:
     server.serve(workspace.path, settings, announce)
 
 
-@click.command()
+@store_command
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--retry", is_flag=True, help="Put them through the gate again. Exit 1 if any is still refused.")
 @click.option("--drop", is_flag=True, help="Erase the named events from the inbox.")
-@json_option
-@with_store
 def refused(workspace: Workspace, ids: tuple[str, ...], retry: bool, drop: bool, as_json: bool) -> None:
     """List the received events that the gate refused. No answer takes them into account."""
     if drop and (retry or not ids):

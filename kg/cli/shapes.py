@@ -4,18 +4,16 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, with_store
+from kg.cli.options import store_command
 from kg.cli.output import cell, coloured, exit_if, finding_lines, show
 from kg.presentation.wording import counted
 from kg.workspace import Workspace
 from kg.write.shapes import KeptShapes
 
 
-@click.command()
+@store_command
 @click.option("--add", metavar="FILE", help="Enforce these shapes on every write. A file of the same name is replaced.")
 @click.option("--remove", metavar="NAME", help="Stop enforcing the shapes of that name.")
-@json_option
-@with_store
 def shapes(workspace: Workspace, add: str | None, remove: str | None, as_json: bool) -> None:
     """List, add or remove the team's own SHACL shapes that the store keeps."""
     if add and remove:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, section, show
 from kg.presentation.wording import counted, namer
 from kg.questions.answers import Ref
@@ -12,11 +12,9 @@ from kg.questions.tagged import Tagged
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("tag")
 @click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions.")
-@json_option
-@question
 def tagged(workspace: Workspace, tag: str, intended: bool, as_json: bool) -> None:
     """Where values that carry TAG can flow, and whether they are masked on every path.
 

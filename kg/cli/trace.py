@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import Handler, json_option, namespace_option, question
+from kg.cli.options import namespace_option, question, together
 from kg.cli.output import cell, coloured, dim, show
 from kg.exports.sheets import trace_csv
 from kg.model.codes import World
@@ -18,34 +18,29 @@ from kg.workspace import Workspace
 
 _FORMATS = {"csv": trace_csv, "mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
 _LEVELS_PER_TREE = 12
+_options = together(
+    click.argument("name"),
+    namespace_option,
+    click.option("--column", help="Follow one column."),
+    click.option("--snapshot", help="Start from this version of the dataset."),
+    click.option("--run", help="Only what this run did."),
+    click.option("--depth", type=click.IntRange(min=0), help="Stop after this many hops."),
+    click.option("--evidenced", is_flag=True, help="Only what an evidenced path reaches."),
+    click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions."),
+    click.option("--values", is_flag=True, help="Leave out indirect edges."),
+    click.option("--latest", is_flag=True, help="Only each target's last successful write."),
+    click.option("--format", "form", type=click.Choice(["tree", *_FORMATS]), default="tree", show_default=True),
+)
 
 
-def _options(handler: Handler) -> click.Command:
-    for decorate in (
-        question,
-        json_option,
-        click.option("--format", "form", type=click.Choice(["tree", *_FORMATS]), default="tree", show_default=True),
-        click.option("--latest", is_flag=True, help="Only each target's last successful write."),
-        click.option("--values", is_flag=True, help="Leave out indirect edges."),
-        click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions."),
-        click.option("--evidenced", is_flag=True, help="Only what an evidenced path reaches."),
-        click.option("--depth", type=click.IntRange(min=0), help="Stop after this many hops."),
-        click.option("--run", help="Only what this run did."),
-        click.option("--snapshot", help="Start from this version of the dataset."),
-        click.option("--column", help="Follow one column."),
-        namespace_option,
-        click.argument("name"),
-    ):
-        handler = decorate(handler)
-    return click.command()(handler)
-
-
+@question
 @_options
 def trace(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
     """Where a dataset, column or snapshot came from, and what cannot be seen."""
     _print(workspace.trace(name, **options), form, as_json)
 
 
+@question
 @_options
 def impact(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
     """What a change to a dataset, column or snapshot can reach, and what cannot be seen."""

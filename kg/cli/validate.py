@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import click
 
-from kg.cli.options import json_option, question
+from kg.cli.options import question
 from kg.cli.output import cell, dim, exit_if, finding_lines, show
 from kg.gate import reports
 from kg.gate.validation import Validation
@@ -15,7 +16,7 @@ from kg.presentation.wording import counted
 from kg.workspace import Workspace
 
 
-@click.command()
+@question
 @click.argument("files", nargs=-1, type=click.Path(allow_dash=True))
 @click.option("--strict", is_flag=True, help="Fail on warnings too.")
 @click.option("--shapes", multiple=True, metavar="FILE", help="A team's own SHACL shapes. May be repeated.")
@@ -27,24 +28,14 @@ from kg.workspace import Workspace
     default="text",
     help="turtle is the standard SHACL report.",
 )
-@json_option
-@question
-def validate(
-    workspace: Workspace,
-    files: tuple[str, ...],
-    strict: bool,
-    shapes: tuple[str, ...],
-    engine: str,
-    form: str,
-    as_json: bool,
-) -> None:
+def validate(workspace: Workspace, strict: bool, form: str, as_json: bool, **arguments: Any) -> None:
     """Check RDF files, together and on their own, or else the store.
 
     Files may be Turtle, N-Triples, N-Quads, TriG, JSON-LD or RDF/XML, also gzipped. - is standard input.
     """
     if as_json and form != "text":
         raise click.UsageError("give --json or --format, and not both")
-    result = workspace.validate(files, shapes=shapes, engine=engine)
+    result = workspace.validate(**arguments)
     if form == "text":
         show(result, as_json, partial(_lines, strict=strict))
     elif form == "junit":
