@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from kg.cli.options import json_option, namespace_option, store_command
-from kg.cli.output import cell, exit_if, finding_lines, show, table
+from kg.cli.output import exit_if, finding_lines, show, table
 from kg.errors import KgError
 from kg.model.findings import Severity
-from kg.presentation.wording import counted
+from kg.presentation.wording import cell, counted
 from kg.sources.authored import starters
 from kg.workspace import Workspace
 from kg.write.matching import Matches

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, exit_if, section, show
-from kg.presentation.wording import counted, namer
+from kg.cli.output import exit_if, section, show
+from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Gap
 from kg.questions.coverage import CoverageFigure
 from kg.questions.gaps import Gaps, RegisteredGap

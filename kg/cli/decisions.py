@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from kg.cli.options import store_command, together
-from kg.cli.output import cell, coloured, exit_if, finding_lines, show
-from kg.presentation.wording import counted
+from kg.cli.output import coloured, exit_if, finding_lines, show
+from kg.presentation.wording import cell, counted
 from kg.workspace import Workspace
 from kg.write.decisions import Decision
 

@@ -6,8 +6,8 @@ from typing import Any
 import click
 
 from kg.cli.options import namespace_option, question
-from kg.cli.output import cell, coloured, show, table
-from kg.presentation.wording import described, namer, short_id
+from kg.cli.output import coloured, show, table
+from kg.presentation.wording import cell, described, namer, short_id
 from kg.questions.answers import Edge
 from kg.questions.depends import Dependency
 from kg.workspace import Workspace

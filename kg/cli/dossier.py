@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from kg.cli.options import as_of_option, namespace_option, store_command
-from kg.cli.output import cell
 from kg.exports.destination import write_whole
+from kg.presentation.wording import cell
 from kg.web.dossier import compile_dossier, to_html
 from kg.web.view import View
 from kg.workspace import Workspace

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, section, show, table
-from kg.presentation.wording import character, standing
+from kg.cli.output import section, show, table
+from kg.presentation.wording import cell, character, standing
 from kg.questions.explain import Erased, Explanation
 from kg.workspace import Workspace
 

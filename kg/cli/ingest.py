@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import click
 
 from kg.cli.options import store_command
-from kg.cli.output import cell, exit_if, finding_lines, show, table
-from kg.presentation.wording import counted
+from kg.cli.output import exit_if, finding_lines, show, table
+from kg.presentation.wording import cell, counted
 from kg.storage.history import History
 from kg.workspace import Workspace
 from kg.write.intake import Ingestion, Progress

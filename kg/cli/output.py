@@ -3,14 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import datetime
 from typing import Any, Protocol, TypeVar
 
 import click
 from rich.cells import cell_len
 
 from kg.model.findings import Finding, Severity
-from kg.presentation.wording import counted, printable
+from kg.presentation.wording import cell, counted
 
 _COLOURS = {
     **dict.fromkeys(("yes", "succeeded", "reproducible", "equal", "pass", "matched"), "green"),
@@ -46,12 +45,6 @@ def coloured(word: str) -> str:
 
 def dim(text: str) -> str:
     return click.style(text, dim=True)
-
-
-def cell(value: object) -> str:
-    if isinstance(value, datetime):
-        return value.strftime("%Y-%m-%d %H:%M:%S")
-    return "" if value is None else printable(str(value))
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str = "") -> Iterator[str]:

@@ -7,10 +7,10 @@ from typing import Any
 import click
 
 from kg.cli.options import graph_option, store_command, together
-from kg.cli.output import cell, show
+from kg.cli.output import show
 from kg.index.remote.publish import Published
 from kg.index.setting import IndexChoice
-from kg.presentation.wording import counted
+from kg.presentation.wording import cell, counted
 from kg.workspace import Workspace
 
 _write_options = together(

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, coloured, section, show
-from kg.presentation.wording import short_id
+from kg.cli.output import coloured, section, show
+from kg.presentation.wording import cell, short_id
 from kg.questions.reconcile import Reconciliation
 from kg.workspace import Workspace
 

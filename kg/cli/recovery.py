@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from kg.cli.options import store_command
-from kg.cli.output import cell, coloured, exit_if, finding_lines, show
-from kg.presentation.wording import counted
+from kg.cli.output import coloured, exit_if, finding_lines, show
+from kg.presentation.wording import cell, counted
 from kg.storage.recovery import Verification
 from kg.workspace import Workspace
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import click
 
 from kg.cli.options import namespace_option, question
-from kg.cli.output import cell, coloured, dim, exit_if, section, show
+from kg.cli.output import coloured, dim, exit_if, section, show
 from kg.cli.runs import quality_lines
 from kg.model.codes import Level
-from kg.presentation.wording import counted
+from kg.presentation.wording import cell, counted
 from kg.questions.diff import Diff
 from kg.questions.reproducible import Reproducibility
 from kg.workspace import Workspace

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, coloured, section, show, table
+from kg.cli.output import coloured, section, show, table
 from kg.model.codes import RunState
-from kg.presentation.wording import counted
+from kg.presentation.wording import cell, counted
 from kg.questions.runs import Check, RunDetail, Runs, RunSummary
 from kg.workspace import Workspace
 

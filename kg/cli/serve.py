@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from kg.cli.options import store_command, store_option, with_workspace
-from kg.cli.output import cell, exit_if, finding_lines, show
-from kg.presentation.wording import counted
+from kg.cli.output import exit_if, finding_lines, show
+from kg.presentation.wording import cell, counted
 from kg.web.settings import Settings
 from kg.web.view import View
 from kg.workspace import Workspace

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, section, show
-from kg.presentation.wording import counted, namer
+from kg.cli.output import section, show
+from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Ref
 from kg.questions.tagged import Tagged
 from kg.workspace import Workspace

@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from kg.cli.options import namespace_option, question, together
-from kg.cli.output import cell, coloured, dim, show
+from kg.cli.output import coloured, dim, show
 from kg.exports.sheets import trace_csv
 from kg.model.codes import World
 from kg.presentation.pictures import to_dot, to_mermaid, to_svg
-from kg.presentation.wording import counted, described, namer, short_id
+from kg.presentation.wording import cell, counted, described, namer, short_id
 from kg.questions.answers import Ref
 from kg.questions.trace import Trace, TracedEdge
 from kg.workspace import Workspace

@@ -7,12 +7,12 @@ from typing import Any
 import click
 
 from kg.cli.options import question
-from kg.cli.output import cell, dim, exit_if, finding_lines, show
+from kg.cli.output import dim, exit_if, finding_lines, show
 from kg.gate import reports
 from kg.gate.validation import Validation
 from kg.gate.validator import ENGINES
 from kg.model.findings import Severity
-from kg.presentation.wording import counted
+from kg.presentation.wording import cell, counted
 from kg.workspace import Workspace
 
 

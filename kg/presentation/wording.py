@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
+from datetime import datetime
 
 from kg.model.codes import Mode, Subtype
 from kg.questions.answers import Edge, Ref
@@ -16,6 +17,13 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in _UNSAFE or c in _REORDERING else c for c in text)
+
+
+def cell(value: object) -> str:
+    """Any value, as a table or a page shows it."""
+    if isinstance(value, datetime):
+        return value.strftime("%Y-%m-%d %H:%M:%S")
+    return "" if value is None else printable(str(value))
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -17,7 +17,7 @@ _ARRAY = re.compile(r"\[\s*(?:[{\]]|\[\s*\[|\Z)")
 _INSIDE_A_VALUE = re.compile(r'\s|["}\],]')
 _NOT_UNICODE = re.compile("[\udc80-\udcff]")
 _TOO_LARGE = f"it is larger than the limit of {MAX_SIZE // 2**20} MB for one event"
-_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
+TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ class Scanner:
         elif _NOT_UNICODE.search(self._text, start, end):
             reason = "it is not UTF-8; save the file as UTF-8"
         elif isinstance(value, dict | list) and too_deep(value):
-            reason = _TOO_DEEP
+            reason = TOO_DEEP
         else:
             return Found(line, value, prefixed)
         return Broken(line, reason, self._text[start : min(end, start + _CHUNK)], prefixed)
@@ -170,7 +170,7 @@ class Scanner:
             try:
                 return self._decode(self._text, self._at)
             except RecursionError:
-                raise ValueError(_TOO_DEEP) from None
+                raise ValueError(TOO_DEEP) from None
             except json.JSONDecodeError as error:
                 ahead = len(self._text) - self._at
                 ran_out = error.pos >= len(self._text) - 16 or error.msg.startswith("Unterminated")
@@ -183,10 +183,9 @@ class Scanner:
                 raise ValueError("it has a number with too many digits") from None
 
     def _explain(self, error: json.JSONDecodeError) -> str:
-        if not self._text[error.pos :].strip() or error.msg.startswith("Unterminated"):
+        at_line_end = self._text.startswith("\n", error.pos) or self._text.startswith("\n{", error.pos - 1)
+        if at_line_end or not self._text[error.pos :].strip() or error.msg.startswith("Unterminated"):
             return "the JSON is cut short"
         line = self._line + self._text.count("\n", self._at, error.pos)
-        if self._text[error.pos] == "\n" or self._text.startswith("\n{", error.pos - 1):
-            return "the JSON is cut short"
         column = error.pos - max(self._text.rfind("\n", 0, error.pos), -1)
         return f"the JSON is malformed at line {line}, column {column}: {error.msg.removesuffix(' at').lower()}"

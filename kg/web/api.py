@@ -34,25 +34,21 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
 _ONLY_THE_PRESENT = ("history", "refused")
 
 
-class Api:
-    def __init__(self, store: Path, queue: RequestQueue) -> None:
-        self._store, self._queue = store, queue
+async def answer(store: Path, queue: RequestQueue, request: Request) -> Response:
+    command = request.path_params["command"]
+    if command not in QUESTIONS:
+        raise HTTPException(404, f"there is no such question. There are: {', '.join(QUESTIONS)}")
+    required, optional = QUESTIONS[command]
+    given = parameters.strictly_spelled(request.query_params.multi_items())
+    known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
+    # Ignoring a misspelt filter would answer a different question.
+    if unknown := sorted(given.keys() - known):
+        raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known) or 'none'}")
+    arguments = parameters.read(given, required, optional)
 
-    async def answer(self, request: Request) -> Response:
-        command = request.path_params["command"]
-        if command not in QUESTIONS:
-            raise HTTPException(404, f"there is no such question. There are: {', '.join(QUESTIONS)}")
-        required, optional = QUESTIONS[command]
-        given = parameters.strictly_spelled(request.query_params.multi_items())
-        known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
-        # Ignoring a misspelt filter would answer a different question.
-        if unknown := sorted(given.keys() - known):
-            raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known) or 'none'}")
-        arguments = parameters.read(given, required, optional)
+    def ask() -> Response:
+        with View.of(store, given.get("as_of")) as view:
+            result = getattr(view, command)(**arguments)
+        return JSONResponse(result.to_json())
 
-        def ask() -> Response:
-            with View.of(self._store, given.get("as_of")) as view:
-                result = getattr(view, command)(**arguments)
-            return JSONResponse(result.to_json())
-
-        return await self._queue.run(ask)
+    return await queue.run(ask)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from starlette.applications import Starlette
@@ -13,9 +14,8 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from kg.errors import KgError, NotFoundError, StoreError
-from kg.web import deriver
+from kg.web import api, deriver
 from kg.web.access import WRITE_PATHS, Guard
-from kg.web.api import Api
 from kg.web.endpoint import Endpoint
 from kg.web.explorer import Explorer, error_page
 from kg.web.queue import RequestQueue
@@ -51,7 +51,7 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
     routes = [
         Route(single, receiver.single, methods=["POST"]),
         Route(batch, receiver.batch, methods=["POST"]),
-        Route("/api/v1/{command}", Api(store, queue).answer),
+        Route("/api/v1/{command}", partial(api.answer, store, queue)),
         Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
         Route("/healthz", health),
         *Explorer(store, queue, workers).routes(),

@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from kg.errors import KgError
@@ -25,14 +24,12 @@ _MOST_SUGGESTED = 2000
 _FILTERS = ("run", "evidenced", "values", "latest", "intended")
 
 
-@dataclass(frozen=True)
 class Page:
-    template: str
-    values: dict[str, Any]
+    def __init__(self, template: str, **values: object) -> None:
+        self.template, self.values = template, values
 
 
-@dataclass(frozen=True)
-class Download:
+class Download(NamedTuple):
     name: str
     write: Callable[[], str]
 
@@ -61,7 +58,7 @@ def home(view: View, given: Given) -> Page | Download:
     if given.get("format") == "csv":
         rows = ((d.namespace, d.name, d.observation, ", ".join(d.owners)) for d in found)
         return _sheet("datasets", ["namespace", "name", "upstream", "owners"], rows)
-    return Page("home", {"datasets": _part(found, given), "tally": Counter(d.observation for d in found)})
+    return Page("home", datasets=_part(found, given), tally=Counter(d.observation for d in found))
 
 
 def find(view: View, given: Given) -> Page | Download:
@@ -70,11 +67,9 @@ def find(view: View, given: Given) -> Page | Download:
     runs = search.find_runs(view.graph, text)
     return Page(
         "search",
-        {
-            "datasets": _part(view.datasets(text).datasets, {}),
-            "columns": _part(search.find_columns(view.graph, text), {}),
-            "runs": _part(runs, {})._replace(rows=summaries(view.graph, runs[:ROWS])),
-        },
+        datasets=_part(view.datasets(text).datasets, {}),
+        columns=_part(search.find_columns(view.graph, text), {}),
+        runs=_part(runs, {})._replace(rows=summaries(view.graph, runs[:ROWS])),
     )
 
 
@@ -105,24 +100,22 @@ def lineage(view: View, given: Given) -> Page | Download:
     named = view.datasets(dataset.name, namespace=dataset.namespace).datasets
     return Page(
         "lineage",
-        {
-            "trace": trace,
-            "options": options,
-            "filters": {name: options[name] for name in _FILTERS if options.get(name)},
-            "dataset": next(found for found in named if found.name == dataset.name),
-            "columns": view.graph.columns(dataset),
-            "snapshots": search.snapshots_of(view.graph, dataset),
-            "picture": picture,
-            "lay_out": lay_out,
-            "more": min(4 * limit, MOST_ARROWS) if limit < MOST_ARROWS else None,
-            "edges": _part(trace.edges, given),
-            "chosen": view.explain(given["edge"]) if "edge" in given else None,
-        },
+        trace=trace,
+        options=options,
+        filters={name: options[name] for name in _FILTERS if options.get(name)},
+        dataset=next(found for found in named if found.name == dataset.name),
+        columns=view.graph.columns(dataset),
+        snapshots=search.snapshots_of(view.graph, dataset),
+        picture=picture,
+        lay_out=lay_out,
+        more=min(4 * limit, MOST_ARROWS) if limit < MOST_ARROWS else None,
+        edges=_part(trace.edges, given),
+        chosen=view.explain(given["edge"]) if "edge" in given else None,
     )
 
 
 def edge(view: View, given: Given) -> Page:
-    return Page("edge", {"chosen": view.explain(**parameters.read(given, ("id",)))})
+    return Page("edge", chosen=view.explain(**parameters.read(given, ("id",))))
 
 
 def runs(view: View, given: Given) -> Page | Download:
@@ -131,26 +124,24 @@ def runs(view: View, given: Given) -> Page | Download:
         rows = ((r.id, r.namespace, r.pipeline, r.state, r.started_at, r.ended_at) for r in found)
         return _sheet("runs", ["id", "namespace", "pipeline", "status", "started_at", "ended_at"], rows)
     part = _part(found, given)
-    return Page("runs", {"runs": part._replace(rows=summaries(view.graph, part.rows))})
+    return Page("runs", runs=part._replace(rows=summaries(view.graph, part.rows)))
 
 
 def run(view: View, given: Given) -> Page:
     [found] = view.runs(parameters.read(given, ("id",))["id"]).runs
-    same = (r for r in search.find_runs(view.graph) if (r.namespace, r.pipeline) == (found.namespace, found.pipeline))
-    siblings = list(same)
+    pipeline = found.namespace, found.pipeline
+    siblings = [r for r in search.find_runs(view.graph) if (r.namespace, r.pipeline) == pipeline]
     ids = [sibling.id for sibling in siblings]
     before = next(iter(ids[ids.index(found.id) + 1 :]), None)
     other = given.get("against") or (found.predecessor if found.predecessor in ids else before)
     return Page(
         "run",
-        {
-            "run": found,
-            "timeline": timeline(found),
-            "verdict": view.reproducible(found.id),
-            "drift": view.reconcile(found.id),
-            "diff": view.diff(other, found.id) if other else None,
-            "others": [r for r in siblings[:ROWS] if r.id != found.id],
-        },
+        run=found,
+        timeline=timeline(found),
+        verdict=view.reproducible(found.id),
+        drift=view.reconcile(found.id),
+        diff=view.diff(other, found.id) if other else None,
+        others=[r for r in siblings[:ROWS] if r.id != found.id],
     )
 
 
@@ -158,7 +149,7 @@ def depends(view: View, given: Given) -> Page:
     asked = "target" in given and "source" in given
     answer = view.depends(**parameters.read(given, ("target", "source"), parameters.DEPENDS)) if asked else None
     names = list(dict.fromkeys(dataset.name for dataset in view.graph.datasets()))
-    return Page("depends", {"answer": answer, "names": names[:_MOST_SUGGESTED]})
+    return Page("depends", answer=answer, names=names[:_MOST_SUGGESTED])
 
 
 def coverage(view: View, given: Given) -> Page | Download:
@@ -169,7 +160,7 @@ def coverage(view: View, given: Given) -> Page | Download:
         return _sheet("gaps", header, [*map(_gap_row, gaps.gaps), *unplaced])
     perimeters = [(p, view.coverage(p.id) if p.denominator else None) for p in search.latest_perimeters(view.graph)]
     perimeters.sort(key=lambda pair: pair[1] is None)
-    return Page("coverage", {"perimeters": perimeters, "gaps": _part(gaps.gaps, given), "unplaced": gaps.unplaced})
+    return Page("coverage", perimeters=perimeters, gaps=_part(gaps.gaps, given), unplaced=gaps.unplaced)
 
 
 def _gap_row(gap: Gap) -> list[object]:
@@ -191,8 +182,8 @@ def findings(view: View, given: Given) -> Page | Download:
     groups: dict[tuple[str, str, str], list[Finding]] = defaultdict(list)
     for found in validation.findings:
         groups[found.severity, found.rule, found.message].append(found)
-    values = {"groups": sorted(groups.items()), "events": _part(refused, given), "set_aside": _part(set_aside, {})}
-    return Page("findings", {"validation": validation, **values})
+    parts = {"events": _part(refused, given), "set_aside": _part(set_aside, {})}
+    return Page("findings", validation=validation, groups=sorted(groups.items()), **parts)
 
 
 def dossier(view: View, given: Given) -> Download:

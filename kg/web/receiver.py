@@ -15,7 +15,7 @@ from starlette.responses import JSONResponse, Response
 from kg.errors import InputError
 from kg.journal.documents import freeze
 from kg.journal.inbox import Inbox
-from kg.sources.jsonstream import MAX_DEPTH, MAX_SIZE, too_deep
+from kg.sources.jsonstream import MAX_DEPTH, MAX_SIZE, TOO_DEEP, too_deep
 from kg.sources.openlineage.envelope import to_document
 from kg.web.bodies import Bodies, media_type, overloaded
 
@@ -24,7 +24,6 @@ _MAX_BATCH = 10_000
 _READ_IN_PLACE = 2**16
 # A form on any page can send these types without the browser asking us first.
 _FORM_TYPES = ("application/x-www-form-urlencoded", "multipart/form-data", "text/plain")
-_TOO_DEEP = f"it is nested deeper than the limit of {MAX_DEPTH} levels"
 _log = logging.getLogger("kg.serve")
 
 Frozen = tuple[str, str]
@@ -43,7 +42,8 @@ class GroupCommit:
     def __init__(self, folder: Path, backlog: int) -> None:
         self._inbox, self._backlog = Inbox(folder), backlog
         self._thread = ThreadPoolExecutor(1, "inbox")
-        self._next: list[tuple[list[Frozen], asyncio.Future[HTTPException | None]]] = []
+        self._next: list[tuple[list[Frozen], asyncio.Future[bool | None]]] = []
+        """Each future gets whether the backlog had room, or None if the write failed."""
         self._writing: asyncio.Task[None] | None = None
 
     def close(self) -> None:
@@ -51,31 +51,28 @@ class GroupCommit:
         self._inbox.close()
 
     async def keep(self, events: list[Frozen]) -> None:
-        done: asyncio.Future[HTTPException | None] = asyncio.get_running_loop().create_future()
+        done: asyncio.Future[bool | None] = asyncio.get_running_loop().create_future()
         self._next.append((events, done))
         if self._writing is None or self._writing.done():
             self._writing = asyncio.create_task(self._write_groups())
-        if refusal := await done:
-            raise HTTPException(refusal.status_code, refusal.detail, refusal.headers)
+        if (stored := await done) is None:
+            raise overloaded("the event could not be stored", 5)
+        if not stored:
+            raise overloaded(f"{self._backlog} events are waiting to be derived", 2)
 
     async def _write_groups(self) -> None:
         while self._next:
             group, self._next = self._next, []
             events = dict(event for part, _ in group for event in part)
-            refusal: HTTPException | None = overloaded("the event could not be stored", 5)
+            stored = None
             try:
-                refusal = await asyncio.get_running_loop().run_in_executor(self._thread, self._write, events)
+                stored = await asyncio.wrap_future(self._thread.submit(self._inbox.add, events, self._backlog))
             except (sqlite3.Error, OSError, MemoryError) as error:
                 _log.error("events could not be stored, and their senders were told to try again: %s", error)
             finally:
                 for _, done in group:
                     if not done.cancelled():
-                        done.set_result(refusal)
-
-    def _write(self, events: dict[str, str]) -> HTTPException | None:
-        if self._inbox.add(events, self._backlog):
-            return None
-        return overloaded(f"{self._backlog} events are waiting to be derived", 2)
+                        done.set_result(stored)
 
 
 class Receiver:
@@ -145,7 +142,7 @@ def _read(body: bytearray, batch: bool) -> _Read:
             if not isinstance(event, dict):
                 raise InputError("it is not a JSON object. Arrays of events go to /api/v1/lineage/batch.")
             if may_be_deep and too_deep(event):
-                raise InputError(_TOO_DEEP)
+                raise InputError(TOO_DEEP)
             document, found = to_document(event, SOURCE, None)
         except InputError as error:
             faults[number] = error.reason.removesuffix("; give one with --namespace")
@@ -161,7 +158,7 @@ def _parse(body: bytearray) -> Any:
     except UnicodeError:
         reason = "it is not UTF-8"
     except RecursionError:
-        reason = _TOO_DEEP
+        reason = TOO_DEEP
     except json.JSONDecodeError as error:
         reason = f"the JSON is malformed at line {error.lineno}, column {error.colno}"
     except ValueError:

@@ -1,7 +1,6 @@
 """The templates, and what they may call. Every value is escaped, and its control characters are spelled out."""
 
 from collections.abc import Mapping
-from datetime import datetime
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ import jinja2
 from markupsafe import Markup
 
 from kg.presentation import wording
-from kg.presentation.pictures import kind_of
 from kg.questions.answers import Ref
 
 STATIC = Path(__file__).parent / "static"
@@ -47,14 +45,6 @@ class Links:
         return self.to("/lineage", **(place | more))
 
 
-def _shown(value: object) -> object:
-    if isinstance(value, Markup):
-        return value
-    if isinstance(value, datetime):
-        return value.strftime("%Y-%m-%d %H:%M:%S")
-    return "" if value is None else wording.printable(str(value))
-
-
 def _exact(text: str | None) -> Markup:
     """For a form's field, which must give back the very text."""
     return Markup(str(Markup.escape(text or "")).replace("\r", "&#13;").replace("\n", "&#10;"))
@@ -69,7 +59,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
-        finalize=_shown,
+        finalize=lambda value: value if isinstance(value, Markup) else wording.cell(value),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -79,7 +69,6 @@ def _environment() -> jinja2.Environment:
         "character": wording.character,
         "counted": wording.counted,
         "exact": _exact,
-        "kind": kind_of,
         "sentence": _sentence,
         "short": wording.short_id,
         "standing": wording.standing,

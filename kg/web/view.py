@@ -2,23 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Self
 
+from kg.journal.log import Position
 from kg.questions.graph import Graph
 from kg.storage.session import Session
 from kg.workspace import Workspace
 from kg.write.inbox import Refused, list_refused
-
-
-@dataclass(frozen=True)
-class Head:
-    """Where the journal stood."""
-
-    digest: str
-    entries: int
 
 
 class View(Workspace):
@@ -47,8 +39,8 @@ class View(Workspace):
         return self._held
 
     @property
-    def head(self) -> Head:
-        return Head(self.session.log.head.digest, self.session.log.head.seq)
+    def head(self) -> Position:
+        return self.session.log.head
 
     @property
     def graph(self) -> Graph:

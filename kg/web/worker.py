@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import pyoxigraph as ox
+from starlette.exceptions import HTTPException
 
 from kg.errors import KgError
 from kg.exports import results
@@ -64,10 +65,6 @@ class Job:
     """The media type to use for each form of result, or None if the client accepts none that we offer."""
 
 
-class _RefusalError(Exception):
-    """Its arguments are an HTTP status and the reason."""
-
-
 class _Bounded(EmbeddedIndex):
     def select(self, query: str) -> Iterable[Row]:
         return _bounded(super().select(query))
@@ -79,12 +76,12 @@ class _Bounded(EmbeddedIndex):
 def _bounded(rows: Iterable[T]) -> Iterator[T]:
     for number, row in enumerate(rows):
         if number == MAX_ROWS:
-            raise _RefusalError(507, f"the result has more than {MAX_ROWS:,} rows. Narrow it, or use `kg query`.")
+            raise HTTPException(507, f"the result has more than {MAX_ROWS:,} rows. Narrow it, or use `kg query`.")
         yield row
 
 
 def _answer(job: Job, folder: Path, position: str) -> tuple[str, bytes]:
-    gone = _RefusalError(503, "the query's copy of the index is gone or damaged. Send the query again.")
+    gone = HTTPException(503, "the query's copy of the index is gone or damaged. Send the query again.")
     try:
         with closing(_Bounded(folder, read_only=True)) as store:
             if store.position() != position:
@@ -94,17 +91,17 @@ def _answer(job: Job, folder: Path, position: str) -> tuple[str, bytes]:
     except (OSError, RuntimeError):
         raise gone from None
     except KgError as error:
-        raise _RefusalError(400, str(error)) from None
+        raise HTTPException(400, str(error)) from None
     kind = job.table_type if result.triples is None else job.graph_type
     if kind is None:
         offered = ", ".join(TABLE_TYPES if result.triples is None else GRAPH_TYPES)
-        raise _RefusalError(406, f"this form of query is answered as one of: {offered}")
+        raise HTTPException(406, f"this form of query is answered as one of: {offered}")
     if kind in GRAPH_TYPES:
         return kind, ox.serialize(result.triples or (), format=GRAPH_TYPES[kind], prefixes=dict(PREFIXES)) or b""
     try:
         return kind, TABLE_TYPES.get(kind, _preview)(result).encode()
     except KgError as error:
-        raise _RefusalError(406, str(error)) from None
+        raise HTTPException(406, str(error)) from None
 
 
 def _preview(result: QueryResult) -> str:
@@ -143,8 +140,8 @@ def _work(megabytes: int, seconds: float) -> None:
         _set_alarm(math.ceil(seconds) + 5)
         try:
             status, (kind, body) = 200, _answer(Job(**job), Path(folder), position)
-        except _RefusalError as refusal:
-            status, kind, body = refusal.args[0], "", refusal.args[1].encode(errors="replace")
+        except HTTPException as refusal:
+            status, kind, body = refusal.status_code, "", refusal.detail.encode(errors="replace")
         except Exception as error:
             status, kind, body = 500, "", f"the result cannot be given: {error}".encode(errors="replace")
         _set_alarm(0)
