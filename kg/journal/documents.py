@@ -31,9 +31,7 @@ def thaw(digest: str, content: str) -> Document:
 
 
 def _key_rows(document: Document) -> list[tuple[str, str]]:
-    resources = [f"reads {resource}" for resource in document.reads] + [
-        f"offers {resource}" for resource in document.offers
-    ]
+    resources = [*(f"reads {name}" for name in document.reads), *(f"offers {name}" for name in document.offers)]
     return [(key, document.digest) for key in {*document.keys, *resources}]
 
 

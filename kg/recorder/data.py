@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
@@ -56,9 +56,7 @@ class Sighting:
             stamp, digest = _stamp(self.path), digest_path(self.path)
         except OSError as error:
             raise InputError(f"it cannot be digested: {error.strerror or error}", self.name) from error
-        return Sighting(
-            self.namespace, self.name, digest.partition(":")[2][:_SNAPSHOT_DIGITS], digest, self.path, stamp
-        )
+        return replace(self, snapshot=digest.partition(":")[2][:_SNAPSHOT_DIGITS], digest=digest, stamp=stamp)
 
     def has_changed(self) -> bool:
         """A file that was moved or deleted has not: what was digested is all that can have been read."""

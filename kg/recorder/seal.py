@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Set
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any, Literal, TypedDict
 from uuid import UUID
@@ -13,7 +14,7 @@ from kg.errors import InputError, KgError
 from kg.model.digests import digest_json
 from kg.model.references import THIS_PROGRAM, Unknown
 from kg.recorder.data import Data, Sighting
-from kg.recorder.surroundings import Code, machine, packages
+from kg.recorder.surroundings import code_digests, machine, packages
 
 RECORDER = f"{THIS_PROGRAM.name} recorder"
 _DECLARED = ("parameters", "configuration", "secrets", "watermark", "region", "nondeterminism")
@@ -55,9 +56,9 @@ class Seal:
         named = tuple(Path(path).resolve() for path in several(options.get("code")))
         for path in (path for path in named if not path.exists()):
             raise InputError("no such file or folder of code", str(path))
-        self._code = Code(caller, named)
+        self._code_digests = partial(code_digests, caller, named)
         try:
-            self._files = self._code.digests()
+            self._files = self._code_digests()
         except OSError as error:
             raise InputError(f"the code cannot be digested: {error.strerror or error}", error.filename) from error
         self._locator = next((path.as_posix() for path in (caller, *named) if path), None)
@@ -90,7 +91,7 @@ class Seal:
 
     def drift(self, written: Set[tuple[str, str]]) -> dict[str, object]:
         """The parts of the pin that no longer hold, as they are now. The run's own writes do not count."""
-        code = {name: digest for name, digest in self._code.digests().items() if self._files.get(name) != digest}
+        code = {name: digest for name, digest in self._code_digests().items() if self._files.get(name) != digest}
         changed = [
             found.digested().binding for found in self.inputs if found.key not in written and found.has_changed()
         ]

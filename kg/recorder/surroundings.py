@@ -7,7 +7,6 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
@@ -17,19 +16,14 @@ from kg.recorder.data import digest_path
 _OWN = Path(__file__).resolve().parent.parent
 
 
-@dataclass(frozen=True)
-class Code:
-    """The calling file, every loaded module that no installed package accounts for, and the files that were named."""
+def code_digests(caller: Path | None, named: Iterable[Path]) -> dict[str, str]:
+    """Of the calling file if there is one, every loaded module that no package accounts for, and the named files.
 
-    caller: Path | None
-    """None in a notebook or at a prompt."""
-    named: tuple[Path, ...]
-
-    def digests(self) -> dict[str, str]:
-        """By paths from the caller's folder, so that a checkout elsewhere has the same digests."""
-        base = self.caller.parent if self.caller else Path.cwd()
-        files = {*_local_modules(), *self.named, *filter(None, [self.caller])}
-        return {_relative(file, base): digest_path(file) for file in files if file.exists()}
+    They go by paths from the caller's folder, so that a checkout elsewhere has the same digests.
+    """
+    base = caller.parent if caller else Path.cwd()
+    files = {*_local_modules(), *named, *filter(None, [caller])}
+    return {_relative(file, base): digest_path(file) for file in files if file.exists()}
 
 
 def _local_modules() -> Iterable[Path]:

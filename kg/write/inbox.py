@@ -95,21 +95,22 @@ def count_refused(folder: Path) -> int:
         return inbox.count_refused()
 
 
+def _refused(folder: Path) -> list[Kept]:
+    if not (folder / INBOX).is_file():
+        return []
+    with opened(folder) as inbox:
+        return inbox.refused()
+
+
 def refused_runs(folder: Path) -> frozenset[str]:
     """The ids of the runs, parents and roots that refused events name. Their record is known to lack something."""
-    if not (folder / INBOX).is_file():
-        return frozenset()
-    with opened(folder) as inbox:
-        keys = [key for kept in inbox.refused() for key in kept.document.keys]
+    keys = [key for kept in _refused(folder) for key in kept.document.keys]
     return frozenset(key.removeprefix("run:") for key in keys if key.startswith("run:"))
 
 
 def list_refused(folder: Path, wanted: Sequence[str] = ()) -> tuple[RefusedEvent, ...]:
     """All, or those whose ids start as given."""
-    events: list[RefusedEvent] = []
-    if (folder / INBOX).is_file():
-        with opened(folder) as inbox:
-            events = [_described(kept) for kept in inbox.refused()]
+    events = [_described(kept) for kept in _refused(folder)]
     chosen = set()
     for start in wanted:
         ids = [event.id for event in events if event.id.startswith(f"sha256:{start.removeprefix('sha256:')}")]

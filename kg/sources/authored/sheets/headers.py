@@ -47,11 +47,8 @@ class Header:
 
     @property
     def strangers(self) -> list[str]:
-        return [
-            trimmed(cell)
-            for cell, column in zip(self.row.cells, self.columns, strict=True)
-            if trimmed(cell) and not column
-        ]
+        headings = zip(map(trimmed, self.row.cells), self.columns, strict=True)
+        return [heading for heading, column in headings if heading and not column]
 
     @property
     def score(self) -> tuple[bool, int]:
