@@ -1,10 +1,19 @@
-"""Disjoint sets."""
+"""Grouping by a key, and disjoint sets."""
 
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
+Item = TypeVar("Item")
+
+
+def grouped(items: Iterable[Item], key: Callable[[Item], T]) -> defaultdict[T, list[Item]]:
+    """In the order given. A key that no item has gives an empty list."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
 
 
 class Groups(Generic[T]):
@@ -24,7 +33,4 @@ class Groups(Generic[T]):
             self._parent[self.find(other)] = root
 
     def all(self) -> list[list[T]]:
-        groups: dict[T, list[T]] = defaultdict(list)
-        for item in self._parent:
-            groups[self.find(item)].append(item)
-        return list(groups.values())
+        return list(grouped(self._parent, self.find).values())

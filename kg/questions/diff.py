@@ -1,8 +1,8 @@
 """`kg diff`: one run's manifest against another's. Two unknowns are never equal."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
+from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
 from kg.model.results import Result
 from kg.model.runs import InputBinding
@@ -61,10 +61,8 @@ def _standing(pin: PinReading, item: PinItem) -> str:
 
 
 def _parts(pin: PinReading, item: PinItem) -> dict[str | None, str]:
-    words = defaultdict(list)
-    for value in pin.agreed(item):
-        words[part_name(value)].append(pin.in_words(value))
-    return {part: ", ".join(sorted(said)) for part, said in words.items()}
+    parts = grouped(pin.agreed(item), part_name)
+    return {part: pin.listed(values) for part, values in parts.items()}
 
 
 def _differences(item: PinItem, left: PinReading, right: PinReading) -> list[Difference]:

@@ -7,8 +7,9 @@ from typing import Literal
 from kg.model.assertions import Disagreement
 from kg.model.references import THIS_PROGRAM
 from kg.model.results import Result
-from kg.model.runs import Attempt, Run, Task
+from kg.model.runs import Attempt
 from kg.questions.answers import Ref
+from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 
@@ -42,19 +43,16 @@ def list_disagreements(graph: Graph, name: str | None, namespace: str | None, ru
         wanted = graph.dataset(name, namespace)
         found = [record for record in found if graph.preferred(record.disputed_target.dataset) == wanted]
     attempts = {a.iri: a for a in graph.records.load(Attempt, {record.produced_by for record in found})}
-    tasks = {task.iri: task for task in graph.records.load(Task, {a.of_task for a in attempts.values()})}
-    runs = {record.iri: record for record in graph.records.load(Run, {task.in_run for task in tasks.values()})}
+    made_by = producers(graph, attempts)
 
     repeats: dict[tuple[Ref | None, str, Ref, bool, str, str], list[tuple[str, str]]] = defaultdict(list)
     for record in found:
-        attempt = attempts[record.produced_by]
-        task = tasks[attempt.of_task]
+        attempt, maker = attempts[record.produced_by], made_by[record.produced_by]
         source = Ref.of(record.disputed_source) if record.disputed_source else None
         ends = source, record.name or str(source), Ref.of(record.disputed_target)
         ended = attempt.ended_at.isoformat() if attempt.ended_at else ""
-        repeats[*ends, record.reported_by == THIS_PROGRAM, record.reason, task.name].append(
-            (ended, runs[task.in_run].id)
-        )
+        key = *ends, record.reported_by == THIS_PROGRAM, record.reason, maker.task or ""
+        repeats[key].append((ended, maker.run or ""))
     disputes = [
         Dispute(source, spelled, target, "sql" if ours else "producer", reason, task, len(seen), max(seen)[1])
         for (source, spelled, target, ours, reason, task), seen in repeats.items()

@@ -1,12 +1,12 @@
 """Assertions as answers show them: with their producer, state and taint."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kg.model.assertions import LineageAssertion, StateChange, grain_of
 from kg.model.codes import AssertionState
 from kg.model.definitions import Component, ExpectedDerivation
+from kg.model.grouping import grouped
 from kg.model.references import Endpoint, Evidence
 from kg.model.results import Result
 from kg.questions.answers import Citation, Edge, Producer, Ref
@@ -53,9 +53,7 @@ def present(
     """In the order given. Datasets go by their preferred names, unless `as_recorded`."""
     asserted = [record for record in records if isinstance(record, LineageAssertion)]
     made_by = producers(graph, {edge.produced_by for edge in asserted})
-    changes = defaultdict(list)
-    for change in graph.linking(StateChange, "changes", [edge.iri for edge in asserted]):
-        changes[change.changes].append(change)
+    changes = grouped(graph.linking(StateChange, "changes", [edge.iri for edge in asserted]), lambda c: c.changes)
     taint = Taint(graph, asserted)
     expecting = {record.of_component for record in records if isinstance(record, ExpectedDerivation)}
     components = {component.iri: component.name for component in graph.records.load(Component, expecting)}

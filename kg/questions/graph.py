@@ -1,7 +1,6 @@
 """One consistent view of the index, with what most questions need of it."""
 
 import difflib
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TypeVar
@@ -10,7 +9,7 @@ from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.model.codes import DescriptionKind
 from kg.model.datasets import Alias, BoundaryNode, Description
-from kg.model.grouping import Groups
+from kg.model.grouping import Groups, grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
 from kg.rdf.encoding import class_term, property_term
@@ -116,10 +115,7 @@ class Graph:
         found = self.linking(Description, "describes", self.by_iri(datasets))
         for description in sorted(found, key=lambda d: (d.occurred_at.timestamp() if d.occurred_at else 0, d.iri)):
             latest[description.describes, description.kind, type(description.reported_by)] = description
-        grouped = defaultdict(list)
-        for description in latest.values():
-            grouped[self.preferred(description.describes)].append(description)
-        return grouped
+        return grouped(latest.values(), lambda description: self.preferred(description.describes))
 
     def check_column(self, dataset: DatasetReference, column: str | None) -> None:
         """A column that nobody mentioned may still exist, unless a producer has listed them all."""

@@ -9,6 +9,7 @@ from functools import cached_property
 from kg.model.codes import Absence
 from kg.model.definitions import Definition
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.manifests import Manifest, PinItem, PinValue, Supplement
 from kg.model.references import Interval, Logic, Setting, Unknown
 from kg.model.results import Result
@@ -76,6 +77,9 @@ class PinReading:
             return " ".join(filter(None, (str(Ref.of(value.reads)), value.digest, value.role, span, value.subset)))
         return f"unknown: {value.reason}" if isinstance(value, Unknown) else str(value)
 
+    def listed(self, values: Sequence[PinValue]) -> str:
+        return ", ".join(sorted(map(self.in_words, values)))
+
     def _sources(self, item: PinItem) -> list[tuple[list[PinValue], str, datetime | None]]:
         """The known values that the pin and each supplement give."""
         sources = [(self.manifest.pin, "the pin", self.manifest.sealed_at)]
@@ -102,11 +106,8 @@ class PinReading:
         whole = any(Absence.NONE in values for values, _, _ in sources)
         parts: dict[str | None, list[Statement]] = defaultdict(list)
         for values, name, at in sources:
-            words = defaultdict(list)
-            for value in values:
-                words[None if whole else part_name(value)].append(self.in_words(value))
-            for part, said in words.items():
-                parts[part].append(Statement(", ".join(sorted(said)), name, at))
+            for part, same in grouped(values, lambda value: None if whole else part_name(value)).items():
+                parts[part].append(Statement(self.listed(same), name, at))
         return [
             Conflict(item if part is None else f"{item}: {part}", tuple(statements))
             for part, statements in parts.items()
@@ -128,7 +129,6 @@ def _from_event(supplement: Supplement) -> bool:
 
 def read_pins(graph: Graph, runs: Sequence[Run]) -> dict[Id, PinReading]:
     manifests = {m.iri: m for m in graph.records.load(Manifest, [run.manifest for run in runs])}
-    supplements = defaultdict(list)
-    for supplement in sorted(graph.linking(Supplement, "supplements", manifests), key=lambda s: s.occurred_at):
-        supplements[supplement.supplements].append(supplement)
+    in_order = sorted(graph.linking(Supplement, "supplements", manifests), key=lambda s: s.occurred_at)
+    supplements = grouped(in_order, lambda supplement: supplement.supplements)
     return {run.iri: PinReading(graph, manifests[run.manifest], supplements[run.manifest]) for run in runs}

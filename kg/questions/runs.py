@@ -1,15 +1,14 @@
 """`kg runs`."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TypeVar
 
 from kg.model.assertions import CaptureGap
 from kg.model.codes import ENDED_STATES, Cause, Outcome, RunKind, RunState
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
 from kg.model.references import Interval
 from kg.model.results import OPTIONAL, Result
@@ -31,7 +30,6 @@ from kg.questions.graph import Graph, near, not_found
 from kg.questions.pins import Conflict, PinnedItem, Statement, read_pins
 from kg.questions.scope import find_run
 
-T = TypeVar("T")
 _BAD_ENDINGS = (RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT)
 
 
@@ -164,22 +162,15 @@ def _when(record: Run | Attempt) -> float:
     return moment.timestamp() if moment else math.inf
 
 
-def _grouped(items: Iterable[T], key: Callable[[T], Id]) -> dict[Id, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 class _Reader:
     def __init__(self, graph: Graph, runs: Sequence[Run]) -> None:
         self._graph = graph
         tasks = graph.linking(Task, "in_run", [run.iri for run in runs])
         attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks])
         reports = graph.linking(StateReport, "about", [record.iri for record in (*runs, *tasks, *attempts)])
-        self._tasks = _grouped(tasks, lambda task: task.in_run)
-        self._attempts = _grouped(sorted(attempts, key=lambda a: a.sequence), lambda attempt: attempt.of_task)
-        self._reports = _grouped(sorted(reports, key=lambda r: r.occurred_at), lambda report: report.about)
+        self._tasks = grouped(tasks, lambda task: task.in_run)
+        self._attempts = grouped(sorted(attempts, key=lambda a: a.sequence), lambda attempt: attempt.of_task)
+        self._reports = grouped(sorted(reports, key=lambda r: r.occurred_at), lambda report: report.about)
         self._pins = read_pins(graph, runs)
         linked = {link for run in runs for link in (run.predecessor, run.started_by) if isinstance(link, Id)}
         self._ids: dict[object, str] = {iri: found.id for iri, found in producers(graph, linked).items()}

@@ -10,6 +10,7 @@ from kg.model.codes import Cause, DescriptionKind, Mode
 from kg.model.datasets import Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference, Setting, Software
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
@@ -196,9 +197,7 @@ def _hides_columns(hop: Hop, detailed: bool, partial: set[tuple[Id, DatasetRefer
 
 
 def _exposures(graph: Graph, masked: dict[Place, bool]) -> Iterator[ExposureFlow]:
-    by_dataset: dict[DatasetReference, list[Place]] = defaultdict(list)
-    for place in masked:
-        by_dataset[place.dataset].append(place)
+    by_dataset = grouped(masked, lambda place: place.dataset)
     exposures = graph.linking(Exposure, "in_definition", standing_definitions(graph))
     for exposure in sorted(exposures, key=lambda exposure: (exposure.name, exposure.iri)):
         if places := {place for dataset in exposure.expected_input for place in by_dataset[graph.preferred(dataset)]}:

@@ -1,9 +1,9 @@
 """What lies below a manual step or a boundary node. It is worked out at question time, so no record changes."""
 
-from collections import defaultdict
 from collections.abc import Callable, Collection
 
 from kg.model.assertions import LineageAssertion
+from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import CurrentHops, Direction, Place, Sighting
@@ -44,9 +44,7 @@ class Taint:
         tainted: set[str] = set()
 
         def untainted(arrivals: list[Arrival]) -> set[Place]:
-            at = defaultdict(list)
-            for arrival in arrivals:
-                at[arrival.step.to].append(arrival)
+            at = grouped(arrivals, lambda arrival: arrival.step.to)
             for edge, place in list(waiting.items()):
                 if any(paths.junction(place, arrival, Sighting.of(edge)) for arrival in at[place]):
                     tainted.add(edge.iri)

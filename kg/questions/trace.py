@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple, TypedDict
 from kg.errors import KgError
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Cause, Mode, World
+from kg.model.grouping import grouped
 from kg.model.references import Endpoint
 from kg.model.results import HIDDEN, OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
@@ -69,9 +70,7 @@ class Trace(Result):
     def gaps_by_node(self) -> dict[Ref, list[Gap]]:
         """A gap at a dataset stands at each of its columns and snapshots that the trace reached."""
         refs = dict.fromkeys([self.start, *(node.ref for node in self.nodes)])
-        by_dataset: dict[tuple[str, str], list[Ref]] = defaultdict(list)
-        for ref in refs:
-            by_dataset[ref.namespace, ref.name].append(ref)
+        by_dataset = grouped(refs, lambda ref: (ref.namespace, ref.name))
         placed: dict[Ref, list[Gap]] = defaultdict(list)
         for gap in self.gaps:
             exact = gap.at in refs and (gap.at.column or gap.at.snapshot or gap.cause is Cause.NO_LINEAGE_RECORDED)

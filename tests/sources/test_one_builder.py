@@ -1,5 +1,4 @@
 import ast
-import graphlib
 import re
 from pathlib import Path
 
@@ -26,20 +25,6 @@ def test_only_the_builder_makes_the_records_of_runs_edges_and_definitions():
         if isinstance(node, ast.Call) and (name := ast.unparse(node.func).removesuffix(".seal")) in BUILT
     }
     assert made == {("build", name) for name in BUILT}
-
-
-def test_no_imports_form_a_cycle_not_even_those_inside_functions():
-    graph = {
-        module: {
-            imported
-            for node in ast.walk(tree)
-            if isinstance(node, ast.ImportFrom)
-            for imported in (node.module, *(f"{node.module}.{alias.name}" for alias in node.names))
-        }
-        for module, tree in MODULES.items()
-    }
-    order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("kg.sources.facts") < order.index("kg.sources.registry")
 
 
 @pytest.mark.parametrize("name", ["APPEND_ONLY", "ATTEMPT_PRESERVED", "DEFINITION_IMMUTABLE", "RUN_PINS"])

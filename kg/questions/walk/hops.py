@@ -1,6 +1,5 @@
 """Hops: repeats of an edge folded into one. They come from the index's summary, from one run, or from intent."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -10,6 +9,7 @@ from typing import NamedTuple, Protocol
 from kg.model.assertions import LineageAssertion, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
+from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
@@ -88,11 +88,8 @@ class Hops(Protocol):
 
 
 def fold(edges: Iterable[LineageAssertion]) -> list[Hop]:
-    repeats = defaultdict(list)
-    for edge in edges:
-        repeats[hop_iri(edge)].append(edge)
     hops = []
-    for iri, group in repeats.items():
+    for iri, group in grouped(edges, hop_iri).items():
         hops.append(Hop.asserted(iri, max(group, key=lambda edge: (edge.occurred_at, edge.iri)), len(group)))
         hops[-1].sightings.update(map(Sighting.of, group))
     return hops
@@ -103,14 +100,12 @@ class ListedHops:
 
     def __init__(self, graph: Graph, hops: Iterable[Hop]) -> None:
         self.hops = list(hops)
-        self._at: dict[tuple[Direction, DatasetReference], list[Hop]] = defaultdict(list)
-        for hop in self.hops:
-            for direction in Direction:
-                self._at[direction, graph.preferred(hop.near(direction).dataset)].append(hop)
+        self._up = grouped(self.hops, lambda hop: graph.preferred(hop.target.dataset))
+        self._down = grouped(self.hops, lambda hop: graph.preferred(hop.source.dataset))
 
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
-        datasets = {place.dataset for place in places}
-        return [hop for dataset in datasets for hop in self._at[direction, dataset] if hop.grain in grains]
+        at = self._up if direction is Direction.UP else self._down
+        return [hop for dataset in {place.dataset for place in places} for hop in at[dataset] if hop.grain in grains]
 
 
 class CurrentHops:
