@@ -8,23 +8,24 @@ from kg.redaction.names import CREDENTIAL, is_credential_name, is_secret_name
 HIDDEN = "[redacted]"
 VALUE = r"""\{(?:[^{}]|\}\})*+\}|"(?:[^"\\]|\\.|"")*+"|'(?:[^'\\]|\\.|'')*+'"""
 """A value in braces or quotes, which may hold the separator."""
-# A URL's password may hold an unescaped @ or /. It ends before the first plain host, or else at the last @.
+# A URL's password may hold an unescaped @ or /. It ends at the last @ before the URL's query or properties.
 _URL_PASSWORD = (
     r"(?<=://)[^/:@\s]{0,200}:(?!\d+(?:/|$|[;?]\w+=))"
-    r"(?:[^/?#;\s]*@(?=[\w-]+[.:][\w.:,-]+(?:[/?#;]|$))|\S{0,500}@(?=[^@/\s]*+(?:[/?#;]|$))|[^/@\s]++@)"
+    r"(?:[^/?#;\s]*@(?=[\w-]+[.:][\w.:,-]++(?:/[^@?#;]*+)?(?:[?#;]|$))"
+    r"|\S{0,500}@(?=[^@/\s]*+(?:[/?#;]|$))|[^/@\s]++@)"
 )
 # The key of an Azure function is long and of mixed case. Any other code is a filter.
 _FUNCTION_KEY = r"code=(?-i:(?=[^&]{0,60}[a-z])(?=[^&]{0,60}[A-Z]))[\w%=/+-]{14,}"
 # Each match is replaced by its group.
 _CREDENTIALS = (
     # Oracle's user/password@host
-    r"(oracle:(?:thin|oci8?):[\w$#]+)/\S{1,200}(?=@)",
-    r"^([\w$#]+)/[^/\s]{1,200}(?=@(?://|\(DESCRIPTION|(?!sha\d)[\w.-]+:\d{2,5}[/:]\w))",
+    r'(oracle:(?:thin|oci8?):[\w$#.\[\]"-]+)/(?:"[^"]{1,200}"|\S{1,200})(?=@)',
+    r"^([\w$#]+)/[^/\s]{1,200}(?=@(?://|\(DESCRIPTION|(?!sha\d|\d{4}-)[\w.-]+:\d{2,5}[/:]\w))",
     # Go's user:password@tcp(host), and user:password@host:port/database
     r"^(?!jdbc:)([\w.-]+):(?!//)(?:\S{1,200}(?=@(?:(?:tcp6?|unix)\(|/\w+(?:\?|$)))"
-    r"|[^:/\\\s]+(?=@(?!sha\d)[\w.-]+:\d{2,5}/))",
-    _URL_PASSWORD + "()",
-    r"^((?:git\+)?https?://)[^/\s]*@",
+    r"|[^:/\\\s]+(?=@(?!sha\d|\d{4}-)[\w.-]+:\d{2,5}/))",
+    rf"{_URL_PASSWORD}|(://[^/:@;\s]++@[\w.-]++):(?!\d+[;?])[^/@\s]++(?=@)",
+    r"^((?:git\+)?https?://)[^/\s]*@|(?<=[)=])\(password=[^)]*\)|,LOGDATA=[^,]*",
     r"(://hooks\.(?:slack|zapier)\.com(?:/\w+){3})/[\w/-]+",
     r"(://[\w.]*discord(?:app)?\.com/api/(?:v\d+/)?webhooks/\d+|\.office\.com/webhook\w*/[\w@-]+)/[\w/-]+",
     r"(://api\.telegram\.org/bot\d+):[\w-]+",
@@ -96,7 +97,7 @@ def _without_credentials(name: str) -> str:
 
 def _without_passwords(connection: str) -> str:
     """Settings are parted by semicolons (ODBC, Db2), commas (Teradata) or spaces (libpq)."""
-    marks = (mark for mark, sign in _SEPARATORS.items() if sign.search(connection))
-    end, lead = next(marks, r"\s"), "[:/]" if connection.startswith("jdbc:teradata:") else ":"
+    end = next((mark for mark, sign in _SEPARATORS.items() if sign.search(connection)), r"\s")
+    lead = "[:/]" if connection.startswith("jdbc:teradata:") else ":"
     setting = rf"[\w. -]{{0,60}}?(?:{CREDENTIAL}) ?= ?(?:{VALUE})?[^{end}]*"
     return re.sub(rf"(?i)[{end}]{setting}|(?:^|(?<={lead})){setting}[{end}]? ?", "", connection)

@@ -4,8 +4,7 @@ import re
 
 CREDENTIAL = (
     r"pass(?:w(?:or)?d|phrase|code)|(?:db|pg|ssh|key|store|user|admin|root)pass|pwd|secret|token|credentials?|signature"
-    r"|(?:api|access|private|account|license|signing|encryption|client|ssh|auth|master|secret)[\W_]?key"
-    r"|(?<![a-z])jwt(?![a-z])"
+    r"|(?:api|access|private|account|license|signing|encryption|client|ssh|auth|master|secret)[\W_]?key|jwt(?![a-z])"
 )
 # These words also name ordinary things, such as a column, a partition or an ODBC data source.
 _HINT = (
@@ -20,13 +19,14 @@ ORDINARY = re.compile(
 )
 """Phrases that have a secret word in them, and name no secret."""
 _SECRET_WORD = re.compile(SECRET_WORD, re.IGNORECASE)
+_SECRET_STEM = re.compile(rf"{SECRET_WORD}|pass(?:w|\b)|salt|(?<![a-z])key", re.IGNORECASE)
 _ENDS_IN_CREDENTIAL = re.compile(rf"(?:{CREDENTIAL})\Z", re.IGNORECASE)
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def is_secret_name(name: str) -> bool:
-    """Whether a value of this name may be a secret."""
-    return bool(_SECRET_WORD.search(_CAMEL_HUMP.sub("_", name)))
+def is_secret_name(name: str, *, in_sql: bool = False) -> bool:
+    """Whether a value of this name may be a secret. Lineage needs no value of SQL, so there a stem is enough."""
+    return bool((_SECRET_STEM if in_sql else _SECRET_WORD).search(_CAMEL_HUMP.sub("_", name)))
 
 
 def is_credential_name(name: str) -> bool:

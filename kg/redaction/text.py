@@ -10,7 +10,7 @@ from kg.redaction.names import ORDINARY, SECRET_WORD, is_credential_name, is_sec
 
 _MAX_VALUE = 2000
 _URL = re.compile(r"(?<![a-z0-9+.-])[a-z][a-z0-9+.-]{0,30}://\S+", re.IGNORECASE)
-_LOGIN = re.compile(r"""(?<![^\s"'=(])[\w$#.-]++[:/][^\s@]{1,200}@\S*[^\s"']""")
+_LOGIN = re.compile(r"""(?<![^\s"'=(])[\w$#.-]++[:/](?:[^\s@]{1,200}|[^\s@"]{0,200}"[^"]{1,200}")@\S*[^\s"']""")
 _NAMED = re.compile(r"""(?<![\w.-])([\w.-]++)(?:["']?\s{0,4}[=:]\s{0,4}(?!//)|(\s++))(?=\S)""")
 _VALUE = re.compile(rf"{VALUE}|(?:(?:bearer|basic)\s+)?\S+", re.IGNORECASE)
 _TOKEN = re.compile(
@@ -23,13 +23,13 @@ _REST = r"(?:\.exe)?(?=\s)[^\n;|&]{0,300}?\s"
 _BEFORE_PASSWORD = (
     rf"(?:mysql\w*|mariadb[\w-]*|7z){_REST}-p",
     rf"(?:mongo(?:sh|dump|restore|export|import)?|beeline|(?:docker|podman|az|oc|registry) login){_REST}-p\s*",
-    r"sshpass\s+-p\s*",
+    r"sshpass\s+-p\s*|configure set \S*(?:secret|token)\w*\s+",
     rf"(?:sqlcmd|bcp|isql|osql|zip|unzip){_REST}-P\s*",
-    rf"redis-cli{_REST}(?:-a|--pass)\s+",
-    rf"ldap\w+{_REST}-w\s*",
+    rf"redis-cli{_REST}(?:-a|--pass)\s+|ldap\w+{_REST}-w\s*",
     rf"""curl{_REST}(?:-[a-zA-Z]{{0,4}}[uU]\s*|--(?:proxy-)?user[\s=]+)["']?[^\s:]{{0,100}}:""",
     rf"(?:sqlplus|sqlldr|expdp|impdp|rman){_REST}(?:userid=)?\w+/(?![\w/]*\.(?:sql|ctl|par)\b)",
     r"""(?:IDENTIFIED BY\s+|(?i:(?:identified by|password)\s+(?=["'])|authorization:\s*(?:basic|bearer|token)\s+))""",
+    r"(?i:connect to \S+ user \S+ using\s+|(?<=\.)logon\s+[^\s,]+,\s*)",
     r"(?i:bearer)\s+(?=\S{0,40}[\d_=])",
 )
 _PASSWORD = re.compile(rf"""\b({"|".join(_BEFORE_PASSWORD)})(?:{VALUE}|(?!-)[^\s"']+)""")
@@ -50,11 +50,9 @@ def clean_text(text: str) -> str:
 
 
 def looks_secret(value: str) -> bool:
-    return (
-        len(value) > _MAX_VALUE
-        or bool(_SECRET_INSIDE.search(ORDINARY.sub("", value)))
-        or _cleaned(value, clean_url, is_credential_name) != value
-    )
+    if len(value) > _MAX_VALUE or _SECRET_INSIDE.search(ORDINARY.sub("", value)):
+        return True
+    return _cleaned(value, clean_url, is_credential_name) != value
 
 
 def settings(name: str, value: Any) -> Iterator[dict[str, Any]]:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import partial
 
 from kg.redaction.locations import clean_location, settled
 from kg.redaction.names import is_secret_name
@@ -23,6 +24,9 @@ _BEFORE_COLUMN = frozenset({"SELECT", "DISTINCT", "WHERE", "AND", "OR", "NOT", "
 _ACCOUNTS = frozenset({"USER", "ROLE", "LOGIN", "SECRET", "SERVER", "CREDENTIAL", "GROUP", "CONNECTION"})
 _BEGINS = frozenset({"CREATE", "ALTER", "EXEC", "EXECUTE"})
 _ASSIGNS = frozenset({"=", "=>", ":="})
+# Five tokens, of which the fourth begins a login: CONNECT user/, Db2's USER name USING, .LOGON, and psql's \c.
+_LOGIN = re.compile(r"\tCONN(ECT)?\t[^\t]+\t[/\[]$|(^USER\t.*\tUSING|\.\tLOGON|\\\tC(ONNECT)?)(\t[^\t]*){2}$")
+_is_secret = partial(is_secret_name, in_sql=True)
 
 
 def redact_sql(sql: str, dialect: str | None = None) -> str:
@@ -157,7 +161,7 @@ class _Redaction:
         if kind is Kind.NUMBER and text[:2].lower() == "0x":
             return "0x00"
         # A number of one or two digits is a flag, as in `authorized = 1`.
-        if kind is Kind.NUMBER and len(text) > 2 and self._key(at - 1) == "=" and is_secret_name(self._key(at - 2)):
+        if kind is Kind.NUMBER and len(text) > 2 and self._key(at - 1) == "=" and _is_secret(self._key(at - 2)):
             return "0"
         if kind is Kind.QUOTED:
             if text[0] == '"' and self.dialect.double_quote is DoubleQuote.EITHER and not self._is_name(at):
@@ -171,16 +175,15 @@ class _Redaction:
     def _is_secret_argument(self, at: int) -> bool:
         before = self._key(at - 1)
         named = before in ("=>", ":=") or (before == "=" and _NAMING_CALL.fullmatch(self.brackets[-1].opener))
-        return bool(named and is_secret_name(self._key(at - 2)))
+        return bool(named and _is_secret(self._key(at - 2)))
 
     def _names_data(self, at: int) -> bool:
         before, bracket = self._key(at - 1), self.brackets[-1]
         if bracket.lists_files or (before == "(" and _NAMING_CALL.fullmatch(bracket.opener)):
             return self._key(at + 1) in (")", ",", "]")
         lists_files = before == "," and self.dialect.name in ("duckdb", "snowflake", "")
-        if bracket.clause == "FROM" and (before in ("FROM", "JOIN") or lists_files):
-            return self._key(at - 2) != "DISTINCT"
-        if self.head in _MOVES and len(self.brackets) == 1 and before in ("FROM", "TO", "INTO"):
+        moved = self.head in _MOVES and len(self.brackets) == 1 and before in ("FROM", "TO", "INTO")
+        if moved or (bracket.clause == "FROM" and (before in ("FROM", "JOIN") or lists_files)):
             return self._key(at - 2) != "DISTINCT"
         if before in _BEFORE_FILE:
             return self._key(at - 2) in ("DATA", "LOCAL", "INTO", "OVERWRITE", "(")
@@ -196,32 +199,29 @@ class _Redaction:
             return True
         if before == "FROM":
             return bracket.clause in ("FROM", "DELETE") and self._key(at - 2) != "DISTINCT"
-        if before in _BEFORE_NAME and (before != "AS" or self.in_query):
-            return True
-        if self.quotes_names:
+        if self.quotes_names or (before in _BEFORE_NAME and (before != "AS" or self.in_query)):
             return True
         if self.has_backticks or bracket.lists_values or not _NAME_LIKE.fullmatch(self.tokens[at].text):
             return False
         if not (self.in_query or self.defines_table) or after == "||":
             return False
         in_list = bool(bracket.clause) or not self.in_query or self.brackets[0].clause == "INSERT"
-        if before == "(":
-            return in_list or after == ")"
-        if before == ",":
-            return in_list
+        if before in ("(", ","):
+            return in_list or (before, after) == ("(", ")")
         return before in _BEFORE_COLUMN and self._key(at - 3) != "BETWEEN"
 
     def _secret_end(self, at: int) -> int:
         """Where the unquoted or double-quoted secret that starts here ends; `at` if none starts here."""
-        if self.in_query or not self._follows_secret_name(at):
+        login = not self.in_query and _LOGIN.search("\t".join(map(self._key, range(at - 3, at + 2))))
+        if self.in_query or not (login or self._follows_secret_name(at)):
             return at
         if self.tokens[at].kind is Kind.STRING or self._key(at) in {";", "(", ")", ",", "@", "TO", *_ASSIGNS}:
             return at
         end = at + 1
         stops = (";",) if len(self.brackets) == 1 else (";", ",", ")")
         while end < len(self.tokens) and self._key(end) not in stops:
-            # A session setting runs to the end of its line; any other value to the next space.
-            if "\n" in self.spaces[end] or (self.spaces[end] and self.head != "SET"):
+            # A login or a session setting runs to the end of its line; any other value to the next space.
+            if "\n" in self.spaces[end] or (self.spaces[end] and self.head != "SET" and not login):
                 break
             end += 1
         return end
@@ -235,9 +235,9 @@ class _Redaction:
                 start = at - 1
                 while start > max(0, at - 40) and self._key(start) not in ("SET", "DECLARE"):
                     start -= 1
-                return any(is_secret_name(token.text) for token in self.tokens[start : at - 1])
-            return at > 1 and is_secret_name(self.tokens[at - 2].text)
-        if self.defines_table or not is_secret_name(before):
+                return any(_is_secret(token.text) for token in self.tokens[start : at - 1])
+            return at > 1 and _is_secret(self.tokens[at - 2].text)
+        if self.defines_table or not _is_secret(before):
             return False
         if self.head in _MOVES:
             return self.tokens[at].kind is Kind.QUOTED

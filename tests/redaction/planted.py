@@ -4,6 +4,11 @@ NAMES = {
     "jdbc:oracle:thin:app/HUSH@db.example:1521/orcl": "jdbc:oracle:thin:app@db.example:1521/orcl",
     'jdbc:oracle:thin:app/"a@HUSH"@//db.example:1521/orcl': "jdbc:oracle:thin:app@//db.example:1521/orcl",
     "jdbc:oracle:oci:app/HUSH@(DESCRIPTION=(HOST=a))": "jdbc:oracle:oci:app@(DESCRIPTION=(HOST=a))",
+    'jdbc:oracle:thin:app[web]/"a HUSH"@h:1521:orcl': "jdbc:oracle:thin:app[web]@h:1521:orcl",
+    "postgres://app:a@b.c/HUSH@h/db": "postgres://h/db",
+    "mysql://app@server:HUSH@h/db": "mysql://app@server@h/db",
+    "jdbc:mysql://address=(host=h)(password=HUSH)/db": "jdbc:mysql://address=(host=h)/db",
+    "jdbc:teradata://h/LOGMECH=JWT,LOGDATA=token=HUSH": "jdbc:teradata://h/LOGMECH=JWT",
     "scott/HUSH@db.example:1521/orcl": "scott@db.example:1521/orcl",
     "jdbc:db2://h:50000/db:password=HUSH;user=app;": "jdbc:db2://h:50000/db:user=app;",
     "jdbc:db2://h:50000/db:user=app;password=HUSH;": "jdbc:db2://h:50000/db:user=app;",
@@ -47,6 +52,8 @@ COMMANDS = [
     *("curl -H 'X-Api-Key: HUSH' h", "sqlplus -s app/HUSH@orcl @load.sql", "expdp app/HUSH schemas=a"),
     *("PGPASSWORD=HUSH psql", "deploy --client-secret HUSH", "wget --password=HUSH h", "zip -P HUSH a.zip a"),
     *('{"token": "HUSH"}', "alter user a identified by 'HUSH'", "ghp_HUSH0123456789", "eyJHUSH0123456.HUSH.HUSH"),
+    *("db2 connect to d user app using HUSH", ".LOGON h/app,HUSH", "aws configure set aws_secret_access_key HUSH"),
+    "myJwt=HUSH",
     "-----BEGIN PRIVATE KEY----- HUSH",
 ]
 SECRETS = [*NAMES, *COMMANDS]
@@ -55,6 +62,7 @@ ORDINARY_NAMES = [
     *("abfss://box@account.dfs.core.windows.net/a", "arn:aws:glue:eu-west-1:1:table/a/b", "kafka://a:9092,b:9092"),
     *("arn:aws:secretsmanager:eu-west-1:1:secret:a", "s3://b/key=1/token=a/secret=true/x", "token=a/host=b/x"),
     *("C:\\data\\a@b\\key=1.csv", "project:dataset.table@1700000000", "org/repo@v1", "image:tag@sha256:12ab"),
+    *("sales/orders@2026-01-01T10:30:00", "db:orders@2026-01-01T10:30/a", "mssql://a@h:1433;user=b@c"),
     *("mailto:a@b.example", "git@git.example:org/repo.git", "postgresql+psycopg2://app@h:5432/db", "a+b c:d@e"),
     *("jdbc:oracle:thin:@h:1521/orcl", "jdbc:oracle:thin:@//h:1521/orcl", "DSN=prod;UID=app", "app@tcp(h:3306)/db"),
     *(

@@ -46,6 +46,29 @@ def test_sql_and_parameters_agree_on_secret_names(name):
     assert list(settings(name, "x")) == [{"name": name, "secret": True}]
 
 
+@pytest.mark.parametrize("name", ["mypass", "passw", "hive.keytab", "keyid", "saltvalue"])
+def test_the_stem_of_a_secret_word_is_enough_in_sql(name):
+    assert redact_sql(f"SET {name} = HUSH;") == f"SET {name} = '';"
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        "CONNECT app/HUSH@orcl",
+        "SET ECHO OFF\nconn app/HUSH",
+        "CONNECT TO d USER app USING HUSH",
+        ".LOGON h/app, HUSH",
+        "\\connect postgres://app:HUSH@h/db",
+        "\\c postgres://app:HUSH@h/db",
+    ],
+)
+def test_a_script_loses_its_login_and_keeps_its_statements(login):
+    query = "SELECT a,\nconn b FROM t\nCONNECT BY a = b;"
+    redacted = redact_sql(f"{login};\n{query}")
+    assert "HUSH" not in redacted
+    assert redacted.endswith(query)
+
+
 def test_a_message_keeps_what_only_may_be_secret():
     text = "wrong key: customer_id, see https://tickets.example/show?id=5"
     assert clean_message(text) == text
