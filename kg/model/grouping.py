@@ -1,4 +1,4 @@
-"""Grouping by a key, and disjoint sets."""
+"""Grouping by a key, by what can be reached, and into disjoint sets."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -14,6 +14,15 @@ def grouped(items: Iterable[Item], key: Callable[[Item], T]) -> defaultdict[T, l
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def reachable(starts: Iterable[T], onward: Callable[[set[T]], Iterable[T]]) -> set[T]:
+    """The starts, and all that follows from them. `onward` is given a whole frontier at a time."""
+    found = set(starts)
+    frontier = set(found)
+    while frontier and (frontier := set(onward(frontier)) - found):
+        found |= frontier
+    return found
 
 
 class Groups(Generic[T]):

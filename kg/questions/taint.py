@@ -3,12 +3,12 @@
 from collections.abc import Callable, Collection
 
 from kg.model.assertions import LineageAssertion
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import CurrentHops, Direction, Place, Sighting
 from kg.questions.walk.paths import Arrival, Paths
-from kg.questions.walk.routes import ANY_GRAIN, Routes, Step, Steps, reachable
+from kg.questions.walk.routes import ANY_GRAIN, Routes, Step, Steps
 from kg.questions.walk.timeline import Certainty, Timeline
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from typing import Protocol, TypeAlias
 
+from kg.model.grouping import reachable
 from kg.rdf.terms import Triple
 from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
 from kg.sparql.protocol import Queryable
@@ -175,7 +176,7 @@ def follow(graph: Graph, path: Path, nodes: Set[str]) -> Links:
                 links.update(more := follow(graph, inner, frontier))
                 frontier = ends(more) - seen
                 seen |= frontier
-            found = {node: _closure(links, node) for node in nodes}
+            found = {node: reachable(links.get(node, ()), lambda near: ends(_only(links, near))) for node in nodes}
         case _:
             return {node: [node] for node in nodes}
     return {node: list(values) for node, values in found.items() if values}
@@ -197,19 +198,8 @@ def reach(graph: Graph, path: Path, nodes: Set[str], passed: set[Triple] | None 
         case Choice(options):
             return set().union(*(reach(graph, option, nodes, passed) for option in options))
         case Repeat(inner):
-            found: set[str] = set()
-            while nodes := reach(graph, inner, nodes, passed) - found:
-                found |= nodes
-            return found
+            return reachable(reach(graph, inner, nodes, passed), lambda near: reach(graph, inner, near, passed))
     return set(nodes)
-
-
-def _closure(links: Links, start: str) -> set[str]:
-    found: set[str] = set()
-    frontier = {start}
-    while frontier := {value for node in frontier for value in links.get(node, ())} - found:
-        found |= frontier
-    return found
 
 
 def _only(links: Links, nodes: Set[str]) -> dict[str, Sequence[str]]:

@@ -7,6 +7,7 @@ from functools import cached_property
 import pyoxigraph as ox
 
 from kg.errors import InputError
+from kg.model.grouping import reachable
 from kg.rdf.terms import PREFIXES, TYPE, Triple, term
 from kg.shacl import paths
 from kg.shacl.checks import SH, SUBCLASS_OF, sh
@@ -47,10 +48,7 @@ def shorten(text: str) -> str:
 
 def descendants(root: str, links: Iterable[tuple[str, str]]) -> set[str]:
     """A class and all below it, given pairs of subclass and class."""
-    found = {root}
-    while more := {child for child, parent in links if parent in found} - found:
-        found |= more
-    return found
+    return reachable([root], lambda parents: (child for child, parent in links if parent in parents))
 
 
 class ShapesGraph:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from heapq import merge
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from kg.errors import KgError, StoreError
@@ -16,6 +16,7 @@ from kg.index.remote.marker import PUBLICATIONS, Marker
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP
 from kg.journal.log import Log, Position
+from kg.model.grouping import reachable
 from kg.model.results import Result
 from kg.rdf.terms import LIN
 from kg.sparql.protocol import Queryable, Row
@@ -111,12 +112,11 @@ class Publisher:
         yield STAMP
         query = "SELECT DISTINCT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')"
         for part in querylib.parts(name for (name,) in self._log.db.execute(query, (seq,))):
-            found, pending = set(part), set(part)
-            while pending:
-                rows = chain(*(querylib.select(store, "remote/knock-on", subject=pending) for store in self._both))
-                pending = {row["value"].value for row in rows} - found
-                found |= pending
-            yield from found
+            yield from reachable(part, self._knock_on)
+
+    def _knock_on(self, subjects: set[str]) -> Iterator[str]:
+        for store in self._both:
+            yield from (row["value"].value for row in querylib.select(store, "remote/knock-on", subject=subjects))
 
     def _compare_all(self, quick: bool) -> _State:
         blank = self._check_strangers()

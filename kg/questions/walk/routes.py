@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple, TypeAlias
 
 from kg.model.codes import Granularity
+from kg.model.grouping import reachable
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Direction, Hop, Hops, Place
 
 DATASETS, FIELDS, ANY_GRAIN = (Granularity.DATASET,), (Granularity.FIELD,), tuple(Granularity)
-T = TypeVar("T")
 
 
 class Step(NamedTuple):
@@ -24,15 +24,6 @@ class Step(NamedTuple):
 
 
 Keep: TypeAlias = Callable[[list[Step]], Iterable[Step]]
-
-
-def reachable(starts: Iterable[T], onward: Callable[[set[T]], Iterable[T]]) -> set[T]:
-    """The starts, and all that follows from them. `onward` is given a whole frontier at a time."""
-    found = set(starts)
-    frontier = set(found)
-    while frontier and (frontier := set(onward(frontier)) - found):
-        found |= frontier
-    return found
 
 
 @dataclass(frozen=True)
