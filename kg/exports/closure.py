@@ -1,11 +1,9 @@
 """The OWL 2 RL closure, by owlrl, for stores that have no reasoner. The whole graph is held in memory."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import owlrl
-import pyoxigraph as ox
 import rdflib
 
 from kg import resources
@@ -14,6 +12,7 @@ from kg.exports.rdf import graph_parts
 from kg.index.embedded import EmbeddedIndex
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import TYPE, Triple, term, to_ntriples
+from kg.shacl.reference import to_graph, to_node
 from kg.sparql.protocol import Queryable
 
 # PROV-O and DCAT are not shipped, and nothing is fetched. This is their hierarchy above the terms that we project.
@@ -46,7 +45,7 @@ def closed(store: Queryable, ontologies: Sequence[Path] = ()) -> EmbeddedIndex:
     subjects = {s for s, _, _ in data}
     entailed = (
         (s, p, o)
-        for s, p, o in _closure(data, axioms)
+        for s, p, o in _closure([*data, *axioms])
         if s in subjects and p[0] == "<" and o[0] != "_" and (p, o) not in ((_SAME, s), (TYPE, _THING))
     )
     result = EmbeddedIndex()
@@ -54,21 +53,9 @@ def closed(store: Queryable, ontologies: Sequence[Path] = ()) -> EmbeddedIndex:
     return result
 
 
-def _closure(data: Iterable[Triple], axioms: Iterable[Triple]) -> Iterator[Triple]:
-    graph, written = rdflib.Graph(), {}
-
-    def node(text: str) -> Any:
-        if text[0] == "<":
-            made: Any = rdflib.URIRef(text[1:-1])
-        elif text[0] == "_":
-            made = rdflib.BNode(text[2:])
-        else:
-            made = _literal(text)
-        written[made] = text
-        return made
-
-    for s, p, o in (*data, *axioms):
-        graph.add((node(s), node(p), node(o)))
+def _closure(triples: list[Triple]) -> Iterator[Triple]:
+    graph = to_graph(triples)
+    written = {to_node(text): text for triple in triples for text in triple if text[0] != "<"}
     owlrl.DeductiveClosure(owlrl.OWLRL_Semantics).expand(graph)
     # owlrl reports a contradiction as triples, and raises nothing.
     if errors := sorted(map(str, graph.objects(None, _ERROR))):
@@ -77,11 +64,3 @@ def _closure(data: Iterable[Triple], axioms: Iterable[Triple]) -> Iterator[Tripl
         texts = [f"<{part}>" if isinstance(part, rdflib.URIRef) else written.get(part) for part in triple]
         if texts[0] and texts[1] and texts[2]:
             yield texts[0], texts[1], texts[2]
-
-
-def _literal(text: str) -> rdflib.Literal:
-    """Keeps a literal's lexical form, which rdflib would normalise."""
-    [quad] = ox.parse(f"{TYPE} {TYPE} {text} .", ox.RdfFormat.N_TRIPLES)
-    value: Any = quad.object
-    datatype = value.datatype.value if text[-1] == ">" else None
-    return rdflib.Literal(value.value, value.language, datatype, normalize=False)

@@ -9,7 +9,6 @@ from typing import TypedDict
 
 from kg.errors import KgError
 from kg.index import indexing
-from kg.index.remote.address import GRAPH
 from kg.questions.graph import Graph
 from kg.sparql.protocol import Queryable
 
@@ -53,7 +52,7 @@ def write(store: Queryable, format: str, options: ExportOptions) -> Iterator[str
     writers: dict[str, Callable[[Queryable], Iterator[str]]] = {
         "turtle": rdf.turtle,
         "ntriples": rdf.ntriples,
-        "trig": lambda store: rdf.trig(store, GRAPH),
+        "trig": rdf.trig,
         "jsonld": rdf.jsonld,
         "prov": prov.prov,
         "openlineage": lambda store: openlineage.events(store, options.get("note", warnings.warn)),

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from kg.exports.labels import labels
-from kg.exports.rdf import blocks, graph_parts, prefix_lines
+from kg.exports.rdf import blocks, graph_parts
 from kg.index.stamp import STAMP
-from kg.rdf.terms import PREFIXES, TYPE, Triple, literal, term
+from kg.rdf.terms import PREFIXES, TYPE, Triple, literal, prefix_lines, term
 from kg.sparql.protocol import Queryable
 
 _PLAIN = (f"<{PREFIXES['prov']}", f"<{PREFIXES['dcat']}")

@@ -11,9 +11,10 @@ import pyoxigraph as ox
 
 from kg.exports.labels import labels
 from kg.index import querylib
+from kg.index.remote.address import GRAPH
 from kg.index.stamp import STAMP, stamp
 from kg.presentation.wording import printable
-from kg.rdf.terms import PREFIXES, TYPE, Triple, term, to_ntriples
+from kg.rdf.terms import PREFIXES, TYPE, Triple, prefix_lines, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
 _PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za-z][A-Za-z0-9]*)>")
@@ -40,14 +41,10 @@ def turtle(store: Queryable) -> Iterator[str]:
     yield from _commented(store)
 
 
-def trig(store: Queryable, graph: str) -> Iterator[str]:
-    yield f"{prefix_lines(PREFIXES)}\n<{graph}> {{\n"
+def trig(store: Queryable) -> Iterator[str]:
+    yield f"{prefix_lines(PREFIXES)}\n<{GRAPH}> {{\n"
     yield from _commented(store)
     yield "\n}\n"
-
-
-def prefix_lines(prefixes: Mapping[str, str]) -> str:
-    return "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items())
 
 
 def _commented(store: Queryable) -> Iterator[str]:

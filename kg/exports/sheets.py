@@ -32,29 +32,20 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def trace_csv(trace: Trace) -> str:
     """A row for each edge, and one for each gap, so that the sheet does not pass for complete."""
-
-    def end(ref: Ref) -> list[object]:
-        return [getattr(ref, key) for key in _END_KEYS]
-
     basis = {node.ref: node.basis for node in trace.nodes}
     reached = {link.edge.id: basis.get(link.far) for link in trace.links}
-    header = [side if key == "name" else f"{side}_{key}" for side in ("source", "target") for key in _END_KEYS]
-    rows = [
-        [
-            "edge",
-            *end(edge.source),
-            *end(edge.target),
-            reached[edge.id],
-            *(getattr(edge, key) for key in _EDGE_KEYS),
-            None,
-            None,
-        ]
-        for edge in trace.edges
-    ]
-    blank: list[object] = [None] * len(_END_KEYS)
-    for gap in trace.gaps:
-        ends = blank + end(gap.at) if trace.direction == "upstream" else end(gap.at) + blank
-        rows.append(["gap", *ends, None, *[None] * len(_EDGE_KEYS), gap.cause, gap.reason])
+    rows: list[dict[str, object]] = []
+    for edge in trace.edges:
+        ends = _end("source", edge.source) | _end("target", edge.target)
+        rows.append({"row": "edge", **ends, "basis": reached[edge.id], **{k: getattr(edge, k) for k in _EDGE_KEYS}})
+    side = "target" if trace.direction == "upstream" else "source"
+    rows += [{"row": "gap", **_end(side, gap.at), "cause": gap.cause, "reason": gap.reason} for gap in trace.gaps]
     if trace.truncated:
-        rows.append(["truncated", *[None] * (len(header) + len(_EDGE_KEYS) + 2), "the trace stops at --depth"])
-    return to_csv(["row", *header, "basis", *_EDGE_KEYS, "cause", "reason"], rows)
+        rows.append({"row": "truncated", "reason": "the trace stops at --depth"})
+    ends = _end("source", trace.start) | _end("target", trace.start)
+    header = ["row", *ends, "basis", *_EDGE_KEYS, "cause", "reason"]
+    return to_csv(header, ([row.get(column) for column in header] for row in rows))
+
+
+def _end(side: str, ref: Ref) -> dict[str, object]:
+    return {side if key == "name" else f"{side}_{key}": getattr(ref, key) for key in _END_KEYS}

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from kg.gate.findings import message_of
 from kg.gate.validation import Validation
 from kg.model.findings import Finding, Severity
-from kg.rdf.terms import PREFIXES, literal
+from kg.rdf.terms import PREFIXES, literal, prefix_lines
 from kg.shacl.checks import SH, Outcome
 
 # What XML cannot hold, and line breaks, which would pass for the start of another finding.
@@ -31,8 +31,7 @@ def turtle(validation: Validation) -> str:
         *(f"rdfs:comment {literal(_printable([note]))}" for note in validation.notes),
         *sorted(map(_shacl_result, validation.results)),
     ]
-    head = "".join(f"@prefix {name}: <{namespace}> .\n" for name, namespace in prefixes.items())
-    return f"{head}\n" + " ;\n    ".join(statements) + " .\n"
+    return f"{prefix_lines(prefixes)}\n" + " ;\n    ".join(statements) + " .\n"
 
 
 def sarif(validation: Validation) -> str:
@@ -77,13 +76,11 @@ def _subject(finding: Finding) -> str:
     return f"{finding.label}  ({finding.focus})" if finding.label else finding.focus or ""
 
 
-def _place(finding: Finding) -> str:
-    where = ":".join(str(part) for part in (finding.source, finding.line) if part)
-    return f"{where}  {_subject(finding)}" if where else _subject(finding)
-
-
 def _details(findings: list[Finding]) -> Iterator[str]:
-    return (f"{finding.severity}: {_place(finding)}: {finding.message}" for finding in findings)
+    for finding in findings:
+        where = ":".join(str(part) for part in (finding.source, finding.line) if part)
+        place = f"{where}  {_subject(finding)}" if where else _subject(finding)
+        yield f"{finding.severity}: {place}: {finding.message}"
 
 
 def _printable(lines: Iterable[str]) -> str:

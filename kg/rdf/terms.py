@@ -1,6 +1,6 @@
 """RDF terms in N-Triples syntax. The write path holds triples as text, since that is what the journal keeps."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from functools import cache
 from typing import TypeAlias
@@ -52,6 +52,10 @@ def literal(value: str | bool | int | datetime) -> str:
     if isinstance(value, int):
         return f'"{value}"^^{_INTEGER}'
     return f'"{format_time(value)}"^^{_DATE_TIME}'
+
+
+def prefix_lines(prefixes: Mapping[str, str]) -> str:
+    return "".join(f"@prefix {prefix}: <{namespace}> .\n" for prefix, namespace in prefixes.items())
 
 
 def to_ntriples(triples: Iterable[Triple]) -> str:

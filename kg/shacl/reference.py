@@ -22,7 +22,7 @@ logging.getLogger("rdflib.term").setLevel(logging.ERROR)
 
 
 def to_graph(triples: Iterable[Triple]) -> Graph:
-    graph, node = Graph(), cache(_to_node)
+    graph, node = Graph(), cache(to_node)
     graph.addN((node(s), node(p), node(o), graph) for s, p, o in triples)
     return graph
 
@@ -56,7 +56,8 @@ def _outcomes(shapes: ShapesGraph, report: Graph) -> Iterator[Outcome]:
         yield Outcome(source, about["focusNode"], about.get("value"), path, source.messages if is_plain else said)
 
 
-def _to_node(node: str) -> Node:
+def to_node(node: str) -> Node:
+    """A literal keeps its lexical form, which rdflib would normalise."""
     if node[0] != '"':
         return URIRef(node[1:-1]) if node[0] == "<" else BNode(node[2:])
     datatype = text_of(datatype_of(node) or "") if is_typed(node) else None
