@@ -8,7 +8,7 @@ from kg.shacl import writes
 from kg.shacl.checks import SUBCLASS_OF, Check, Outcome
 from kg.shacl.compiler import Hierarchy, Program, compile_shapes
 from kg.shacl.evaluation import Evaluator
-from kg.shacl.formulas import FALSE
+from kg.shacl.formulas import FALSE, UNSCOPED
 from kg.shacl.graphs import MemoryGraph, Overlay, StoredBlankNodeError, StoredGraph
 from kg.shacl.paths import Step
 from kg.shacl.scratch import Mirror
@@ -84,7 +84,7 @@ class Engine:
     def _is_local(self, programs: list[Program]) -> bool:
         """Whether every check says which part of the graph it reads."""
         uncompiled = any(map(self._uncompiled, self.layers, programs))
-        return not uncompiled and all(check.failure.is_scoped for check in self._checks(programs))
+        return not uncompiled and all(UNSCOPED not in check.failure.steps for check in self._checks(programs))
 
     def _checks(self, programs: list[Program]) -> Iterable[Check]:
         if not self._compiled:

@@ -12,24 +12,17 @@ A group that holds more than triple patterns and filters stays as it is written.
 import re
 from typing import NamedTuple
 
+from kg.model.grouping import reachable
 from kg.rdf.terms import TYPE
 from kg.shacl.formulas import Join, Link
 from kg.sparql.lexer import Token, closing, tokenize
 
+_ONE_IRI = re.compile("a|<[^>]*>")
 _PATH_SIGNS = frozenset("^/|+()")
 
 
-class _Pattern(NamedTuple):
-    subject: str
-    verb: str
-    object: str
-
-    def __str__(self) -> str:
-        return f"{self.subject} {self.verb} {self.object} ."
-
-
 class _Group(NamedTuple):
-    patterns: list[_Pattern]
+    patterns: list[Link]
     filters: list[str]
     """Each without its keyword."""
 
@@ -62,12 +55,10 @@ def as_join(query: str) -> Join | None:
 
 def _as_join(text: str, outside: set[str]) -> Join | None:
     group = _read_group(text)
-    if group is None or not all(p.subject[0] == "?" and re.fullmatch("a|<[^>]*>", p.verb) for p in group.patterns):
+    if group is None or not all(p.subject[0] == "?" and _ONE_IRI.fullmatch(p.predicate) for p in group.patterns):
         return None
-    reached = set(outside)
-    for _ in group.patterns:
-        ends = ({p.subject, p.object} & group.bound for p in group.patterns)
-        reached.update(*[variables for variables in ends if variables & reached])
+    ends = [{p.subject, p.object} & group.bound for p in group.patterns]
+    reached = reachable(outside, lambda near: (variable for pair in ends if pair & near for variable in pair))
     if not group.bound <= reached:
         return None
     tests = []
@@ -160,14 +151,14 @@ def _read_group(text: str) -> _Group | None:
     return group
 
 
-def _pattern(words: list[str]) -> _Pattern | None:
+def _pattern(words: list[str]) -> Link | None:
     if len(words) < 3 or not _is_term(words[0]) or not _is_term(words[-1]):
         return None
     verb = words[1:-1]
     is_path = all(word in _PATH_SIGNS or word == "a" or (_is_term(word) and word[0] == "<") for word in verb)
     # A bracket at the start may open a collection.
     if (is_path and verb[0] != "(") or (len(verb) == 1 and _is_term(verb[0])):
-        return _Pattern(words[0], "".join(verb), words[-1])
+        return Link(words[0], "".join(verb), words[-1])
     return None
 
 

@@ -14,6 +14,8 @@ from kg.shacl.paths import Chain, Choice, Path, Step
 
 ANY_STEP = Step("*")
 """A wildcard step: the formula may read any triple."""
+UNSCOPED = Step("?")
+"""Beside the wildcard: it may read triples that cannot be reached from the node."""
 
 
 class Formula:
@@ -29,25 +31,13 @@ class Formula:
                 return paths.steps(path) | body.steps
             case Pair(_, path, other):
                 return paths.steps(path) | {other}
-            case SharedLanguage(path):
-                return paths.steps(path)
-            case Select(scope=scope) if scope is not None:
+            case SharedLanguage(scope) | Select(scope=scope) if scope is not None:
                 return paths.steps(scope)
-            case Select() | Stray():
+            case Select():
+                return frozenset([ANY_STEP, UNSCOPED])
+            case Stray():
                 return frozenset([ANY_STEP])
         return frozenset()
-
-    @cached_property
-    def is_scoped(self) -> bool:
-        """Whether the triples that it reads can be reached from the node."""
-        match self:
-            case Not(body) | AtLeast(_, _, body):
-                return body.is_scoped
-            case And(parts) | Or(parts):
-                return all(part.is_scoped for part in parts)
-            case Select(scope=scope):
-                return scope is not None
-        return True
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,11 +127,14 @@ class Witness:
 
 
 class Link(NamedTuple):
-    """A triple pattern from a variable to a variable or an IRI."""
+    """A triple pattern. In a Join, it leads from a variable, by one IRI, to a variable or an IRI."""
 
     subject: str
     predicate: str
     object: str
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.predicate} {self.object} ."
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,6 +61,7 @@ _RESPELLED = {*_BOUNDS, "boolean", "decimal", "float", "double"}
 """Stores keep the values of these, and each writes them in its own way."""
 _XSD = f"<{PREFIXES['xsd']}"
 _ROWS_A_QUERY = 5000
+_compiled = cache(re.compile)
 
 
 def is_typed(node: str) -> bool:
@@ -101,7 +102,7 @@ def is_well_formed(node: str) -> bool:
     name, text = _xsd_name(node[node.rindex("<") :]), quoted(node)[1:-1]
     if name not in _GRAMMARS:
         return True
-    if not _grammar(name).fullmatch(text):
+    if not _compiled(_GRAMMARS[name]).fullmatch(text):
         return False
     low, high = _BOUNDS.get(name, (None, None))
     if low is None and high is None:
@@ -159,8 +160,3 @@ def _solve(rows: Sequence[tuple[str, ...]], variables: str, condition: str) -> I
 
 def _xsd_name(datatype: str) -> str:
     return datatype[len(_XSD) : -1] if datatype.startswith(_XSD) else ""
-
-
-@cache
-def _grammar(name: str) -> re.Pattern[str]:
-    return re.compile(_GRAMMARS[name])

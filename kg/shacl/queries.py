@@ -101,10 +101,8 @@ class _Writer:
                 if relation == "disjoint":
                     return {"value": value}, f"{own} {theirs}"
                 test = f"COALESCE(isLiteral({value}) && {value} {relation} {other}, false)"
-                return {
-                    "value": value,
-                    "other": other,
-                }, f"{own} {node} {step.predicate} {other} FILTER (!{test})"
+                pattern = f"{own} {node} {step.predicate} {other} FILTER (!{test})"
+                return {"value": value, "other": other}, pattern
         raise AssertionError(formula)
 
     def select(self, formula: f.Select, within: Formula) -> str:

@@ -6,6 +6,7 @@ about once, for all the checks that share it, and what holds nowhere is struck o
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 
 from kg.shacl import formulas as f
 from kg.shacl import paths
@@ -19,25 +20,18 @@ from kg.sparql.protocol import Queryable
 class Survey:
     def __init__(self, store: Queryable) -> None:
         self._store = store
-        self._pruned: dict[Formula, Formula] = {}
+        self.pruned = cache(self._prune)
 
     def outcomes(self, check: Check) -> Iterator[Outcome]:
         focus = self.pruned(check.focus)
         if focus is FALSE or self.pruned(check.failure) is FALSE:
             return
-        query, variables = (
-            check_query(replace(check, focus=focus, fault=self.pruned(check.fault))),
-            check.variables,
-        )
+        query = check_query(replace(check, focus=focus, fault=self.pruned(check.fault)))
+        variables = check.variables
         yield from (check.outcome(solution_hit(row, variables)) for row in self._store.select(query))
 
-    def pruned(self, formula: Formula) -> Formula:
-        """A formula that means the same in this store."""
-        if formula not in self._pruned:
-            self._pruned[formula] = self._prune(formula)
-        return self._pruned[formula]
-
     def _prune(self, formula: Formula) -> Formula:
+        """A formula that means the same in this store."""
         match formula:
             case Not(body):
                 return f.negation(self.pruned(body))

@@ -123,9 +123,7 @@ class Write:
                 return behind.union(node for node, values in links.items() if not counted.isdisjoint(values))
             case Pair(_, path, other):
                 return self._touched(path) | self._touched(other)
-            case SharedLanguage(path):
-                return self._touched(path)
-            case Select(scope=scope):
+            case SharedLanguage(scope) | Select(scope=scope):
                 assert scope is not None
                 return self._touched(scope)
         return {node for (step, _), links in self._links.items() if not step.inverse for node in links}

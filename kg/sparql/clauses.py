@@ -54,9 +54,7 @@ def split(query: str) -> Clauses:
         raise ValueError("it is no SELECT, ASK, CONSTRUCT or DESCRIBE")
     tokens = tokens[tokens.index(form) + 1 :]
     template = tokens.pop(0) if form.word == "CONSTRUCT" and tokens and tokens[0].word == "{}" else None
-    first: dict[str, Token] = {}
-    for token in tokens:
-        first.setdefault(token.word, token)
+    first = {token.word: token for token in reversed(tokens)}
 
     def start(*names: str) -> int:
         return min((first[name].start for name in names if name in first), default=len(text))

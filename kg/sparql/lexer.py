@@ -54,10 +54,7 @@ def closing(tokens: list[Token], index: int) -> int | None:
 
 
 def substitute(query: str, variable: str, text: str) -> str:
-    for token in reversed(tokenize(query)):
-        if token.word == variable:
-            query = query[: token.start] + text + query[token.end :]
-    return query
+    return _TOKEN.sub(lambda match: text if match[0] in (variable, f"${variable[1:]}") else match[0], query)
 
 
 def without_prefixes(query: str) -> str:
