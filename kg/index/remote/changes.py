@@ -56,12 +56,8 @@ class Changes:
     def __init__(self, connection: Connection, position: str) -> None:
         self._connection, self._position = connection, position
         self.remote, self.markers = RemoteGraph(connection), Markers(connection)
-        self._begun: Marker | None = None
+        self.begun: Marker | None = None
         self.added = self.removed = 0
-
-    @property
-    def begun(self) -> bool:
-        return self._begun is not None
 
     def mirror(self, local: Queryable, subjects: Collection[str], is_ours: Ownership) -> int:
         """Make these subjects match the local graph. Returns how many of their triples belong to others."""
@@ -74,7 +70,7 @@ class Changes:
         """`staying` lists triples to keep that may share a subject and property with a removed triple."""
         if not added and not removed:
             return
-        self._begun = self._begun or self.markers.begin(self._position)
+        self.begun = self.begun or self.markers.begin(self._position)
         # A server may store a literal in another form than it returns, so all values of its property are deleted.
         properties = {(s, p) for s, p, o in removed if o[0] != "<"}
         self._delete(sorted(triple for triple in removed if triple[:2] not in properties), sorted(properties))
@@ -88,12 +84,15 @@ class Changes:
 
     def finish(self, before: Marker | None, fingerprint: str | None, foreign: int) -> None:
         after = Marker(self._position, None, fingerprint, foreign)
-        if self._begun:
-            self.markers.finish(self._begun, fingerprint, foreign)
-        elif after != before:
-            if self.markers.read() != before:
+        if not self.begun and after == before:
+            return
+        if self.markers.read() != (self.begun or before):
+            if not self.begun:
                 raise StoreError(f"another publish is writing to {self.remote.address}. Publish again after it.")
-            self.markers.write(after)
+            # This publish's writes may have arrived after the other publish checked the graph.
+            self.markers.write(self.begun)
+            raise StoreError(f"another publish wrote to {self.remote.address} at the same time. Publish again.")
+        self.markers.write(after)
 
     def _delete(self, triples: list[Triple], properties: list[tuple[str, str]]) -> None:
         graph = f"GRAPH <{self.remote.address.graph}>"

@@ -56,13 +56,6 @@ class Markers:
         self.write(begun)
         return begun
 
-    def finish(self, begun: Marker, fingerprint: str | None, foreign: int) -> None:
-        if self.read() != begun:
-            # This publish's writes may have arrived after the other publish checked the graph.
-            self.write(begun)
-            raise StoreError(f"another publish wrote to {self._connection.address} at the same time. Publish again.")
-        self.write(Marker(begun.position, None, fingerprint, foreign))
-
     def write(self, marker: Marker) -> None:
         """The new note goes in before the old ones go, so that a crash leaves two and never none."""
         note, old = literal(json.dumps(asdict(marker))), f"GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} ?old }}"
