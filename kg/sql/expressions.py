@@ -203,13 +203,8 @@ def _unnamed(_: exp.Expr, scope: Scope) -> Value:
 
 
 def _branches(conditions: Iterable[exp.Expr | None], results: Iterable[exp.Expr | None], scope: Scope) -> Value:
-    value = one_of(evaluate(result, scope) for result in results)
-    return one_of(
-        [
-            value.through(Subtype.TRANSFORMATION, keep_fields=True),
-            steer(conditions, Subtype.CONDITIONAL, scope),
-        ]
-    )
+    value = one_of(evaluate(result, scope) for result in results).through(Subtype.TRANSFORMATION, keep_fields=True)
+    return one_of([value, steer(conditions, Subtype.CONDITIONAL, scope)])
 
 
 def _case(node: exp.Case, scope: Scope) -> Value:

@@ -64,11 +64,8 @@ def _unpivot(node: exp.Pivot, scope: Scope) -> Relation:
     if into := node.args.get("into"):
         label, targets, entries = into.this, into.expressions, node.expressions
     elif node.fields:
-        label, targets, entries = (
-            node.fields[0].this,
-            _listed(node.expressions[0]),
-            node.fields[0].expressions,
-        )
+        field = node.fields[0]
+        label, targets, entries = field.this, _listed(node.expressions[0]), field.expressions
     else:
         label, targets, entries = exp.to_identifier("name"), [exp.to_identifier("value")], node.expressions
     groups = [_listed(e.this if isinstance(e, exp.PivotAlias | exp.Alias) else e) for e in entries]

@@ -18,6 +18,7 @@ _NILADIC = words(
     "session_user system_user sysdate systimestamp localtime localtimestamp rownum default _table_suffix"
 )
 _ROWS_ARE_VALUES = frozenset({"", "postgres", "duckdb", "bigquery"})
+_USER_IS_NILADIC = frozenset({"postgres", "redshift", "tsql", "oracle"})
 _NO_DOTTED_FIELDS = frozenset({"postgres", "mysql", "tsql", "snowflake", "oracle", "sqlite"})
 
 
@@ -99,12 +100,7 @@ class Scope:
     def _unqualified(self, name: Name) -> Value:
         word = name.text.lower()
         if not self.knows(name):
-            is_user = word == "user" and self.session.dialect.name in (
-                "postgres",
-                "redshift",
-                "tsql",
-                "oracle",
-            )
+            is_user = word == "user" and self.session.dialect.name in _USER_IS_NILADIC
             if not name.quoted and (word in _NILADIC or is_user):
                 return CONSTANT
             if word in self.session.variables:

@@ -81,15 +81,11 @@ def _is_bracketed_join(node: exp.Subquery) -> bool:
 
 
 def _relation(node: exp.Expr, alias: str | None, columns: list[str], before: Scope, *, in_place: bool) -> Relation:
-    inner = node.this
+    inner = node if isinstance(node, exp.Values | exp.Unnest) else node.this
     if isinstance(node, exp.Subquery):
         # Only DuckDB lets a derived table see its neighbours without LATERAL.
         sees = before if before.session.dialect.name == "duckdb" and _qualifies(node, before) else None
         return before.query(inner, sees or replace(before, sources=(), joined=Relation())).renamed(columns)
-    if isinstance(node, exp.Values):
-        return values_relation(node, before).renamed(columns)
-    if isinstance(node, exp.Unnest):
-        return called(node, alias, columns, before)
     if isinstance(inner, exp.Query):
         return before.query(inner, before).renamed(columns)
     if isinstance(inner, exp.Values):
