@@ -9,6 +9,7 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
 from typing import Any, TypeVar
 
 from kg import resources
@@ -16,6 +17,7 @@ from kg.index import querylib
 from kg.index.sorting import sorted_on_disk
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Granularity, Mode, RunState, Subtype
+from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, StateReport, Task
@@ -69,24 +71,20 @@ def events(store: Queryable, note: Callable[[str], None]) -> Iterator[str]:
 
 class _Runs:
     def __init__(self, graph: Graph, iris: list[str]) -> None:
-        def grouped(kind: type[R], field: str, targets: Iterable[str]) -> dict[str, list[R]]:
-            groups = defaultdict(list)
-            for record in graph.linking(kind, field, list(targets)):
-                groups[getattr(record, field)].append(record)
-            return groups
+        def linking(kind: type[R], field: str, targets: Iterable[str]) -> dict[str, list[R]]:
+            return grouped(graph.linking(kind, field, list(targets)), attrgetter(field))
 
         self._runs = graph.records.load(Run, iris)
-        self._tasks = grouped(Task, "in_run", iris)
-        self._attempts = grouped(Attempt, "of_task", (task.iri for some in self._tasks.values() for task in some))
+        self._tasks = linking(Task, "in_run", iris)
+        self._attempts = linking(Attempt, "of_task", (task.iri for some in self._tasks.values() for task in some))
         attempts = [attempt.iri for some in self._attempts.values() for attempt in some]
-        self._reports = grouped(StateReport, "about", iris + attempts)
-        self._reads = grouped(InputBinding, "bound_to", attempts)
-        self._writes = grouped(Materialization, "bound_to", attempts)
-        self._possible = grouped(PossibleWrite, "bound_to", attempts)
-        self._edges = defaultdict(list)
-        for edge in graph.load(LineageAssertion, "run-edges", "edge", run=iris):
-            if facts(edge.capture_method).evidenced and edge.granularity is not Granularity.PARTITION:
-                self._edges[edge.produced_by].append(edge)
+        self._reports = linking(StateReport, "about", iris + attempts)
+        self._reads = linking(InputBinding, "bound_to", attempts)
+        self._writes = linking(Materialization, "bound_to", attempts)
+        self._possible = linking(PossibleWrite, "bound_to", attempts)
+        edges = graph.load(LineageAssertion, "run-edges", "edge", run=iris)
+        held = (e for e in edges if facts(e.capture_method).evidenced and e.granularity is not Granularity.PARTITION)
+        self._edges = grouped(held, attrgetter("produced_by"))
         self.edges_written = self.untimed = 0
 
     def events(self) -> Iterator[Json]:

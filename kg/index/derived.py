@@ -11,6 +11,7 @@ import pyoxigraph as ox
 
 from kg.index import querylib
 from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder
@@ -118,9 +119,7 @@ class Overlay:
 
     def __init__(self, store: Queryable, added: Iterable[Triple]) -> None:
         self._store = store
-        self._added: dict[str, list[Triple]] = defaultdict(list)
-        for triple in added:
-            self._added[triple[0][1:-1]].append(triple)
+        self._added = grouped(added, lambda triple: triple[0][1:-1])
 
     def fetch(self, subjects: Collection[str]) -> Iterator[Any]:
         text = to_ntriples(triple for subject in subjects for triple in self._added.get(subject, ()))

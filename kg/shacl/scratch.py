@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Set
 import pyoxigraph as ox
 
 from kg.errors import KgError
+from kg.model.grouping import grouped
 from kg.rdf.terms import TYPE, Triple, literal, to_ntriples
 from kg.shacl.checks import Hit
 from kg.shacl.formulas import Select
@@ -34,9 +35,7 @@ class Scratch:
         mark = f"{_FOCUS} <urn:lineage-kg:gate:run:{self._runs}>"
         self._add("".join([f"{mark} {node} {_FOCUS} .\n" for node in nodes]))
         forms = as_stored(nodes)
-        written: dict[str, list[str]] = {}
-        for node in nodes:
-            written.setdefault(forms.get(node, node), []).append(node)
+        written = dict(grouped(nodes, lambda node: forms.get(node, node)))
         rows = self._store.query(f" GRAPH {_FOCUS} {{ {mark} ?this }} ".join(select.pieces))
         assert isinstance(rows, ox.QuerySolutions)
         variables = [variable.value for variable in rows.variables]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kg.model.codes import Subtype
+from kg.model.grouping import grouped
 from kg.sql.names import Name
 from kg.sql.results import Table
 from kg.sql.values import (
@@ -56,11 +57,8 @@ class Relation:
 
     @cached_property
     def _index(self) -> dict[str, list[Column]]:
-        index: dict[str, list[Column]] = {}
-        for item in self.items:
-            if isinstance(item, Column) and item.name is not None:
-                index.setdefault(item.name.lower(), []).append(item)
-        return index
+        named = (item for item in self.items if isinstance(item, Column) and item.name is not None)
+        return grouped(named, lambda column: (column.name or "").lower())
 
     @cached_property
     def _wildcards(self) -> list[Wildcard]:
