@@ -53,15 +53,15 @@ class Link(NamedTuple):
 
 
 class Edge(NamedTuple):
-    """A link, with who made it and how it is known."""
+    """A link, with who made it and how it is known. The other fields go into the assertion under the same names."""
 
-    by: Id
+    produced_by: Id
     link: Link
-    method: CaptureMethod
+    capture_method: CaptureMethod
     confidence: Confidence
     evidence: tuple[Evidence, ...]
     captured_by: Software
-    at: datetime
+    occurred_at: datetime
     not_before: datetime | None = None
     logic_digest: str | None = None
     inference_rule: str | None = None

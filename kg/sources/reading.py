@@ -4,12 +4,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
+from kg.errors import InputError
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Document
 from kg.model.findings import BAD_INPUT, Finding, Severity
 from kg.redaction.text import clean_message
 from kg.sources.facts import Facts
 from kg.sources.files import Source
+
+PROSE_AND_CODE = {".md", ".rst", ".html", ".py"}
+"""The suffixes of files that may quote an input as an example. A source adds those that it could mistake."""
 
 
 class Known(Protocol):
@@ -78,6 +82,13 @@ class Importer:
     """
     amend: Callable[[Facts, Family], None] | None = None
     """Corrects the facts of all sources in place. It is called for every family."""
+
+
+def not_an_input(source: Source, reason: str, line: int | None = None) -> Skipped:
+    """A file of no known kind is skipped in a folder, and refused if the user named it."""
+    if source.named.in_folder:
+        return Skipped(source.name)
+    raise InputError(reason, source.name, line)
 
 
 def refusal(reason: str, source: str, line: int | None = None, rule: str = BAD_INPUT) -> Finding:

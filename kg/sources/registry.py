@@ -7,13 +7,13 @@ from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 from kg.sources.authored import registration as authored
 from kg.sources.build.records import build
-from kg.sources.dbt import registration as dbt
-from kg.sources.files import READ_ERRORS, Named, Source, opened
+from kg.sources.dbt import derivation as dbt
+from kg.sources.files import READ_ERRORS, Named, opened
 from kg.sources.merge import merge
-from kg.sources.openlineage import registration as openlineage
+from kg.sources.openlineage import derivation as openlineage
 from kg.sources.profile import reading as profile
-from kg.sources.prov import registration as prov
-from kg.sources.reading import Options, Reading, Skipped, refusal
+from kg.sources.prov import derivation as prov
+from kg.sources.reading import Options, Reading, not_an_input, refusal
 from kg.sources.sqlfiles import reading as sqlfiles
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
@@ -34,7 +34,8 @@ def _read_file(named: Named, options: Options, postponed: list[tuple[int, Named]
         with opened(named) as source:
             form = next((form for form in formats if form.recognises(source)), None)
             if form is None:
-                yield _unrecognised(source)
+                reason = "it is a binary file of no known kind" if source.head is None else "the file is empty"
+                yield not_an_input(source, reason)
             elif form.late and postponed is not None and named.path and named.path.is_file():
                 postponed.append((formats.index(form), named))
             else:
@@ -45,12 +46,6 @@ def _read_file(named: Named, options: Options, postponed: list[tuple[int, Named]
         yield refusal("there is not enough memory to read it", named.name)
     except READ_ERRORS as error:
         yield refusal(f"it cannot be read: {getattr(error, 'strerror', None) or error}", named.name)
-
-
-def _unrecognised(source: Source) -> Skipped:
-    if source.named.in_folder:
-        return Skipped(source.name)
-    raise InputError("it is a binary file of no known kind" if source.head is None else "the file is empty")
 
 
 def derive(documents: Sequence[Document], context: Sequence[Document] = ()) -> Derived:

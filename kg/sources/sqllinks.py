@@ -22,7 +22,7 @@ def merged(work: Work, reported: Sequence[Link]) -> list[Link]:
     if work.reporter in EYEWITNESSES:
         kept = [link for link in reported if not (link.basis is Basis.CO_OCCURRENCE and _replaced(work, script, link))]
         detailed = {link.target.dataset for link in kept if link.source.field_name}
-        pairs = {(link.source.dataset, link.target.dataset) for link in kept if not link.source.field_name}
+        pairs = {_datasets(link) for link in kept if not link.source.field_name}
         return kept + [
             link
             for link in ours

@@ -108,10 +108,9 @@ class Warehouse:
         """`namespace` is for the tables that only the SQL names. With None, they stay unresolved."""
         self.namespace, self.dialect = namespace, dialect
         self._catalog = Catalog()
-        self._datasets: dict[Parts, DatasetReference] = {}
+        self._datasets: dict[Parts, DatasetReference | None] = {}  # None where several datasets share the name.
         self._parts: dict[DatasetReference, list[Parts]] = {}
         self._files: dict[tuple[str, str], DatasetReference] = {}
-        self._shared: set[Parts] = set()
 
     def __contains__(self, dataset: DatasetReference) -> bool:
         return dataset in self._parts
@@ -121,7 +120,7 @@ class Warehouse:
         parts = parts or tuple(dataset.name.split("."))
         self._files.setdefault(_file_key(dataset), dataset)
         if self._datasets.setdefault(parts, dataset) != dataset:
-            self._shared.add(parts)
+            self._datasets[parts] = None
         if parts not in self._parts.setdefault(dataset, []):
             self._parts[dataset].append(parts)
         if parts not in self._catalog:
@@ -163,10 +162,8 @@ class Warehouse:
         )
 
     def _dataset(self, table: Table) -> DatasetReference | None:
-        if table.parts in self._shared:
-            return None
-        if known := self._datasets.get(table.parts):
-            return known
+        if table.parts in self._datasets:
+            return self._datasets[table.parts]
         if table.is_file and not table.parts[0].startswith("@"):
             file = file_dataset(table.parts[0])
             return self._files.get(_file_key(file), file if self.namespace else None)

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import datetime
+from typing import NamedTuple
 
 from kg.model.assertions import StateChange
 from kg.model.codes import AssertionState, CaptureMethod, Cause, Confidence, EvidenceKind, Mode, Relation, Subtype
@@ -25,8 +26,7 @@ _USUAL_CONFIDENCE = {
 }
 
 
-@dataclass(frozen=True)
-class Producer:
+class Producer(NamedTuple):
     """What the edges of one attempt or activity share."""
 
     iri: Id
@@ -59,7 +59,7 @@ def edge_of(entry: Entry, producer: Producer) -> Edge:
         Confidence(entry["confidence"] or _USUAL_CONFIDENCE[method]),
         cited,
         captured_by=producer.source if isinstance(producer.source, Software) else THIS_PROGRAM,
-        at=producer.occurred_at,
+        occurred_at=producer.occurred_at,
         not_before=producer.not_before,
         logic_digest=producer.logic_digest,
         inference_rule=(entry["rule"] or correlation) if inferred else None,
@@ -87,13 +87,14 @@ def add_edges(out: Gathered, stated: Iterable[tuple[Entry, Producer]]) -> None:
     first: dict[object, str] = {}
     for entry, producer in sorted(stated, key=lambda pair: (sizes[pair[0].document.digest], pair[0].document.digest)):
         edge = edge_of(entry, producer)
-        identity = edge.by, edge.link._replace(masking=None), edge.method, *sorted(c.iri for c in edge.evidence)
+        cites = sorted(cited.iri for cited in edge.evidence)
+        identity = producer.iri, edge.link._replace(masking=None), edge.capture_method, *cites
         digest = first.setdefault(identity, entry.document.digest)
         edge = edge._replace(evidence=tuple(_read_from(cited, digest) for cited in edge.evidence))
         out.add(entry, edge)
         for earlier in edge.supersedes:
             source = producer.source or THIS_PROGRAM
-            out.add(entry, StateChange(earlier, AssertionState.SUPERSEDED, source, occurred_at=edge.at))
+            out.add(entry, StateChange(earlier, AssertionState.SUPERSEDED, source, occurred_at=edge.occurred_at))
         if edge.link.source.dataset != edge.link.target.dataset:
             # The gate refuses an edge into a boundary by naming the boundary, but it is the edge that must change.
             out.add(entry, Mention(BoundaryNode(edge.link.target.dataset, Cause.OTHER).iri))

@@ -1,20 +1,24 @@
 """Stewards' files, as the registry sees them. Their modules are imported when a file needs them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import Any
 
-from kg.model.assertions import LineageAssertion
-from kg.model.documents import Document
 from kg.sources.authored import KIND
-from kg.sources.facts import Facts
 from kg.sources.files import Source
-from kg.sources.reading import Format, Importer, Options, Reading
+from kg.sources.reading import Format, Importer
 
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _SECTION = re.compile(
     r"(?:(?:#.*|%.*|---.*|[ \t]*)\r?\n)*+(?:namespace|datasets|boundaries|aliases|definitions|runs|states|supplements"
     r"|quality|corrections|harvests|declarations|edges|perimeters|gaps|coverage):\s"
 )
+
+
+def _lazy(function: str) -> Callable[..., Any]:
+    """A function of this package, named as `module:function`. Its module is imported at the first call."""
+    return lambda *arguments: resolve_name(f"kg.sources.authored.{function}")(*arguments)
 
 
 def _is_yaml(source: Source) -> bool:
@@ -25,24 +29,12 @@ def _is_yaml(source: Source) -> bool:
     )
 
 
-def _read_yaml(source: Source, options: Options) -> Reading:
-    from kg.sources.authored.yamlfile import read
-
-    return read(source, options)
-
-
 def _is_workbook(source: Source) -> bool:
     if source.start.startswith(b"PK\x03\x04"):
         return source.suffix in (".xlsx", ".xlsm") or b"xl/" in source.start
     return (
         source.start.startswith(b"\xd0\xcf\x11\xe0") and source.suffix.startswith(".xls") and not source.named.in_folder
     )
-
-
-def _read_workbook(source: Source, options: Options) -> Reading:
-    from kg.sources.authored.sheets.reading import read_workbook
-
-    return read_workbook(source, options)
 
 
 def _is_delimited(source: Source) -> bool:
@@ -58,27 +50,9 @@ def _is_delimited(source: Source) -> bool:
     return has_header(source)
 
 
-def _read_delimited(source: Source, options: Options) -> Reading:
-    from kg.sources.authored.sheets.reading import read_delimited
-
-    return read_delimited(source, options)
-
-
-def _facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
-    from kg.sources.authored.derivation import facts_of
-
-    return facts_of(documents, context)
-
-
-def _scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
-    from kg.sources.authored.scrubbing import scrub
-
-    return scrub(document, edge)
-
-
 _FORMATS = [
-    Format(_is_yaml, _read_yaml, late=True),
-    Format(_is_workbook, _read_workbook, late=True),
-    Format(_is_delimited, _read_delimited, late=True),
+    Format(_is_yaml, _lazy("yamlfile:read"), late=True),
+    Format(_is_workbook, _lazy("sheets.reading:read_workbook"), late=True),
+    Format(_is_delimited, _lazy("sheets.reading:read_delimited"), late=True),
 ]
-IMPORTER = Importer(_FORMATS, {KIND}, _facts_of, _scrub)
+IMPORTER = Importer(_FORMATS, {KIND}, _lazy("derivation:facts_of"), _lazy("scrubbing:scrub"))

@@ -14,7 +14,7 @@ from kg.sources.authored.entries import Entry
 from kg.sources.authored.references import evidence
 
 
-def scrub(document: Document, edge: LineageAssertion) -> Document:
+def scrub(document: Document, edge: LineageAssertion, _shared: bool) -> Document:
     """What an attempt or a correction read and wrote stays, since those are records of their own."""
     entry = Entry.of(document)
     item: dict[str, Any] = entry

@@ -1,8 +1,8 @@
 """Reports on the state of a run or an attempt. All are kept, and the latest counts."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from kg.model.codes import ENDED_STATES, RunState
 from kg.model.digests import Id
@@ -13,16 +13,10 @@ from kg.sources.authored.references import reporter
 _PROGRESS = [RunState.UNKNOWN, *(state for state in RunState if state not in (*ENDED_STATES, RunState.UNKNOWN))]
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(NamedTuple):
     entry: Entry
     state: RunState
     at: datetime | None
-
-    @classmethod
-    def of(cls, entry: Entry) -> "Report":
-        state = RunState(entry["state"])
-        return cls(entry, state, entry.end_of("date") or entry.end_of("ended") or entry.start_of("started"))
 
     @property
     def order(self) -> tuple[datetime, bool, int]:
@@ -32,12 +26,12 @@ class Report:
 
 
 def add_reports(out: Gathered, about: Id, entries: Iterable[Entry]) -> list[Report]:
-    reports = [Report.of(entry) for entry in entries if entry["state"]]
-    for report in reports:
-        if report.at:
-            out.add(
-                report.entry, StateReport(about, report.state, reporter(Entry.of(report.entry.document)), report.at)
-            )
+    reports = []
+    for entry in (entry for entry in entries if entry["state"]):
+        state, at = RunState(entry["state"]), entry.end_of("date") or entry.end_of("ended") or entry.start_of("started")
+        reports.append(Report(entry, state, at))
+        if at:
+            out.add(entry, StateReport(about, state, reporter(Entry.of(entry.document)), at))
     return reports
 
 

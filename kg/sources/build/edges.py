@@ -17,26 +17,16 @@ _CO_OCCURRENCE = Evidence(EvidenceKind.CO_OCCURRENCE, "one of several inputs, an
 
 
 def assertion(edge: Edge) -> LineageAssertion:
-    link = edge.link
+    details = edge._asdict()
+    link: Link = details.pop("link")
     return LineageAssertion(
-        produced_by=edge.by,
         source=link.source,
         target=link.target,
         granularity=grain_of(link.source, link.target),
         dependency_mode=link.mode,
         subtype=link.subtype,
         masking=link.masking,
-        capture_method=edge.method,
-        confidence=edge.confidence,
-        evidence=edge.evidence,
-        captured_by=edge.captured_by,
-        not_before=edge.not_before,
-        occurred_at=edge.at,
-        logic_digest=edge.logic_digest,
-        inference_rule=edge.inference_rule,
-        relation=edge.relation,
-        manual=edge.manual,
-        supersedes=edge.supersedes,
+        **details,
     )
 
 
@@ -70,7 +60,8 @@ def of_success(attempt: Id, work: Work, links: Iterable[Link], attempt_end: Repo
     # Other known columns can give the same edge another masking. Citing the premises gives that edge another id.
     premises = work.script.premises if work.script else ()
     code = Evidence(EvidenceKind.CODE, f"the SQL that {work.name} ran", work.logic_digest, None, premises)
-    edge = partial(Edge, attempt, at=deciding.time, not_before=work.reports[0].time, logic_digest=work.logic_digest)
+    began = work.reports[0].time
+    edge = partial(Edge, attempt, occurred_at=deciding.time, not_before=began, logic_digest=work.logic_digest)
     for link in links:
         if link.basis is Basis.PARSED:
             yield edge(link, CaptureMethod.PARSED, Confidence.MEDIUM, (evidence, code), THIS_PROGRAM)
@@ -97,7 +88,7 @@ def _weakened(edge: Edge) -> Edge:
         return edge
     evidence, rule = (*edge.evidence, _CO_OCCURRENCE), EvidenceKind.CO_OCCURRENCE.value
     return edge._replace(
-        method=CaptureMethod.INFERRED, confidence=Confidence.LOWEST, evidence=evidence, inference_rule=rule
+        capture_method=CaptureMethod.INFERRED, confidence=Confidence.LOWEST, evidence=evidence, inference_rule=rule
     )
 
 

@@ -12,10 +12,11 @@ from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import name_attempts
 from kg.sources.dbt.pins import add_pins
 from kg.sources.dbt.project import Project
+from kg.sources.dbt.reading import read, recognises
 from kg.sources.dbt.retries import succession
 from kg.sources.dbt.runs import is_dbt_run, join_results, own_run
 from kg.sources.facts import Facts, RunFacts
-from kg.sources.reading import Family
+from kg.sources.reading import Family, Format, Importer
 from kg.sources.work import in_order
 
 
@@ -86,3 +87,7 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
         for name, node in document.body[part].items()
     }
     return replace(document, body={**document.body, part: nodes})
+
+
+# Artifacts give no facts alone, since they are read with the run's reports.
+IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend)

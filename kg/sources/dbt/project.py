@@ -65,11 +65,8 @@ class Project:
         ran |= {attempt.task for attempt in invocation.attempts if attempt.work.state is RunState.SUCCEEDED}
         read: dict[DatasetReference, set[str]] = defaultdict(set)
         for name, script in reversed(list(self.scripts.items())):
-            node, target = self.nodes[name], self.datasets.get(name)
-            # A snapshot or a hook may add columns that the query does not have.
-            exact = node.kind == "model" and all(hook and "alter" not in hook.lower() for hook in node.post)
-            if target and node.sql and exact and wildcards.has_wildcard(script, target):
-                script = wildcards.resolved(self.warehouse, script, node.sql, node.database, target, read[target])
+            if target := self.datasets.get(name):
+                script = wildcards.resolved(self.warehouse, script, self.nodes[name], target, read[target])
                 self.scripts[name] = script
             for flow in script.flows if name in ran else ():
                 read[flow.source].update(filter(None, [flow.source_column]))
@@ -118,10 +115,10 @@ class Project:
                 script = self.warehouse.read(sql, database=database, target=target)
         else:
             script = self._hooks(node.pre, database)
-            # What a hook wrote there does not tell what the model did.
-            script += Script(
-                unresolved=(Unresolved(_why_unread(node), target, unread=True),) if node.kind != "seed" else ()
-            )
+            if node.kind != "seed":
+                # What a hook wrote there does not tell what the model did.
+                why = "the model is written in Python" if node.is_python else "the SQL that ran is not in the evidence"
+                script += Script(unresolved=(Unresolved(why, target, unread=True),))
         self._remember(node, script)
         after = self._hooks(node.post, database)
         for dataset, columns in after.created.items():
@@ -145,10 +142,6 @@ class Project:
 
 def _joined(statements: Iterable[str | None]) -> str:
     return ";\n".join(sql for sql in statements if sql and sql.strip())
-
-
-def _why_unread(node: Node) -> str:
-    return "the model is written in Python" if node.is_python else "the SQL that ran is not in the evidence"
 
 
 def _without_stand_ins(script: Script, target: DatasetReference | None) -> Script:

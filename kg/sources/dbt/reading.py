@@ -16,7 +16,7 @@ from kg.sources.dbt.manifest import package_of, stored_manifest
 from kg.sources.dbt.results import FAILURES, moment, stored_catalog, stored_results
 from kg.sources.files import Source
 from kg.sources.jsonstream import MAX_DEPTH, too_deep
-from kg.sources.reading import Options, Reading, Skipped, warning
+from kg.sources.reading import Options, Reading, not_an_input, warning
 
 _MAX_SIZE = 1024 * 2**20
 _MARK = re.compile(r'"dbt_schema_version"\s*:\s*"')
@@ -36,9 +36,7 @@ def read(source: Source, options: Options) -> Reading:
     metadata = _checked(artifacts.Metadata, artifact.get("metadata"), "metadata")
     schema = _SCHEMA.search(metadata["dbt_schema_version"])
     if not schema or schema[1] not in _KINDS:
-        if not source.named.in_folder:
-            raise InputError("of dbt's artifacts, only manifest.json, run_results.json and catalog.json are read")
-        yield Skipped(source.name)
+        yield not_an_input(source, "of dbt's artifacts, only manifest.json, run_results.json and catalog.json are read")
         return
     kind, oldest, newest = _KINDS[schema[1]]
     if not (generated_at := moment(metadata["generated_at"])):
@@ -114,7 +112,6 @@ def _resources(kind: str, body: Json, artifact: Json) -> tuple[tuple[str, ...], 
     results = body.get("results", {})
     packages = sorted(set(map(package_of, results)))
     reads = [key for name in packages for key in (dbtresources.project(name), *dbtresources.catalogs_near(name, time))]
+    reads += dbtresources.runs_before(time) if body.get("retry") else ()
     failed = any(result["status"] in FAILURES for result in results.values())
-    return (*reads, *(dbtresources.runs_before(time) if body.get("retry") else ())), (
-        dbtresources.runs(time),
-    ) if failed else ()
+    return tuple(reads), (dbtresources.runs(time),) if failed else ()

@@ -24,11 +24,8 @@ _INTERNAL = re.compile(r"__dbt_(?!_cte__)|dbt_internal_", re.IGNORECASE)
 
 def sent(statements: Sequence[Work]) -> list[str]:
     """The SQL that the warehouse accepted, in order."""
-
-    def number(statement: Work) -> int:
-        return int(statement.name.rpartition(".")[2][:9])
-
-    done = sorted((s for s in statements if s.state is RunState.SUCCEEDED), key=number)
+    done = [statement for statement in statements if statement.state is RunState.SUCCEEDED]
+    done.sort(key=lambda statement: int(statement.name.rpartition(".")[2][:9]))
     return [sql for statement in done if (sql := statement.query.strip())]
 
 

@@ -3,12 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import Any
 
 from kg.model.digests import digest_json, digest_text
+from kg.sources.allowlist import Json
 from kg.sql.redact import redact_sql
-
-Json = Mapping[str, Any]
 
 _BEHAVIOUR = (
     *("materialized", "incremental_strategy", "unique_key", "on_schema_change", "incremental_predicates"),
@@ -24,12 +22,9 @@ _UNRENDERED = "kg_unrendered_template"
 def hooks_of(node: Json, when: str) -> list[str]:
     config = node.get("config") or {}
     given = config.get(f"{when}-hook") or config.get(f"{when}_hook") or []
-    texts = (hook.get("sql") if isinstance(hook, dict) else hook for hook in _as_list(given))
+    hooks = given if isinstance(given, list) else [given]
+    texts = (hook.get("sql") if isinstance(hook, dict) else hook for hook in hooks)
     return [text for text in texts if isinstance(text, str) and text.strip()]
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 class Templates:

@@ -30,8 +30,7 @@ def task_reports(root: Execution, work: Work) -> Iterator[tuple[str, Report]]:
 
 def dag_run(tree: RunTree) -> Mapping[str, Any]:
     """Airflow's own record of the run. Its tasks carry a copy, which serves until the DAG's events arrive."""
-    executions = (tree.root, *(task.execution for task in tree.tasks))
-    return next((found for execution in executions if (found := execution.airflow.get("dagRun"))), {})
+    return next((found for execution in (tree.root, *tree.tasks) if (found := execution.airflow.get("dagRun"))), {})
 
 
 def succession(tree: RunTree, family: Sequence[RunTree]) -> Succession:

@@ -8,10 +8,13 @@ from kg.model.documents import Document
 from kg.sources.facts import AttemptFacts, Facts, RunFacts
 from kg.sources.openlineage import airflow, pins
 from kg.sources.openlineage.definitions import dag_components, job_definitions
+from kg.sources.openlineage.envelope import KIND
 from kg.sources.openlineage.execution import Event, Execution
+from kg.sources.openlineage.reading import read, recognises
 from kg.sources.openlineage.scripts import attach_scripts
-from kg.sources.openlineage.structure import RunTree, TaskRun, run_trees
+from kg.sources.openlineage.structure import RunTree, run_trees
 from kg.sources.openlineage.translation import owners, report_of, tags, work_of
+from kg.sources.reading import Format, Importer
 from kg.sources.work import Work
 
 
@@ -27,7 +30,7 @@ def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Fac
 
 def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
     root, work = tree.root, work_of(tree.root)
-    attempts = [_attempt(tree, own, work if own.execution is root else work_of(own.execution)) for own in tree.tasks]
+    attempts = [_attempt(tree, task, work if task is root else work_of(task)) for task in tree.tasks]
     other_ids = {event.body["run"]["runId"] for event in root.events} | {airflow.dag_run(tree).get("run_id", root.id)}
     singly = [Execution.of([event]) for event in root.events]
     run = RunFacts(
@@ -47,8 +50,7 @@ def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
     return run
 
 
-def _attempt(tree: RunTree, own: TaskRun, work: Work) -> AttemptFacts:
-    execution = own.execution
+def _attempt(tree: RunTree, execution: Execution, work: Work) -> AttemptFacts:
     instance, task_id = execution.airflow.get("taskInstance", {}), execution.airflow.get("task", {}).get("task_id")
     index = instance.get("map_index", execution.run_facets["airflow_mappedTask"].get("mapIndex", -1))
     return AttemptFacts(
@@ -58,7 +60,7 @@ def _attempt(tree: RunTree, own: TaskRun, work: Work) -> AttemptFacts:
         instance.get("try_number", 0),
         execution.dbt_attempt,
         f"{tree.root.name}.{task_id}" if task_id else None,
-        [work_of(statement) for statement in own.statements],
+        [work_of(statement) for statement in execution.statements],
         _closed_windows(execution),
     )
 
@@ -87,3 +89,6 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     if facets.get("sql"):
         facets["sql"] = {"query": "", "digest": facets["sql"]["digest"]}
     return replace(document, body={**document.body, "job": {**job, "facets": facets}, "inputs": [], "outputs": []})
+
+
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub)

@@ -97,10 +97,9 @@ class _Reader:
     def body(self) -> Json:
         event = self._event
         body: Json = {"eventTime": self._time()}
-        if isinstance(producer := event.get("producer"), str) and clean_url(producer):
-            body["producer"] = clean_url(producer)
-        if isinstance(schema := event.get("schemaURL"), str) and clean_url(schema):
-            body["schemaURL"] = clean_url(schema)
+        for key in ("producer", "schemaURL"):
+            if isinstance(event.get(key), str) and (url := clean_url(event[key])):
+                body[key] = url
         if "run" not in event and "job" not in event:
             return {**body, "dataset": self._dataset(event.get("dataset"), "dataset")}
 

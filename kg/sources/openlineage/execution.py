@@ -8,13 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from kg.model.documents import Document
-from kg.model.references import DatasetReference, Interval, Software
+from kg.model.references import Interval, Software
 from kg.model.times import parse_time
 from kg.sources.openlineage.envelope import EVENT_TYPES
-from kg.sources.work import Reporter
 
 _PRODUCER = re.compile(r"\b(airflow|dbt|spark|flink|hive|trino)\b")
-_REPORTERS = {"airflow": Reporter.ORCHESTRATOR, "dbt": Reporter.BUILD_TOOL, "": Reporter.PROGRAM}
 _STATEMENT = re.compile(r"\.(query|sql)\.\d+$")
 
 
@@ -23,15 +21,6 @@ class Facets(dict[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         return self.get(name) or {}
-
-
-def dataset_of(identifier: Mapping[str, Any]) -> DatasetReference:
-    return DatasetReference(identifier["namespace"], identifier["name"])
-
-
-def logic_digest(job_facets: Facets) -> str | None:
-    digest: str | None = job_facets["sql"].get("digest") or job_facets["sourceCode"].get("digest")
-    return digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +59,8 @@ class Execution:
     """In order of time. Empty for a parent that has not arrived."""
     run_facets: Facets = field(default_factory=Facets)
     job_facets: Facets = field(default_factory=Facets)
+    statements: list["Execution"] = field(default_factory=list)
+    """The statements that it issued."""
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Execution":
@@ -89,10 +80,6 @@ class Execution:
             if match := _PRODUCER.search(text.lower()):
                 return match[1]
         return "airflow" if self.airflow else "dbt" if self.run_facets["dbt_run"] else ""
-
-    @property
-    def reporter(self) -> Reporter:
-        return _REPORTERS.get(self.integration, Reporter.ENGINE)
 
     @property
     def dbt_invocation(self) -> str | None:

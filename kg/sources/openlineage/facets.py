@@ -50,12 +50,12 @@ class Parameters(TypedDict, total=False):
     parameters: list[Parameter]
 
 
-class Variable(TypedDict):
+class Named(TypedDict):
     name: Text
 
 
 class Variables(TypedDict):
-    environmentVariables: list[Variable]
+    environmentVariables: list[Named]
 
 
 class ErrorMessage(TypedDict, total=False):
@@ -92,12 +92,8 @@ class Tags(TypedDict, total=False):
     tags: list[Tag]
 
 
-class Owner(TypedDict):
-    name: Text
-
-
 class Ownership(TypedDict, total=False):
-    owners: list[Owner]
+    owners: list[Named]
 
 
 class Dag(TypedDict, total=False):

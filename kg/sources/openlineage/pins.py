@@ -46,7 +46,7 @@ def pin_reports(
     reports = [(report, _stated(alone, tree.root)) for alone, report in zip(singly, work.reports, strict=True)]
     for task, attempt in zip(tree.tasks, attempts, strict=True):
         if attempt.work.tool == "airflow" and work.reporter in (Reporter.ORCHESTRATOR, Reporter.PROGRAM):
-            pairs = zip(task.execution.events, attempt.work.reports, strict=True)
+            pairs = zip(task.events, attempt.work.reports, strict=True)
             reports += [(report, _of_dag_run(event, tree.root)) for event, report in pairs]
     return reports
 

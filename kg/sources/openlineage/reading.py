@@ -6,18 +6,16 @@ from kg.errors import InputError
 from kg.sources.files import Source
 from kg.sources.jsonstream import Broken, Found, Noise, Scanner
 from kg.sources.openlineage.envelope import to_document
-from kg.sources.reading import Options, Reading, Skipped, refusal
+from kg.sources.reading import PROSE_AND_CODE, Options, Reading, not_an_input, refusal
 
 _MARKS = ('"eventTime"', '"eventType"', '"runId"')
 # An event quoted in a manual or a program is an example, and no evidence.
-_PROSE_AND_CODE = {".md", ".rst", ".adoc", ".html", ".py", ".ipynb", ".js", ".ts", ".java", ".scala", ".sh"}
+_QUOTING = PROSE_AND_CODE | {".adoc", ".ipynb", ".js", ".ts", ".java", ".scala", ".sh"}
 _MAX_HELD = 1000
 
 
 def recognises(source: Source) -> bool:
-    return bool(source.head and source.head.strip()) and not (
-        source.named.in_folder and source.suffix in _PROSE_AND_CODE
-    )
+    return bool(source.head and source.head.strip()) and not (source.named.in_folder and source.suffix in _QUOTING)
 
 
 def _is_event(item: Found | Broken) -> bool:
@@ -45,13 +43,10 @@ def read(source: Source, options: Options) -> Reading:
                 item = Noise(item.line) if item.prefixed else Broken(item.line, reason, "")
             strays.append(item)
 
-    if not events and source.named.in_folder:
-        yield Skipped(source.name)
+    if not events and strays and isinstance(first := strays[0], Broken) and not first.prefixed:
+        yield not_an_input(source, first.reason, first.line)
     elif not events:
-        first = strays[0] if strays else None
-        if isinstance(first, Broken) and not first.prefixed:
-            raise InputError(first.reason, source.name, first.line)
-        raise InputError("it holds no OpenLineage event, and is of no other known kind", source.name)
+        yield not_an_input(source, "it holds no OpenLineage event, and is of no other known kind")
     elif not is_log:
         for stray in strays:
             yield refusal(stray.reason if isinstance(stray, Broken) else "it is not JSON", source.name, stray.line)

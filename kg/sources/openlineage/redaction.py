@@ -20,26 +20,16 @@ _COMPARISONS = {
     "LESS_THAN": "<",
     "LESS_EQUAL_THAN": "<=",
 }
+_redact_sql = lru_cache(maxsize=256)(redact_sql)
 
 
 def redact(name: str, shape: Any, facet: Any, dialect: str | None) -> Json:
     """Raises ValueError for a malformed facet."""
     allowed = checked(shape, facet)
     if name == "sql":
-        return _sql(allowed, dialect)
+        query = allowed["query"]
+        return {**allowed, "query": _redact_sql(query, allowed.get("dialect") or dialect), "digest": digest_text(query)}
     return _REDACTIONS[name](allowed) if name in _REDACTIONS else allowed
-
-
-_redact_sql = lru_cache(maxsize=256)(redact_sql)
-
-
-def _sql(facet: Json, dialect: str | None) -> Json:
-    query = facet["query"]
-    return {
-        **facet,
-        "query": _redact_sql(query, facet.get("dialect") or dialect),
-        "digest": digest_text(query),
-    }
 
 
 def _nominal_time(facet: Json) -> Json:
@@ -76,17 +66,13 @@ def _tags(facet: Json) -> Json:
     return {"tags": tags}
 
 
-def _figures_only(checks: str) -> Callable[[Json], Json]:
+def _figures_only(facet: Json) -> Json:
     """What a check expected and found is kept if it is a figure. Anything else may be a value of the data."""
-
-    def redaction(facet: Json) -> Json:
-        for check in facet[checks]:
-            for key in ("expected", "actual"):
-                if _NUMBER.fullmatch(text := str(check.pop(key, ""))):
-                    check[key] = text
-        return facet
-
-    return redaction
+    for check in facet.get("tests") or facet.get("assertions", ()):
+        for key in ("expected", "actual"):
+            if _NUMBER.fullmatch(text := str(check.pop(key, ""))):
+                check[key] = text
+    return facet
 
 
 def _subset(facet: Json) -> Json:
@@ -149,8 +135,8 @@ _REDACTIONS: dict[str, Callable[[Json], Json]] = {
     "airflow": _airflow,
     "airflowDagRun": _airflow,
     "tags": _tags,
-    "test": _figures_only("tests"),
-    "dataQualityAssertions": _figures_only("assertions"),
+    "test": _figures_only,
+    "dataQualityAssertions": _figures_only,
     "subset": _subset,
     "lineage": _lineage,
     "schema": _schema,

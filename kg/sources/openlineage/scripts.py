@@ -16,9 +16,7 @@ _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
 
 def attach_scripts(attempts: Iterable[AttemptFacts]) -> None:
     """Attempts are read in the order in which they ended, so that a table's columns are known once it is created."""
-    ours = (
-        attempt for attempt in attempts if attempt.work.reports and attempt.work.reporter is not Reporter.BUILD_TOOL
-    )
+    ours = (a for a in attempts if a.work.reports and a.work.reporter is not Reporter.BUILD_TOOL)
     ordered = sorted(ours, key=lambda attempt: attempt.work.reports[-1].order)
     tables = _RunTables(ordered)
     for attempt in ordered:
@@ -50,9 +48,8 @@ class _RunTables:
     def __init__(self, attempts: Sequence[AttemptFacts]) -> None:
         self.columns: dict[DatasetReference, tuple[str, ...]] = {}
         self._by_name: dict[str, dict[DatasetReference, None]] = defaultdict(dict)
-        for dataset, listing in (
-            item for attempt in attempts for item in _listed(attempt).items() if is_table(item[0])
-        ):
+        tables = (item for attempt in attempts for item in _listed(attempt).items() if is_table(item[0]))
+        for dataset, listing in tables:
             self._by_name[_last_name(dataset)][dataset] = None
             if columns := listing.get("columns"):
                 self.columns.setdefault(dataset, columns)

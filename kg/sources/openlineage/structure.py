@@ -12,21 +12,10 @@ from kg.sources.openlineage.execution import Event, Execution
 
 
 @dataclass(eq=False)
-class TaskRun:
-    """The execution that becomes one attempt, and the statements that it issued."""
-
-    execution: Execution
-    statements: list[Execution] = field(default_factory=list)
-
-    @property
-    def iri(self) -> Id:
-        return attempt_iri(self.execution.dbt_attempt or self.execution.id)
-
-
-@dataclass(eq=False)
 class RunTree:
     root: Execution
-    tasks: list[TaskRun] = field(default_factory=list)
+    tasks: list[Execution] = field(default_factory=list)
+    """Each becomes one attempt."""
     started_by: Id | None = None
 
     @property
@@ -64,7 +53,7 @@ class _Forest:
     def __init__(self, events: Iterable[Event]) -> None:
         self.executions, self._stands_for = _executions(events)
         self.parents: dict[Execution, Execution] = {}
-        for execution in [self.executions[run_id] for run_id in sorted(self.executions)]:
+        for execution in sorted(self.executions.values(), key=lambda execution: execution.id):
             if facet := execution.run_facets["parent"]:
                 parent = self._named(facet)
                 self._adopt(execution, parent)
@@ -127,20 +116,19 @@ def run_trees(events: Iterable[Event]) -> list[RunTree]:
     forest = _Forest(events)
     executions = sorted(forest.executions.values(), key=lambda execution: execution.id)
     trees = {execution: RunTree(execution) for execution in executions if forest.is_root(execution)}
-    tasks = {execution: TaskRun(execution) for execution in executions if forest.owner(execution) is execution}
     for execution in executions:
-        if execution not in tasks:
-            tasks[forest.owner(execution)].statements.append(execution)
+        if (owner := forest.owner(execution)) is not execution:
+            owner.statements.append(execution)
         elif execution not in trees:
-            trees[forest.root(execution)].tasks.append(tasks[execution])
+            trees[forest.root(execution)].tasks.append(execution)
     for root, tree in trees.items():
         alone = not (tree.tasks or root.is_pipeline) and bool(root.events)
         lists_datasets = any(event.body["inputs"] or event.body["outputs"] for event in root.events)
-        if alone or lists_datasets or root.job_facets["lineage"] or tasks[root].statements:
-            tree.tasks.append(tasks[root])
-    attempts = {attempt.execution: attempt for tree in trees.values() for attempt in tree.tasks}
+        if alone or lists_datasets or root.job_facets["lineage"] or root.statements:
+            tree.tasks.append(root)
+    attempts = {task: attempt_iri(task.dbt_attempt or task.id) for tree in trees.values() for task in tree.tasks}
     for root, tree in trees.items():
         if parent := forest.parents.get(root):
             starter = forest.owner(parent)
-            tree.started_by = (attempts.get(starter) or trees[starter]).iri
+            tree.started_by = attempts.get(starter) or trees[starter].iri
     return list(trees.values())

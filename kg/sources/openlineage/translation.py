@@ -7,8 +7,8 @@ from kg.model.codes import Mode, Outcome, RunState, Subtype
 from kg.model.references import DatasetReference, Setting
 from kg.sources.allowlist import setting
 from kg.sources.openlineage.envelope import project_of
-from kg.sources.openlineage.execution import Event, Execution, Facets, dataset_of, logic_digest
-from kg.sources.work import Basis, Check, Listing, Report, StatedFlows, Work, listed
+from kg.sources.openlineage.execution import Event, Execution, Facets
+from kg.sources.work import Basis, Check, Listing, Report, Reporter, StatedFlows, Work, listed
 from kg.sql.warehouse import Flow
 
 _STATES = {
@@ -18,6 +18,7 @@ _STATES = {
     "ABORT": RunState.CANCELLED,
     "FAIL": RunState.FAILED,
 }
+_REPORTERS = {"airflow": Reporter.ORCHESTRATOR, "dbt": Reporter.BUILD_TOOL, "": Reporter.PROGRAM}
 _OUTCOMES = {"pass": Outcome.PASS, "fail": Outcome.FAIL, "skip": Outcome.SKIPPED}
 _MODES = {"direct": Mode.DIRECT, "indirect": Mode.INDIRECT}
 _SUBTYPES = {(subtype.mode, subtype.value): subtype for subtype in Subtype}
@@ -37,7 +38,7 @@ def work_of(execution: Execution) -> Work:
         execution.name,
         reports,
         *listed(reports),
-        reporter=execution.reporter,
+        reporter=_REPORTERS.get(execution.integration, Reporter.ENGINE),
         tool=execution.integration,
         kind=execution.job_type,
         project=next(filter(None, (project_of(event.body) for event in execution.events)), None),
@@ -67,7 +68,8 @@ def report_of(event: Event, execution: Execution | None = None) -> Report:
     inputs = [_listing(item, None) for item in sides[0]]
     outputs = [_listing(item, execution) for item in sides[1]]
     name = f"{event.type} event of {job.get('name')} at {body['eventTime']}"
-    logic = logic_digest(Facets(job.get("facets", {})))
+    facets = Facets(job.get("facets", {}))
+    logic = facets["sql"].get("digest") or facets["sourceCode"].get("digest")
     return Report(_STATES.get(event.type), event.time, event.software, event.document, name, inputs, outputs, logic)
 
 
@@ -79,9 +81,13 @@ def owners(ownership: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(sorted({owner["name"] for owner in ownership.get("owners", ())}))
 
 
+def _dataset(identifier: Mapping[str, Any]) -> DatasetReference:
+    return DatasetReference(identifier["namespace"], identifier["name"])
+
+
 def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[DatasetReference, Listing]:
     """A facet sets all its keys, even where it is deleted, so that it replaces the whole of an earlier one."""
-    dataset, said = dataset_of(item), Listing()
+    dataset, said = _dataset(item), Listing()
     for name, sent in item["facets"].items():
         facet = sent or {}
         match name:
@@ -96,11 +102,11 @@ def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[Dataset
             case "outputStatistics":
                 said["rows"], said["bytes"] = facet.get("rowCount"), facet.get("size")
             case "symlinks":
-                said["other_names"] = [dataset_of(other) for other in facet.get("identifiers", ())]
+                said["other_names"] = [_dataset(other) for other in facet.get("identifiers", ())]
             case "lifecycleStateChange":
                 change, former = facet.get("lifecycleStateChange", "").upper(), facet.get("previousIdentifier")
                 said["dropped"] = change == "DROP"
-                said["former_name"] = dataset_of(former) if former and change == "RENAME" else None
+                said["former_name"] = _dataset(former) if former and change == "RENAME" else None
             case "dbt_model":
                 said["materialized"] = facet.get("config", {}).get("materialized")
             case "tags":
@@ -146,7 +152,7 @@ def _flows(item: Mapping[str, Any], target: DatasetReference, column: str | None
         steers = "field" in item and column is None
         mode = Mode.INDIRECT if steers else _MODES.get(step.get("type", "").lower(), Mode.UNSPECIFIED)
         subtype = _SUBTYPES.get((mode, step.get("subtype", "").lower().replace("_", "-")), Subtype.UNSPECIFIED)
-        yield Flow(dataset_of(item), item.get("field"), target, column, mode, subtype, step.get("masking"))
+        yield Flow(_dataset(item), item.get("field"), target, column, mode, subtype, step.get("masking"))
 
 
 def _column_flows(target: DatasetReference, facet: Mapping[str, Any]) -> Iterator[Flow]:
@@ -160,7 +166,7 @@ def _job_lineage(execution: Execution) -> Mapping[DatasetReference, StatedFlows]
     stated: dict[DatasetReference, list[tuple[Flow, Basis]]] = {}
     for entry in execution.job_facets["lineage"].get("entries", ()):
         if entry["type"] == "DATASET":
-            stated.setdefault(dataset_of(entry), []).extend(_stated(execution, dataset_of(entry), entry))
+            stated.setdefault(_dataset(entry), []).extend(_stated(execution, _dataset(entry), entry))
     return stated
 
 
@@ -187,4 +193,4 @@ def _job_inputs(execution: Execution) -> list[DatasetReference]:
     """The datasets that the `lineage` facet says went into the job itself."""
     entries = execution.job_facets["lineage"].get("entries", ())
     own = (entry for entry in entries if _is_own_job(execution, entry))
-    return [dataset_of(item) for entry in own for item in entry.get("inputs", ()) if item["type"] == "DATASET"]
+    return [_dataset(item) for entry in own for item in entry.get("inputs", ()) if item["type"] == "DATASET"]

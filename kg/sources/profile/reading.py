@@ -15,24 +15,10 @@ from kg.rdf.decoding import Decoder
 from kg.rdf.projection import ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
-from kg.sources.reading import Format, Importer, Options, Reading, warning
+from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Options, Reading, warning
 
 MAX_SIZE = 2**31
-_NOT_RDF = {
-    ".md",
-    ".rst",
-    ".html",
-    ".py",
-    ".ipynb",
-    ".rq",
-    ".sparql",
-    ".yaml",
-    ".yml",
-    ".csv",
-    ".tsv",
-    ".jsonl",
-    ".log",
-}
+_NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv", ".tsv", ".jsonl", ".log"}
 _OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
 _HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
 _HOP_LINK, _EXPORT = term("lin:hop"), "<urn:lineage-kg:export>"

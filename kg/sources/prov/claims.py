@@ -5,7 +5,6 @@ Usage and generation make no edge: PROV itself says that an activity's output ne
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass, field
 
 from kg.rdf.terms import PREFIXES, TYPE, Triple
 
@@ -26,27 +25,20 @@ _OF_AN_ENTITY = _DERIVED | _DERIVED_INVERSE | _QUALIFIED | _prov("wasGeneratedBy
 _TO_AN_ENTITY = _DERIVED | _DERIVED_INVERSE | _prov("used", "generated", "entity")
 
 
-@dataclass
-class Claims:
-    pairs: set[tuple[str, str]] = field(default_factory=set)
-    """Source and target."""
-    passed_over: Counter[str] = field(default_factory=Counter)
-    """The statements that no pair rests on, by their property, or for a type by its class."""
-
-
-def find_edge_or_aliass(triples: Collection[Triple]) -> Claims:
+def find_claims(triples: Collection[Triple]) -> tuple[set[tuple[str, str]], Counter[str]]:
+    """The pairs of source and target, and the statements that no pair rests on, counted by property or by class."""
     entities = {s for s, p, o in triples if p in _OF_AN_ENTITY or (p == TYPE and o in _ENTITY_CLASSES)}
     entities |= {o for _, p, o in triples if p in _TO_AN_ENTITY}
     influencers = defaultdict(list)
     for triple in triples:
         if triple[1] in _INFLUENCER:
             influencers[triple[0]].append(triple)
-    claims = Claims()
+    pairs: set[tuple[str, str]] = set()
     understood: set[Triple] = set()
 
     def claim(source: str, target: str, *basis: Triple) -> None:
         if '"' not in (source[0], target[0]):
-            claims.pairs.add((source, target))
+            pairs.add((source, target))
             understood.update(basis)
 
     for triple in triples:
@@ -63,7 +55,8 @@ def find_edge_or_aliass(triples: Collection[Triple]) -> Claims:
                     claim(cited[2], s, triple, cited)
 
     used = {node for s, _, o in understood for node in (s, o)}
-    for s, p, o in triples:
-        if (s, p, o) not in understood and not (p == TYPE and s in used and o.startswith(PROV)):
-            claims.passed_over[o if p == TYPE and o.startswith(PROV) else p] += 1
-    return claims
+    return pairs, Counter(
+        o if p == TYPE and o.startswith(PROV) else p
+        for s, p, o in triples
+        if (s, p, o) not in understood and not (p == TYPE and s in used and o.startswith(PROV))
+    )

@@ -10,6 +10,8 @@ from kg.model.documents import Document
 from kg.model.references import THIS_PROGRAM, Agent, DatasetReference, Evidence
 from kg.model.times import parse_time
 from kg.sources.facts import Edge, Facts, Link, Place
+from kg.sources.prov.reading import KIND, read, recognises
+from kg.sources.reading import Format, Importer
 
 _HARVESTER = Agent("lineage-kg PROV importer")
 # Every store must derive the same records from one document, so the clock cannot date it. `recordedAt` has the clock.
@@ -38,3 +40,6 @@ def scrub(document: Document, edge: LineageAssertion, _shared: bool) -> Document
     if document.digest not in edge.cited_digests:
         return document
     return replace(document, body={**document.body, "pairs": [p for p in document.body["pairs"] if p != erased]})
+
+
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub)

@@ -14,15 +14,15 @@ from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import LIN, PREFIXES, Triple
 from kg.redaction.locations import clean_name
 from kg.sources.files import Source
-from kg.sources.prov.claims import PROV, find_edge_or_aliass
-from kg.sources.reading import Options, Reading, Skipped, warning
+from kg.sources.prov.claims import PROV, find_claims
+from kg.sources.reading import PROSE_AND_CODE, Options, Reading, not_an_input, warning
 
 KIND = "prov"
 NAMESPACE = "iri"
 """Of the datasets, unless the user names one. Their names are the entities' IRIs."""
 _LIMIT = 256 * 2**20
 _SUFFIXES = {".ttl", ".nt", ".nq", ".trig", ".jsonld", ".rdf"}
-_NO_DATA = {".rq", ".ru", ".sparql", ".md", ".rst", ".html", ".py"}
+_NO_DATA = PROSE_AND_CODE | {".rq", ".ru", ".sparql"}
 _LOOKS_LIKE_RDF = re.compile(
     r"\ufeff?(?:\s|#[^\n]*\n)*+(?:@prefix\s|@base\s|(?i:prefix\s+[\w.-]*:\s*<|base\s+<)|(?:<[^\s<>]*>|_:\S+)\s+<"
     r'|(?:\[\s*)?\{\s*"@(?:context|id|graph|type)"|(?=<)(?s:.{0,4000}?)<rdf:RDF\s)'
@@ -50,16 +50,14 @@ def read(source: Source, options: Options) -> Reading:
     if any(p.startswith(f"<{LIN}") for _, p, _ in triples):
         raise InputError(f"it has lineage-kg records, and its first 64 kB do not name {LIN}. Declare that prefix first")
     if not any(p.startswith(PROV) or o.startswith(PROV) for _, p, o in triples):
-        if source.named.in_folder:
-            yield Skipped(source.name)
-            return
-        raise InputError("it is RDF, but has no PROV-O statement and no lineage-kg record")
+        yield not_an_input(source, "it is RDF, but has no PROV-O statement and no lineage-kg record")
+        return
 
     digest = hashlib.sha256(content).hexdigest()
-    claims = find_edge_or_aliass(triples)
-    pairs = {tuple(_name(node, digest, path) for node in pair) for pair in claims.pairs}
-    if claims.passed_over:
-        yield warning("prov-not-understood", _passed_over(claims.passed_over, len(triples)), source.name)
+    claimed, passed_over = find_claims(triples)
+    pairs = {tuple(_name(node, digest, path) for node in pair) for pair in claimed}
+    if passed_over:
+        yield warning("prov-not-understood", _passed_over(passed_over, len(triples)), source.name)
     if not pairs:
         message = "It names no entity as derived from another, so it gives no edge. Usage and generation imply none."
         yield warning("prov-no-derivation", message, source.name)
