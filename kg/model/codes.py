@@ -85,6 +85,16 @@ class RunState(StrEnum):
 ENDED_STATES = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
 
 
+class Effect(StrEnum):
+    REPLACE = "replace"
+    APPEND = "append"
+    UPDATE = "update"
+    DROP = "drop"
+    RENAME = "rename"
+    VIEW = "view"
+    UNKNOWN = "unknown"
+
+
 class DefinitionState(StrEnum):
     DRAFT = "draft"
     REVIEWED = "reviewed"

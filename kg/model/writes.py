@@ -1,0 +1,49 @@
+"""What a write did to the earlier contents of its table."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from kg.model.codes import Absence, Effect
+from kg.model.digests import Id
+from kg.model.record import Record, Reference
+from kg.model.references import DatasetReference
+
+
+@dataclass(frozen=True)
+class ColumnList(Reference):
+    """All the columns that a table had after a write. Writes that left the same columns share it."""
+
+    KIND = "columns"
+
+    column_name: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Write(Record):
+    """One change to one table. A materialization says that data was written, and this says with what effect."""
+
+    KIND = "write"
+    KEY = ("written_by", "affects", "effect", "statement", "written_version", "renamed_from", "occurred_at")
+
+    written_by: Id
+    affects: DatasetReference | Id
+    """An Id names the table without making it a known dataset, as when a script drops a scratch table."""
+    effect: Effect
+    occurred_at: datetime
+    not_before: datetime | None = None
+    statement: int | None = None
+    """Its place among the writes of its attempt, where that is known. Writes with one number happen at once."""
+    written_version: str | None = None
+    certain: bool = True
+    """False where the earlier contents may have outlasted it: it may have hit one partition, or not have happened."""
+    if_absent: bool | None = None
+    """It did nothing if the table was there already."""
+    removes_rows: bool | None = None
+    sets_column: tuple[str, ...] = ()
+    """The columns that it set in every row, or dropped. Their earlier values end."""
+    columns: ColumnList | None = None
+    renamed_from: DatasetReference | None = None
+    follows_renames: bool | None = None
+    """For a view: it keeps to its source tables when they are renamed, and not to their names."""
+    made_hop: tuple[Id | Absence, ...] = ()
+    """Its edges, where its attempt wrote the table more than once. Empty: all that attempt's edges into the table."""
