@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from kg.model.codes import Mode, Subtype
+from kg.model.codes import Effect, Mode, Subtype
 from kg.model.digests import digest_json
 from kg.model.references import DatasetReference
 from kg.sql.catalog import Catalog, Parts
@@ -29,6 +29,23 @@ class Flow(NamedTuple):
     mode: Mode
     subtype: Subtype = Subtype.UNSPECIFIED
     masking: bool | None = None
+
+
+class Change(NamedTuple):
+    """What one statement, or one reported write, does to one table. The fields are those of the record `Write`."""
+
+    dataset: DatasetReference
+    effect: Effect
+    statement: int | None = None
+    certain: bool = True
+    if_absent: bool = False
+    removes_rows: bool = False
+    sets: tuple[str, ...] = ()
+    columns: tuple[str, ...] | None = None
+    renamed_from: DatasetReference | None = None
+    follows_renames: bool = False
+    flows: tuple[Flow, ...] = ()
+    """The edges that this statement makes."""
 
 
 class Unresolved(NamedTuple):
