@@ -15,7 +15,7 @@ from kg.model.record import Record
 from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Interval, Setting, Software, Unknown
 from kg.model.runs import attempt_iri, run_iri
 from kg.sources.work import Basis, Report, Work
-from kg.sql.warehouse import Flow
+from kg.sql.warehouse import Change, Flow
 
 
 class Read(NamedTuple):
@@ -39,6 +39,9 @@ class Write(NamedTuple):
     subset: str | None = None
     published: Sequence[tuple[datetime, str | None, str | None, str | None]] = ()
     """The time, version, digest and visibility of each publication."""
+    change: Change | None = None
+    """What a write that was done did to the earlier contents. None: the effect is unknown."""
+    not_before: datetime | None = None
 
 
 class Link(NamedTuple):

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias, TypedDict
 from kg.model.codes import ENDED_STATES, EvidenceKind, Outcome, RunState
 from kg.model.documents import Document
 from kg.model.references import DatasetReference, Endpoint, Evidence, Interval, Setting, Software
-from kg.sql.warehouse import Flow, Script
+from kg.sql.warehouse import Change, Flow, Script
 
 # The order in which reports of one instant are read. The worst end comes last, and so counts.
 _RANK = {RunState.STARTED: 0, RunState.RUNNING: 1, RunState.SUCCEEDED: 3, RunState.CANCELLED: 4, RunState.FAILED: 5}
@@ -61,6 +61,8 @@ class Listing(TypedDict, total=False):
     partitions: Sequence[str]
     rows: int | None
     bytes: int | None
+    change: Change | None
+    """What the reporter says that it did to this output."""
     dropped: bool
     former_name: DatasetReference | None
     other_names: Sequence[DatasetReference]

@@ -46,6 +46,10 @@ class Change(NamedTuple):
     follows_renames: bool = False
     flows: tuple[Flow, ...] = ()
     """The edges that this statement makes."""
+    bare_query: bool = False
+    """A query whose rows the caller sent to this table. Only the caller knows with what effect."""
+    scratch: bool = False
+    """The name is one that a script used and gave up, or only dropped. It does not become a known dataset."""
 
 
 class Unresolved(NamedTuple):
@@ -68,8 +72,13 @@ class Script:
     """All the columns of the tables that it creates."""
     premises: tuple[str, ...] = ()
     """Digests of what the result rests on beside the SQL: the dialect, and the columns of the tables read."""
+    changes: tuple[Change, ...] = ()
+    """What its statements do to lasting tables, in order."""
 
     def __add__(self, other: "Script") -> "Script":
+        """One script and then the other."""
+        last = max((change.statement or 0 for change in self.changes), default=0)
+        later = (change._replace(statement=change.statement and last + change.statement) for change in other.changes)
         return Script(
             tuple(dict.fromkeys(self.flows + other.flows)),
             tuple(dict.fromkeys(self.reads + other.reads)),
@@ -77,6 +86,7 @@ class Script:
             tuple(dict.fromkeys(self.unresolved + other.unresolved)),
             {**self.created, **other.created},
             tuple(sorted({*self.premises, *other.premises})),
+            (*self.changes, *later),
         )
 
     @property

@@ -1,14 +1,15 @@
 """The records of one attempt: its state, what it read and wrote, and its edges."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from kg.model.codes import RunState
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.runs import Attempt, StateReport
+from kg.model.writes import Write as WriteRecord
 from kg.sources import sqllinks
-from kg.sources.build import edges
-from kg.sources.build.bindings import input_binding, write_records
+from kg.sources.build import edges, writes
+from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
 from kg.sources.facts import AttemptFacts, Read, Status, Write
 from kg.sources.links import reported_links, targets
@@ -44,19 +45,26 @@ def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Rep
     yield from state_reports(iri, work)
     if verdict:
         yield state_report(iri, verdict)
-    if work.reports:
-        yield from _work_records(iri, work, state, None)
+    parts = [_work_records(iri, work, state, None)] if work.reports else []
     for statement in attempt.statements:
         # A statement's work stands only if both it and its attempt succeeded.
         own = statement.state if statement.end else RunState.UNKNOWN
-        yield from _work_records(iri, statement, own if state is RunState.SUCCEEDED else state, work.end)
+        parts.append(_work_records(iri, statement, own if state is RunState.SUCCEEDED else state, work.end))
+    yield from _joined(parts)
 
 
 def window_records(window: Work, task: Id, sequence: int) -> Iterator[Record]:
     [report] = window.reports
     attempt = Attempt(window.id, task, sequence, RunState.SUCCEEDED, ended_at=report.time, interval=window.interval)
     yield from (attempt, state_report(attempt.iri, report, attempt.state))
-    yield from _work_records(attempt.iri, window, attempt.state, None)
+    yield from _joined([_work_records(attempt.iri, window, attempt.state, None)])
+
+
+def _joined(parts: Iterable[Iterable[Record]]) -> Iterator[Record]:
+    """The records of all the parts of one attempt, with their writes put in one order."""
+    records = [list(part) for part in parts]
+    yield from (record for part in records for record in part if not isinstance(record, WriteRecord))
+    yield from writes.of_attempt([[record for record in part if isinstance(record, WriteRecord)] for part in records])
 
 
 def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report | None) -> Iterator[Record]:
@@ -68,13 +76,16 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
     if state is RunState.SUCCEEDED:
         reported = reported_links(work)
         links = sqllinks.merged(work, reported)
+        links += list(writes.rename_links(work, links))
         yield from sqllinks.disagreements(attempt, work, reported)
-        yield from map(edges.assertion, edges.of_success(attempt, work, links, attempt_end))
+        made = list(map(edges.assertion, edges.of_success(attempt, work, links, attempt_end)))
+        yield from made
+        yield from writes.of_success(attempt, work, made)
         yield from edges.capture_gaps(attempt, work, links)
     elif state in _UNDER_WAY and (work.is_stream or (state is RunState.RUNNING and work.is_stream is None)):
         yield from map(edges.assertion, edges.of_stream(attempt, work, reported_links(work)))
     for write in _writes(attempt, work, state):
-        yield from write_records(write)
+        yield from output_records(write)
 
 
 def _writes(attempt: Id, work: Work, state: RunState) -> Iterator[Write]:

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from kg.model.codes import Effect
 from kg.model.record import Record
 from kg.model.runs import DeclaredOutput, InputBinding, Materialization, PossibleWrite, Publication
+from kg.sources.build.writes import write_record
 from kg.sources.facts import Read, Write
+from kg.sql.warehouse import Change
 
 
 def input_binding(read: Read) -> InputBinding:
@@ -12,6 +15,14 @@ def input_binding(read: Read) -> InputBinding:
 
 
 def write_records(write: Write) -> Iterator[Record]:
+    """The records of a write that a source states by itself, with its effect."""
+    yield from output_records(write)
+    if write.status == "done":
+        change = write.change or Change(write.endpoint.dataset, Effect.UNKNOWN)
+        yield write_record(write.by, change, write.at, write.not_before, write.endpoint.snapshot)
+
+
+def output_records(write: Write) -> Iterator[Record]:
     what = write.by, write.endpoint, write.at
     done = Materialization(*what, write.digest, write.visibility, write.rows, write.bytes, write.subset)
     if write.status == "declared":
