@@ -21,6 +21,7 @@ COMMANDS = {
     "trace": ("trace", "Where did this come from?"),
     "impact": ("trace", "What can a change to this reach?"),
     "depends": ("depends", "Does TARGET depend on SOURCE? Yes, no or unknown."),
+    "writes": ("writes", "List a table's writes, with their effects."),
     "explain": ("explain", "Why is this edge believed?"),
     "reproducible": ("reproducible", "Can this run or snapshot be reproduced?"),
     "diff": ("reproducible", "Compare the manifests of two runs."),

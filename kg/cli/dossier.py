@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import as_of_option, namespace_option, store_command
+from kg.cli.options import as_of_option, at_option, namespace_option, store_command
 from kg.exports.destination import write_whole
 from kg.presentation.wording import cell
 from kg.web.dossier import compile_dossier, to_html
@@ -17,6 +17,7 @@ from kg.workspace import Workspace
 @store_command
 @click.argument("name")
 @click.option("--snapshot", help="One version of the dataset.")
+@at_option
 @namespace_option
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="Default: standard output.")
 @as_of_option

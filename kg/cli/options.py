@@ -17,6 +17,7 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 namespace_option = click.option("--namespace", help="The dataset's namespace, where two share the name.")
 store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
 as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
+at_option = click.option("--at", metavar="TIME|now", help="Ask about the contents at this event time or date.")
 _endpoint_option = click.option("--endpoint", metavar="URL", help="Ask this SPARQL endpoint in place of a store.")
 graph_option = click.option("--graph", metavar="IRI", help=f"The graph at the endpoint. Default: {GRAPH}.")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from kg.cli.options import question
+from kg.cli.options import at_option, question
 from kg.cli.output import section, show
 from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Ref
@@ -15,12 +15,13 @@ from kg.workspace import Workspace
 @question
 @click.argument("tag")
 @click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions.")
-def tagged(workspace: Workspace, tag: str, intended: bool, as_json: bool) -> None:
+@at_option
+def tagged(workspace: Workspace, tag: str, intended: bool, at: str | None, as_json: bool) -> None:
     """Where values that carry TAG can flow, and whether they are masked on every path.
 
     TAG is a tag's name, its value, or NAME=VALUE, in any case.
     """
-    show(workspace.tagged(tag, intended=intended), as_json, _lines)
+    show(workspace.tagged(tag, intended=intended, at=at), as_json, _lines)
 
 
 def _lines(answer: Tagged) -> Iterator[str]:
@@ -43,3 +44,4 @@ def _lines(answer: Tagged) -> Iterator[str]:
     rows = ([e.name, e.kind, masking(e.masked), "uses " + ", ".join(map(place, e.through))] for e in answer.exposures)
     yield from section("Exposures", [], rows)
     yield from section("Cannot see beyond", [], ([name(gap.at), gap.cause, gap.reason] for gap in answer.gaps))
+    yield from section("Assumptions", [], ([text] for text in answer.assumptions))

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from kg.cli.options import namespace_option, question, together
-from kg.cli.output import coloured, dim, show
+from kg.cli.options import at_option, namespace_option, question, together
+from kg.cli.output import coloured, dim, section, show
 from kg.exports.sheets import trace_csv
 from kg.model.codes import World
 from kg.presentation.pictures import to_dot, to_mermaid, to_svg
@@ -23,6 +23,7 @@ _options = together(
     namespace_option,
     click.option("--column", help="Follow one column."),
     click.option("--snapshot", help="Start from this version of the dataset."),
+    at_option,
     click.option("--run", help="Only what this run did."),
     click.option("--depth", type=click.IntRange(min=0), help="Stop after this many hops."),
     click.option("--evidenced", is_flag=True, help="Only what an evidenced path reaches."),
@@ -59,8 +60,13 @@ def _lines(result: Trace) -> Iterator[str]:
     found = f"{bases} {result.direction}" if bases else f"nothing known {result.direction}"
     world = "Closed within this run." if result.world is World.CLOSED else "The world is open: there may be more."
     cut = " Cut at --depth." if result.truncated else ""
-    yield f"{click.style(cell(result.start), bold=True)}: {found}, {counted(len(result.gaps), 'gap')}. {world}{cut}\n"
+    when = "" if result.at is None else " now" if result.at == "now" else f" at {result.at}"
+    subject = click.style(cell(result.start), bold=True) + when
+    yield f"{subject}: {found}, {counted(len(result.gaps), 'gap')}. {world}{cut}\n"
     yield from _Tree(result).lines()
+    rows = ([found.name, found.kind, "uses " + ", ".join(map(str, found.through))] for found in result.exposures)
+    yield from section("Exposures", [], rows)
+    yield from section("Assumptions", [], ([text] for text in result.assumptions))
 
 
 class _Tree:
@@ -119,10 +125,9 @@ class _Tree:
         return "continued below"
 
     def _label(self, ref: Ref) -> str:
-        label = click.style(
-            self._name(ref) + (" (every column)" if self._by_column and not ref.column else ""), bold=True
-        )
         possible = ref in self._nodes and self._nodes[ref].basis == "possible"
+        whole = " (any column)" if possible else " (every column)"
+        label = click.style(self._name(ref) + (whole if self._by_column and not ref.column else ""), bold=True)
         return f"{label} [{coloured('possible')}]" if possible else label
 
     def _edge(self, edge: TracedEdge) -> str:

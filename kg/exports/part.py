@@ -1,17 +1,21 @@
 """The records around one dataset or run: a part of the graph that is valid by itself.
 
-A part may know less than the whole, and must never say more. So an assertion comes with its state changes, and a
-closed perimeter only with every edge of its run.
+A part may know less than the whole, and must never say more. So an assertion comes with its state changes, a
+table with the writes that ended its contents, and a closed perimeter only with every edge of its run.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from kg.index import querylib
+from kg.model.codes import Effect
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Place
-from kg.questions.walk.routes import ANY_GRAIN, Routes, Steps
+from kg.questions.walk.order import BEGINNING, END, Span
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import ANY_GRAIN, Steps
+from kg.questions.walk.timeline import Timeline
 from kg.rdf.terms import LIN, TYPE, term, to_ntriples
 
 # By these links a record belongs to the one that it points at, and comes with it.
@@ -20,6 +24,7 @@ _BELONGING = [
     for name in (
         *("changes", "inRun", "ofTask", "about", "boundTo", "supplements", "publishes", "inDefinition", "inPerimeter"),
         *("alias", "aliasOf", "describes", "bounds", "resolves", "entry", "exit", "sourceDataset", "targetDataset"),
+        "writtenBy",
     )
 ]
 # By these it does so only if it is of one of the classes.
@@ -28,7 +33,7 @@ _BELONGING_IF = {
     "ofComponent": ("ExpectedDerivation",),
     "upstreamOf": ("Gap",),
 }
-_HOP, _SCOPE_RUN, _STEP = term("lin:hop"), term("lin:scopeRun"), term("lin:step")
+_HOP, _MADE_HOP, _SCOPE_RUN, _STEP = (term(f"lin:{name}") for name in ("hop", "madeHop", "scopeRun", "step"))
 
 
 def around_dataset(graph: Graph, dataset: DatasetReference, depth: int | None) -> Iterator[str]:
@@ -39,11 +44,24 @@ def around_dataset(graph: Graph, dataset: DatasetReference, depth: int | None) -
         datasets = graph.by_iri(place.dataset for place in routes.steps)
         rows = querylib.select(graph.store, "exports/neighbours", dataset=datasets, end=[LIN + end])
         records.update(row["edge"].value for row in rows)
+        records.update(_writes(graph, (place.dataset for place in routes.depths), Span(BEGINNING, END)))
     return _with_all_they_need(graph, records)
 
 
 def around_run(graph: Graph, run: str) -> Iterator[str]:
-    return _with_all_they_need(graph, _whole_runs(graph, [RunScope(graph, run).run.iri]))
+    scope = RunScope(graph, run)
+    written = (graph.preferred(hop.target.dataset) for hop in scope.hops.hops)
+    views = (sighting.edge for hop in scope.through_views.hops for sighting in hop.sightings)
+    others = [*_writes(graph, written, scope.span), *views, *(view.record.iri for view in scope.views)]
+    return _with_all_they_need(graph, _whole_runs(graph, [scope.run.iri]).union(others))
+
+
+def _writes(graph: Graph, datasets: Iterable[DatasetReference], span: Span) -> Iterator[str]:
+    """The writes into some datasets during a span, by whichever run. Without them, a path might seem unbroken."""
+    timeline = Timeline(graph)
+    for dataset in set(datasets):
+        writes = timeline.since(dataset, span.begun)
+        yield from (w.record.iri for w in writes if w.begun <= span.ended and w.effect is not Effect.UNKNOWN)
 
 
 def _linking(graph: Graph, name: str, values: Collection[str]) -> set[str]:
@@ -69,7 +87,7 @@ def _with_all_they_need(graph: Graph, start: set[str]) -> Iterator[str]:
             triples = [(str(s), str(p), str(o)) for s, p, o in querylib.describe(graph.store, part)]
             own = [(s, p, o) for s, p, o in triples if p != _HOP and (p != TYPE or o.startswith(f"<{LIN}"))]
             yield to_ntriples(own)
-            linked |= {o[1:-1] for _, _, o in own if o[0] == "<" and not o.startswith(f"<{LIN}")}
+            linked |= {o[1:-1] for _, p, o in own if p != _MADE_HOP and o[0] == "<" and not o.startswith(f"<{LIN}")}
             linked |= _whole_runs(graph, [o[1:-1] for _, p, o in own if p == _SCOPE_RUN])
             linked |= _belonging(graph, part)
             steps = {"value": [o for _, p, o in own if p == _STEP], "property": [term("lin:recognises")]}

@@ -18,6 +18,10 @@ def attempt_iri(attempt_id: str) -> Id:
     return mint("attempt", [attempt_id])
 
 
+def is_attempt(iri: str) -> bool:
+    return iri.startswith("urn:lineage-kg:attempt:")
+
+
 @dataclass(frozen=True)
 class Run(Record):
     KIND = "run"

@@ -61,6 +61,9 @@ class Producer(Result):
     run: str | None
     task: str | None = None
 
+    def __str__(self) -> str:
+        return f"{self.task} (run {self.run})" if self.task else self.id
+
 
 @dataclass(frozen=True)
 class Edge(Result):

@@ -13,7 +13,10 @@ from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import Direction, Place
-from kg.questions.walk.routes import ANY_GRAIN, Routes, Steps
+from kg.questions.walk.order import Certainty
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import ANY_GRAIN, Steps
+from kg.questions.walk.timeline import Contents, Read, Timeline
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,10 @@ class Closure:
     obstacles: tuple[str, ...] = ()
     inputs: tuple[Ref, ...] = ()
     """The run's inputs. The perimeter does not cover their ancestry."""
+    entries: tuple[DatasetReference, ...] = ()
+    """Those of the inputs that lie on the way to the target."""
+    written: tuple[DatasetReference, ...] = ()
+    """What the run wrote on that way."""
 
 
 def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granularity]) -> Closure:
@@ -41,7 +48,7 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
     for perimeter in fitting:
         found = list(dict.fromkeys(way.obstacles(perimeter)))
         if not found:
-            return Closure(perimeter, inputs=way.inputs())
+            return way.closed_by(perimeter)
         obstacles += (f"perimeter {perimeter.id}, revision {perimeter.revision}: {reason}" for reason in found)
     return Closure(None, tuple(obstacles))
 
@@ -51,22 +58,37 @@ class _Way:
 
     def __init__(self, graph: Graph, scope: RunScope, target: DatasetReference, grain: Granularity) -> None:
         self._graph, self._scope, self._target, self._grain = graph, scope, target, grain
-        routes = Routes.explore(Steps(graph, scope.hops, Direction.UP, ANY_GRAIN), [Place(target)])
+        routes = Routes.explore(Steps(graph, scope.through_views, Direction.UP, ANY_GRAIN), [Place(target)])
         self._datasets = {place.dataset for place in routes.depths}
         iris = {sighting.edge for step in routes.all_steps for sighting in step.hop.sightings}
         self._edges = graph.records.load(LineageAssertion, sorted(iris))
         self._writes = [write for write in scope.writes if self._on_way(write.writes.dataset)]
-        self._producers = {write.bound_to for write in self._writes} | {edge.produced_by for edge in self._edges}
+        self._own_edges = [edge for edge in self._edges if edge.produced_by in scope.attempts]
+        self._producers = {write.bound_to for write in self._writes} | {edge.produced_by for edge in self._own_edges}
 
     def _on_way(self, dataset: DatasetReference) -> bool:
         return self._graph.preferred(dataset) in self._datasets
 
-    def inputs(self) -> tuple[Ref, ...]:
-        preferred = self._graph.preferred
-        made = {(preferred(write.writes.dataset), write.writes.snapshot) for write in self._scope.writes}
-        read = [binding.reads for binding in self._scope.reads] + [edge.source for edge in self._edges]
+    def closed_by(self, perimeter: Perimeter) -> Closure:
+        preferred, scope = self._graph.preferred, self._scope
+        made = {(preferred(write.writes.dataset), write.writes.snapshot) for write in scope.writes}
+        read = [binding.reads for binding in scope.reads] + [edge.source for edge in self._edges]
         outside = {(preferred(end.dataset), end.snapshot) for end in read} - made
-        return tuple(sorted((Ref.of(dataset.at(pin)) for dataset, pin in outside), key=lambda ref: ref.order))
+        # A table that the run added to, and then read without a pin, brought its earlier contents in too.
+        outside |= {(d, None) for d in (preferred(e.dataset) for e in read if not e.snapshot) if self._was_kept(d)}
+        ends = sorted((dataset.at(pin) for dataset, pin in outside), key=lambda end: Ref.of(end).order)
+        entries = tuple(end.dataset for end in ends if end.dataset in self._datasets)
+        written = tuple(dict.fromkeys(preferred(write.writes.dataset) for write in self._writes))
+        return Closure(perimeter, (), tuple(map(Ref.of, ends)), entries, written)
+
+    def _was_kept(self, dataset: DatasetReference) -> bool:
+        """Whether a table had earlier writes, and the run did not end their contents before it first read it."""
+        timeline = Timeline(self._graph)
+        earlier = [write for write in timeline.writes.into(dataset) if write.producer not in self._scope.attempts]
+        hops = self._scope.hops.touching([Place(dataset)], Direction.DOWN, ANY_GRAIN)
+        reads = {write for hop in hops for s in hop.sightings for write in timeline.writes.behind(hop, s)}
+        seen = (timeline.saw(Contents(write), Read(read)) for write in reversed(earlier) for read in reads)
+        return any(junction.certainty > Certainty.CUT for junction in seen)
 
     def obstacles(self, perimeter: Perimeter) -> Iterator[str]:
         yield from self._outside_scope(perimeter)
@@ -92,7 +114,7 @@ class _Way:
                 yield f"it does not cover the component {task.name}"
         pinned = scope.pin.agreed(PinItem.CAPTURER)
         if perimeter.scope_capturer not in pinned and not (
-            self._edges and all(edge.captured_by.name == perimeter.scope_capturer for edge in self._edges)
+            self._own_edges and all(edge.captured_by.name == perimeter.scope_capturer for edge in self._own_edges)
         ):
             yield f"it relies on the capturer {perimeter.scope_capturer}, which is not the run's"
         spans = [(span.start, span.end) for span in scope.pin.agreed(PinItem.INTERVAL) if isinstance(span, Interval)]
@@ -104,13 +126,16 @@ class _Way:
     def _unaccounted(self) -> Iterator[str]:
         """Work on the way for which no evidenced edge of the grain accounts."""
         scope, preferred = self._scope, self._graph.preferred
-        sure = [hop for hop in scope.hops.hops if hop.evidenced and hop.grain is self._grain]
+        sure = [hop for hop in scope.through_views.hops if hop.evidenced and hop.grain is self._grain]
         edges = self._graph.records.load(LineageAssertion, {s.edge for hop in sure for s in hop.sightings})
         joined = {(e.produced_by, preferred(e.source.dataset), preferred(e.target.dataset)) for e in edges}
         fed, used = {(by, target) for by, _, target in joined}, {(by, source) for by, source, _ in joined}
         for write in self._writes:
             if (write.bound_to, preferred(write.writes.dataset)) not in fed:
                 yield f"{write.writes.dataset.name} was written with no evidenced edge at {self._grain} grain"
+        for view in scope.views:
+            if view.dataset in self._datasets and (view.record.written_by, view.dataset) not in fed:
+                yield f"the view {view.dataset.name} has no evidenced edge at {self._grain} grain"
         for edge in self._edges:
             source, target = preferred(edge.source.dataset), preferred(edge.target.dataset)
             if (edge.produced_by, source, target) not in joined:

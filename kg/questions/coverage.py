@@ -15,7 +15,7 @@ from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place, read_history
-from kg.questions.walk.routes import DATASETS, FIELDS, Steps
+from kg.questions.walk.steps import DATASETS, FIELDS, Steps
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,8 @@ class _Lookalikes:
         for parts in map(_parts, self._graph.names(dataset)):
             found |= self._ending[parts]
             found.update(*(self._whole[parts[start:]] for start in range(max(len(parts) - 1, 1))))
+        for group in (group for group in self._graph.lookalike_places if dataset in group):
+            found.update(map(self._graph.preferred, group))
         return tuple(DatasetName.of(other) for other in sorted(found - {dataset}, key=lambda d: (d.name, d.namespace)))
 
 

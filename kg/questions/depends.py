@@ -1,31 +1,38 @@
 """`kg depends`: yes needs an evidenced path, no needs a closed perimeter, and all else is unknown."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Literal
 
 from kg.model.assertions import EvidencedActivity, LineageAssertion
-from kg.model.codes import CaptureMethod, Cause
-from kg.model.results import Result
+from kg.model.codes import Cause, Effect
+from kg.model.results import OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
-from kg.questions.closure import closure
+from kg.questions.assumptions import absent, assumptions, doubt, ending
+from kg.questions.closure import Closure, closure
 from kg.questions.edges import present
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
+from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.scope import RunScope
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, Hops, ListedHops, Place, fold
-from kg.questions.walk.paths import Paths
-from kg.questions.walk.routes import ANY_GRAIN, DATASETS, FIELDS, Routes, Step, Steps
-from kg.questions.walk.timeline import Timeline
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, ListedHops, Place, fold
+from kg.questions.walk.order import NOW, Certainty, Instant
+from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import DATASETS, FIELDS
+from kg.questions.walk.timeline import Junction, Timeline
 
-LeadKind = Literal["declared", "inferred", "intended", "other-grain", "out-of-time-order"]
 _SETTLES: dict[LeadKind, str] = {
     "declared": "capture the step that makes {target} from {source}: so far it is only declared",
     "inferred": "capture the step that makes {target} from {source}: so far it is only inferred",
     "intended": "ingest a run of the component that is meant to make {target} from {source}",
     "other-grain": "capture lineage at the grain of the question for the step that makes {target}",
     "out-of-time-order": "ingest runs in which each step on the lead reads what the step before it wrote",
+    "replaced": "nothing on this lead needs capturing: those contents were gone before they could be passed on",
+    "uncertain": "report the SQL, the exact times or the table versions of the steps on the lead",
+    "look-alike": "record an alias, if the names on the lead are one place",
 }
 
 
@@ -35,6 +42,8 @@ class Lead(Edge):
 
     kind: LeadKind
     path: tuple[Edge, ...]
+    reason: str | None = field(default=None, metadata=OPTIONAL)
+    """What keeps it from being evidence, where its kind does not say all."""
 
 
 @dataclass(frozen=True)
@@ -58,51 +67,111 @@ class Dependency(Result):
     """With a no: the run's inputs, whose ancestry the answer does not cover."""
     settle: tuple[str, ...] = ()
     """With an unknown: what would settle it."""
+    current: bool | None = None
+    """With a yes: whether it still holds after the last recorded write. None where that is not known."""
+    assumptions: tuple[str, ...] = ()
+    """What the verdict takes for granted."""
+    ended_at: datetime | None = field(default=None, metadata=OPTIONAL)
+    """With a yes that no longer holds: since when."""
 
 
-def depends(graph: Graph, target: Place, source: Place, run: str | None) -> Dependency:
+def depends(graph: Graph, target: Place, source: Place, run: str | None, look: Instant | None = None) -> Dependency:
     graph.check_column(*target)
     graph.check_column(*source)
-    return _Question(graph, target, source, RunScope(graph, run) if run is not None else None).answer()
+    return _Question(graph, target, source, RunScope(graph, run) if run is not None else None, look).answer()
 
 
 class _Question:
-    def __init__(self, graph: Graph, target: Place, source: Place, scope: RunScope | None) -> None:
-        self._graph, self._target, self._source, self._scope = graph, target, source, scope
-        self._grains = DATASETS if target.column is None and source.column is None else FIELDS
+    def __init__(
+        self, graph: Graph, target: Place, source: Place, scope: RunScope | None, look: Instant | None
+    ) -> None:
+        self._graph, self._scope, self._look, self._timeline = graph, scope, look, Timeline(graph)
         self._refs = Ref.of(target.at()), Ref.of(source.at())
-
-    def _upstream(self, hops: Hops) -> Routes:
-        return Routes.explore(Steps(self._graph, hops, Direction.UP, self._grains), [self._target])
-
-    def _from_source(self, upstream: Routes) -> Routes:
-        source = self._source
-        return upstream.back_from(
-            p for p in upstream.depths if p.dataset == source.dataset and source.column in (None, p.column)
-        )
+        renamed = target if scope else self._timeline.successor(target, look or NOW)
+        targets = [renamed] if look else list(dict.fromkeys([target, renamed]))
+        grains = DATASETS if target.column is None and source.column is None else FIELDS
+        self._between = Between(graph, scope.through_views if scope else CurrentHops(graph), targets, source, grains)
+        self._renamed = [f"{target.dataset.name} has been renamed to {renamed.dataset.name}"] * (renamed != target)
 
     def answer(self) -> Dependency:
-        graph, scope, target = self._graph, self._scope, self._target
-        hops: Hops = scope.hops if scope else CurrentHops(graph)
-        upstream = self._upstream(hops)
-        paths = Paths(Timeline(graph), self._from_source(upstream))
-        arrivals = paths.find(lambda found: {target} - {arrival.step.to for arrival in found})
-        if end := next((arrival for arrival in arrivals if arrival.step.to == target), None):
-            edges = graph.records.load(LineageAssertion, [arrival.sighting.edge for arrival in end.path()])
-            reason = f"an evidenced path of {len(edges)} hop{'s' if len(edges) > 1 else ''}"
-            within = f" in run {scope.run.id}" if scope else ""
-            return Dependency("yes", reason + within, *self._refs, tuple(present(graph, edges)))
+        between, scope, look = self._between, self._scope, self._look
+        upstream = between.upstream()
+        paths = Paths(self._timeline, between.from_source(upstream), least=Certainty.POSSIBLE)
+        ends = between.ends(paths, look or NOW)
+        proven = [(held, end) for held, end in ends if (held if look else end).certainty is Certainty.SURE]
+        if proven:
+            return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
         if scope:
-            hops = ListedHops(graph, [*scope.hops.hops, *self._unscoped_claims()])
-        leads = list(self._leads(hops))
-        closed = closure(graph, scope, self._target, self._grains) if scope else None
-        # Under a closed perimeter at field grain, the edges between the tables are all accounted for by columns.
-        unexplained = [lead for lead in leads if not (self._grains == FIELDS and lead.kind == "other-grain")]
-        if scope and closed and closed.perimeter and not unexplained:
-            held = PerimeterRevision(closed.perimeter.id, closed.perimeter.revision)
-            reason = f"run {scope.run.id} did not use it, by the closed perimeter {held.id}, revision {held.revision}"
-            return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs)
+            between = replace(
+                between, hops=ListedHops(self._graph, [*scope.through_views.hops, *self._unscoped_claims()])
+            )
+        intent = replace(between, hops=intended_hops(self._graph, scope.definitions if scope else None))
+        leads = [self._lead(route) for route in (*between.leads(look), *list(intent.by_names())[:1])]
+        closed = closure(self._graph, scope, between.targets[0], between.grains) if scope else None
+        if scope and closed and closed.perimeter and not leads:
+            closed = self._past_partial_replacements(scope, closed)
+            if closed.perimeter:
+                held = PerimeterRevision(closed.perimeter.id, closed.perimeter.revision)
+                reason = (
+                    f"run {scope.run.id} did not use it, by the closed perimeter {held.id}, revision {held.revision}"
+                )
+                notes = tuple(self._reached_inputs(closed))
+                return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs, assumptions=notes)
         return self._unknown(upstream, leads, closed.obstacles if closed else None)
+
+    def _yes(
+        self, paths: Paths, proven: list[tuple[Junction, Arrival]], today: list[tuple[Junction, Arrival]]
+    ) -> Dependency:
+        """`today` are the paths into the target, with whether it still holds what they brought, the surest first."""
+        graph, (held, last) = self._graph, today[0]
+        end, current, since, ended_at = proven[0][1], None, "", None
+        if held.certainty is Certainty.SURE:
+            current = True
+        elif held.certainty is Certainty.POSSIBLE:
+            why = doubt(graph, held, last) if held.ender else "only a weaker path leads to what it holds now"
+            since = f"; whether it still holds is not known: {why}"
+        elif cut := [(junction.ender, arrival) for junction, arrival in today if junction.ender]:
+            ender, latest = max(cut, key=lambda pair: (pair[1].certainty, pair[0].ended))
+            current, ended_at, since = False, ender.ended, f"; it no longer holds: {ending(graph, ender)}"
+            end = end if self._look else latest
+        path = end.path()
+        edges = graph.records.load(LineageAssertion, [arrival.transfer.sighting.edge for arrival in path])
+        within = f" in run {self._scope.run.id}" if self._scope else ""
+        reason = f"an evidenced path of {len(edges)} hop{'s' if len(edges) > 1 else ''}{within}"
+        on_way = [place.at() for arrival in path for place in (arrival.step.near, arrival.step.to)]
+        until = self._look or (NOW if current and not self._scope else None)
+        return Dependency(
+            "yes",
+            reason + (f", {self._look}" if self._look and self._look != NOW else "") + since,
+            *self._refs,
+            path=tuple(present(graph, edges)),
+            gaps=GapFinder(graph, Direction.UP, self._scope).conflicts(on_way),
+            current=current,
+            assumptions=(*self._renamed, *assumptions(paths, path, until)),
+            ended_at=ended_at,
+        )
+
+    def _in_any_run(self, target: Place) -> Between:
+        return replace(self._between, hops=CurrentHops(self._graph), targets=[target])
+
+    def _past_partial_replacements(self, scope: RunScope, closed: Closure) -> Closure:
+        """A run that says OVERWRITE may have replaced one partition, and kept what the source put in the others."""
+        for dataset in closed.written:
+            writes = self._timeline.writes.into(dataset, scope.span.begun)
+            partial = any(
+                w.producer in scope.attempts and w.effect is Effect.REPLACE and not w.record.certain for w in writes
+            )
+            if partial and any(self._in_any_run(Place(dataset)).by_names()):
+                return Closure(
+                    None, (f"its overwrite of {dataset.name} may have left earlier contents from the source",)
+                )
+        return closed
+
+    def _reached_inputs(self, closed: Closure) -> Iterator[str]:
+        source = self._between.source
+        for dataset in dict.fromkeys(closed.entries):
+            if dataset != source.dataset and any(self._in_any_run(Place(dataset)).by_names()):
+                yield f"outside this run, edges lead from {self._refs[1]} to its input {dataset.name}"
 
     def _unscoped_claims(self) -> list[Hop]:
         """The edges of declarations and harvests. They belong to no run, so they are leads in every run."""
@@ -111,52 +180,36 @@ class _Question:
         current = self._graph.load(LineageAssertion, "hop-of", "edge", edge=claims)
         return [hop for hop in fold(current) if not hop.evidenced]
 
-    def _leads(self, hops: Hops) -> Iterator[Lead]:
-        graph, target = self._graph, self._target
-        routes = self._from_source(self._upstream(hops))
-        paths: list[tuple[list[Step], LeadKind]] = [
-            (routes.shortest(target, usable), "out-of-time-order") for usable in _STRONGEST_FIRST
-        ]
-        if not any(path for path, _ in paths):
-            mixed = Routes.explore(Steps(graph, hops, Direction.UP, ANY_GRAIN), [Place(target.dataset)])
-            routes = mixed.back_from([Place(self._source.dataset)])
-            paths = [(routes.shortest(Place(target.dataset), usable), "other-grain") for usable in _STRONGEST_FIRST]
-        intent = intended_hops(graph, self._scope.definitions if self._scope else None)
-        intended = self._from_source(self._upstream(intent)).shortest(target)
-        kinds = set()
-        for path, otherwise in [*paths, (intended, "intended")]:
-            if path and (lead := self._lead(path, otherwise)).kind not in kinds:
-                kinds.add(lead.kind)
-                yield lead
-
-    def _lead(self, path: list[Step], otherwise: LeadKind) -> Lead:
-        edges = tuple(present(self._graph, [step.hop.record for step in path]))
-        weak: tuple[LeadKind, ...] = ("inferred", "declared")
-        for kind in weak:
-            if weakest := next((edge for edge in edges if edge.capture_method == kind), None):
-                return Lead(**vars(weakest), kind=kind, path=edges)
-        off_grain = (edge for edge in edges if edge.granularity not in self._grains)
-        return Lead(**vars(next(off_grain, edges[-1])), kind=otherwise, path=edges)
+    def _lead(self, route: Route) -> Lead:
+        edges = tuple(present(self._graph, route.edges))
+        weak = [edge for edge in edges if edge.capture_method == route.kind]
+        weak += [edge for edge in edges if edge.granularity not in self._between.grains]
+        return Lead(**vars(weak[0] if weak else edges[-1]), kind=route.kind, path=edges, reason=route.reason)
 
     def _unknown(self, upstream: Routes, leads: list[Lead], obstacles: tuple[str, ...] | None) -> Dependency:
-        finder = GapFinder(self._graph, Direction.UP, self._scope)
+        graph, target, look = self._graph, self._between.targets[-1], self._look
+        finder = GapFinder(graph, Direction.UP, self._scope)
         gaps = list(finder.gaps([place.at() for place in upstream.depths], [p.at() for p in upstream.dead_ends]))
+        gaps += finder.changes_of_grain((step.near.at(), step) for step in upstream.all_steps)
         if leads:
-            gaps += (gap for gap in finder.gaps([self._source.dataset.at()]) if gap.cause is Cause.BOUNDARY)
+            gaps += (gap for gap in finder.gaps([self._between.source.dataset.at()]) if gap.cause is Cause.BOUNDARY)
         settle = [_SETTLES[lead.kind].format(target=lead.target, source=lead.source) for lead in leads]
         if not leads and gaps:
             settle.append("for a yes, capture lineage at the gaps")
         if obstacles is None:
-            reason = "no evidenced path, and no closed perimeter rules one out"
+            reason = f"no evidenced path{f' {look}' if look else ''}, and no closed perimeter rules one out"
             settle += [] if leads else ["for a no, ask about one run (--run) that has a closed perimeter"]
         else:
             reason = "no evidenced path in this run, and " + ("; ".join(obstacles) or "a lead keeps it open")
             settle += [] if leads else ["for a no, close a perimeter around the run that covers all of its work"]
-        return Dependency("unknown", reason, *self._refs, leads=tuple(leads), gaps=in_order(gaps), settle=tuple(settle))
-
-
-_STRONGEST_FIRST: list[Callable[[Step], bool]] = [
-    lambda step: step.evidenced,
-    lambda step: getattr(step.hop.record, "capture_method", None) is not CaptureMethod.INFERRED,
-    lambda _: True,
-]
+        if (look or target.column) and (gone := self._timeline.absence(target, look or NOW)):
+            reason += f"; {absent(graph, gone, target.column)}"
+        return Dependency(
+            "unknown",
+            reason,
+            *self._refs,
+            leads=tuple(leads),
+            gaps=in_order(gaps),
+            settle=tuple(settle),
+            assumptions=tuple(self._renamed),
+        )

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from kg.model.assertions import Tombstone
+from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.codes import Cause
 from kg.model.perimeters import Gap as RegisteredGap
 from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Endpoint
 from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
+from kg.questions.names import FILE_SCHEMES
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import Direction
+from kg.questions.walk.steps import Across, Step
 from kg.rdf.encoding import property_term
 from kg.rdf.ontology import codes, meaning
 
@@ -43,6 +45,7 @@ class GapFinder:
                 *self._declared(),
                 *self._captured(datasets),
                 *self._erased(),
+                *self._disputed_names(),
             )
             if self.graph.preferred(dataset) in known
         ]
@@ -52,11 +55,46 @@ class GapFinder:
         within = " in this run" if self.scope else ""
         reason = f"nothing is recorded {'upstream' if self._up else 'downstream'} of it{within}"
         found += [
-            Gap(Ref.of(place), Cause.NO_LINEAGE_RECORDED, reason)
+            Gap(Ref.of(place), Cause.NO_LINEAGE_RECORDED, reason + self._lookalikes(place.dataset))
             for place in dead_ends
             if (place.dataset.namespace, place.dataset.name) not in explained
         ]
         return in_order(found)
+
+    def conflicts(self, places: Collection[Endpoint]) -> tuple[Gap, ...]:
+        """The attempts on these places whose reports conflict."""
+        datasets = self.graph.by_iri(place.dataset for place in places)
+        found = (
+            (self.graph.preferred(d), why)
+            for d, cause, why in self._captured(datasets)
+            if cause is Cause.FAILED_ATTEMPT
+        )
+        return in_order(Gap(Ref.of(d.at()), Cause.FAILED_ATTEMPT, why) for d, why in found if d.iri in datasets)
+
+    def changes_of_grain(self, steps: Iterable[tuple[Endpoint, Step]]) -> Iterator[Gap]:
+        """Where a walk by columns went on from a place over an edge between whole tables."""
+        for near, step in steps:
+            if step.across is Across.UNKNOWN_COLUMNS:
+                edge = step.hop.record
+                what = "a manual step" if isinstance(edge, LineageAssertion) and edge.manual else "a write"
+                ends = f"from {step.hop.source.dataset.name} to {step.hop.target.dataset.name}"
+                yield Gap(Ref.of(near), Cause.NO_LINEAGE_RECORDED, f"{what} {ends} does not say which columns it used")
+
+    def _lookalikes(self, dataset: DatasetReference) -> str:
+        # Only a path or a URL has other spellings or partitions, so most traces need not list all the datasets.
+        groups = (
+            self.graph.lookalike_places if "/" in dataset.name or dataset.namespace.startswith(FILE_SCHEMES) else ()
+        )
+        others = [other for group in groups if dataset in group for other in group]
+        names = sorted(f"{o.namespace} {o.name}" for o in others if self.graph.preferred(o) != dataset)
+        more = f" or {len(names) - 1} more" if len(names) > 1 else ""
+        return f"; it may share its files with {names[0]}{more}" if names else ""
+
+    def _disputed_names(self) -> Iterator[tuple[DatasetReference, Cause, str]]:
+        for name, places in self.graph.naming.disputed.items():
+            listed = " and ".join(place.name for place in places)
+            reason = f"the name {name.name} points at {listed} at the same time, and is taken for none of them"
+            yield from ((dataset, Cause.OTHER, reason) for dataset in (name, *places))
 
     @property
     def _up(self) -> bool:
@@ -83,7 +121,11 @@ class GapFinder:
     def _captured(self, datasets: dict[str, DatasetReference]) -> Iterator[tuple[DatasetReference, Cause, str]]:
         side = "upstream_of" if self._up else "downstream_of"
         if self.scope:
-            yield from ((d, gap.cause, gap.reason) for gap in self.scope.capture_gaps for d in getattr(gap, side))
+            yield from (
+                (d, gap.cause, gap.reason)
+                for gap in (*self.scope.capture_gaps, *self.scope.gaps_in_views)
+                for d in getattr(gap, side)
+            )
             return
         for row in self.graph.rows("capture-gaps", dataset=datasets, side=[property_term(side)[1:-1]]):
             yield datasets[row["dataset"].value], codes(Cause)[str(row["cause"])], row["reason"].value

@@ -3,20 +3,23 @@
 import difflib
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.model.codes import DescriptionKind
 from kg.model.datasets import Alias, BoundaryNode, Description
-from kg.model.grouping import Groups, grouped
+from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
+from kg.model.writes import Write
+from kg.questions.names import Names, lookalike_places
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.terms import literal
 from kg.sparql.protocol import Queryable, Row
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 
 
 def near(wanted: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
@@ -38,6 +41,14 @@ class Graph:
         self.refused_runs = refused_runs
         """Gives the ids of the runs and attempts of which an event was received, and refused."""
         self.records = querylib.decoder(store)
+        self._shared: dict[object, Any] = {}
+
+    def shared(self, make: Callable[["Graph"], T]) -> T:
+        """The one helper of a kind for this view, so that all walks share what it has read."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        helper: T = self._shared[make]
+        return helper
 
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
         return querylib.select(self.store, f"answers/{query}", **iris)
@@ -54,24 +65,37 @@ class Graph:
         return self.load(kind, "referrers", "record", value=targets, property=[property_term(field)[1:-1]])
 
     @cached_property
-    def aliases(self) -> list[Alias]:
-        return self.load(Alias, "aliases", "alias")
+    def renames(self) -> list[Write]:
+        return self.load(Write, "renames", "write")
 
     @cached_property
-    def _names(self) -> dict[DatasetReference, list[DatasetReference]]:
-        """All the names of each dataset that has several, the preferred one first."""
-        groups: Groups[DatasetReference] = Groups()
-        for alias in self.aliases:
-            groups.join(alias.alias_of, alias.alias)
-        lesser = {alias.alias for alias in self.aliases}
-        names = {}
-        for group in groups.all():
-            group.sort(key=lambda dataset: (dataset in lesser, dataset.namespace, dataset.name))
-            names.update(dict.fromkeys(group, group))
-        return names
+    def former_names(self) -> set[DatasetReference]:
+        return {self.preferred(write.renamed_from) for write in self.renames if write.renamed_from}
+
+    @cached_property
+    def naming(self) -> Names:
+        return self._naming()
+
+    def _naming(self, also: Iterable[list[DatasetReference]] = ()) -> Names:
+        aliases = self.load(Alias, "aliases", "alias")
+        return Names(aliases, lambda: self.renames, lambda iris: self.rows("uses", dataset=iris), also)
+
+    @cached_property
+    def lookalike_places(self) -> list[list[DatasetReference]]:
+        return lookalike_places(self.datasets())
+
+    def with_lookalikes_joined(self) -> "Graph":
+        """A view that takes places that may hold the same files for one dataset. What it finds is only a lead."""
+        view = Graph(self.store, self.refused_runs)
+        view.records, view.naming = self.records, self._naming(self.lookalike_places)
+        return view
+
+    @property
+    def aliases(self) -> list[Alias]:
+        return self.naming.joining
 
     def names(self, dataset: DatasetReference) -> list[DatasetReference]:
-        return self._names.get(dataset, [dataset])
+        return self.naming.of.get(dataset, [dataset])
 
     def preferred(self, dataset: DatasetReference) -> DatasetReference:
         return self.names(dataset)[0]
@@ -96,7 +120,7 @@ class Graph:
         named = self.datasets(name)
         if hint and len(named) == 1:
             namespace = None
-        matches = {self.preferred(dataset): dataset for dataset in named if namespace in (None, dataset.namespace)}
+        matches = {self.naming.meant(dataset) for dataset in named if namespace in (None, dataset.namespace)}
         if len(matches) == 1:
             return next(iter(matches))
         if named:

@@ -74,7 +74,7 @@ def of_run(graph: Graph, wanted: str) -> Reproducibility:
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
     graph.check_snapshot(dataset, snapshot)
-    writers = {write.producer for write in Timeline(graph).into(dataset) if write.snapshot == snapshot}
+    writers = {w.record.written_by for w in Timeline(graph).writes.successful(dataset) if w.snapshot == snapshot}
     missing = [
         Missing(
             "manual-correction",

@@ -1,16 +1,23 @@
 """One run as the scope of a question."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from kg.errors import NotFoundError
 from kg.model.assertions import CaptureGap
 from kg.model.digests import Id
+from kg.model.grouping import reachable
 from kg.model.manifests import PinItem
+from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, Task, run_iri
 from kg.questions.edges import current_edges
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.pins import PinReading, read_pins
-from kg.questions.walk.hops import ListedHops, fold
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, ListedHops, Place, fold, narrowed, read_history
+from kg.questions.walk.order import BEGINNING, END, Span
+from kg.questions.walk.steps import ANY_GRAIN
+from kg.questions.walk.timeline import Timeline
+from kg.questions.walk.writes import Write
 
 _MIN_PART = 6
 
@@ -56,6 +63,43 @@ class RunScope:
         return ListedHops(self._graph, fold(current_edges(self._graph, list(self.runs))))
 
     @cached_property
+    def span(self) -> Span:
+        """The time within which its edges were made."""
+        sightings = [sighting for hop in self.hops.hops for sighting in hop.sightings]
+        return Span(min((s.begun for s in sightings), default=END), max((s.ended for s in sightings), default=END))
+
+    @cached_property
+    def views(self) -> list[Write]:
+        """The definitions, made by other runs, of the views that this one read, and of the views that those show."""
+        return self._views[0]
+
+    @cached_property
+    def through_views(self) -> ListedHops:
+        """The run's edges, and those of the views that it read: to read a view is to read its sources."""
+        return ListedHops(self._graph, [*self.hops.hops, *self._views[1]]) if self._views[1] else self.hops
+
+    @cached_property
+    def _views(self) -> tuple[list[Write], list[Hop]]:
+        graph, timeline, current = self._graph, Timeline(self._graph), CurrentHops(self._graph)
+        views: list[Write] = []
+        hops: list[Hop] = []
+
+        def shown(datasets: set[DatasetReference]) -> Iterator[DatasetReference]:
+            timeline.writes.read(dict.fromkeys(datasets, BEGINNING))
+            found = [view for dataset in datasets for view in timeline.views(dataset, self.span)]
+            views.extend(view for view in found if view.producer not in self.attempts)
+            for view in found:
+                touching = list(current.touching([Place(view.dataset)], Direction.UP, ANY_GRAIN))
+                read_history(graph, touching)
+                for hop in touching:
+                    if own := [sighting for sighting in hop.sightings if sighting.producer == view.producer]:
+                        hops.extend([] if view.producer in self.attempts else [narrowed(graph, hop, own)])
+                        yield graph.preferred(hop.source.dataset)
+
+        reachable((graph.preferred(hop.source.dataset) for hop in self.hops.hops), shown)
+        return views, hops
+
+    @cached_property
     def pins(self) -> list[PinReading]:
         """In the order of `runs`."""
         return list(read_pins(self._graph, list(self.runs.values())).values())
@@ -85,3 +129,9 @@ class RunScope:
     @cached_property
     def capture_gaps(self) -> list[CaptureGap]:
         return self._graph.linking(CaptureGap, "produced_by", self.attempts)
+
+    @cached_property
+    def gaps_in_views(self) -> list[CaptureGap]:
+        made = {(view.producer, view.dataset) for view in self.views}
+        gaps = self._graph.linking(CaptureGap, "produced_by", {view.record.written_by for view in self.views})
+        return [g for g in gaps if any((g.produced_by, self._graph.preferred(d)) in made for d in g.upstream_of)]

@@ -3,24 +3,27 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
-from kg.model.assertions import CaptureGap, LineageAssertion
-from kg.model.codes import Cause, DescriptionKind, Mode
+from kg.errors import KgError
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import DescriptionKind, Mode
 from kg.model.datasets import Description, Tagging
-from kg.model.definitions import Exposure
-from kg.model.digests import Id
 from kg.model.grouping import grouped
-from kg.model.references import THIS_PROGRAM, DatasetReference, Setting, Software
+from kg.model.references import DatasetReference, Setting, Software
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
+from kg.questions.assumptions import assumptions
+from kg.questions.exposures import exposures_of
 from kg.questions.gap_finder import GapFinder
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.intent import intended_hops, standing_definitions
+from kg.questions.intent import intended_hops
 from kg.questions.trace import Basis
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, Place
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, Hops, Place
+from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.paths import Paths
-from kg.questions.walk.routes import DATASETS, FIELDS, Routes, Step, Steps
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import FIELDS, Across, ColumnSteps, Step, Steps
 from kg.questions.walk.timeline import Timeline
 
 _DENIALS = ("false", "no", "none", "null", "0")
@@ -53,26 +56,50 @@ class Tagged(Result):
     flows: tuple[Flow, ...]
     exposures: tuple[ExposureFlow, ...]
     gaps: tuple[Gap, ...]
+    assumptions: tuple[str, ...] = ()
+    """What its evidenced flows take for granted."""
 
 
-def tagged(graph: Graph, tag: str, *, intended: bool = False) -> Tagged:
-    marked = _marked(graph, tag)
-    steps = _ValueSteps(graph, intended_hops(graph) if intended else CurrentHops(graph), Direction.DOWN, FIELDS, marked)
+def tagged(graph: Graph, tag: str, *, intended: bool = False, look: Instant | None = None) -> Tagged:
+    if intended and look:
+        raise KgError("--intended shows what definitions expect, so it cannot go with --at")
+    marked, timeline, hops = (
+        _marked(graph, tag),
+        Timeline(graph),
+        intended_hops(graph) if intended else CurrentHops(graph),
+    )
+    steps = _ValueSteps(graph, hops, marked)
     routes = Routes.explore(steps, sorted(marked, key=_order))
-    routes.starts = _origins(routes, Steps(graph, steps.hops, Direction.UP, FIELDS))
-    plain = routes.reached(lambda step: not _masks(step.hop))
-    masked = {place: place not in plain for place in routes.depths}
-    sure = Paths(Timeline(graph), routes).evidenced()
+    routes.starts = _origins(routes, Steps(graph, hops, Direction.UP, FIELDS))
+    unmasked = {place: [step for step in onward if not _masks(step.hop)] for place, onward in routes.steps.items()}
+    if look is None:
+        paths = Paths(timeline, routes)
+        sure, reached, present = paths.evidenced(), _fed(routes), set(routes.starts)
+        plain = replace(routes, steps=unmasked).reached(lambda _: True)
+    else:
+        paths = Paths(timeline, routes, least=Certainty.POSSIBLE)
+        graded = paths.graded(look)
+        sure = {arrival.step.to: arrival for arrival, certainty in reversed(graded) if certainty is Certainty.SURE}
+        reached = {
+            a.step.to for a, certainty in graded if certainty > Certainty.CUT and a.step.to != a.path()[0].step.near
+        }
+        present = {place for place in marked if not timeline.absence(place, look)}
+        in_clear = Paths(timeline, replace(routes, steps=unmasked), least=Certainty.POSSIBLE).graded(look)
+        plain = {a.step.to for a, certainty in in_clear if certainty > Certainty.CUT}
+        # A tagged column that no tagged place is known to have filled holds the values in its own right.
+        plain |= present.intersection(routes.starts) | (present - reached)
+    masked = {place: place not in plain for place in reached | present}
     unsure: Basis = "intended" if intended else "possible"
-    reached = _fed(routes)
     flows = [
         Flow(**vars(_ref(place)), masked=masked[place], basis="evidenced" if place in sure else unsure)
         for place in sorted(reached, key=_order)
     ]
-    datasets = {place.dataset for place in masked}
-    gaps = GapFinder(graph, Direction.DOWN).gaps([d.at() for d in datasets], [d.at() for d in datasets - steps.read])
+    # What a table passed on unseen outlasts its own contents, so the gaps are those of every table on the way.
+    finder, datasets = GapFinder(graph, Direction.DOWN), {place.dataset for place in routes.depths}
+    gaps = finder.gaps([d.at() for d in datasets], [d.at() for d in datasets - steps.linked])
     sources = tuple(map(_ref, sorted(marked, key=_order)))
-    return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), gaps)
+    assumed = assumptions(paths, sure.values())
+    return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), gaps, assumed)
 
 
 def _ref(place: Place) -> Ref:
@@ -154,53 +181,33 @@ def _origins(routes: Routes, upstream: Steps) -> list[Place]:
     return [place for place in routes.starts if place not in derived]
 
 
-@dataclass(frozen=True)
-class _ValueSteps(Steps):
-    """The steps that a value can take, also across an edge between whole tables."""
+class _ValueSteps(ColumnSteps):
+    """The steps that a value can take."""
 
-    marked: set[Place]
-    read: set[DatasetReference] = field(default_factory=set)
-    """The datasets from which some edge leads on."""
+    def __init__(self, graph: Graph, hops: Hops, marked: set[Place]) -> None:
+        super().__init__(graph, hops, Direction.DOWN)
+        self._whole_tables = {place for place in marked if place.column is None}
 
     def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
-        graph, tables = self.graph, {Place(place.dataset) for place in places}
-        by_field, by_table = (Steps(graph, self.hops, Direction.DOWN, grains) for grains in (FIELDS, DATASETS))
-        columns, wholes, own = by_field(tables), by_table(tables), by_field(places)
-        self.read.update(table.dataset for table in tables if columns[table] or wholes[table])
-        gaps = graph.linking(CaptureGap, "downstream_of", graph.by_iri(table.dataset for table in tables))
-        partial = {(gap.produced_by, d) for gap in gaps if gap.cause is Cause.UNPARSED_CODE for d in gap.upstream_of}
-        found = {}
-        for place in places:
-            table = Place(place.dataset)
-            detailed = {step.to.dataset for step in columns[table] if step.to.column}
-            steps = [step for step in own[place] if step.to.column]
-            steps += (s for s in wholes[table] if _hides_columns(s.hop, s.to.dataset in detailed, partial))
-            # Unless the whole dataset is tagged, an edge that names no column does not show that these values took it.
-            shown = table in self.marked if place == table else None
-            found[place] = [
-                step._replace(near=place, evidenced=step.evidenced and bool(step.to.column if shown is None else shown))
-                for step in steps
-                if _carries_values(step.hop)
-            ]
-        return found
+        found = super().__call__(places)
+        self.linked.update(place.dataset for place, steps in found.items() if steps)
+        return {place: [self._judged(step) for step in steps if _moves_values(step)] for place, steps in found.items()}
+
+    def _judged(self, step: Step) -> Step:
+        """Where a whole table is tagged, any edge out of it takes tagged values. Elsewhere the column must be named."""
+        if step.near not in self._whole_tables:
+            return step._replace(evidenced=step.evidenced and step.near.column is not None)
+        self._whole_tables.update([step.to] if step.across is Across.RENAME else ())
+        return step._replace(evidenced=step.hop.evidenced)
 
 
-def _hides_columns(hop: Hop, detailed: bool, partial: set[tuple[Id, DatasetReference]]) -> bool:
-    """Whether values may cross a dataset edge in columns that no field edge names."""
-    edge = hop.record
-    if not isinstance(edge, LineageAssertion):
-        return not detailed
-    if (edge.produced_by, edge.target.dataset) in partial:
-        return True
-    # Our own parse names every column that it has no gap for. `count(*)` moves none.
-    return not detailed and edge.captured_by != THIS_PROGRAM
+def _moves_values(step: Step) -> bool:
+    return bool(step.across or step.to.column) and _carries_values(step.hop)
 
 
 def _exposures(graph: Graph, masked: dict[Place, bool]) -> Iterator[ExposureFlow]:
     by_dataset = grouped(masked, lambda place: place.dataset)
-    exposures = graph.linking(Exposure, "in_definition", standing_definitions(graph))
-    for exposure in sorted(exposures, key=lambda exposure: (exposure.name, exposure.iri)):
-        if places := {place for dataset in exposure.expected_input for place in by_dataset[graph.preferred(dataset)]}:
-            through = tuple(map(_ref, sorted(places, key=_order)))
-            safe = all(masked[place] for place in places)
-            yield ExposureFlow(exposure.name, exposure.classification, exposure.owner, safe, through)
+    for exposure, datasets in exposures_of(graph, by_dataset).items():
+        places = sorted({place for dataset in datasets for place in by_dataset[dataset]}, key=_order)
+        safe = all(masked[place] for place in places)
+        yield ExposureFlow(exposure.name, exposure.classification, exposure.owner, safe, tuple(map(_ref, places)))

@@ -6,10 +6,12 @@ from kg.model.assertions import LineageAssertion
 from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
-from kg.questions.walk.hops import CurrentHops, Direction, Place, Sighting
+from kg.questions.walk.hops import CurrentHops, Direction, Place, fold
+from kg.questions.walk.order import Certainty
 from kg.questions.walk.paths import Arrival, Paths
-from kg.questions.walk.routes import ANY_GRAIN, Routes, Step, Steps
-from kg.questions.walk.timeline import Certainty, Timeline
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import ANY_GRAIN, Step, Steps
+from kg.questions.walk.timeline import Timeline
 
 
 class Taint:
@@ -17,7 +19,7 @@ class Taint:
 
     def __init__(self, graph: Graph, edges: Collection[LineageAssertion]) -> None:
         self._graph, self._timeline = graph, Timeline(graph)
-        self._edges = {edge: Place(graph.preferred(edge.source.dataset)) for edge in edges}
+        self._edges = {edge: Place(graph.naming.meant(edge.source.dataset, edge.occurred_at)) for edge in edges}
         corrected = set(map(graph.preferred, graph.load(DatasetReference, "manual-sources", "source") if edges else ()))
         sources = {place.dataset for place in self._edges.values()}
         # Taint matters only above the edges that are shown.
@@ -46,13 +48,19 @@ class Taint:
         def untainted(arrivals: list[Arrival]) -> set[Place]:
             at = grouped(arrivals, lambda arrival: arrival.step.to)
             for edge, place in list(waiting.items()):
-                if any(paths.junction(place, arrival, Sighting.of(edge)) for arrival in at[place]):
+                if at[place] and self._read_any(paths, edge, at[place]):
                     tainted.add(edge.iri)
                     del waiting[edge]
             return set(waiting.values())
 
         untainted(paths.find(untainted))
         return tainted
+
+    def _read_any(self, paths: Paths, edge: LineageAssertion, arrivals: list[Arrival]) -> bool:
+        [hop] = fold([edge])
+        step = Step(self._edges[edge], hop, Place(self._graph.preferred(edge.target.dataset)), hop.evidenced)
+        junctions = (paths.cross(a.trail, t)[0] for t in paths.transfers(step, hop.sightings) for a in arrivals)
+        return any(junction.certainty >= Certainty.POSSIBLE for junction in junctions)
 
 
 def _is_manual(step: Step) -> bool:

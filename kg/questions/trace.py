@@ -13,16 +13,20 @@ from kg.model.grouping import grouped
 from kg.model.references import Endpoint
 from kg.model.results import HIDDEN, OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
+from kg.questions.assumptions import absent
 from kg.questions.closure import closure
 from kg.questions.edges import present
+from kg.questions.exposures import exposures_of
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
-from kg.questions.reach import Reach, by_names, by_snapshot
+from kg.questions.reach import Reach, by_contents, by_names
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place
-from kg.questions.walk.routes import DATASETS, FIELDS, Routes, Step, Steps
-from kg.questions.walk.timeline import Timeline
+from kg.questions.walk.order import BEGINNING, NOW, Instant
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import DATASETS, FIELDS, Step, steps_at
+from kg.questions.walk.timeline import Read, Timeline
 
 Basis = Literal["evidenced", "possible", "intended"]
 
@@ -44,7 +48,7 @@ class TracedEdge(Edge):
     seen: int
     last_seen: datetime | None
     reached_by: str | None = field(default=None, metadata=OPTIONAL)
-    """Set where only an inference ties this edge to the snapshot that was asked about."""
+    """Set where only an inference ties this edge to the snapshot asked about, or a table that has let go of it."""
 
 
 class Link(NamedTuple):
@@ -53,6 +57,16 @@ class Link(NamedTuple):
     near: Ref
     far: Ref
     edge: TracedEdge
+
+
+@dataclass(frozen=True)
+class UsedBy(Result):
+    """An exposure, such as a dashboard, that is declared to use some datasets of a trace."""
+
+    name: str
+    kind: str | None
+    owners: tuple[str, ...]
+    through: tuple[Ref, ...]
 
 
 @dataclass(frozen=True)
@@ -66,6 +80,12 @@ class Trace(Result):
     world: World
     truncated: bool
     links: tuple[Link, ...] = field(metadata=HIDDEN, repr=False)
+    exposures: tuple[UsedBy, ...] = ()
+    """Downstream, those of every place reached. Upstream, those of the start."""
+    assumptions: tuple[str, ...] = ()
+    """What its evidenced paths take for granted."""
+    at: str | None = field(default=None, metadata=OPTIONAL)
+    """The event time that was asked about, or `now`."""
 
     def gaps_by_node(self) -> dict[Ref, list[Gap]]:
         """A gap at a dataset stands at each of its columns and snapshots that the trace reached."""
@@ -91,6 +111,7 @@ class TraceArguments(TypedDict, total=False):
     intended: bool
     values: bool
     latest: bool
+    at: datetime | str | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,12 +125,19 @@ class TraceOptions:
     intended: bool = False
     values: bool = False
     latest: bool = False
+    at: datetime | str | None = None
 
 
 def trace(graph: Graph, name: str, direction: Direction, options: TraceOptions) -> Trace:
     if options.intended and (options.evidenced or options.latest or options.snapshot):
         raise KgError(
             "--intended shows what definitions expect, so it cannot go with --evidenced, --latest or --snapshot"
+        )
+    if options.at is not None and (
+        options.intended or options.latest or (options.snapshot and direction is Direction.UP)
+    ):
+        raise KgError(
+            "--at picks the contents by their time, so it cannot go with --intended, --latest or a trace's --snapshot"
         )
     return _Tracer(graph, Place(graph.dataset(name, options.namespace), options.column), direction, options).trace()
 
@@ -121,16 +149,20 @@ class _Tracer:
         self._grains = DATASETS if start.column is None else FIELDS
         self._scope = RunScope(graph, options.run) if options.run is not None else None
         self._timeline = Timeline(graph, by_snapshot=options.snapshot is not None)
+        self._look = Instant.parse(options.at)
+        self._renamed = self._timeline.successor(start, self._look or NOW)
+        if self._look and direction is Direction.UP:
+            self._start = self._renamed
         self._hops: Hops
         if options.intended:
             self._hops = intended_hops(graph, self._scope.definitions if self._scope else None)
         else:
-            self._hops = self._scope.hops if self._scope else CurrentHops(graph)
+            self._hops = self._scope.through_views if self._scope else CurrentHops(graph)
 
     def _keep(self, steps: list[Step]) -> Iterable[Step]:
         options = self._options
         if options.latest:
-            self._timeline.read(step.hop.target.dataset for step in steps)
+            self._timeline.writes.read({self._graph.preferred(s.hop.target.dataset): BEGINNING for s in steps})
         return [
             step
             for step in steps
@@ -141,19 +173,19 @@ class _Tracer:
 
     def _is_last_write(self, step: Step) -> bool:
         edge = step.hop.record
-        return isinstance(edge, LineageAssertion) and edge.produced_by in self._timeline.last(edge.target.dataset)
+        last = self._timeline.writes.last(self._graph.preferred(step.hop.target.dataset))
+        return isinstance(edge, LineageAssertion) and edge.produced_by in last
 
     def trace(self) -> Trace:
         options, timeline = self._options, self._timeline
-        steps = Steps(self._graph, self._hops, self._direction, self._grains)
-        if options.snapshot is None:
+        steps = steps_at(self._graph, self._hops, self._direction, self._grains)
+        if options.snapshot is None and self._look is None:
             routes = Routes.explore(steps, [self._start], depth=options.depth, keep=self._keep)
             return self._answer(by_names(timeline, routes, evidenced_only=options.evidenced))
-        self._graph.check_snapshot(self._start.dataset, options.snapshot)
-        routes = Routes.explore(steps, [self._start], keep=self._keep)
-        return self._answer(
-            by_snapshot(timeline, routes, options.snapshot, options.depth, evidenced_only=options.evidenced)
-        )
+        if options.snapshot is not None:
+            self._graph.check_snapshot(self._start.dataset, options.snapshot)
+        routes, start = Routes.explore(steps, [self._start], keep=self._keep), Read(self._look, options.snapshot)
+        return self._answer(by_contents(timeline, routes, start, options.depth, evidenced_only=options.evidenced))
 
     def _answer(self, reach: Reach) -> Trace:
         graph, options, up = self._graph, self._options, self._direction is Direction.UP
@@ -164,14 +196,16 @@ class _Tracer:
             if depth
         ]
         # An edge is marked as inferred only if no link to it is better than that.
-        ordered = sorted(reach.links, key=lambda link: link[3] is None)
-        hops = {hop.record.iri: (hop, inference) for _, _, hop, inference in ordered}
+        ordered = sorted(reach.crossings, key=lambda crossing: crossing.note is None)
+        hops = {step.hop.record.iri: (step.hop, note) for _, _, step, note in ordered}
         shown = present(graph, [hop.record for hop, _ in hops.values()])
         edges = {
             edge.id: TracedEdge(**vars(edge), seen=hop.seen, last_seen=edge.occurred_at, reached_by=inference)
             for edge, (hop, inference) in zip(shown, hops.values(), strict=True)
         }
-        links = [Link(Ref.of(near), Ref.of(far), edges[hop.record.iri]) for near, far, hop, _ in reach.links]
+        links = [Link(Ref.of(near), Ref.of(far), edges[step.hop.record.iri]) for near, far, step, _ in reach.crossings]
+        links = list(dict.fromkeys(links))
+        used = {end.dataset for end in reach.depths if not (up and reach.depths[end])}
         scope = self._scope if up and not options.intended else None
         return Trace(
             start=Ref.of(self._start.dataset.at(options.snapshot, self._start.column)),
@@ -182,6 +216,12 @@ class _Tracer:
             world=World.CLOSED if scope and closure(graph, scope, self._start, self._grains).perimeter else World.OPEN,
             truncated=reach.truncated,
             links=tuple(sorted(links, key=lambda link: (link.far.order, link.near.order, link.edge.order))),
+            exposures=tuple(
+                UsedBy(found.name, found.classification, found.owner, tuple(Ref.of(d.at()) for d in datasets))
+                for found, datasets in exposures_of(graph, used).items()
+            ),
+            assumptions=reach.assumptions,
+            at=str(self._look).removeprefix("at ") if self._look else None,
         )
 
     def _gaps(self, reach: Reach) -> Iterable[Gap]:
@@ -190,6 +230,23 @@ class _Tracer:
 
         if self._options.intended:
             return dead_ends(reach.dead_ends, "no definition expects an edge to lead on from it")
-        unseen = GapFinder(self._graph, self._direction, self._scope).gaps(reach.depths.keys(), reach.dead_ends)
-        filtered = reach.filtered if self._options.evidenced or self._options.latest else ()
-        return [*unseen, *dead_ends(filtered, "edges lead on from it, but none of the kind asked for")]
+        finder, start, up = (
+            GapFinder(self._graph, self._direction, self._scope),
+            self._start,
+            self._direction is Direction.UP,
+        )
+        gaps = list(finder.changes_of_grain((near, step) for near, _, step, _ in reach.crossings))
+        if up and (self._look or start.column) and (gone := self._timeline.absence(start, self._look or NOW)):
+            gaps += dead_ends([start.at(self._options.snapshot)], absent(self._graph, gone, start.column))
+            reach.filtered.discard(start.at())
+        elif up and self._renamed != start:
+            gaps += dead_ends(
+                [start.at()], f"it is now called {self._renamed.dataset.name}, and later writes are there"
+            )
+        if self._look:
+            gaps += dead_ends(
+                reach.filtered, f"edges lead on from it, but none that bears on the contents {self._look}"
+            )
+        elif self._options.evidenced or self._options.latest:
+            gaps += dead_ends(reach.filtered, "edges lead on from it, but none of the kind asked for")
+        return [*gaps, *finder.gaps(reach.depths.keys(), reach.dead_ends)]

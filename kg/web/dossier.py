@@ -51,12 +51,16 @@ class Dossier(Result):
     profile_version: str
 
 
-def compile_dossier(view: View, name: str, namespace: str | None = None, snapshot: str | None = None) -> Dossier:
-    graph, trace = view.graph, view.trace(name, namespace=namespace, snapshot=snapshot)
+def compile_dossier(
+    view: View, name: str, namespace: str | None = None, snapshot: str | None = None, at: str | None = None
+) -> Dossier:
+    graph, trace = view.graph, view.trace(name, namespace=namespace, snapshot=snapshot, at=at)
     subject = graph.dataset(name, namespace)
     nearest_first = {node.ref: node.depth for node in trace.nodes} | {trace.start: 0}
     edges = dict.fromkeys(link.edge for link in sorted(trace.links, key=lambda link: nearest_first[link.near]))
-    by_column = [view.trace(name, namespace=namespace, snapshot=snapshot, column=c) for c in graph.columns(subject)]
+    by_column = [
+        view.trace(name, namespace=namespace, snapshot=snapshot, at=at, column=c) for c in graph.columns(subject)
+    ]
     column_edges = dict.fromkeys(edge for found in by_column for edge in found.edges if edge not in edges)
     manual = _with_repeats(graph, [edge for edge in (*edges, *column_edges) if edge.manual])
     explained = map(view.explain, dict.fromkeys([*(edge.id for edge in edges), *manual]))

@@ -187,7 +187,7 @@ def findings(view: View, given: Given) -> Page | Download:
 
 
 def dossier(view: View, given: Given) -> Download:
-    compiled = compile_dossier(view, **parameters.read(given, ("name",), ("namespace", "snapshot")))
+    compiled = compile_dossier(view, **parameters.read(given, ("name",), ("namespace", "snapshot", "at")))
     return Download("dossier.html", lambda: to_html(compiled))
 
 

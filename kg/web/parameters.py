@@ -8,8 +8,8 @@ from kg.errors import KgError
 _FLAGS = ("evidenced", "intended", "values", "latest")
 _NUMBERS = ("depth", "revision", "last", "limit", "page")
 _TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
-TRACE = ("namespace", "column", "snapshot", "run", "depth", *_FLAGS)
-DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace")
+TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_FLAGS)
+DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace", "at")
 
 
 def spelled(given: Mapping[str, str]) -> dict[str, str]:

@@ -33,6 +33,8 @@ from kg.questions.sparql import QueryResult, run_query
 from kg.questions.tagged import Tagged, tagged
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
 from kg.questions.walk.hops import Direction, Place
+from kg.questions.walk.order import Instant
+from kg.questions.writes import TableWrites, list_writes
 from kg.sparql.protocol import Queryable
 from kg.storage import session as sessions
 from kg.write import inbox
@@ -127,12 +129,18 @@ class Workspace:
         run: str | None = None,
         namespace: str | None = None,
         source_namespace: str | None = None,
+        at: datetime | str | None = None,
     ) -> Dependency:
         """`namespace` settles either name where it is ambiguous; `source_namespace` is the source's alone."""
         with self._graph() as graph:
             made = graph.dataset(target, namespace, hint=True)
             used = graph.dataset(source, source_namespace or namespace, hint=source_namespace is None)
-            return depends(graph, Place(made, target_column), Place(used, source_column), run)
+            return depends(graph, Place(made, target_column), Place(used, source_column), run, Instant.parse(at))
+
+    def writes(self, name: str, *, namespace: str | None = None) -> TableWrites:
+        """A table's writes in order, with the effect and the maker of each."""
+        with self._graph() as graph:
+            return list_writes(graph, graph.dataset(name, namespace))
 
     def explain(self, id: str) -> Explanation | Erased:
         with self._graph() as graph:
@@ -170,10 +178,10 @@ class Workspace:
         with self._graph() as graph:
             return list_gaps(graph, self._as_of or now())
 
-    def tagged(self, tag: str, *, intended: bool = False) -> Tagged:
+    def tagged(self, tag: str, *, intended: bool = False, at: datetime | str | None = None) -> Tagged:
         """Where values that carry a tag can flow. `tag` is its name, its value, or `name=value`, in any case."""
         with self._graph() as graph:
-            return tagged(graph, tag, intended=intended)
+            return tagged(graph, tag, intended=intended, look=Instant.parse(at))
 
     def disagreements(
         self, name: str | None = None, *, namespace: str | None = None, run: str | None = None

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from collections import Counter
 from itertools import pairwise
 from xml.etree import ElementTree
 
@@ -211,7 +212,7 @@ def test_a_deep_chain_and_a_wide_table_are_answered(store, run):
     )
     assert len(store.depends(names[-1], names[0]).path) == 1099
     assert "1099 evidenced upstream" in run("trace", names[-1]).stdout
-    assert len(store.impact("t0", column="x").nodes) == 1100
+    assert Counter(node.basis for node in store.impact("t0", column="x").nodes) == {"evidenced": 1100, "possible": 1099}
 
 
 def test_a_long_list_of_runs_can_be_narrowed(store, run):

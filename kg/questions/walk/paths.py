@@ -1,20 +1,60 @@
-"""Where contents went along routes. A path is a chain of assertions in which each read what the one before wrote."""
+"""Where contents went along routes. A path is a chain of writes in which each read what the one before left."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
 from typing import NamedTuple
 
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import Effect
 from kg.questions.walk.hops import Direction, Place, Sighting, read_history
-from kg.questions.walk.routes import Routes, Step
-from kg.questions.walk.timeline import Certainty, Timeline
+from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import Across, Step
+from kg.questions.walk.timeline import SEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
+from kg.questions.walk.writes import Write, unknown_write
+
+
+class Transfer(NamedTuple):
+    """One assertion, placed in time: the read that it made, and the contents that it left."""
+
+    sighting: Sighting
+    read: Read
+    left: tuple[Contents, ...]
+    """The last is its own. A view that follows renames also needs its source to have the name that the step has."""
+    happened: bool
+    """False where the write may have done nothing."""
+
+    @property
+    def write(self) -> Write:
+        return self.left[-1].write
+
+    @property
+    def stores(self) -> bool:
+        """A view holds nothing, and a rename only moves what is there. Every other write stores what it read."""
+        return self.write.effect not in (Effect.VIEW, Effect.RENAME)
+
+
+class Trail(NamedTuple):
+    """What a path carries to the next step.
+
+    Downstream, that is the contents that `held` lists: the rows of a table, and each view through which they show.
+    Upstream, it is the `read` to be explained. If that may be at any time, `held` has the views that it went through.
+    """
+
+    held: tuple[Contents, ...] = ()
+    read: Read = Read(None)
+    renamed: Write | None = None
+    """Upstream: the rename that took the contents away from this name."""
 
 
 class Arrival(NamedTuple):
     """The last step of a path."""
 
     step: Step
-    sighting: Sighting
+    transfer: Transfer
+    trail: Trail
     certainty: Certainty
-    junction: Certainty
+    junction: Junction
     """How sure it is that this step follows the one before, whatever the rest of the path is."""
     before: "Arrival | None"
 
@@ -27,7 +67,7 @@ class Arrival(NamedTuple):
 
 
 class Paths:
-    """The paths from the starts of some routes, the sure ones first, and among them the shortest."""
+    """The paths from the starts of some routes: the sure ones first, and among them the shortest and the latest."""
 
     def __init__(
         self,
@@ -35,63 +75,198 @@ class Paths:
         routes: Routes,
         *,
         least: Certainty = Certainty.SURE,
-        snapshot: str | None = None,
+        start: Read = Read(None),  # noqa: B008
         first: Callable[[Step], bool] = lambda _: True,
     ) -> None:
-        """`least` is the weakest path wanted. `first` tells the steps with which a path may begin."""
-        self._timeline, self._routes, self._least, self._first = timeline, routes, least, first
-        self._snapshot, self._up = snapshot, routes.direction is Direction.UP
+        """`least` is the weakest path wanted. `start` narrows the start to a snapshot or, upstream, to a time.
+
+        `first` tells the steps with which a path may begin.
+        """
+        self.timeline, self.routes, self._least, self._first, self._start = timeline, routes, least, first, start
+        self._up = routes.direction is Direction.UP
 
     def find(self, unsettled: Callable[[list[Arrival]], Iterable[Place]]) -> list[Arrival]:
         """Most questions are settled by each hop's latest assertion. History is read on the way to the other places."""
+        self._note_carriers()
         arrivals = self._search()
-        steps = self._routes.back_from(unsettled(arrivals)).all_steps
+        steps = self.routes.back_from(unsettled(arrivals)).all_steps
         hops = (step.hop for step in steps if step.evidenced or self._least < Certainty.SURE)
-        return self._search() if read_history(self._timeline.graph, hops) else arrivals
+        return self._search() if read_history(self.timeline.graph, hops) else arrivals
 
-    def evidenced(self) -> set[Place]:
+    def surest(self) -> set[Step]:
+        """The steps that an evidenced path would cross, if time allowed it."""
+        connected = self.routes.reached(lambda step: step.evidenced)
+        return {step for step in self.routes.all_steps if step.evidenced and step.near in connected}
+
+    def evidenced(self) -> dict[Place, Arrival]:
         """The places that an evidenced path reaches."""
-        connected = self._routes.reached(lambda step: step.evidenced)
-        wanted = {step.to for step in self._routes.all_steps if step.evidenced and step.near in connected}
-        return {arrival.step.to for arrival in self.find(lambda found: wanted - {a.step.to for a in found})}
+        wanted = {step.to for step in self.surest()}
+        arrivals = self.find(lambda found: wanted - {arrival.step.to for arrival in found})
+        return {arrival.step.to: arrival for arrival in reversed(arrivals)}
 
-    def junction(self, place: Place, arrival: Arrival | None, onward: Sighting) -> Certainty:
-        """Whether a path that has arrived at a place goes on by an assertion. Without an arrival, it starts there."""
-        came = arrival.sighting if arrival else self._snapshot
-        if came is None:
-            return Certainty.SURE
-        return self._timeline.saw(place.dataset, *((onward, came) if self._up else (came, onward)))
+    def graded(self, look: Instant | None) -> list[tuple[Arrival, Certainty]]:
+        """Each arrival, with how sure it is. Downstream, a `look` asks whether its place holds what it brought then."""
+        surest = self.surest()
+
+        def unsettled(arrivals: list[Arrival]) -> Iterator[Place]:
+            best: dict[Step, Certainty] = {}
+            for arrival in arrivals:
+                best[arrival.step] = max(best.get(arrival.step, Certainty.NO), self.held_at(arrival, look).certainty)
+            for step in self.routes.all_steps:
+                if best.get(step, Certainty.NO) < (Certainty.SURE if step in surest else Certainty.POSSIBLE):
+                    yield step.to
+
+        return [(arrival, self.held_at(arrival, look).certainty) for arrival in self.find(unsettled)]
+
+    def held_at(self, arrival: Arrival, look: Instant | None) -> Junction:
+        """Downstream: whether what a path brought is in its last place at a time, or else at any."""
+        seen = (self.timeline.saw(contents, Read(look)) for contents in (arrival.trail.held if look else ()))
+        return weakest(*seen, Junction(arrival.certainty))
 
     def snapshot_of(self, arrival: Arrival | None) -> str | None:
         if arrival is None:
-            return self._snapshot
-        return arrival.sighting.source_snapshot if self._up else arrival.sighting.target_snapshot
+            return self._start.snapshot
+        sighting = arrival.transfer.sighting
+        return sighting.source_snapshot if self._up else sighting.target_snapshot
+
+    def junctions(self, arrival: Arrival) -> Iterator[tuple[Contents, Read]]:
+        """The contents and the read that meet where a step follows the one before."""
+        before = arrival.before.trail if arrival.before else self._trail(arrival.step.near)
+        if self._up:
+            read = Read(before.renamed) if before.renamed else before.read
+            yield from ((contents, read) for contents in arrival.transfer.left)
+        elif arrival.transfer.write.effect is not Effect.VIEW:
+            yield from ((contents, arrival.transfer.read) for contents in before.held)
+
+    def transfers(self, step: Step, sightings: Iterable[Sighting]) -> Iterator[Transfer]:
+        timeline, hop, preferred = self.timeline, step.hop, self.timeline.graph.preferred
+        source, target = (step.to, step.near) if self._up else (step.near, step.to)
+        steers = hop.source.field_name is not None and hop.target.field_name is None
+        column = None if steers else target.column or (hop.target.field_name if self.routes.by_field else None)
+        column = column or (source.column if step.across is Across.RENAME else None)
+        for sighting in sightings:
+            for write in timeline.writes.behind(hop, sighting):
+                if target.column and write.lacks(target.column) and (steers or step.across):
+                    continue
+                if step.across is Across.RENAME and (
+                    write.effect is not Effect.RENAME
+                    or (column and timeline.absence(Place(source.dataset, column), Instant.before(write)))
+                ):
+                    continue
+                read, pin = Read(None if write.timeless else write, sighting.source_snapshot), sighting.target_snapshot
+                if write.timeless and pin is not None:
+                    # A claim about one snapshot lasts as long as that snapshot does.
+                    write = timeline.version(write.dataset, Read(None, pin)) or write
+                shows = source.dataset if write.effect is Effect.VIEW and not write.record.follows_renames else None
+                own, happened = Contents(write, column, pin, shows), not timeline.did_nothing(write)
+                if write.record.follows_renames and isinstance(hop.record, LineageAssertion):
+                    for name in timeline.names_after(write, preferred(hop.record.source.dataset)):
+                        if name.write.dataset == source.dataset:
+                            yield Transfer(sighting, read, (name, own), happened)
+                else:
+                    yield Transfer(sighting, read, (own,), happened)
+
+    def cross(self, trail: Trail, transfer: Transfer) -> tuple[Junction, Trail]:
+        """Whether a path goes on by a transfer, and what it then carries."""
+        junction, onward = self._upstream(trail, transfer) if self._up else self._downstream(trail, transfer)
+        return junction if transfer.happened else weakest(junction, UNSURE), onward
+
+    def _downstream(self, trail: Trail, transfer: Transfer) -> tuple[Junction, Trail]:
+        timeline, held, (*_, own) = self.timeline, trail.held, transfer.left
+        if transfer.stores:
+            return weakest(*(timeline.saw(contents, transfer.read) for contents in held)), Trail((own,))
+        if own.write.effect is Effect.VIEW or not held:
+            return timeline.together([*held, *transfer.left]), Trail((*held, *transfer.left))
+        # A rename takes whatever has the name at that time: rows, or a view that goes on showing its sources.
+        *shown, moved = held
+        onward = (*shown, own._replace(column=own.column or moved.column))
+        return weakest(timeline.saw(moved, transfer.read), timeline.together(onward)), Trail(onward)
+
+    def _upstream(self, trail: Trail, transfer: Transfer) -> tuple[Junction, Trail]:
+        timeline, read, left = self.timeline, trail.read, transfer.left
+        junction = SEEN
+        if trail.renamed:
+            junction, left = timeline.saw(left[-1], Read(trail.renamed)), left[:-1]
+        if read.span is None and read.snapshot is None:
+            held = (*trail.held, *left)
+            junction = weakest(junction, timeline.together(held))
+        else:
+            held = () if read.span else left
+            junction = weakest(junction, *(timeline.saw(contents, read) for contents in left))
+        if transfer.stores:
+            return junction, Trail(read=transfer.read)
+        return junction, Trail(
+            held, Read(read.span), transfer.write if transfer.write.effect is Effect.RENAME else None
+        )
+
+    def _trail(self, start: Place) -> Trail:
+        snapshot = self._start.snapshot
+        if self._up or snapshot is None:
+            return Trail(read=self._start)
+        made = self.timeline.version(start.dataset, Read(None, snapshot))
+        return Trail(
+            (Contents(made or unknown_write(start.dataset, "", BEGINNING, END, snapshot), start.column, snapshot),)
+        )
+
+    def _note_carriers(self) -> None:
+        own = [s for s in self.routes.all_steps if s.evidenced and s.near == s.to and s.hop.target.snapshot is not None]
+        read_history(self.timeline.graph, (step.hop for step in own))
+        self.timeline.carriers.update(
+            (sighting.producer, step.to) for step in own for sighting in step.hop.sightings if sighting.source_snapshot
+        )
+
+    def _window(self, place: Place, trail: Trail) -> Window:
+        """The times at which a path can go on."""
+        if trail.renamed:
+            return trail.renamed.begun, trail.renamed.ended
+        windows = [self.timeline.lifetime(contents, self._least) for contents in trail.held]
+        windows.append(self.timeline.window(place.dataset, trail.read))
+        return max(since for since, _ in windows), min(until for _, until in windows)
+
+    def _reach(self, step: Step, transfer: Transfer) -> Window:
+        """The times at which a transfer can take a path on."""
+        if self._up or transfer.write.effect is Effect.VIEW:
+            return self.timeline.lifetime(transfer.left[-1], self._least)
+        return self.timeline.window(step.near.dataset, transfer.read)
 
     def _search(self) -> list[Arrival]:
+        self.timeline.writes.read_for(step.hop for step in self.routes.all_steps)
         found: dict[Certainty, list[Arrival]] = {level: [] for level in reversed(Certainty) if level >= self._least}
-        untried: dict[tuple[Step, str | None], dict[Sighting, Certainty]] = {}
+        untried: dict[tuple[Step, str | None], list[tuple[datetime, datetime, Transfer]]] = {}
+        crossed: dict[tuple[object, ...], Certainty] = {}
+        left_from: set[tuple[Place, Trail, str | None]] = set()
 
-        def go_on(place: Place, arrival: Arrival | None, certainty: Certainty) -> None:
-            for step in self._routes.steps.get(place, ()):
+        def go_on(place: Place, trail: Trail, arrival: Arrival | None, certainty: Certainty) -> None:
+            # A walk by snapshot shows each snapshot's own edges, so it crosses an assertion once from each.
+            version = self.snapshot_of(arrival) if self.timeline.by_snapshot else None
+            if (place, trail, version) in left_from:
+                return
+            left_from.add((place, trail, version))
+            since, until = self._window(place, trail)
+            for step in self.routes.steps.get(place, ()):
                 best = min(certainty, Certainty.SURE if step.evidenced else Certainty.POSSIBLE)
                 if best < self._least or not (arrival or self._first(step)):
                     continue
-                # A walk by snapshot shows each snapshot's own edges, so it crosses an assertion once from each.
-                key = step, self.snapshot_of(arrival) if self._timeline.by_snapshot else None
-                if key not in untried:
+                if (step, version) not in untried:
                     latest_first = sorted(step.hop.sightings, key=lambda s: (s.ended, s.edge), reverse=True)
-                    untried[key] = dict.fromkeys(latest_first, Certainty.NO)
-                for sighting, crossed in list(untried[key].items()):
-                    junction = self.junction(place, arrival, sighting)
-                    if (level := min(best, junction)) > crossed and level >= self._least:
-                        found[level].append(Arrival(step, sighting, level, junction, arrival))
-                        untried[key][sighting] = crossed = level
-                    if crossed >= best:
-                        del untried[key][sighting]
+                    untried[step, version] = [(*self._reach(step, t), t) for t in self.transfers(step, latest_first)]
+                done = set()
+                # Most of a long history lies outside the window, and is passed over without being judged.
+                for transfer in [t for begun, ended, t in untried[step, version] if begun <= until and since <= ended]:
+                    junction, onward = self.cross(trail, transfer)
+                    level = min(best, junction.certainty)
+                    if level >= self._least and level > crossed.get(key := (step, version, transfer, onward), 0):
+                        crossed[key] = level
+                        found[level].append(Arrival(step, transfer, onward, level, junction, arrival))
+                    # What a path carries beyond a write that stores does not depend on how it came there.
+                    if transfer.stores and (level == best or level == self._least == Certainty.CUT):
+                        done.add(id(transfer))
+                if done:
+                    untried[step, version] = [entry for entry in untried[step, version] if id(entry[2]) not in done]
 
-        for start in self._routes.starts:
-            go_on(start, None, Certainty.SURE)
+        for start in self.routes.starts:
+            go_on(start, self._trail(start), None, Certainty.SURE)
         for certainty, arrivals in found.items():
             for arrival in arrivals:
-                go_on(arrival.step.to, arrival, certainty)
+                go_on(arrival.step.to, arrival.trail, arrival, certainty)
         return [arrival for arrivals in found.values() for arrival in arrivals]

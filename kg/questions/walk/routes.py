@@ -1,73 +1,33 @@
 """Where edges lead from some places, by names alone. One query serves a whole frontier."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
-from kg.model.codes import Granularity
 from kg.model.grouping import reachable
-from kg.questions.graph import Graph
-from kg.questions.walk.hops import Direction, Hop, Hops, Place
-
-DATASETS, FIELDS, ANY_GRAIN = (Granularity.DATASET,), (Granularity.FIELD,), tuple(Granularity)
-
-
-class Step(NamedTuple):
-    """A hop, between the two places that a walk crosses it from and to."""
-
-    near: Place
-    hop: Hop
-    to: Place
-    evidenced: bool
-
+from kg.questions.walk.hops import Direction, Place
+from kg.questions.walk.steps import FIELDS, Step, Steps
 
 Keep: TypeAlias = Callable[[list[Step]], Iterable[Step]]
-
-
-@dataclass(frozen=True)
-class Steps:
-    """The steps on from places. At field grain a place is a column. At any other, or at several, it is a dataset."""
-
-    graph: Graph
-    hops: Hops
-    direction: Direction
-    grains: Sequence[Granularity]
-
-    def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
-        preferred, direction, by_field = self.graph.preferred, self.direction, self.grains == FIELDS
-        at: dict[Place, list[Hop]] = defaultdict(list)
-        anywhere: dict[Place, list[Hop]] = defaultdict(list)
-        for hop in sorted(self.hops.touching(places, direction, self.grains), key=lambda h: (not h.evidenced, h.iri)):
-            near = hop.near(direction)
-            at[Place(preferred(near.dataset), near.field_name)].append(hop)
-            anywhere[Place(preferred(near.dataset))].append(hop)
-
-        def step(place: Place, hop: Hop) -> Step:
-            far = hop.far(direction)
-            return Step(place, hop, Place(preferred(far.dataset), far.field_name if by_field else None), hop.evidenced)
-
-        # An edge that steers a whole table bears on each of its columns.
-        found = {p: anywhere[p] if p.column is None else at[p] + at[Place(p.dataset)] for p in places}
-        return {place: [step(place, hop) for hop in hops] for place, hops in found.items()}
 
 
 @dataclass
 class Routes:
     starts: list[Place]
     direction: Direction
+    by_field: bool
     depths: dict[Place, int] = field(default_factory=dict)
     steps: dict[Place, list[Step]] = field(default_factory=dict)
     """The steps on from each place that was looked at."""
     dead_ends: set[Place] = field(default_factory=set)
-    """Places with no hop of their own, before any filter."""
+    """Places from which no hop of their own leads elsewhere, before any filter."""
     truncated: bool = False
 
     @classmethod
     def explore(cls, steps: Steps, starts: Iterable[Place], *, depth: int | None = None, keep: Keep = list) -> "Routes":
         frontier = list(starts)
-        routes = cls(frontier, steps.direction, dict.fromkeys(frontier, 0))
+        routes = cls(frontier, steps.direction, steps.grains == FIELDS, dict.fromkeys(frontier, 0))
         for level in count(1):
             if not frontier:
                 break
@@ -85,7 +45,9 @@ class Routes:
         return routes
 
     def _is_own(self, step: Step) -> bool:
-        return step.near.column is None or step.hop.near(self.direction).field_name is not None
+        """An edge from a place to itself says nothing of where it came from, nor one that steers a column's table."""
+        steers = step.near.column and not step.across and not step.hop.near(self.direction).field_name
+        return step.to != step.near and not steers
 
     @property
     def all_steps(self) -> list[Step]:
@@ -101,19 +63,19 @@ class Routes:
     def back_from(self, goals: Iterable[Place]) -> "Routes":
         """The routes that end at the goals, turned around."""
         other = Direction.DOWN if self.direction is Direction.UP else Direction.UP
-        back = Routes(list(goals), other)
+        back = Routes(list(goals), other, self.by_field)
         for step in self.all_steps:
             back.steps.setdefault(step.to, []).append(step._replace(near=step.to, to=step.near))
         back.steps = {place: back.steps.get(place, []) for place in back.reached(lambda _: True)}
         return back
 
-    def shortest(self, goal: Place, usable: Callable[[Step], bool] = lambda _: True) -> list[Step]:
-        """A route of at least one step from a start to the goal. Empty if there is none."""
+    def shortest(self, goals: Collection[Place], usable: Callable[[Step], bool] = lambda _: True) -> list[Step]:
+        """A route of at least one step from a start to a goal. Empty if there is none."""
         queue: list[tuple[Place, list[Step]]] = [(start, []) for start in self.starts]
         seen = set(self.starts)
         for place, route in queue:
             for step in filter(usable, self.steps.get(place, ())):
-                if step.to == goal:
+                if step.to in goals:
                     return [*route, step]
                 if step.to not in seen:
                     seen.add(step.to)

@@ -1,80 +1,264 @@
-"""The writes into datasets, in order of time, and whether a read saw one of them."""
+"""Whether a read saw what a write left: it must come after the write, and before anything ended those contents."""
 
-from collections.abc import Iterable
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
-from enum import IntEnum
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
-import pyoxigraph as ox
-
+from kg.model.codes import Effect
 from kg.model.references import DatasetReference
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
-from kg.questions.walk.hops import Sighting
+from kg.questions.walk.hops import Place
+from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Order, Span
+from kg.questions.walk.writes import Write, Writes
+
+Window: TypeAlias = tuple[datetime, datetime]
+ALWAYS: Window = BEGINNING, END
+_ENDS_ALL = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
+_KEEPS = (Effect.APPEND, Effect.UPDATE)
 
 
-class Certainty(IntEnum):
-    NO = 0
-    POSSIBLE = 1
-    SURE = 2
+class Contents(NamedTuple):
+    """What one write left in a table, or in one of its columns."""
+
+    write: Write
+    column: str | None = None
+    snapshot: str | None = None
+    shows: DatasetReference | None = None
+    """For a view: the source that it shows."""
+    name_only: bool = False
+    """Only that the name still stands for the same table counts, whatever it holds."""
 
 
-class Write(NamedTuple):
-    ended: datetime
-    begun: datetime
-    producer: str
-    snapshot: str | None
-    by_attempt: bool
+class Read(NamedTuple):
+    span: Span | None
+    """None: at any time."""
+    snapshot: str | None = None
 
 
-def before(first: Write | Sighting, second: Write | Sighting) -> Certainty:
-    """Whether one piece of work was over when another began."""
-    if first.producer == second.producer or first.ended <= second.begun:
-        return Certainty.SURE
-    return Certainty.POSSIBLE if first.begun <= second.ended else Certainty.NO
+class Junction(NamedTuple):
+    """How sure it is that a read saw some contents, and which write, if any, puts that in doubt."""
+
+    certainty: Certainty
+    ender: Write | None = None
+
+
+SEEN, UNSURE, UNSEEN = Junction(Certainty.SURE), Junction(Certainty.POSSIBLE), Junction(Certainty.NO)
+
+
+def weakest(*junctions: Junction) -> Junction:
+    return min(junctions, key=lambda junction: junction.certainty, default=SEEN)
 
 
 class Timeline:
     def __init__(self, graph: Graph, *, by_snapshot: bool = False) -> None:
-        """In a walk `by_snapshot`, only equal pins make a junction sure."""
+        """In a walk `by_snapshot`, a read with no pin is mostly an inference."""
         self.graph, self.by_snapshot = graph, by_snapshot
-        self._writes: dict[DatasetReference, list[Write]] = {}
+        self.writes, self.order = graph.shared(Writes), graph.shared(Order)
+        self.carriers: set[tuple[str | None, Place]] = set()
+        """Writes with an edge from one snapshot of their table to the next. Paths by pins go through that edge."""
+        self._versions: dict[tuple[DatasetReference, Read], Write | None] = {}
+        self._enders: dict[tuple[Contents, bool], list[Junction]] = {}
 
-    def read(self, datasets: Iterable[DatasetReference]) -> None:
-        """Fetch the writes of several datasets in one query."""
-        wanted = self.graph.by_iri(d for d in datasets if self.graph.preferred(d) not in self._writes)
-        self._writes.update((dataset, []) for dataset in wanted.values())
-        for row in self.graph.rows("writes", dataset=wanted):
-            snapshot = row["snapshot"].value if isinstance(row["snapshot"], ox.Literal) else None
-            times = parse_time(row["occurred"].value), parse_time((row["begun"] or row["occurred"]).value)
-            write = Write(*times, row["producer"].value, snapshot, row["task"] is not None)
-            self._writes[wanted[row["dataset"].value]].append(write)
+    def saw(self, contents: Contents, read: Read) -> Junction:
+        write, pin = contents.write, contents.snapshot
+        version = None if read.snapshot is None else self.version(write.dataset, read, write.begun)
+        if pin is not None and pin == read.snapshot:
+            if read.span and not write.timeless and not self.order.before(write, read.span):
+                return UNSEEN
+            # A table that was dropped and made again may use the same version a second time.
+            if version is None or version.producer == write.producer or write.timeless:
+                return SEEN
+        elif read.snapshot is not None and version is None and (pin is not None or read.span is None):
+            return UNSURE if write.effect in _KEEPS or (write.timeless and pin is None) else UNSEEN
+        if write.timeless:
+            return UNSEEN if pin is not None and read.snapshot is not None else UNSURE
+        if (until := version or read.span) is None:
+            return SEEN
+        by_pins = self.by_snapshot or (pin is not None and version is not None)
+        junction = self._lasted(contents, until, version, by_pins=by_pins)
+        if self.by_snapshot and version is None and junction == SEEN and not self._was_all_there_was(write, until):
+            return UNSURE
+        return junction
 
-    def into(self, dataset: DatasetReference) -> list[Write]:
-        self.read([dataset])
-        return self._writes[self.graph.preferred(dataset)]
+    def together(self, chain: Sequence[Contents]) -> Junction:
+        """Whether there was a time at which all these were there, such as a view and the rows of its table."""
+        timed = [contents for contents in chain if not contents.write.timeless]
+        if len(timed) < 2:
+            return SEEN
+        last = max((contents.write for contents in timed), key=lambda write: (write.ended, write.statement or 0))
+        return weakest(*(self.saw(c, Read(Instant.after(last))) for c in timed if c.write is not last))
 
-    def last(self, dataset: DatasetReference) -> set[str]:
-        """The attempt that wrote it last, and the corrections since."""
-        writes = self.into(dataset)
-        since = max((write.ended for write in writes if write.by_attempt), default=None)
-        return {write.producer for write in writes if since is None or write.ended >= since}
+    def _lasted(self, contents: Contents, until: Span, version: Write | None, *, by_pins: bool) -> Junction:
+        write, before = contents.write, self.order.before
+        came = Certainty.SURE if write is version else before(write, until)
+        if came is Certainty.POSSIBLE and write.producer == until.producer:
+            # A job that reports both a -> b and b -> c, in no order, is taken at its word. Answers say so.
+            came = Certainty.SURE
+        if came is Certainty.NO:
+            return UNSEEN
+        found = Junction(came)
+        for strength, ender in self.enders(contents, by_pins=by_pins):
+            assert ender is not None
+            if ended := min(strength, Certainty.SURE if ender is version else before(ender, until)):
+                if ended is Certainty.SURE:
+                    return Junction(Certainty.CUT, ender)
+                found = Junction(Certainty.POSSIBLE, ender)
+        if contents.shows and isinstance(until, Instant):
+            gone = self.last_before(contents.shows, until, write.ended)
+            if gone and gone.effect is Effect.DROP and gone.record.certain and before(write, gone) is Certainty.SURE:
+                return Junction(Certainty.CUT, gone)
+        return found
 
-    def saw(self, dataset: DatasetReference, write: Sighting | str, read: Sighting | str) -> Certainty:
-        """Whether one edge read what another wrote. The snapshot that a walk starts from stands in for either."""
-        written = write if isinstance(write, str) else write.target_snapshot
-        pinned = read if isinstance(read, str) else read.source_snapshot
-        in_order = Certainty.SURE if isinstance(write, str) or isinstance(read, str) else before(write, read)
-        if written is not None and pinned is not None:
-            return Certainty.SURE if written == pinned and in_order else Certainty.NO
-        if not self.by_snapshot:
-            return in_order
-        writes = self.into(dataset)
-        own = [w for w in writes if (w.snapshot == write if isinstance(write, str) else w.producer == write.producer)]
-        if not own:
-            # A declaration or a harvest speaks of the dataset at any time.
-            return Certainty.NO if written is not None and writes else Certainty.POSSIBLE
-        if isinstance(read, str) or (pinned is not None and any(w.snapshot == pinned for w in writes)):
-            return Certainty.NO
-        earlier = [w for w in writes if w.ended <= read.ended and w.producer != read.producer]
-        return Certainty.POSSIBLE if max(earlier, key=lambda w: w[:3], default=None) in own else Certainty.NO
+    def enders(self, contents: Contents, *, by_pins: bool = False) -> list[Junction]:
+        """The writes that end these contents or may do so, each with how sure that is, up to the first sure one."""
+        if (key := (contents, by_pins)) not in self._enders:
+            found = self._enders[key] = []
+            write, horizon, doubted = contents.write, END, END
+            for other in self.since(write.dataset, write.begun):
+                if other.begun > horizon or other is write or not self._ends(other, contents, by_pins):
+                    continue
+                later = self.order.before(write, other)
+                if later is Certainty.NO or (later is Certainty.POSSIBLE and self._is_same_work(write, other)):
+                    continue
+                if other.record.certain and later is Certainty.SURE:
+                    found.append(Junction(Certainty.SURE, other))
+                    horizon = min(horizon, other.ended)
+                elif other.begun <= doubted:
+                    found.append(Junction(Certainty.POSSIBLE, other))
+                    doubted = min(doubted, other.begun) if later is Certainty.SURE else doubted
+        return self._enders[key]
+
+    def _ends(self, other: Write, contents: Contents, by_pins: bool) -> bool:
+        if other.record.if_absent:
+            return False
+        if contents.name_only:
+            return other.effect in (Effect.DROP, Effect.RENAME)
+        if other.effect in _ENDS_ALL:
+            return True
+        if other.sets:
+            columns = {contents.column.casefold()} if contents.column else contents.write.sets
+            if columns and columns <= other.sets:
+                return True
+        # A new snapshot holds an older one only where its write says so.
+        return (
+            by_pins
+            and other.snapshot not in (None, contents.snapshot)
+            and (
+                other.effect is Effect.UNKNOWN
+                or (other.producer, Place(other.dataset, contents.column)) in self.carriers
+            )
+        )
+
+    def _is_same_work(self, write: Write, other: Write) -> bool:
+        """One write may be reported twice: by a task and the job that it started, or by two of Spark's nested jobs."""
+        if write.producer == other.producer:
+            return False
+        return self.order.is_nested(write, other) or (not other.record.certain and self.order.in_one_run(write, other))
+
+    def _was_all_there_was(self, write: Write, span: Span) -> bool:
+        """Whether a read with no pin can have seen this write alone, and both belong to one run."""
+        if not self.order.in_one_run(write, span):
+            return False
+        whole = write.effect in _ENDS_ALL and write.record.certain
+        others = self.since(write.dataset, write.ended) if whole else self.writes.into(write.dataset)
+        return not any(other is not write and self.order.before(other, span) for other in others)
+
+    def since(self, dataset: DatasetReference, moment: datetime) -> list[Write]:
+        writes = self.writes.into(dataset, moment)
+        return writes[bisect_left(writes, moment, key=lambda write: write.ended) :]
+
+    def version(self, dataset: DatasetReference, read: Read, likely_since: datetime = END) -> Write | None:
+        """The write that made the snapshot that a read pins. All history is read only if it is not a recent one."""
+
+        def last(writes: list[Write]) -> Write | None:
+            made = (write for write in reversed(writes) if write.snapshot == read.snapshot)
+            return next((write for write in made if not read.span or self.order.before(write, read.span)), None)
+
+        if (dataset, read) not in self._versions:
+            recent = self.writes.into(dataset, likely_since)
+            self._versions[dataset, read] = last(recent) or last(self.writes.into(dataset))
+        return self._versions[dataset, read]
+
+    def lifetime(self, contents: Contents, least: Certainty) -> Window:
+        """Outside these times, no read sees the contents that surely."""
+        if contents.write.timeless:
+            return ALWAYS
+        ends = (
+            e.ended for sure, e in self.enders(contents) if e and (sure is Certainty.SURE or least is Certainty.SURE)
+        )
+        return contents.write.begun, END if least is Certainty.CUT else min(ends, default=END)
+
+    def window(self, dataset: DatasetReference, read: Read) -> Window:
+        """The times of the contents that a read can have seen."""
+        span = read.span if read.snapshot is None else self.version(dataset, read)
+        return (span.begun, span.ended) if span else ALWAYS
+
+    def last_before(self, dataset: DatasetReference, span: Span, since: datetime | None = None) -> Write | None:
+        """The last write that is sure to have been over by then."""
+        writes = self.writes.into(dataset) if since is None else self.since(dataset, since)
+        return next((write for write in reversed(writes) if self.order.before(write, span) is Certainty.SURE), None)
+
+    def did_nothing(self, write: Write) -> bool:
+        """Whether a CREATE IF NOT EXISTS met a table that is known to have been there."""
+        if not write.record.if_absent:
+            return False
+        if earlier := [w for w in self.writes.into(write.dataset) if self.order.before(w, write)]:
+            return not (earlier[-1].effect is Effect.DROP and earlier[-1].record.certain)
+        uses = self.graph.rows("uses", dataset=self.graph.by_iri([write.dataset]))
+        return any(parse_time(row["first"].value) < write.begun for row in uses)
+
+    def successor(self, place: Place, look: Instant) -> Place:
+        """After a rename the old name still finds the table, until another table takes that name."""
+        seen = {place.dataset}
+        while place.dataset in self.graph.former_names and (last := self.last_before(place.dataset, look)):
+            if not (last.moved_to and last.record.certain) or last.moved_to in seen:
+                break
+            place = place._replace(dataset=last.moved_to)
+            seen.add(place.dataset)
+        return place
+
+    def absence(self, place: Place, look: Instant) -> Write | None:
+        """The write since which a table or a column is known not to be there, at a time."""
+        last = next((w for w in reversed(self.writes.into(place.dataset)) if self.order.before(w, look)), None)
+        if last is None or self.order.before(last, look) is not Certainty.SURE:
+            return None
+        if last.effect is Effect.DROP:
+            return last if last.record.certain else None
+        if place.column and last.effect is Effect.RENAME and last.record.renamed_from:
+            former = place._replace(dataset=self.graph.preferred(last.record.renamed_from))
+            return last if self.absence(former, Instant.before(last)) else None
+        return last if place.column and last.lacks(place.column) else None
+
+    def names_after(self, view: Write, source: DatasetReference) -> Iterator[Contents]:
+        """Each name that a view's source table has had since the view was made, with the time for which it had it."""
+        named = replace(view, dataset=source)
+        for _ in range(len(self.graph.renames) + 1):
+            held = Contents(named, name_only=True)
+            yield held
+            end = next((ender for sure, ender in self.enders(held) if sure is Certainty.SURE), None)
+            if end is None or end.moved_to is None:
+                return
+            named = replace(end, dataset=end.moved_to, moved_to=None)
+
+    def views(self, dataset: DatasetReference, span: Span) -> list[Write]:
+        """The writes that can have made a name stand for a view during a span: definitions, and renames of a view."""
+        found = []
+        for write in self.writes.into(dataset):
+            if (
+                write.effect in (Effect.VIEW, Effect.RENAME)
+                and self.saw(Contents(write), Read(span)).certainty > Certainty.CUT
+            ):
+                former = write.record.renamed_from
+                if former is None or self.views(self.graph.preferred(former), Instant.before(write)):
+                    found.append(write)
+        return found
+
+    def overlooked(self, contents: Contents, span: Span) -> list[Write]:
+        """The writes between some contents and their read that may have removed them, and are taken not to have."""
+        write, before = contents.write, self.order.before
+        later = [] if write.timeless or contents.name_only else self.since(write.dataset, write.begun)
+        doubtful = (other for other in later if other.effect is Effect.UNKNOWN or other.record.removes_rows)
+        return [other for other in doubtful if before(write, other) and before(other, span)]

@@ -1,0 +1,16 @@
+"""The consumers outside the pipelines, such as dashboards, that are declared to use some datasets."""
+
+from collections.abc import Collection
+
+from kg.model.definitions import Exposure
+from kg.model.references import DatasetReference
+from kg.questions.graph import Graph
+from kg.questions.intent import standing_definitions
+
+
+def exposures_of(graph: Graph, datasets: Collection[DatasetReference]) -> dict[Exposure, list[DatasetReference]]:
+    """Each with those of the datasets that it uses. Only the standing version of each definition counts."""
+    uses = {e: [d for d in map(graph.preferred, e.expected_input) if d in datasets] for e in graph.all(Exposure)}
+    standing = standing_definitions(graph) if any(uses.values()) else ()
+    found = (exposure for exposure, used in uses.items() if used and exposure.in_definition in standing)
+    return {exposure: uses[exposure] for exposure in sorted(found, key=lambda e: (e.name, e.iri))}

@@ -1,0 +1,131 @@
+"""Paths that suggest a dependency and do not prove it. Each starts at the source, ends at the target, and joins up."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import CaptureMethod, Granularity
+from kg.model.definitions import ExpectedDerivation
+from kg.model.grouping import grouped
+from kg.questions.assumptions import doubt
+from kg.questions.graph import Graph
+from kg.questions.walk.hops import CurrentHops, Direction, Hops, ListedHops, Place
+from kg.questions.walk.order import Certainty, Instant
+from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.routes import Routes
+from kg.questions.walk.steps import DATASETS, FIELDS, Across, Step, steps_at
+from kg.questions.walk.timeline import Junction, Timeline
+
+LeadKind = Literal[
+    "declared", "inferred", "intended", "other-grain", "out-of-time-order", "replaced", "uncertain", "look-alike"
+]
+
+
+class Route(NamedTuple):
+    kind: LeadKind
+    edges: Sequence[LineageAssertion | ExpectedDerivation]
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Between:
+    """The routes between the two ends of a question."""
+
+    graph: Graph
+    hops: Hops
+    targets: Sequence[Place]
+    """The target, and the name that it has now if it was renamed."""
+    source: Place
+    grains: Sequence[Granularity]
+
+    def upstream(self) -> Routes:
+        return Routes.explore(steps_at(self.graph, self.hops, Direction.UP, self.grains), self.targets)
+
+    def from_source(self, upstream: Routes | None = None) -> Routes:
+        """From the source down to the target."""
+        upstream, source = upstream or self.upstream(), self.source
+        starts = [p for p in upstream.depths if p.dataset == source.dataset and source.column in (None, p.column)]
+        whole = Place(source.dataset)
+        routes = upstream.back_from([*starts, whole] if source.column else starts)
+        if source.column:
+            # An edge that names no columns, such as that of a rename, starts from each of them.
+            unnamed = [step._replace(near=source) for step in routes.steps[whole] if step.across]
+            routes.steps[source] = [*routes.steps.get(source, ()), *unnamed]
+            routes.starts = [source]
+        return routes
+
+    def ends(self, paths: Paths, look: Instant | None) -> list[tuple[Junction, Arrival]]:
+        """The paths into the target, the surest first, with how sure it is that it holds what they bring at a time."""
+
+        def judged(arrivals: list[Arrival]) -> list[tuple[Junction, Arrival]]:
+            found = [(paths.held_at(a, look), a) for a in arrivals if a.step.to in self.targets]
+            return sorted(found, key=lambda end: -end[0].certainty)
+
+        return judged(paths.find(lambda found: () if _is_sure(judged(found)) else self.targets))
+
+    def leads(self, look: Instant | None) -> list[Route]:
+        """Of each kind the shortest."""
+        routes = self.from_source()
+        found = list(self.by_names(routes))
+        if found and found[0].kind == "out-of-time-order":
+            timed = self._by_time(routes, look)
+            found = [timed, *(lead for lead in found if lead.kind != found[0].kind)] if timed else found
+        if not found and self.grains == DATASETS:
+            by_columns = replace(self, grains=FIELDS).by_names()
+            found = [Route(_weakness(lead.edges) or "other-grain", lead.edges) for lead in by_columns]
+        if not found and self.graph.lookalike_places:
+            reason = "it joins up only if names that look alike are one place"
+            found = [Route("look-alike", lead.edges, reason) for lead in self._with_lookalikes().by_names()]
+        return [same[0] for same in grouped(found, lambda lead: lead.kind).values()]
+
+    def _with_lookalikes(self) -> "Between":
+        graph = self.graph.with_lookalikes_joined()
+        hops = ListedHops(graph, self.hops.hops) if isinstance(self.hops, ListedHops) else CurrentHops(graph)
+        source, *targets = (p._replace(dataset=graph.preferred(p.dataset)) for p in (self.source, *self.targets))
+        return Between(graph, hops, targets, source, self.grains)
+
+    def by_names(self, routes: Routes | None = None) -> Iterator[Route]:
+        routes = routes or self.from_source()
+        for usable in _STRONGEST_FIRST:
+            if steps := routes.shortest(self.targets, usable):
+                edges = [step.hop.record for step in steps]
+                coarse = any(step.across is Across.UNKNOWN_COLUMNS for step in steps)
+                yield Route(_weakness(edges) or ("other-grain" if coarse else "out-of-time-order"), edges)
+
+    def _by_time(self, routes: Routes, look: Instant | None) -> Route | None:
+        """Where all its edges are evidence, time is what keeps a route from being a yes."""
+        graph = self.graph
+        routes = replace(routes, steps={p: [s for s in steps if s.evidenced] for p, steps in routes.steps.items()})
+        for least in (Certainty.POSSIBLE, Certainty.CUT):
+            paths = Paths(Timeline(graph), routes, least=least)
+            for held, end in self.ends(paths, look)[:1]:
+                if held.certainty >= least:
+                    path = end.path()
+                    junctions = [*((a.junction, a) for a in path), (held, end)]
+                    junction, arrival = min(junctions, key=lambda pair: pair[0].certainty)
+                    edges = graph.records.load(LineageAssertion, [a.transfer.sighting.edge for a in path])
+                    kind: LeadKind = "replaced" if held.certainty is Certainty.CUT else "uncertain"
+                    return Route(kind, edges, doubt(graph, junction, arrival))
+        return None
+
+
+def _is_sure(ends: list[tuple[Junction, Arrival]]) -> bool:
+    return bool(ends) and ends[0][0].certainty is Certainty.SURE
+
+
+def _weakness(edges: Sequence[LineageAssertion | ExpectedDerivation]) -> LeadKind | None:
+    methods = {edge.capture_method if isinstance(edge, LineageAssertion) else None for edge in edges}
+    if None in methods:
+        return "intended"
+    return (
+        "inferred" if CaptureMethod.INFERRED in methods else "declared" if CaptureMethod.DECLARED in methods else None
+    )
+
+
+_STRONGEST_FIRST: list[Callable[[Step], bool]] = [
+    lambda step: step.evidenced,
+    lambda step: step.hop.evidenced,
+    lambda step: _weakness([step.hop.record]) != "inferred",
+    lambda _: True,
+]

@@ -1,0 +1,189 @@
+"""The steps on from a place: hops, under the names that their tables had, and across a change of grain."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import CaptureMethod, EvidenceKind, Granularity
+from kg.model.references import THIS_PROGRAM, DatasetReference
+from kg.questions.graph import Graph
+from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, narrowed, read_history
+from kg.questions.walk.naming import NamedHops
+
+DATASETS, FIELDS, ANY_GRAIN = (Granularity.DATASET,), (Granularity.FIELD,), tuple(Granularity)
+_TABLES = (Granularity.DATASET, Granularity.PARTITION)
+
+
+class Across(Enum):
+    """How a walk by columns crosses an edge between whole tables."""
+
+    RENAME = auto()
+    """Each column goes along under its own name."""
+    UNKNOWN_COLUMNS = auto()
+    """The write does not say which columns it used, so any of them is possible."""
+
+
+class Step(NamedTuple):
+    """A hop, between the two places that a walk crosses it from and to."""
+
+    near: Place
+    hop: Hop
+    to: Place
+    evidenced: bool
+    across: Across | None = None
+
+
+class Steps:
+    """At field grain a place is a column. At any other, or at several, it is a dataset."""
+
+    def __init__(self, graph: Graph, hops: Hops, direction: Direction, grains: Sequence[Granularity]) -> None:
+        self.graph, self.direction, self.grains = graph, direction, grains
+        self.hops = NamedHops(graph, hops)
+
+    def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
+        preferred, direction, by_field = self.graph.preferred, self.direction, self.grains == FIELDS
+        at: dict[Place, list[Hop]] = defaultdict(list)
+        anywhere: dict[Place, list[Hop]] = defaultdict(list)
+        for hop in _in_order(self.hops.touching(places, direction, self.grains)):
+            near = hop.near(direction)
+            at[Place(preferred(near.dataset), near.field_name)].append(hop)
+            anywhere[Place(preferred(near.dataset))].append(hop)
+
+        def step(place: Place, hop: Hop) -> Step:
+            far = hop.far(direction)
+            return Step(place, hop, Place(preferred(far.dataset), far.field_name if by_field else None), hop.evidenced)
+
+        # An edge that steers a whole table bears on each of its columns.
+        found = {p: anywhere[p] if p.column is None else at[p] + at[Place(p.dataset)] for p in places}
+        return {place: [step(place, hop) for hop in hops] for place, hops in found.items()}
+
+
+class ColumnSteps(Steps):
+    """Steps by columns that go on where a write has edges only for whole tables."""
+
+    def __init__(self, graph: Graph, hops: Hops, direction: Direction) -> None:
+        super().__init__(graph, hops, direction, FIELDS)
+        self._whole: dict[DatasetReference, list[tuple[Hop, Across, bool]]] = {}
+        """For each dataset, its edges that name no columns. The flag is set where they do name some."""
+        self.linked: set[DatasetReference] = set()
+        """The datasets from which an edge between whole tables leads on."""
+
+    def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
+        found, preferred, up = super().__call__(places), self.graph.preferred, self.direction is Direction.UP
+        self._read({place.dataset for place in places} - self._whole.keys())
+        for place, steps in found.items():
+            explained = up and place.column and any(step.hop.target.field_name for step in steps)
+            for hop, across, in_part in self._whole[place.dataset]:
+                far = preferred(hop.far(self.direction).dataset)
+                # A write that reads its own table, as a correction does, is taken to keep each column in its place.
+                to = Place(far, place.column if across is Across.RENAME or far == place.dataset else None)
+                if not (in_part and explained):
+                    steps.append(Step(place, hop, to, hop.evidenced and across is Across.RENAME, across))
+        return found
+
+    def _read(self, datasets: set[DatasetReference]) -> None:
+        graph, direction = self.graph, self.direction
+        self._whole.update((dataset, []) for dataset in datasets)
+        touching = self.hops.touching([Place(dataset) for dataset in datasets], direction, _TABLES)
+        hops = _in_order(hop for hop in touching if graph.preferred(hop.near(direction).dataset) in datasets)
+        self.linked.update(graph.preferred(hop.near(direction).dataset) for hop in hops)
+        asserted = [hop for hop in hops if isinstance(hop.record, LineageAssertion)]
+        for hop, across, in_part in (*_Detail(graph, asserted).lacking(), *self._intended(set(hops) - set(asserted))):
+            self._whole[graph.preferred(hop.near(direction).dataset)].append((hop, across, in_part))
+
+    def _intended(self, hops: Collection[Hop]) -> Iterator[tuple[Hop, Across, bool]]:
+        fields = self.hops.touching([Place(self.graph.preferred(h.target.dataset)) for h in hops], Direction.UP, FIELDS)
+        detailed = {(hop.source.dataset, hop.target.dataset) for hop in fields}
+        for hop in _in_order(hops):
+            if (hop.source.dataset, hop.target.dataset) not in detailed:
+                yield hop, Across.UNKNOWN_COLUMNS, False
+
+
+def steps_at(graph: Graph, hops: Hops, direction: Direction, grains: Sequence[Granularity]) -> Steps:
+    return ColumnSteps(graph, hops, direction) if grains == FIELDS else Steps(graph, hops, direction, grains)
+
+
+def _in_order(hops: Iterable[Hop]) -> list[Hop]:
+    return sorted(hops, key=lambda hop: (not hop.evidenced, hop.iri))
+
+
+class _Detail:
+    """Finds the assertions between whole tables for which no edges between columns account."""
+
+    def __init__(self, graph: Graph, hops: Sequence[Hop]) -> None:
+        self._graph, self._hops = graph, hops
+        self._seen: dict[tuple[DatasetReference, DatasetReference], int] = defaultdict(int)
+        self._pairs: set[tuple[str, DatasetReference, DatasetReference]] = set()
+        self._with_values: set[tuple[str, DatasetReference]] = set()
+        targets = graph.by_iri(map(self._target, hops))
+        rows = graph.rows("unparsed-writes", dataset=targets)
+        self._unparsed = {(row["producer"].value, targets[row["dataset"].value]) for row in rows}
+
+    def _target(self, hop: Hop) -> DatasetReference:
+        return self._ends(hop)[1]
+
+    def _ends(self, hop: Hop) -> tuple[DatasetReference, DatasetReference]:
+        """As the assertion names them, and not as a later rename or a shared name resolves them."""
+        assert isinstance(hop.record, LineageAssertion)
+        return self._graph.preferred(hop.record.source.dataset), self._graph.preferred(hop.record.target.dataset)
+
+    def lacking(self) -> Iterator[tuple[Hop, Across, bool]]:
+        graph = self._graph
+        renamed = {
+            (write.written_by, graph.preferred(write.renamed_from), graph.preferred(write.affects))
+            for write in graph.renames
+            if write.renamed_from and isinstance(write.affects, DatasetReference)
+        }
+        pairs, unparsed = {ends[1:] for ends in renamed}, {dataset for _, dataset in self._unparsed}
+        # Our own parse names every column that it has no gap for. `count(*)` uses none.
+        reported = [hop for hop in self._hops if not _is_our_parse(hop)]
+        self._learn("column-hops", reported)
+        doubtful = {hop for hop in reported if not self._always_detailed(hop)}
+        self._learn("column-producers", [hop for hop in doubtful if self._seen[self._ends(hop)]])
+        hops = [h for h in self._hops if h in doubtful or self._ends(h) in pairs or self._target(h) in unparsed]
+        plain = {h for h in doubtful if not self._seen[self._ends(h)] and self._ends(h) not in pairs}
+        read_history(graph, (hop for hop in hops if hop not in plain))
+        for hop in hops:
+            if hop in plain:
+                yield hop, Across.UNKNOWN_COLUMNS, False
+                continue
+            kinds: dict[tuple[Across, bool], list[Sighting]] = defaultdict(list)
+            for sighting in hop.sightings:
+                made = sighting.producer, *self._ends(hop)
+                if made in renamed:
+                    kinds[Across.RENAME, False].append(sighting)
+                elif hop in doubtful and not self._is_detailed(*made):
+                    kinds[Across.UNKNOWN_COLUMNS, False].append(sighting)
+                elif (sighting.producer, self._target(hop)) in self._unparsed:
+                    kinds[Across.UNKNOWN_COLUMNS, True].append(sighting)
+            for (across, in_part), sightings in sorted(kinds.items(), key=lambda item: (item[0][0].value, item[0][1])):
+                yield narrowed(graph, hop, sightings), across, in_part
+
+    def _learn(self, query: str, hops: Collection[Hop]) -> None:
+        names = self._graph.by_iri(end for hop in hops for end in self._ends(hop))
+        for row in self._graph.rows(query, target=self._graph.by_iri(map(self._target, hops))):
+            producer, source, target = row["producer"].value, names.get(row["source"].value), names[row["target"].value]
+            self._with_values.update([(producer, target)] if row["named"] else ())
+            if source:
+                self._pairs.add((producer, source, target))
+                seen = int(row["seen"].value) if query == "column-hops" else 1
+                self._seen[source, target] = max(self._seen[source, target], seen)
+
+    def _is_detailed(self, producer: str, source: DatasetReference, target: DatasetReference) -> bool:
+        return (producer, source, target) in self._pairs and (producer, target) in self._with_values
+
+    def _always_detailed(self, hop: Hop) -> bool:
+        """The summary shows that without the history: the latest has its columns, and they were seen as often."""
+        assert isinstance(hop.record, LineageAssertion)
+        return self._is_detailed(hop.record.produced_by, *self._ends(hop)) and hop.seen <= self._seen[self._ends(hop)]
+
+
+def _is_our_parse(hop: Hop) -> bool:
+    edge = hop.record
+    return (
+        isinstance(edge, LineageAssertion)
+        and (edge.capture_method, edge.captured_by) == (CaptureMethod.PARSED, THIS_PROGRAM)
+        and any(cited.kind is EvidenceKind.CODE for cited in edge.evidence)
+    )

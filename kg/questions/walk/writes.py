@@ -1,0 +1,167 @@
+"""The writes into datasets, as a walk needs them. Only the stretch of history that it asks for is read."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cached_property
+
+import pyoxigraph as ox
+
+from kg.index import querylib
+from kg.model import writes as records
+from kg.model.codes import Effect, RunState
+from kg.model.digests import Id
+from kg.model.references import DatasetReference
+from kg.model.runs import Attempt, is_attempt
+from kg.model.times import parse_time
+from kg.questions.graph import Graph
+from kg.questions.walk.hops import Hop, Sighting
+from kg.questions.walk.order import BEGINNING, END, Span
+from kg.rdf.terms import literal
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Write(Span):
+    dataset: DatasetReference
+    """Under its preferred name."""
+    record: records.Write
+    moved_to: DatasetReference | None = None
+    """Set where this is the old name's side of a rename. For that name it is a drop."""
+    in_place: bool = False
+    """It is a rename between two names that are taken for one dataset, and so changes nothing."""
+    timeless: bool = False
+    """It stands in for a claim that speaks of no write in particular, such as a declaration."""
+
+    @cached_property
+    def effect(self) -> Effect:
+        return Effect.DROP if self.moved_to else Effect.APPEND if self.in_place else self.record.effect
+
+    @cached_property
+    def snapshot(self) -> str | None:
+        return None if self.moved_to else self.record.written_version
+
+    @cached_property
+    def sets(self) -> frozenset[str]:
+        return frozenset(map(str.casefold, self.record.sets_column))
+
+    def lacks(self, column: str) -> bool:
+        """Whether the table is known to have had no such column after this write."""
+        listed, folded = None if self.record.if_absent else self.record.columns, column.casefold()
+        names = map(str.casefold, listed.column_name if listed else [column])
+        return not any(f"{folded}.".startswith(f"{name}.") for name in names)
+
+
+def unknown_write(
+    dataset: DatasetReference, producer: str, begun: datetime, ended: datetime, snapshot: str | None
+) -> Write:
+    """For work of which no effect is recorded."""
+    record = records.Write(Id(producer), dataset, Effect.UNKNOWN, ended, written_version=snapshot)
+    return Write(begun, ended, producer, dataset=dataset, record=record, timeless=begun == BEGINNING)
+
+
+class Writes:
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._since: dict[DatasetReference, datetime] = {}
+        self._into: dict[DatasetReference, list[Write]] = defaultdict(list)
+        self._by_maker: dict[tuple[DatasetReference, str | None], list[Write]] = defaultdict(list)
+        self._known: set[tuple[str, DatasetReference]] = set()
+        self._assumed: dict[tuple[object, ...], Write] = {}
+
+    def into(self, dataset: DatasetReference, since: datetime = BEGINNING) -> list[Write]:
+        """At least those that ended since then, in order of their ends."""
+        if self._since.get(dataset, END) > since:
+            self.read({dataset: since})
+        return self._into[dataset]
+
+    def read(self, wanted: Mapping[DatasetReference, datetime]) -> None:
+        """Fetch the writes of several datasets, each from its own time on. Those from one day share a query."""
+        days = defaultdict(list)
+        for dataset, since in wanted.items():
+            if self._since.get(dataset, END) > since:
+                days[since.date()].append(dataset)
+        for datasets in days.values():
+            since = min(wanted[dataset] for dataset in datasets)
+            for write in self._fetch(set(datasets), since):
+                self._into[write.dataset].append(write)
+                self._by_maker[write.dataset, write.producer].append(write)
+            for dataset in datasets:
+                self._since[dataset] = since
+                self._into[dataset].sort(key=lambda w: (w.ended, w.producer, w.statement or 0, not w.moved_to))
+
+    def read_for(self, hops: Iterable[Hop]) -> None:
+        """Fetch all that can bear on the sightings that these hops have so far."""
+        wanted: dict[DatasetReference, datetime] = {}
+        for hop in hops:
+            dataset = self._graph.preferred(hop.target.dataset)
+            wanted[dataset] = min([wanted.get(dataset, END), *(sighting.begun for sighting in hop.sightings)])
+        self.read(wanted)
+
+    def behind(self, hop: Hop, sighting: Sighting) -> list[Write]:
+        """The writes that made an edge. A script may make the same edge in several statements."""
+        dataset, pin = self._graph.preferred(hop.target.dataset), sighting.target_snapshot
+        self.into(dataset, sighting.begun)
+        own = [write for write in self._by_maker[dataset, sighting.producer] if write.effect is not Effect.DROP]
+        own = [write for write in own if pin is not None and write.snapshot == pin and not write.statement] or own
+        if own:
+            listed = [write for write in own if not write.record.made_hop or hop.iri in write.record.made_hop]
+            return listed or [max(own, key=lambda write: write.statement or 0)]
+        span = (sighting.begun, sighting.ended) if hop.evidenced else (BEGINNING, END)
+        key = dataset, sighting.producer, *span, pin
+        return [self._assumed.setdefault(key, unknown_write(*key))]
+
+    def successful(self, dataset: DatasetReference) -> list[Write]:
+        """Without those that an attempt may have made before it failed."""
+        doubtful = {write.record.written_by for write in self.into(dataset) if not write.record.certain}
+        failed = {a.iri for a in self._graph.records.load(Attempt, doubtful) if a.state is not RunState.SUCCEEDED}
+        return [write for write in self.into(dataset) if write.producer not in failed]
+
+    def last(self, dataset: DatasetReference) -> set[str | None]:
+        """The attempt that wrote it last, and the corrections since."""
+        writes = [write for write in self.successful(dataset) if write.effect is not Effect.DROP]
+        since = max((write.ended for write in writes if is_attempt(write.record.written_by)), default=BEGINNING)
+        return {write.producer for write in writes if write.ended >= since}
+
+    def _fetch(self, datasets: set[DatasetReference], since: datetime) -> Iterator[Write]:
+        graph = self._graph
+        shared = [name for dataset in datasets for name in graph.naming.shared_names(dataset)]
+        names: dict[str, DatasetReference] = {n.iri: n for d in (*datasets, *shared) for n in graph.names(d)}
+        terms = {
+            "dataset": [f"<{iri}>" for iri in names],
+            **({} if since == BEGINNING else {"since": [literal(since)]}),
+        }
+
+        def is_new(iri: str, dataset: DatasetReference) -> bool:
+            new = dataset in datasets and (iri, dataset) not in self._known
+            self._known.update([(iri, dataset)] if new else ())
+            return new
+
+        rows = querylib.select_terms(graph.store, "answers/writes-since", **terms)
+        for record in graph.records.load(records.Write, sorted({row["write"].value for row in rows})):
+            for write in self._sides(record, names):
+                self._known.add((record.written_by, write.dataset))
+                if is_new(record.iri, write.dataset):
+                    yield write
+        for row in querylib.select_terms(graph.store, "answers/materializations-since", **terms):
+            ended, producer = parse_time(row["occurred"].value), row["producer"].value
+            dataset = graph.naming.meant(names[row["dataset"].value], ended)
+            if (producer, dataset) not in self._known and is_new(row["write"].value, dataset):
+                snapshot = row["snapshot"].value if isinstance(row["snapshot"], ox.Literal) else None
+                begun = min(ended, parse_time(row["begun"].value)) if row["begun"] else ended
+                yield unknown_write(dataset, producer, begun, ended, snapshot)
+
+    def _sides(self, record: records.Write, names: Mapping[str, DatasetReference]) -> Iterator[Write]:
+        """A rename falls on two names."""
+        meant, ended = self._graph.naming.meant, record.occurred_at
+        dataset = meant(names[record.affects] if isinstance(record.affects, Id) else record.affects, ended)
+        begun = min(ended, record.not_before or ended)
+        # The renames that one event reports happen at once, as in a swap.
+        statement = record.statement or (0 if record.renamed_from else None)
+        write = Write(begun, ended, record.written_by, statement, dataset=dataset, record=record)
+        if record.renamed_from is None:
+            yield write
+        elif (former := meant(record.renamed_from, begun)) != dataset:
+            yield from (write, replace(write, dataset=former, moved_to=dataset))
+        else:
+            yield replace(write, in_place=True)
