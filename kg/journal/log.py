@@ -10,6 +10,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from kg.errors import StoreError
+from kg.journal import derivation
 from kg.journal.database import prepare
 from kg.model.times import format_time, now, parse_time
 
@@ -60,7 +62,10 @@ class Log:
     def __init__(self, path: Path | None = None) -> None:
         """Open a journal, creating it if the file is new. Without a path it lives in memory."""
         self.db = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
-        prepare(self.db, path, "journal", _SCHEMA)
+        prepare(self.db, path, "journal", _SCHEMA + derivation.SCHEMA)
+        if derivation.Derivation(self.db).version > derivation.DERIVATION:
+            self.close()
+            raise StoreError(f"{path} was derived by a later release. Upgrade lineage-kg. The store was not touched.")
         self.db.execute("PRAGMA cache_size = -65536")
         self.head = self._read_head()
 
@@ -70,6 +75,11 @@ class Log:
 
     def close(self) -> None:
         self.db.close()
+
+    def copy_from(self, other: "Log") -> None:
+        """Replace all that this journal holds."""
+        other.db.backup(self.db)
+        self.head = self._read_head()
 
     def holds(self, position: Position) -> bool:
         row = self.db.execute("SELECT chain FROM entries WHERE seq = ?", (position.seq,)).fetchone()

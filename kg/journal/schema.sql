@@ -1,4 +1,4 @@
--- Format version 1.
+-- The tables of format 1. Those that format 2 adds are in derivation.py.
 
 -- The log. Rows are only appended, except that a tombstone sets `content` to NULL. The chain covers
 -- the content's digest and not the content, so it holds after that too.

@@ -16,6 +16,7 @@ from kg.errors import KgError, StoreError
 from kg.storage import session as sessions
 from kg.web.app import create_app
 from kg.web.settings import Settings
+from kg.write.migration import migrate
 
 _LOCK = "serve.lock"
 _LONGEST_HEAD = 2**18
@@ -32,7 +33,8 @@ def serve(store: Path, settings: Settings, announce: Callable[[str], None]) -> N
         try:
             lock.acquire(blocking=False)
             # A journal that is damaged or too new is reported now, and not after events were taken for it.
-            with sessions.opened(store):
+            with sessions.opened(store) as session:
+                migrate(store, session)
                 app = create_app(store, settings)
         except Timeout:
             raise KgError(f"another `kg serve` is running on the store at {store}") from None

@@ -37,7 +37,7 @@ from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
 from kg.sparql.protocol import Queryable
 from kg.storage import session as sessions
-from kg.write import inbox
+from kg.write import inbox, migration
 
 # These modules are slow to import and no question needs them, so each verb imports its own.
 if TYPE_CHECKING:
@@ -374,6 +374,7 @@ class Workspace:
             # Events that the receiver has acknowledged count in every answer, and come before every other write.
             behind = inbox.has_waiting(self.path)
             with sessions.opened(self.path, write=write or behind, create=create) as session:
+                migration.migrate(self.path, session)
                 if behind:
                     inbox.derive_waiting(self.path, session)
                 with session.in_use(write=write):
@@ -383,7 +384,7 @@ class Workspace:
     def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:
         """The store's graph at the view's time, or the endpoint's. The exit raises if a publish changed the latter."""
         if self._endpoint is None:
-            with self._session() as session:
+            with self._session() as stored, migration.up_to_date(self.path, stored) as session:
                 yield session.index_at(self._as_of)
         elif self._as_of:
             raise KgError(

@@ -17,6 +17,7 @@ from kg.questions.graph import Graph
 from kg.redaction.text import clean_message
 from kg.storage.session import Session
 from kg.write.erasure import Erasure
+from kg.write.migration import MIGRATION
 from kg.write.writer import Change, Writer
 
 _ORDER = list(AssertionState)
@@ -54,6 +55,8 @@ class Grounds:
 
 def decide(session: Session, wanted: str, state: AssertionState, grounds: Grounds) -> Decision:
     writer = Writer(session, "decision")
+    if wanted.startswith(MIGRATION):
+        raise KgError("a migration brings no evidence, and cannot be taken back. --as-of shows the store before it.")
     if wanted.startswith("ingest-") and state is AssertionState.RETRACTED:
         return _retract_ingest(writer, wanted, grounds)
     graph = Graph(session.index)

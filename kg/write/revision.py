@@ -5,7 +5,7 @@ are replaced, and the journal keeps what they were.
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
@@ -106,17 +106,20 @@ class Revision:
             edge = replace(edge, evidence=(*edge.evidence, again))
         return None if self._records.is_blocked(_edge_digest(edge)) else edge
 
+    def unsupported(self) -> Iterator[Stored]:
+        """The records that no family vouches for any more, and that no agent has ended."""
+        for seq in sorted(self._released):
+            if not self._records.is_vouched_for(seq, count_copies=seq not in self._rederived):
+                stored = self._records.get(seq)
+                if not self._records.is_blocked(stored.iri):
+                    yield stored
+
     def finish(self) -> None:
         """Withdraw what no family vouches for any more."""
-        released, self._released = self._released, set()
-        for seq in sorted(released):
-            if self._records.is_vouched_for(seq, count_copies=seq not in self._rederived):
-                continue
-            stored = self._records.get(seq)
-            if self._records.is_blocked(stored.iri):
-                continue
+        unsupported, self._released = list(self.unsupported()), set()
+        for stored in unsupported:
             if (f"<{stored.iri}>", TYPE, _ASSERTION) in stored.triples:
-                self._records.release_record(seq)
+                self._records.release_record(stored.seq)
                 self._end(stored)
             else:
                 self._records.remove(stored)

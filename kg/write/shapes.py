@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from kg.errors import NotFoundError
 from kg.gate.validator import Validator
+from kg.journal.derivation import Derivation
 from kg.journal.log import Action
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
@@ -33,6 +34,8 @@ def keep_shapes(writer: Writer, name: str, turtle: str | None) -> KeptShapes:
     if turtle != kept.get(name):
         with writer.change() as change:
             writer.log.append(Action.SHAPES, name, turtle or "")
+            # What the earlier shapes kept a migration from deriving may pass now.
+            Derivation(writer.log.db).retry()
             change.check()
             change.commit()
     return KeptShapes(tuple(team_shapes(writer.log)))

@@ -170,11 +170,11 @@ def test_an_edited_index_fails_verification_until_it_is_rebuilt(store, run):
 
 def test_a_store_of_a_newer_format_is_refused_untouched(store, run, tmp_path):
     feed(store, many("a", 1))
-    tamper(store, "PRAGMA user_version = 2")
+    tamper(store, "PRAGMA user_version = 3")
     before = stored_bytes(store)
     for arguments in (["runs"], ["rebuild"], ["ingest", write_events(tmp_path / "new.jsonl", many("b", 1))]):
         result = run(*arguments)
-        assert (result.exit_code, "has format 2" in result.stderr) == (2, True)
+        assert (result.exit_code, "has format 3" in result.stderr) == (2, True)
     assert stored_bytes(store) == before
 
 

@@ -1,0 +1,64 @@
+"""Which rules a journal's records were derived by, and which documents still wait for the present ones."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+
+from kg.journal.database import FORMAT_VERSIONS
+
+DERIVATION = 2
+"""Raise this when stored documents give other records than before: every store is then migrated as it is opened."""
+TRIES = 2
+"""A family that the gate refuses is tried once more after all the others, since it may rest on one of them."""
+
+_TABLES = (
+    "CREATE TABLE IF NOT EXISTS derivation (version INTEGER NOT NULL)",
+    "CREATE TABLE IF NOT EXISTS outdated (digest TEXT NOT NULL UNIQUE, refusals INTEGER NOT NULL DEFAULT 0)",
+)
+SCHEMA = f"{'; '.join(_TABLES)}; INSERT INTO derivation VALUES ({DERIVATION});"
+"""What format 2 adds to format 1."""
+
+
+class Derivation:
+    """Its changes belong to the log's open transaction."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+
+    @property
+    def version(self) -> int:
+        """The newest rules that any record follows. A journal of format 1 has no mark, and follows the first."""
+        if self._db.execute("PRAGMA user_version").fetchone()[0] == 1:
+            return 1
+        return int(self._db.execute("SELECT max(version) FROM derivation").fetchone()[0])
+
+    @property
+    def is_due(self) -> bool:
+        return self.version < DERIVATION or any(any(self.outdated(refusals)) for refusals in range(TRIES))
+
+    def begin(self) -> None:
+        """Mark every document as outdated. From here on, a release with older rules refuses the journal."""
+        for statement in (
+            *_TABLES,
+            f"PRAGMA user_version = {FORMAT_VERSIONS['journal']}",
+            f"INSERT INTO derivation VALUES ({DERIVATION})",
+            "DELETE FROM outdated",
+            "INSERT INTO outdated (digest) SELECT digest FROM documents ORDER BY seq",
+        ):
+            self._db.execute(statement)
+
+    def outdated(self, refusals: int) -> Iterator[str]:
+        """The digests of the documents that wait and were refused so many times, in their order of arrival."""
+        query = "SELECT digest FROM outdated CROSS JOIN documents USING (digest) WHERE refusals = ?"
+        return (digest for (digest,) in self._db.execute(f"{query} ORDER BY outdated.rowid", (refusals,)))
+
+    def settle(self, digests: Iterable[str]) -> None:
+        self._db.executemany("DELETE FROM outdated WHERE digest = ?", ((digest,) for digest in digests))
+
+    def refuse(self, digests: Iterable[str]) -> None:
+        query = "UPDATE outdated SET refusals = refusals + 1 WHERE digest = ?"
+        self._db.executemany(query, ((digest,) for digest in digests))
+
+    def retry(self) -> None:
+        """Have the refused documents tried again at the next opening."""
+        if self.version == DERIVATION:
+            self._db.execute("UPDATE outdated SET refusals = 0")

@@ -1,0 +1,73 @@
+"""Decides whether a store must be derived again by the present rules. Every opening imports this, so it stays light."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from kg.errors import KgError
+from kg.journal import verification
+from kg.journal.derivation import DERIVATION, Derivation
+from kg.journal.log import Log
+from kg.storage.session import JOURNAL, Session
+
+MIGRATION = "migration-"
+"""How the id of a migration starts, in `kg history`. The number of its rules follows."""
+
+
+def migrate(folder: Path, session: Session) -> None:
+    """Derive an older store again, or go on where that was cut short. A store that cannot be written is left alone."""
+    if not _is_writable(folder) or not _may_start(folder, session.log):
+        return
+    session.close()
+    session.writable = True
+    try:
+        session.index.position()
+    except KgError as error:
+        # `kg index` must still run, since it is the way out from a remote index that is gone.
+        _say(f"the store at {folder} cannot be migrated now: {error}")
+        return
+    _say(f"migrating the store at {folder}: its evidence is derived again by this release's rules. This happens once.")
+    _derive_again(session)
+
+
+@contextmanager
+def up_to_date(folder: Path, session: Session) -> Iterator[Session]:
+    """The session to answer questions from. For an older store that cannot be written, it is a migrated copy."""
+    if _is_writable(folder) or not _may_start(folder, session.log):
+        yield session
+        return
+    _say(f"the store at {folder} is of an earlier release and cannot be written, so it is migrated in memory.")
+    with closing(Log()) as log, closing(Session(log, None, writable=True)) as copy:
+        log.copy_from(session.log)
+        _derive_again(copy)
+        yield copy
+
+
+def _is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK) and os.access(folder / JOURNAL, os.W_OK)
+
+
+def _may_start(folder: Path, log: Log) -> bool:
+    """Nothing is derived from a journal that was tampered with, and `kg verify` finds it as it was."""
+    if not Derivation(log.db).is_due:
+        return False
+    if any(verification.faults(log)):
+        _say(f"the store at {folder} is not migrated, since its journal is damaged. `kg verify` shows where.")
+        return False
+    return True
+
+
+def _derive_again(session: Session) -> None:
+    from kg.write.rederivation import Rederivation
+
+    if refused := Rederivation(session, f"{MIGRATION}{DERIVATION}").run():
+        _say(f"the gate refused the new records of {len(refused)} document(s), which keep their old ones:")
+        for finding in list(dict.fromkeys(refused.values()))[:5]:
+            _say(f"  {finding.rule}: {finding.message}")
+        _say("`kg history` lists them all.")
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)
