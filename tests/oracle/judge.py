@@ -1,0 +1,194 @@
+"""Ingests histories, asks a sample of questions, and holds each answer against the truth."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from random import Random
+from tempfile import TemporaryDirectory
+
+import duckdb
+
+import kg
+from tests.oracle import reports, truth
+from tests.oracle.engine import SOURCES
+from tests.oracle.histories import History
+from tests.oracle.statements import COLUMNS, NAMES
+from tests.support import at
+
+FALSE_YES, FALSE_NO, WRONG_CURRENT = "false yes", "false no", "wrong current"
+MISSED, UNLISTED = "true flows not yes", "true flows not even possible"
+MIDWAY = " after a script failed midway"
+"""The reports do not say which of such a script's statements ran, so these misses are also counted apart."""
+_SOURCE_COLUMNS = (None, "a", "b")
+
+
+@dataclass
+class Tally:
+    counts: Counter = field(default_factory=Counter)
+    faults: list[tuple[str, str, str]] = field(default_factory=list)
+    """The kind, the question and the history."""
+
+    def add(self, other):
+        self.counts += other.counts
+        self.faults += other.faults
+
+    def report(self, kinds):
+        """Each history that has faults of these kinds, with the first few of them."""
+        by_history = {}
+        for kind, question, history in self.faults:
+            if kind in kinds:
+                by_history.setdefault(history, []).append(f"  {kind}: {question}")
+        return "\n\n".join("\n".join([history, *found[:4]]) for history, found in by_history.items())
+
+
+def examine(cases, *, timed=True, scratch=None):
+    """Run the histories of these (seed, form) pairs into one store. Without `timed`, no question names a time."""
+    with duckdb.connect(config={"threads": 1}) as connection:
+        histories = [History(connection, seed, form) for seed, form in cases]
+    tally, random = Tally(), Random(str(cases))
+    with TemporaryDirectory(dir=scratch) as name, kg.open(Path(name) / "store").held() as store:
+        folder = Path(name)
+        paths = [path for one in histories for path in reports.write_reports(one, folder / one.database, random)]
+        random.shuffle(paths)
+        for part in range(3):
+            _ingest(store, paths[part::3], cases)
+        _ingest(store, [reports.write_stewardship(histories, store, folder / "stewardship.yaml")], cases)
+        for history in histories:
+            Examination(store, history, tally, timed).run()
+    return tally
+
+
+def _ingest(store, paths, cases):
+    result = store.ingest(paths, namespace=reports.NAMESPACE)
+    assert not result.rejected, (cases, [found for found in result.findings if found.severity == "violation"])
+
+
+class Examination:
+    def __init__(self, store, history, tally, timed):
+        self._store, self._history, self._tally, self._timed = store, history, tally, timed
+        self._random = Random(f"questions {history.database}")
+
+    def run(self):
+        self._tally.counts["histories"] += 1
+        attempts = self._history.attempts
+        moments = [({}, None)]
+        if self._timed:
+            moments += [({"at": at(one.minute + 5)}, one) for one in self._random.sample(attempts[1:-1], 2)]
+            moments += [({"at": "now"}, attempts[-1])]
+        for when, attempt in moments:
+            self._depends(when, attempt)
+            self._trace(when, attempt)
+            self._impact(when, attempt)
+            self._tagged(when, attempt)
+        self._within_runs()
+
+    def _ask(self, verb, *arguments, **options):
+        """The answer, or None for a name that is not known, with the question in words."""
+        options = {name: value for name, value in options.items() if value is not None}
+        question = f"{verb}({', '.join([*map(repr, arguments), *(f'{k}={v!r}' for k, v in options.items())])})"
+        self._tally.counts["questions"] += 1
+        try:
+            return getattr(self._store, verb)(*arguments, **options), question
+        except kg.NotFoundError as error:
+            return None, f"{question} [{error}]"
+        except Exception as error:
+            error.add_note(f"{self._history}\n{question}")
+            raise
+
+    def _fault(self, kind, question):
+        self._tally.counts[kind] += 1
+        self._tally.faults.append((kind, question.replace(self._history.full(""), ""), str(self._history)))
+
+    def _judge(self, question, true, basis, attempt, answer):
+        counts = self._tally.counts
+        counts["unsettled" if true is None else "true flows" if true else "absent flows"] += 1
+        counts["yes"] += basis == "evidenced"
+        if true is False and basis == "evidenced":
+            self._fault(FALSE_YES, question)
+        elif true and basis != "evidenced":
+            earlier = [one for one in self._history.attempts if attempt is None or one.minute <= attempt.minute]
+            midway = any(one.failed_midway for one in earlier)
+            counts[MISSED] += midway
+            self._fault(MISSED + MIDWAY * midway, question)
+            warned = midway and answer and any(gap.cause == "failed-attempt" for gap in answer.gaps)
+            if basis is None and not warned:
+                self._fault(UNLISTED + MIDWAY * midway, question)
+
+    def _pairs(self, targets, sources):
+        """Tables with tables, and columns with columns."""
+        columns = [(None, None), *product(COLUMNS, _SOURCE_COLUMNS[1:])]
+        return [((t, tc), (s, sc)) for t, s in product(targets, sources) if t != s for tc, sc in columns]
+
+    def _sample(self, pairs, number):
+        """As many of tables as of columns, where there are enough."""
+        for whole in (True, False):
+            found = [pair for pair in pairs if (pair[0][1] is None) == whole]
+            yield from self._random.sample(found, min(number, len(found)))
+
+    def _ask_depends(self, target, source, **options):
+        full = self._history.full
+        columns = {"target_column": target[1], "source_column": source[1]}
+        return self._ask("depends", full(target[0]), full(source[0]), **columns, **options)
+
+    def _depends(self, when, attempt):
+        """Half of the questions are about flows that were there at some time, since a false yes is likeliest there."""
+        history, pairs = self._history, self._pairs(NAMES, SOURCES)
+        once = [pair for pair in pairs if truth.flows(history, *pair, None)]
+        for target, source in dict.fromkeys([*self._sample(once, 1), *self._sample(pairs, 1)]):
+            answer, question = self._ask_depends(target, source, **when)
+            verdict = answer and answer.verdict
+            basis = "evidenced" if verdict == "yes" else "possible" if answer and answer.leads else None
+            true = truth.flows(history, target, source, attempt)
+            self._judge(question, true, basis, attempt, answer)
+            if verdict == "no" and true:
+                self._fault(FALSE_NO, question)
+            if verdict == "yes" and true and self._timed and not when:
+                now = truth.flows(history, target, source, history.attempts[-1])
+                if now is not None and answer.current is not None:
+                    self._tally.counts["current"] += 1
+                    if answer.current != now:
+                        midway = not answer.current and any(one.failed_midway for one in history.attempts)
+                        self._fault(WRONG_CURRENT + MIDWAY * midway, f"{question}.current is {answer.current}")
+
+    def _judge_listed(self, question, answer, nodes, pairs, side, attempt):
+        """`side` is 0 where the answer lists targets, and 1 where it lists sources."""
+        bases = {(node.name, node.column): node.basis for node in sorted(nodes, key=lambda n: n.basis == "evidenced")}
+        for pair in pairs:
+            name, column = pair[side]
+            whole_table = "possible" if (self._history.full(name), None) in bases else None
+            basis = bases.get((self._history.full(name), column), whole_table)
+            true = truth.flows(self._history, *pair, attempt, listing=side == 0)
+            self._judge(f"{question} on {name}{f'.{column}' if column else ''}", true, basis, attempt, answer)
+
+    def _trace(self, when, attempt):
+        target = self._random.choice(NAMES), self._random.choice((None, None, *COLUMNS))
+        answer, question = self._ask("trace", self._history.full(target[0]), column=target[1], **when)
+        pairs = [pair for pair in self._pairs(NAMES, SOURCES) if pair[0] == target]
+        self._judge_listed(question, answer, answer.nodes if answer else (), pairs, 1, attempt)
+
+    def _impact(self, when, attempt):
+        source = self._random.choice(SOURCES), self._random.choice((None, *_SOURCE_COLUMNS))
+        answer, question = self._ask("impact", self._history.full(source[0]), column=source[1], **when)
+        pairs = [pair for pair in self._pairs(NAMES, SOURCES) if pair[1] == source]
+        self._judge_listed(question, answer, answer.nodes if answer else (), pairs, 0, attempt)
+
+    def _tagged(self, when, attempt):
+        answer, question = self._ask("tagged", self._history.database, **when)
+        pairs = [pair for pair in self._pairs(NAMES, SOURCES) if pair[1] == reports.TAGGED]
+        self._judge_listed(question, answer, answer.flows if answer else (), pairs, 0, attempt)
+
+    def _within_runs(self):
+        """A no can be false only of a source that was used. A few others are asked, to show that a no is given."""
+        for run in self._history.runs:
+            written = sorted({s.target for attempt in run.attempts for s in attempt.statements} & set(NAMES))
+            pairs = self._pairs(written, (*SOURCES, *NAMES))
+            used = [pair for pair in pairs if truth.used_in(run, *pair)]
+            others = self._random.sample(pairs, 1) if pairs and self._random.random() < 0.5 else []
+            for target, source in dict.fromkeys([*self._sample(used, 1), *others]):
+                answer, question = self._ask_depends(target, source, run=self._history.run_id(run))
+                self._tally.counts["used within a run"] += (target, source) in used
+                if answer and answer.verdict == "no":
+                    self._tally.counts["no"] += 1
+                    if (target, source) in used:
+                        self._fault(FALSE_NO, question)

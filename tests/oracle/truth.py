@@ -1,0 +1,52 @@
+"""What the answers are held against: the words that DuckDB's cells held.
+
+A column depends on a source's column if it holds that column's word. A table depends on a source if its column `k`
+holds the word of the source's `k`. Outside a run, questions are about the three sources, which never change. Within a
+run, any table is a source, and was used if the word that it was given in that run arrived.
+
+A name that a rename left free stands for the renamed table, until another takes it. `impact` and `tagged` may list
+such a name, and need list only the present one.
+
+In two cases the values settle nothing, and either answer passes:
+- A view that DuckDB cannot read, since a table or column under it is gone, has no values to look at. That holds for
+  the time in which it is broken, and so for a flow into it that was seen at no other time.
+- A flow that came and went within one attempt has no time in the reports. It is no false yes, and no miss.
+"""
+
+from tests.oracle.engine import TRAIL
+
+
+def _holds(state, name, column, word):
+    relation = state.get(name)
+    if relation and relation.words is None:
+        return None
+    return bool(relation) and word in relation.words.get(column or TRAIL, ())
+
+
+def _word(source):
+    name, column = source
+    return f"{name}.{column or TRAIL}"
+
+
+def flows(history, target, source, attempt, *, listing=False):
+    """Whether the values were there after an attempt, or with None after any. Gives None where nothing settles it."""
+    name, column = target
+    if attempt is not None:
+        found = _holds(attempt.after, attempt.former_names.get(name, name), column, _word(source))
+        return None if found and listing and name in attempt.former_names else found
+    seen = {flows(history, target, source, one, listing=listing) for one in history.attempts}
+    if True in seen:
+        return True
+    within = {
+        _holds(state, other, column, _word(source))
+        for before, one in zip([None, *history.attempts], history.attempts, strict=False)
+        for other in {name, one.former_names.get(name, name), before.former_names.get(name, name) if before else name}
+        for state in one.states[:-1]
+    }
+    return None if (seen | within) - {False} else False
+
+
+def used_in(run, target, source):
+    """Whether the run's statements brought values from the source into the target."""
+    word = f"{run.name}:{_word(source)}"
+    return any(_holds(state, *target, word) for attempt in run.attempts for state in attempt.states)
