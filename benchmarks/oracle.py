@@ -22,6 +22,7 @@ def main() -> int:
     parser.add_argument("--seeds", default="0:667", metavar="FIRST:END", help="END is left out")
     parser.add_argument("--form", choices=FORMS, action="append", help="all, if not given")
     parser.add_argument("--jobs", type=int, default=2)
+    parser.add_argument("--share", type=float, default=0.3, help="of about 45 questions drawn for each history")
     parser.add_argument("--untimed", action="store_true", help="name no time, for a release without --at")
     parser.add_argument("--misses", action="store_true", help="also print the histories with a missed flow")
     options = parser.parse_args()
@@ -29,7 +30,8 @@ def main() -> int:
     seeds, step = range(*map(int, options.seeds.split(":"))), _HISTORIES_PER_STORE
     tallies = {form: Tally() for form in options.form or FORMS}
     stores = [[(seed, form) for seed in seeds[i : i + step]] for i in range(0, len(seeds), step) for form in tallies]
-    work = partial(examine, timed=not options.untimed, scratch=_IN_MEMORY if _IN_MEMORY.is_dir() else None)
+    scratch = _IN_MEMORY if _IN_MEMORY.is_dir() else None
+    work = partial(examine, timed=not options.untimed, share=options.share, scratch=scratch)
     started, total = time.monotonic(), Tally()
     with ProcessPoolExecutor(options.jobs) as pool:
         for cases, tally in zip(stores, pool.map(work, stores), strict=True):

@@ -42,8 +42,11 @@ class Tally:
         return "\n\n".join("\n".join([history, *found[:4]]) for history, found in by_history.items())
 
 
-def examine(cases, *, timed=True, scratch=None):
-    """Run the histories of these (seed, form) pairs into one store. Without `timed`, no question names a time."""
+def examine(cases, *, timed=True, share=1.0, scratch=None):
+    """Run the histories of these (seed, form) pairs into one store.
+
+    Without `timed`, no question names a time. `share` is the part of the drawn questions that is asked.
+    """
     with duckdb.connect(config={"threads": 1}) as connection:
         histories = [History(connection, seed, form) for seed, form in cases]
     tally, random = Tally(), Random(str(cases))
@@ -55,7 +58,7 @@ def examine(cases, *, timed=True, scratch=None):
             _ingest(store, paths[part::3], cases)
         _ingest(store, [reports.write_stewardship(histories, store, folder / "stewardship.yaml")], cases)
         for history in histories:
-            Examination(store, history, tally, timed).run()
+            Examination(store, history, tally, timed, share).run()
     return tally
 
 
@@ -65,8 +68,9 @@ def _ingest(store, paths, cases):
 
 
 class Examination:
-    def __init__(self, store, history, tally, timed):
+    def __init__(self, store, history, tally, timed, share):
         self._store, self._history, self._tally, self._timed = store, history, tally, timed
+        self._share = share
         self._random = Random(f"questions {history.database}")
 
     def run(self):
@@ -78,10 +82,12 @@ class Examination:
             moments += [({"at": "now"}, attempts[-1])]
         for when, attempt in moments:
             self._depends(when, attempt)
-            self._trace(when, attempt)
-            self._impact(when, attempt)
-            self._tagged(when, attempt)
+            for ask in self._some([self._trace, self._impact, self._tagged]):
+                ask(when, attempt)
         self._within_runs()
+
+    def _some(self, questions):
+        return [question for question in dict.fromkeys(questions) if self._random.random() < self._share]
 
     def _ask(self, verb, *arguments, **options):
         """The answer, or None for a name that is not known, with the question in words."""
@@ -135,7 +141,7 @@ class Examination:
         """Half of the questions are about flows that were there at some time, since a false yes is likeliest there."""
         history, pairs = self._history, self._pairs(NAMES, SOURCES)
         once = [pair for pair in pairs if truth.flows(history, *pair, None)]
-        for target, source in dict.fromkeys([*self._sample(once, 1), *self._sample(pairs, 1)]):
+        for target, source in self._some([*self._sample(once, 1), *self._sample(pairs, 1)]):
             answer, question = self._ask_depends(target, source, **when)
             verdict = answer and answer.verdict
             basis = "evidenced" if verdict == "yes" else "possible" if answer and answer.leads else None
@@ -185,7 +191,7 @@ class Examination:
             pairs = self._pairs(written, (*SOURCES, *NAMES))
             used = [pair for pair in pairs if truth.used_in(run, *pair)]
             others = self._random.sample(pairs, 1) if pairs and self._random.random() < 0.5 else []
-            for target, source in dict.fromkeys([*self._sample(used, 1), *others]):
+            for target, source in self._some([*self._sample(used, 1), *others]):
                 answer, question = self._ask_depends(target, source, run=self._history.run_id(run))
                 self._tally.counts["used within a run"] += (target, source) in used
                 if answer and answer.verdict == "no":
