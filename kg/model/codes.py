@@ -82,7 +82,8 @@ class RunState(StrEnum):
     UNKNOWN = "unknown"
 
 
-ENDED_STATES = (RunState.SUCCEEDED, RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT, RunState.SKIPPED)
+BAD_ENDS = (RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT)
+ENDED_STATES = (RunState.SUCCEEDED, *BAD_ENDS, RunState.SKIPPED)
 
 
 class Effect(StrEnum):

@@ -44,6 +44,15 @@ class Write(NamedTuple):
     not_before: datetime | None = None
 
 
+class StatedChange(NamedTuple):
+    """A change to a table that someone tells of, with no data seen to be written."""
+
+    by: Id
+    change: Change
+    at: datetime
+    version: str | None = None
+
+
 class Link(NamedTuple):
     """That a source fed a target, and how."""
 
@@ -245,7 +254,7 @@ class Place(NamedTuple):
     """The digest of a hand-written document. Findings on what a record refers to then point here too."""
 
 
-_RunPlane: TypeAlias = RunFacts | NumberedAttempt | Read | Write | Seal | Attestation
+_RunPlane: TypeAlias = RunFacts | NumberedAttempt | Read | Write | StatedChange | Seal | Attestation
 _DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation
 Fact: TypeAlias = _RunPlane | _DefinitionPlane | Edge | ActivityFacts | Mention | Record | Finding
 """A record that involves no judgement, such as an alias or a perimeter, is given as it is."""

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kg.model.codes import Mode
+from kg.model.codes import Effect, Mode
 from kg.model.references import DatasetReference
 from kg.sources.facts import Link
-from kg.sources.work import Basis, Reporter, StatedFlows, Work
+from kg.sources.work import Basis, Column, Reporter, StatedFlows, Work
 from kg.sql.warehouse import Flow
 
 _MASKING = (False, None, True)
@@ -31,7 +31,18 @@ def once(links: Iterable[Link]) -> list[Link]:
 
 
 def reported_links(work: Work) -> list[Link]:
-    return once(_all_links(work))
+    links = _all_links(work)
+    return once(link._replace(basis=Basis.UNCONFIRMED) if _is_unconfirmed(work, link) else link for link in links)
+
+
+def _is_unconfirmed(work: Work, link: Link) -> bool:
+    if link.basis is Basis.CO_OCCURRENCE:
+        return False
+    return any(
+        listings.get(end.dataset, {}).get("by_hand")
+        or (end.field_name and Column(end.dataset, end.field_name, is_output) in work.absent_columns)
+        for end, listings, is_output in ((link.source, work.inputs, False), (link.target, work.outputs, True))
+    )
 
 
 def targets(work: Work) -> list[DatasetReference]:
@@ -64,12 +75,30 @@ def _dataset_links(work: Work, target: DatasetReference, columns: list[Link], *,
         names = {source, *listing.get("other_names", ())}
         modes = {link.mode for link in columns if link.source.dataset in names}
         ends = work.reading(source), work.writing(target)
-        if unambiguous or modes:
-            basis = Basis.LISTED if unambiguous else Basis.COLUMNS
+        if source == target and _is_emptied_or_renamed(work, target):
+            continue
+        paired = unambiguous and not _is_listed_for_its_lifecycle(work, source, target)
+        if paired or modes:
+            basis = Basis.LISTED if paired else Basis.COLUMNS
             yield Link(*ends, Mode.DIRECT if Mode.DIRECT in modes and trusted else Mode.UNSPECIFIED, basis=basis)
             read, wrote = listing.get("partitions", ()), work.outputs[target].get("partitions", ())
             if 1 in (len(read), len(wrote)):
                 for pair in ((a, b) for a in read for b in wrote):
                     yield Link(replace(ends[0], partition=pair[0]), replace(ends[1], partition=pair[1]), basis=basis)
-        elif not (columns and trusted):
+        elif not (columns and trusted) and source != work.outputs[target].get("former_name"):
             yield Link(*ends, Mode.INDIRECT, basis=Basis.CO_OCCURRENCE)
+
+
+def _is_emptied_or_renamed(work: Work, table: DatasetReference) -> bool:
+    """Such a table may be listed as an input too, though none of its earlier rows went into it."""
+    change = work.outputs[table].get("change")
+    return bool(change and change.certain and change.effect in (Effect.REPLACE, Effect.RENAME))
+
+
+def _is_listed_for_its_lifecycle(work: Work, source: DatasetReference, target: DatasetReference) -> bool:
+    """Whether a drop or a rename explains why the work lists both, so that the lists do not show a flow."""
+    if former := work.outputs[target].get("former_name"):
+        return source != former
+    if any(source == said.get("former_name") for said in work.outputs.values()):
+        return True
+    return len(work.inputs) > 1 and bool(work.outputs.get(source, {}).get("dropped"))

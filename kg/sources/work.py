@@ -6,7 +6,7 @@ from datetime import datetime
 from enum import Enum, auto
 from typing import NamedTuple, TypeAlias, TypedDict
 
-from kg.model.codes import ENDED_STATES, EvidenceKind, Outcome, RunState
+from kg.model.codes import BAD_ENDS, ENDED_STATES, EvidenceKind, Outcome, RunState
 from kg.model.documents import Document
 from kg.model.references import DatasetReference, Endpoint, Evidence, Interval, Setting, Software
 from kg.sql.warehouse import Change, Flow, Script
@@ -39,6 +39,14 @@ class Basis(Enum):
     """Our own parse of the SQL."""
     CO_OCCURRENCE = auto()
     """Nothing, but that the work lists both."""
+    UNCONFIRMED = auto()
+    """The reporter says so, but it repeats an author's list, or its own schema lacks the column."""
+
+
+class Column(NamedTuple):
+    dataset: DatasetReference
+    name: str
+    is_output: bool
 
 
 class Check(NamedTuple):
@@ -57,12 +65,18 @@ class Listing(TypedDict, total=False):
     """What a report says of a dataset that it lists. Each key replaces the same key of an earlier report."""
 
     snapshot: str | None
+    exact_snapshot: str | None
+    """The version by the table format's own report of the scan or the commit."""
+    by_hand: bool
+    """An author declared this dataset, and the reporter did not find it."""
     subset: str | None
     partitions: Sequence[str]
     rows: int | None
     bytes: int | None
     change: Change | None
     """What the reporter says that it did to this output."""
+    lifecycle: str | None
+    """The reporter's own word for that, in upper case."""
     dropped: bool
     former_name: DatasetReference | None
     other_names: Sequence[DatasetReference]
@@ -123,6 +137,20 @@ def listed(reports: Iterable[Report]) -> tuple[Listings, Listings]:
     return inputs, outputs
 
 
+def revised(reports: Iterable[Report], inputs: Listings, outputs: Listings) -> list[Report]:
+    """The reports, with these keys set wherever they list one of these datasets."""
+    if not (inputs or outputs):
+        return list(reports)
+    return [
+        replace(
+            report,
+            inputs=[(dataset, said | inputs.get(dataset, {})) for dataset, said in report.inputs],
+            outputs=[(dataset, said | outputs.get(dataset, {})) for dataset, said in report.outputs],
+        )
+        for report in reports
+    ]
+
+
 @dataclass(eq=False)
 class Work:
     id: str
@@ -166,6 +194,10 @@ class Work:
     """All its lineage, by target. Where it is given, none is worked out from the lists."""
     may_list_by_hand: bool = False
     """The reporter falls back on datasets that an author declared, where it finds none itself."""
+    absent_columns: Mapping[Column, Report] = field(default_factory=dict)
+    """The columns that a report's lineage names and its schema lacks."""
+    marked_by_hand: bool = False
+    """Its only end is a success that a person set."""
     code_unread: bool = False
     """The reporter could not read all of the code."""
     origin: str | None = None
@@ -189,9 +221,25 @@ class Work:
         return self.end or self.reports[-1]
 
     @property
+    def last_ends(self) -> list[Report]:
+        """The reports that ended the last try. A new start after an end begins another try."""
+        ends: list[Report] = []
+        for report in reversed(self.reports):
+            if report.state in ENDED_STATES:
+                ends.append(report)
+            elif ends and report.state is RunState.STARTED:
+                break
+        return ends[::-1]
+
+    @property
     def state(self) -> RunState:
+        """A success does not undo a failure of the same try, except for a pipeline that wrote nothing itself."""
+        if self.marked_by_hand:
+            return RunState.UNKNOWN
         if (end := self.end) and end.state:
-            return end.state
+            if end.state is not RunState.SUCCEEDED or (self.is_pipeline and not self.outputs):
+                return end.state
+            return next((said.state for said in self.last_ends if said.state and said.state in BAD_ENDS), end.state)
         if any(report.state is RunState.RUNNING for report in self.reports):
             return RunState.RUNNING
         return RunState.STARTED if self.start else RunState.UNKNOWN

@@ -45,7 +45,7 @@ def test_a_symlink_or_a_rename_joins_two_names_after_the_fact(store, facets):
     assert store.depends("c", "a").verdict == "unknown"
     feed(store, {"eventTime": at(9), "producer": "urn:test", "dataset": table("b", **facets)})
     assert store.depends("c", "a").verdict == "yes"
-    assert pairs(store.trace("c").edges) == [("a", "b"), ("b", "c")]
+    assert pairs(e for e in store.trace("c").edges if e.capture_method == "observed") == [("a", "b"), ("b", "c")]
     assert store.trace("other").start.name == "b"
 
     [alias] = store.datasets("other").datasets[0].aliases

@@ -169,14 +169,14 @@ def test_missing_and_repeated_reports_make_one_attempt(store, kinds, started):
     assert pairs(store.edges().edges) == [("a", "b")]
 
 
-def test_the_latest_end_counts_and_a_reinstated_edge_has_a_new_key(store):
+def test_a_late_failure_retracts_an_edge_and_a_retry_gives_it_a_new_key(store):
     feed(store, job("j", 0, ["a"], ["b"]))
     [first] = store.edges().edges
     feed(store, event("FAIL", "j", 2))
     [run] = store.runs().runs
     assert (run.status, store.edges().edges) == ("failed", ())
     assert [said.value for said in run.conflicts[0].values] == ["succeeded", "failed"]
-    feed(store, event("COMPLETE", "j", 3))
+    feed(store, event("START", "j", 3), event("COMPLETE", "j", 4))
     [second] = store.edges().edges
     assert second.id != first.id
     assert [step.state for step in store.explain(first.id).history] == ["asserted", "retracted"]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from kg.model.codes import RunState
+from kg.model.codes import BAD_ENDS, RunState
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.runs import Attempt, StateReport
@@ -11,6 +11,7 @@ from kg.sources import sqllinks
 from kg.sources.build import edges, writes
 from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
+from kg.sources.build.outcomes import doubt, doubt_gaps, outcome
 from kg.sources.facts import AttemptFacts, Read, Status, Write
 from kg.sources.links import reported_links, targets
 from kg.sources.work import Report, Work
@@ -38,7 +39,7 @@ def state_reports(about: Id, work: Work) -> Iterator[StateReport]:
 def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Report | None) -> Iterator[Record]:
     work, iri = attempt.work, attempt.iri
     state, started, ended = attempt.status or status_of(work)
-    state = (verdict and verdict.state) or state
+    state = outcome(work, state, verdict)
     interval = None if work.is_stream else work.interval
     details = work.logic_digest, work.error_digest, interval, attempt.external_id, work.tags
     yield Attempt(work.id, task, sequence, state, started, ended, *details)
@@ -51,6 +52,10 @@ def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Rep
         own = statement.state if statement.end else RunState.UNKNOWN
         parts.append(_work_records(iri, statement, own if state is RunState.SUCCEEDED else state, work.end))
     yield from _joined(parts)
+    reason = None if state is RunState.SUCCEEDED else doubt(work, verdict)
+    yield from doubt_gaps(iri, work, reason)
+    for statement in attempt.statements:
+        yield from doubt_gaps(iri, statement, doubt(statement) or reason)
 
 
 def window_records(window: Work, task: Id, sequence: int) -> Iterator[Record]:
@@ -82,10 +87,20 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
         yield from made
         yield from writes.of_success(attempt, work, made)
         yield from edges.capture_gaps(attempt, work, links)
-    elif state in _UNDER_WAY and (work.is_stream or (state is RunState.RUNNING and work.is_stream is None)):
-        yield from map(edges.assertion, edges.of_stream(attempt, work, reported_links(work)))
+    if _has_streamed(work, state):
+        yield from map(edges.assertion, edges.of_stream(attempt, work, state))
     for write in _writes(attempt, work, state):
         yield from output_records(write)
+
+
+def _has_streamed(work: Work, state: RunState) -> bool:
+    """Work that does not say what it is counts as a stream if it sent a heartbeat and did not come to its end."""
+    if work.is_stream is not None:
+        is_window = state is RunState.SUCCEEDED and not work.end
+        return work.is_stream and not is_window and state is not RunState.SKIPPED
+    # Spark sends heartbeats for a batch too.
+    stopped = state in BAD_ENDS and work.tool != "spark"
+    return state is RunState.RUNNING or (stopped and any(r.state is RunState.RUNNING for r in work.reports))
 
 
 def _writes(attempt: Id, work: Work, state: RunState) -> Iterator[Write]:

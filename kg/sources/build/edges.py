@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from kg.model.assertions import CaptureGap, LineageAssertion, grain_of
-from kg.model.codes import CaptureMethod, Cause, Confidence, EvidenceKind
+from kg.model.codes import ENDED_STATES, CaptureMethod, Cause, Confidence, EvidenceKind, RunState
 from kg.model.digests import Id
 from kg.model.references import THIS_PROGRAM, Evidence
 from kg.sources.facts import Edge, Link
-from kg.sources.links import targets
-from kg.sources.work import Basis, Report, Reporter, Work
+from kg.sources.links import reported_links, targets
+from kg.sources.work import Basis, Report, Reporter, Work, listed
 from kg.sql.warehouse import calls_procedure, names_table
 
 _CO_OCCURRENCE = Evidence(EvidenceKind.CO_OCCURRENCE, "one of several inputs, and one of several outputs")
@@ -33,6 +33,8 @@ def assertion(edge: Edge) -> LineageAssertion:
 def _method(work: Work, basis: Basis) -> tuple[CaptureMethod, Confidence]:
     """The method for a link that the reporter of successful work states."""
     match work.reporter:
+        case _ if basis is Basis.UNCONFIRMED:
+            return CaptureMethod.DECLARED, Confidence.LOW
         case Reporter.ENGINE:
             return CaptureMethod.OBSERVED, Confidence.HIGH
         case Reporter.PROGRAM:
@@ -69,8 +71,21 @@ def of_success(attempt: Id, work: Work, links: Iterable[Link], attempt_end: Repo
             yield _weakened(edge(link, *_method(work, link.basis), (evidence,), deciding.software))
 
 
-def of_stream(attempt: Id, work: Work, links: Iterable[Link]) -> Iterator[Edge]:
-    """The declared edges of a stream. Each cites the first report to list its ends, so heartbeats change nothing."""
+def of_stream(attempt: Id, work: Work, state: RunState) -> Iterator[Edge]:
+    """The declared edges of a stream. Those that it had while it ran stay the same when it stops."""
+    reports = [report for report in work.reports if report.state not in ENDED_STATES]
+    inputs, outputs = listed(reports)
+    running = replace(work, reports=reports, inputs=inputs, outputs=outputs) if work.end else work
+    links = reported_links(running) if reports else []
+    yield from _declared(attempt, running, links)
+    if work.end and state is not RunState.SUCCEEDED:
+        known = {(link.source.unpinned(), link.target.unpinned()) for link in links}
+        late = (link for link in reported_links(work) if (link.source.unpinned(), link.target.unpinned()) not in known)
+        yield from _declared(attempt, work, late)
+
+
+def _declared(attempt: Id, work: Work, links: Iterable[Link]) -> Iterator[Edge]:
+    """Each edge cites the first report to list its ends, so heartbeats change nothing."""
     first_read = {dataset: report for report in reversed(work.reports) for dataset, _ in report.inputs}
     first_written = {dataset: report for report in reversed(work.reports) for dataset, _ in report.outputs}
     for link in links:

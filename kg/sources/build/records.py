@@ -9,7 +9,7 @@ from kg.model.findings import Finding, Severity
 from kg.model.manifests import Pin
 from kg.model.record import Record
 from kg.sources import facts
-from kg.sources.build import bindings, definitions, edges, pins, runs
+from kg.sources.build import bindings, definitions, edges, pins, runs, writes
 from kg.sources.build.datasets import describe
 
 _DIFFER = "The producer's column lineage differs from the SQL that ran. `kg disagreements` lists the edges."
@@ -45,6 +45,8 @@ def _records(fact: facts.Fact) -> Iterator[Record]:
             yield bindings.input_binding(fact)
         case facts.Write():
             yield from bindings.write_records(fact)
+        case facts.StatedChange(by, change, at, version):
+            yield writes.write_record(by, change, at, at, version)
         case facts.Edge():
             yield edges.assertion(fact)
         case facts.Seal():

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from kg.model.codes import RunState
+from kg.model.codes import BAD_ENDS, RunState
 from kg.model.manifests import manifest_iri
 from kg.model.record import Record
 from kg.model.runs import Run, Task
 from kg.sources.build import pins
 from kg.sources.build.attempts import attempt_records, state_report, state_reports, status_of, window_records
 from kg.sources.facts import AttemptFacts, RunFacts
-from kg.sources.work import Report
+from kg.sources.work import Report, Work
 
 _NEVER = datetime.max.replace(tzinfo=UTC)
 
@@ -92,7 +92,12 @@ def _verdicts(run: RunFacts, tasks: Iterable[list[AttemptFacts]]) -> dict[Attemp
         indexes = by_name.get(name, [])
         for attempts in indexes:
             last = next((attempt for attempt in reversed(attempts) if _began(attempt) <= report.time), None)
-            if last is None or last in judged:
+            if last is None or last in found:
+                continue
+            # A person can change a task's state after the run has ended, so a later report can contradict it too.
+            if last.index is None and _contradicts(report, last.work):
+                found[last] = report
+            if last in judged:
                 continue
             judged.add(last)
             if report.state is RunState.SKIPPED and last.work.state is not RunState.FAILED:
@@ -101,3 +106,9 @@ def _verdicts(run: RunFacts, tasks: Iterable[list[AttemptFacts]]) -> dict[Attemp
             elif report.state is RunState.FAILED and not last.work.end and len(indexes) == 1:
                 found[last] = report
     return found
+
+
+def _contradicts(report: Report, work: Work) -> bool:
+    if report.state is RunState.SUCCEEDED:
+        return work.state in BAD_ENDS
+    return report.state in BAD_ENDS and work.state is RunState.SUCCEEDED

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Document
+from kg.model.findings import Finding
 from kg.sources.facts import AttemptFacts, Facts, RunFacts
 from kg.sources.openlineage import airflow, pins
 from kg.sources.openlineage.definitions import dag_components, job_definitions
 from kg.sources.openlineage.envelope import KIND
 from kg.sources.openlineage.execution import Event, Execution
+from kg.sources.openlineage.lifecycle import declared_changes, join_nested_writes
 from kg.sources.openlineage.reading import read, recognises
+from kg.sources.openlineage.schemas import schema_warnings
 from kg.sources.openlineage.scripts import attach_scripts
 from kg.sources.openlineage.structure import RunTree, run_trees
 from kg.sources.openlineage.translation import owners, report_of, tags, work_of
-from kg.sources.reading import Format, Importer
+from kg.sources.reading import Format, Importer, warning
 from kg.sources.work import Work
 
 
@@ -22,6 +25,9 @@ def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Fac
     events = [Event(document) for document in documents]
     static = sorted((event for event in events if "run" not in event.body), key=lambda event: event.order)
     facts = Facts(dataset_reports=[report_of(event) for event in static])
+    for report in facts.dataset_reports:
+        if "dataset" in report.document.body:
+            facts.add(*declared_changes(report))
     facts.add(*job_definitions([event for event in static if "job" in event.body]))
     trees = run_trees(event for event in events if "run" in event.body)
     facts.runs += [_run(tree, trees, facts) for tree in trees]
@@ -46,17 +52,29 @@ def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
         owners(root.job_facets["ownership"]),
         tuple(dict.fromkeys(tags(root.job_facets) + work.tags)),
     )
+    join_nested_writes(attempt.work for attempt in attempts)
+    facts.add(*schema_warnings(part for attempt in attempts for part in (attempt.work, *attempt.statements)))
+    facts.add(*(_shared_id(execution) for execution in dict.fromkeys([root, *tree.tasks]) if execution.shares_id))
     attach_scripts(attempts)
     return run
 
 
+def _shared_id(execution: Execution) -> Finding:
+    document = execution.events[0].document
+    message = (
+        f"{execution.name} reports under the runId {document.body['run']['runId']}, which another job or mapped index "
+        f"used first. It is recorded apart, as {execution.id}."
+    )
+    return warning("shared-run-id", message, document.source, document.line)
+
+
 def _attempt(tree: RunTree, execution: Execution, work: Work) -> AttemptFacts:
     instance, task_id = execution.airflow.get("taskInstance", {}), execution.airflow.get("task", {}).get("task_id")
-    index = instance.get("map_index", execution.run_facets["airflow_mappedTask"].get("mapIndex", -1))
+    index = execution.map_index
     return AttemptFacts(
         work,
         execution.dbt_node or execution.name,
-        index if index >= 0 else None,
+        index if index is not None and index >= 0 else None,
         instance.get("try_number", 0),
         execution.dbt_attempt,
         f"{tree.root.name}.{task_id}" if task_id else None,

@@ -61,6 +61,8 @@ class Execution:
     job_facets: Facets = field(default_factory=Facets)
     statements: list["Execution"] = field(default_factory=list)
     """The statements that it issued."""
+    shares_id: bool = False
+    """Another execution reported under its runId first."""
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> "Execution":
@@ -105,6 +107,13 @@ class Execution:
     @property
     def airflow(self) -> Mapping[str, Any]:
         return dict(self.run_facets["airflowDagRun"] or self.run_facets["airflow"])
+
+    @property
+    def map_index(self) -> int | None:
+        """Airflow gives -1 for a task that is not mapped. None where the events do not say."""
+        mapped = self.run_facets["airflow_mappedTask"].get("mapIndex")
+        index: int | None = self.airflow.get("taskInstance", {}).get("map_index", mapped)
+        return index
 
     @property
     def is_pipeline(self) -> bool:

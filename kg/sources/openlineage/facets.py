@@ -112,6 +112,7 @@ class DagRun(TypedDict, total=False):
 
 class AirflowTask(TypedDict, total=False):
     task_id: str
+    operator_class: str
     inlets: Any
     outlets: Any
 
@@ -258,6 +259,14 @@ class Version(TypedDict):
     datasetVersion: Name
 
 
+class IcebergReport(TypedDict, total=False):
+    snapshotId: Any
+
+
+class UnknownSource(TypedDict):
+    """Only its presence is kept. It holds an operator's attributes, which may be secrets."""
+
+
 class Lifecycle(TypedDict, total=False):
     lifecycleStateChange: Required[str]
     previousIdentifier: Identifier
@@ -314,6 +323,7 @@ RUN_FACETS: dict[str, type] = {
     "airflowDagRun": AirflowRun,
     "airflow_mappedTask": MappedTask,
     "airflowState": AirflowState,
+    "unknownSourceAttribute": UnknownSource,
     "dbt_run": DbtRun,
 }
 JOB_FACETS: dict[str, type] = {
@@ -334,6 +344,8 @@ DATASET_FACETS: dict[str, type] = {
     "dbt_model": DbtModel,
     "symlinks": Symlinks,
     "version": Version,
+    "icebergScanReport": IcebergReport,
+    "icebergCommitReport": IcebergReport,
     "lifecycleStateChange": Lifecycle,
     "subset": Subset,
     "outputStatistics": OutputStatistics,
@@ -366,6 +378,5 @@ UNUSED = frozenset(
         "spark_properties",
         "spark_version",
         "storage",
-        "unknownSourceAttribute",
     }
 )

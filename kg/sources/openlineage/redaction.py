@@ -117,6 +117,16 @@ def _schema(facet: Json) -> Json:
     return {**facet, "from_catalog": True} if undescribed else facet
 
 
+def _iceberg_report(facet: Json) -> Json:
+    """A snapshot id has 64 bits, so it is kept as text. One that was sent as a large float has lost digits."""
+    sent = facet.get("snapshotId")
+    if isinstance(sent, float) and sent.is_integer() and abs(sent) < 2**53:
+        sent = int(sent)
+    if sent is not None and not re.fullmatch(r"-?[0-9]{1,19}", str(sent)):
+        raise ValueError("its snapshotId is not an exact integer")
+    return {} if sent is None else {"snapshotId": str(sent)}
+
+
 def _lineage(facet: Json) -> Json:
     for entry in facet.get("entries", [facet]):
         by_field = [item for field in entry.get("fields", {}).values() for item in field["inputs"]]
@@ -140,4 +150,6 @@ _REDACTIONS: dict[str, Callable[[Json], Json]] = {
     "subset": _subset,
     "lineage": _lineage,
     "schema": _schema,
+    "icebergScanReport": _iceberg_report,
+    "icebergCommitReport": _iceberg_report,
 }

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from kg.model.digests import Id
 from kg.model.grouping import Groups
 from kg.model.runs import attempt_iri, run_iri
 from kg.sources.openlineage.execution import Event, Execution
+from kg.sources.openlineage.sharing import executions_of
 
 
 @dataclass(eq=False)
@@ -23,13 +24,16 @@ class RunTree:
         return run_iri(self.root.id)
 
 
-def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str, str]]:
-    """The executions by id, and for each runId the id that stands for it. dbt reports one under several."""
+def _apart(events: Iterable[Event]) -> dict[str, Execution]:
     by_run: dict[str, list[Event]] = defaultdict(list)
     for event in events:
         by_run[event.body["run"]["runId"]].append(event)
+    return {execution.id: execution for own in by_run.values() for execution in executions_of(own)}
+
+
+def _executions(apart: Mapping[str, Execution]) -> tuple[dict[str, Execution], dict[str, str]]:
+    """The executions by id, and for each runId the id that stands for it. dbt reports one under several."""
     groups: Groups[tuple[str, str]] = Groups()
-    apart = {run_id: Execution.of(own) for run_id, own in by_run.items()}
     for run_id, execution in apart.items():
         groups.join(("run", run_id))
         if invocation := execution.dbt_invocation:
@@ -42,8 +46,10 @@ def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str
     stands_for: dict[str, str] = {}
     for group in groups.all():
         ids = [name for kind, name in group if kind == "run"]
-        if pooled := [event for run_id in ids for event in by_run.get(run_id, ())]:
-            execution = Execution.of(pooled) if len(ids) > 1 else apart[ids[0]]
+        if pooled := [apart[run_id] for run_id in ids if run_id in apart]:
+            execution = min(pooled, key=lambda part: part.events[0].order)
+            if len(pooled) > 1:
+                execution = replace(Execution.of(event for part in pooled for event in part.events), id=execution.id)
             executions[execution.id] = execution
         stands_for |= dict.fromkeys(ids, execution.id if pooled else min(ids))
     return executions, stands_for
@@ -51,7 +57,12 @@ def _executions(events: Iterable[Event]) -> tuple[dict[str, Execution], dict[str
 
 class _Forest:
     def __init__(self, events: Iterable[Event]) -> None:
-        self.executions, self._stands_for = _executions(events)
+        apart = _apart(events)
+        self.executions, self._stands_for = _executions(apart)
+        self._sharers = {
+            (e.events[0].body["run"]["runId"], e.namespace, e.name): e.id
+            for e in sorted(apart.values(), key=lambda e: e.events[0].order, reverse=True)
+        }
         self.parents: dict[Execution, Execution] = {}
         for execution in sorted(self.executions.values(), key=lambda execution: execution.id):
             if facet := execution.run_facets["parent"]:
@@ -77,7 +88,9 @@ class _Forest:
                 self._adopt(parent, root)
 
     def _named(self, facet: Mapping[str, Any]) -> Execution:
-        run_id = self._stands_for.get(facet["run"]["runId"], facet["run"]["runId"])
+        run_id = facet["run"]["runId"]
+        run_id = self._sharers.get((run_id, facet["job"]["namespace"], facet["job"]["name"]), run_id)
+        run_id = self._stands_for.get(run_id, run_id)
         return self.executions.setdefault(run_id, Execution(run_id, **facet["job"]))
 
     def _adopt(self, child: Execution, parent: Execution) -> None:

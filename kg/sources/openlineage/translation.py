@@ -8,6 +8,10 @@ from kg.model.references import DatasetReference, Setting
 from kg.sources.allowlist import setting
 from kg.sources.openlineage.envelope import project_of
 from kg.sources.openlineage.execution import Event, Execution, Facets
+from kg.sources.openlineage.lifecycle import with_changes
+from kg.sources.openlineage.manual import is_marked_by_hand, with_inlets_marked
+from kg.sources.openlineage.schemas import absent_columns
+from kg.sources.openlineage.versions import with_versions
 from kg.sources.work import Basis, Check, Listing, Report, Reporter, StatedFlows, Work, listed
 from kg.sql.warehouse import Flow
 
@@ -30,15 +34,20 @@ _LEGACY = {
 
 def work_of(execution: Execution) -> Work:
     run, job = execution.run_facets, execution.job_facets
+    reporter = _REPORTERS.get(execution.integration, Reporter.ENGINE)
     reports = [report_of(event, execution) for event in execution.events]
+    reports = with_versions(reports, is_spark=execution.integration == "spark")
+    reports = with_changes(reports, is_engine=reporter is Reporter.ENGINE)
+    if reporter is Reporter.ORCHESTRATOR:
+        reports = with_inlets_marked(execution, reports)
     task, tests = execution.airflow.get("task", {}), run["test"].get("tests", ())
-    return Work(
+    work = Work(
         execution.id,
         execution.namespace,
         execution.name,
         reports,
         *listed(reports),
-        reporter=_REPORTERS.get(execution.integration, Reporter.ENGINE),
+        reporter=reporter,
         tool=execution.integration,
         kind=execution.job_type,
         project=next(filter(None, (project_of(event.body) for event in execution.events)), None),
@@ -58,7 +67,10 @@ def work_of(execution: Execution) -> Work:
         # Airflow falls back on a task's inlets and outlets, both together, when it found no dataset at all.
         may_list_by_hand=bool(task.get("inlets") and task.get("outlets")),
         code_unread=bool(run["extractionError"].get("failed")),
+        marked_by_hand=is_marked_by_hand(execution),
     )
+    work.absent_columns = absent_columns(work)
+    return work
 
 
 def report_of(event: Event, execution: Execution | None = None) -> Report:
@@ -97,6 +109,8 @@ def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[Dataset
                 said["from_catalog"] = bool(facet.get("from_catalog"))
             case "version":
                 said["snapshot"] = facet.get("datasetVersion")
+            case "icebergScanReport" | "icebergCommitReport":
+                said["exact_snapshot"] = facet.get("snapshotId")
             case "subset":
                 said["subset"], said["partitions"] = facet.get("text"), facet.get("partitions", ())
             case "outputStatistics":
@@ -105,7 +119,7 @@ def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[Dataset
                 said["other_names"] = [_dataset(other) for other in facet.get("identifiers", ())]
             case "lifecycleStateChange":
                 change, former = facet.get("lifecycleStateChange", "").upper(), facet.get("previousIdentifier")
-                said["dropped"] = change == "DROP"
+                said["lifecycle"], said["dropped"] = change or None, change == "DROP"
                 said["former_name"] = _dataset(former) if former and change == "RENAME" else None
             case "dbt_model":
                 said["materialized"] = facet.get("config", {}).get("materialized")

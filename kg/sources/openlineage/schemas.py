@@ -1,0 +1,79 @@
+"""Finds the columns that an event's lineage names, and that the same event's schema lacks."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from kg.model.findings import Finding
+from kg.model.references import DatasetReference
+from kg.sources.reading import warning
+from kg.sources.work import Column, Listing, Report, Reporter, Work
+from kg.sql.warehouse import Flow
+
+# Spark, Iceberg, Delta and BigQuery let a query read these, and list them in no schema.
+_HIDDEN = {
+    *("*", "_metadata", "_file", "_pos", "_partition", "_spec_id", "_deleted"),
+    *("_change_type", "_commit_version", "_commit_timestamp"),
+    *("_partitiontime", "_partitiondate", "_table_suffix", "_file_name"),
+}
+_QUOTES = re.compile(r'[`"]')
+_NESTING = re.compile(r"[.\[]")
+
+
+def absent_columns(work: Work) -> dict[Column, Report]:
+    """Each with the report that shows it. A later report with both lineage and schema has the last word."""
+    absent: dict[Column, Report] = {}
+    of_job = [flow for flows in (work.stated_flows or {}).values() for flow, _ in flows]
+    for report in work.reports:
+        flows = [*_flows(report), *(of_job if report.document.body["job"]["facets"].get("lineage") else ())]
+        if not flows:
+            continue
+        read, wrote = (_schemas(side, work.reporter) for side in (report.inputs, report.outputs))
+        sources = dict.fromkeys((flow.source, flow.source_column) for flow in flows)
+        targets = dict.fromkeys((flow.target, flow.target_column) for flow in flows)
+        for ends, schemas, is_output in ((sources, read, False), (targets, wrote, True)):
+            for dataset, column in ends:
+                if column and (names := schemas.get(dataset)):
+                    if _has(names, column):
+                        absent.pop(Column(dataset, column, is_output), None)
+                    else:
+                        absent[Column(dataset, column, is_output)] = report
+    return absent
+
+
+def _flows(report: Report) -> Iterator[Flow]:
+    for _, listing in report.outputs:
+        yield from listing.get("column_flows", ())
+        yield from (flow for flow, _ in listing.get("stated_flows") or ())
+
+
+def _schemas(side: Sequence[tuple[DatasetReference, Listing]], reporter: Reporter) -> dict[DatasetReference, set[str]]:
+    """The names of each dataset's fields. Spark lists a table once for each scan, with the columns of that scan."""
+    schemas: dict[DatasetReference, set[str]] = defaultdict(set)
+    for dataset, listing in side:
+        # Without a catalog, dbt lists only the columns that a project describes.
+        if reporter is not Reporter.BUILD_TOOL or listing.get("from_catalog"):
+            paths = [_plain(path) for path in listing.get("column_paths", ())]
+            for name in (dataset, *listing.get("other_names", ())):
+                schemas[name].update(paths, (path.rpartition(".")[2] for path in paths))
+    return schemas
+
+
+def _plain(name: str) -> str:
+    return _QUOTES.sub("", name).casefold()
+
+
+def _has(names: set[str], column: str) -> bool:
+    """A nested field counts if its outermost column is there, since producers spell the rest of a path differently."""
+    plain = _plain(column)
+    return any(name in names or name in _HIDDEN for name in (plain, _NESTING.split(plain)[0]))
+
+
+def schema_warnings(works: Iterable[Work]) -> Iterator[Finding]:
+    for work in works:
+        for column, report in work.absent_columns.items():
+            message = (
+                f"The lineage of {work.name} names the column {column.name!r} of {column.dataset.name}, which the "
+                "same event's schema lacks. Its edges are recorded as declared, and are no evidence."
+            )
+            yield warning("column-not-in-schema", message, report.document.source, report.document.line)
