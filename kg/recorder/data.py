@@ -53,7 +53,7 @@ class Sighting:
         if self.path is None:
             return self
         try:
-            stamp, digest = _stamp(self.path), digest_path(self.path)
+            stamp, digest = stamp_of(self.path), digest_path(self.path)
         except OSError as error:
             raise InputError(f"it cannot be digested: {error.strerror or error}", self.name) from error
         return replace(self, snapshot=digest.partition(":")[2][:_SNAPSHOT_DIGITS], digest=digest, stamp=stamp)
@@ -61,7 +61,7 @@ class Sighting:
     def has_changed(self) -> bool:
         """A file that was moved or deleted has not: what was digested is all that can have been read."""
         try:
-            return self.path is not None and _stamp(self.path) != self.stamp and digest_path(self.path) != self.digest
+            return self.path is not None and stamp_of(self.path) != self.stamp and digest_path(self.path) != self.digest
         except OSError:
             return False
 
@@ -104,6 +104,6 @@ def _raise(error: OSError) -> None:
     raise error
 
 
-def _stamp(path: Path) -> object:
+def stamp_of(path: Path) -> object:
     stats = [file.stat() for file in (_files(path) if path.is_dir() else [path])]
     return [(stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for stat in stats]

@@ -40,8 +40,10 @@ class Write(NamedTuple):
     published: Sequence[tuple[datetime, str | None, str | None, str | None]] = ()
     """The time, version, digest and visibility of each publication."""
     change: Change | None = None
-    """What a write that was done did to the earlier contents. None: the effect is unknown."""
+    """What it did, or may have done, to the earlier contents. None: the effect is unknown."""
     not_before: datetime | None = None
+    ended: datetime | None = None
+    """When the work that made it ended, if the output has a time of its own."""
 
 
 class StatedChange(NamedTuple):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from kg.model.assertions import EvidencedActivity
-from kg.model.codes import ActivityKind, EvidenceKind, Outcome
+from kg.model.codes import ActivityKind, Effect, EvidenceKind, Outcome
 from kg.model.digests import Id, mint
 from kg.model.findings import APPEND_ONLY
 from kg.model.references import DatasetReference
@@ -15,6 +15,7 @@ from kg.sources.authored.entries import Entry, Gathered
 from kg.sources.authored.pins import read_pin
 from kg.sources.authored.references import agent, code, dataset, endpoint, evidence, interval
 from kg.sources.facts import ActivityFacts, Read, Write
+from kg.sql.warehouse import Change
 
 _MEND = "A recorded activity is never rewritten. Give a new one its own id, or retract the ingest that was wrong."
 
@@ -34,6 +35,8 @@ def add_activity(out: Gathered, entries: Sequence[Entry]) -> None:
             changed = dataset(entry)
             corrected[changed].append(entry)
             write = Write(iri, changed.at(entry["to_snapshot"]), at, digest=entry["digest"], rows=entry["rows"])
+            # A correction changes some rows, so even the columns that it lists keep earlier values.
+            write = write._replace(change=Change(changed, Effect.UPDATE), not_before=entry.start_of("date"))
             out.add(entry, Read(iri, changed.at(entry["from_snapshot"])), write)
         producer = Producer(iri, entry.start_of("date"), at, agent(entry), cited, by_hand)
         edges += [(edge, producer) for edge in entry.each("edges")]

@@ -11,12 +11,15 @@ from kg.model.references import Evidence
 from kg.model.runs import attempt_iri
 from kg.sources.authored.documents import content
 from kg.sources.authored.edges import Producer, add_edges
+from kg.sources.authored.effects import EFFECT_KEYS, ENDS_CONTENTS, changes
 from kg.sources.authored.entries import Entry, Gathered
+from kg.sources.authored.grammar import Json
 from kg.sources.authored.pins import binding
 from kg.sources.authored.references import endpoint, interval, reporter
 from kg.sources.authored.states import add_reports, counting
 from kg.sources.facts import AttemptFacts, NumberedAttempt, RunFacts, Status, Write
 from kg.sources.work import Work
+from kg.sql.warehouse import Change
 
 
 def add_attempts(out: Gathered, runs: Sequence[Entry], reports: Sequence[Entry], components: dict[str, Id]) -> None:
@@ -38,7 +41,11 @@ def _add_attempt(
     if len({report.state for report in final}) == 1:
         mend = "A recorded attempt is never rewritten. Record a retry as the task's next attempt."
         fixed = [_fixed_parts(report.entry) for report in final if report.state in ENDED_STATES]
-        out.check_agreement(fixed, ["list of reads", "list of writes", "logic"], ATTEMPT_PRESERVED, mend)
+        out.check_agreement(
+            fixed, ["list of reads", "list of writes", "list of effects", "logic"], ATTEMPT_PRESERVED, mend
+        )
+    # A later entry may add the effects that an earlier one left out.
+    effects = next((found for report in final if (found := _effects(report.entry))), {})
     edges = []
     for told in final:
         entry = told.entry
@@ -54,20 +61,28 @@ def _add_attempt(
             # A later report of no success withdraws the entry's edges and publications.
             # Those that an entry itself claims for a failure are kept, for the gate to refuse.
             withdrawn = report is not told and report.state is not RunState.SUCCEEDED
-            _add_bindings(out, entry, iri, status, withdrawn=withdrawn)
+            _add_bindings(out, entry, iri, status, effects, withdrawn=withdrawn)
             if not withdrawn:
                 edges += [(edge, _producer(entry, iri, status)) for edge in entry.each("edges")]
     add_edges(out, edges)
 
 
 def _fixed_parts(entry: Entry) -> Entry:
-    """What cannot change once an attempt has ended. Its publications and edges may follow."""
-    lists = {
-        f"list of {key}": sorted(digest_json(content(bound | {"published": None})) for bound in entry[key])
-        for key in ("reads", "writes")
-        if entry[key]
-    }
-    return Entry(entry | lists, entry.document)
+    """What cannot change once an attempt has ended. Its publications, edges and effects may follow."""
+    lists = {f"list of {key}": sorted(map(_identity, entry[key])) for key in ("reads", "writes") if entry[key]}
+    effects = {"list of effects": found} if (found := _effects(entry)) else {}
+    return Entry(entry | lists | effects, entry.document)
+
+
+def _identity(bound: Json) -> str:
+    return digest_json(content(bound | dict.fromkeys(("published", *EFFECT_KEYS))))
+
+
+def _effects(entry: Entry) -> dict[str, Change]:
+    """By the identity of each write. Empty if the entry states no effect."""
+    writes = entry["writes"] or []
+    stated = any("effect" in write for write in writes)
+    return dict(zip(map(_identity, writes), changes(writes), strict=True)) if stated else {}
 
 
 def _producer(entry: Entry, attempt: Id, status: Status) -> Producer:
@@ -77,7 +92,9 @@ def _producer(entry: Entry, attempt: Id, status: Status) -> Producer:
     return Producer(attempt, status.started, at, source, (report,), logic_digest=entry["logic"])
 
 
-def _add_bindings(out: Gathered, entry: Entry, attempt: Id, status: Status, *, withdrawn: bool) -> None:
+def _add_bindings(
+    out: Gathered, entry: Entry, attempt: Id, status: Status, effects: dict[str, Change], *, withdrawn: bool
+) -> None:
     for read in entry.each("reads"):
         out.add(read, binding(read, attempt))
     for output in entry.each("declares"):
@@ -89,4 +106,11 @@ def _add_bindings(out: Gathered, entry: Entry, attempt: Id, status: Status, *, w
         published = [(stage.end_of("date"), stage["version"], stage["digest"], stage["visibility"]) for stage in stages]
         figures = output["digest"], output["visibility"], output["rows"], output["bytes"]
         write = Write(attempt, endpoint(output), at, "done", *figures, published=published)
-        out.add(output, write if status.state is RunState.SUCCEEDED else write._replace(status="possible"))
+        # The effect has the span of the attempt's edges, whatever date the output has.
+        span = _producer(entry, attempt, status)
+        change = effects.get(_identity(output))
+        write = write._replace(change=change, not_before=span.not_before, ended=span.occurred_at)
+        if status.state is not RunState.SUCCEEDED:
+            ends = change if change and change.effect in ENDS_CONTENTS else None
+            write = write._replace(status="possible", change=ends and ends._replace(certain=False))
+        out.add(output, write)

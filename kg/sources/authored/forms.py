@@ -9,6 +9,7 @@ from kg.model.codes import (
     Cause,
     Confidence,
     DefinitionState,
+    Effect,
     EvidenceKind,
     Granularity,
     Mode,
@@ -19,6 +20,7 @@ from kg.model.codes import (
     World,
 )
 from kg.sources.authored import completion as fill
+from kg.sources.authored import effects
 from kg.sources.authored.grammar import (
     Choice,
     Flag,
@@ -86,7 +88,19 @@ _OUTPUT = _about_dataset(
     **_STAGE,
     rows=WHOLE,
     bytes=WHOLE,
+    effect=Choice(Effect),
+    renamed_from=_DATASET,
+    certain=Flag(),
     published=Many(Form("a publication", {**_STAGE, "version": NAME}, ("date",), "date")),
+)
+_WRITE = replace(
+    _OUTPUT,
+    finish=(*_OUTPUT.finish, effects.check_effect),
+    hints={
+        "effect": "What it did to the dataset's earlier contents. The default is unknown.",
+        "renamed_from": "The former name, for a rename.",
+        "certain": "False if the earlier contents may have outlasted it.",
+    },
 )
 PIN_ITEMS: dict[str, Kind] = {
     "definition": Pinned(
@@ -130,11 +144,11 @@ _ATTEMPT = Form(
         "interval": _INTERVAL,
         "reads": Many(_INPUT),
         "declares": Many(_DECLARED),
-        "writes": Many(_OUTPUT),
+        "writes": Many(_WRITE),
         "edges": Many(_edge(CaptureMethod)),
     },
     ("task", "state"),
-    finish=(fill.end_time, fill.edge_snapshots),
+    finish=(fill.end_time, effects.check_writes, effects.rename_edges, fill.edge_snapshots),
     hints={"task": "The name of its component.", "logic": "The digest of the code that it ran."},
 )
 _COMPONENT = Form(

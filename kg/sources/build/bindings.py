@@ -16,10 +16,11 @@ def input_binding(read: Read) -> InputBinding:
 
 def write_records(write: Write) -> Iterator[Record]:
     """The records of a write that a source states by itself, with its effect."""
-    yield from output_records(write)
-    if write.status == "done":
-        change = write.change or Change(write.endpoint.dataset, Effect.UNKNOWN)
-        yield write_record(write.by, change, write.at, write.not_before, write.endpoint.snapshot)
+    change = write.change or Change(write.endpoint.dataset, Effect.UNKNOWN)
+    if write.status != "done" or change.effect is not Effect.DROP:
+        yield from output_records(write)
+    if write.status == "done" or write.change:
+        yield write_record(write.by, change, write.ended or write.at, write.not_before, write.endpoint.snapshot)
 
 
 def output_records(write: Write) -> Iterator[Record]:

@@ -45,6 +45,9 @@ runs:
             snapshot: "7"
             digest: sha256:digest-of-the-output
             rows: 120
+            # What became of the earlier contents: replace, append, update, drop, view, or rename with renamed_from.
+            # Without it the effect is unknown, and they are taken to stay.
+            effect: replace
             published: 2026-01-31T02:10:00Z
         edges:
           # The method is observed if the engine reported it, and parsed if it was read from the code that ran.
