@@ -8,7 +8,7 @@ from kg.cli.options import namespace_option, question
 from kg.cli.output import coloured, dim, exit_if, section, show
 from kg.cli.runs import quality_lines
 from kg.model.codes import Level
-from kg.presentation.wording import cell, counted
+from kg.presentation.wording import cell, counted, duration
 from kg.questions.diff import Diff
 from kg.questions.reproducible import Reproducibility
 from kg.workspace import Workspace
@@ -46,6 +46,10 @@ def _reproducibility_lines(answer: Reproducibility) -> Iterator[str]:
         if len(missing.attested) > _ATTESTED_SHOWN:
             yield f"      and {len(missing.attested) - _ATTESTED_SHOWN} more; `kg runs` shows them all"
         yield f"      next time: {missing.remedy}"
+    late = ((pin.run, pin.recorded_at, f"{duration(pin.seconds_late)} after its start") for pin in answer.late_pins)
+    yield from section("Pins recorded late (the time of a seal is its reporter's word)", ["run", "recorded", ""], late)
+    steps = ((s.id, s.dataset, s.agent, ", ".join(s.tickets), s.at, s.basis) for s in answer.manual_upstream)
+    yield from section("Manual steps upstream", ["step", "made", "agent", "ticket", "at", "path"], steps)
     yield from section("Declared non-determinism", [], ([source] for source in answer.nondeterminism))
     yield from quality_lines(answer.quality)
 

@@ -9,8 +9,13 @@ from typing import Any, TypeAlias
 from kg.model.codes import Absence, Level, World
 from kg.model.digests import Id, digest_json, mint
 from kg.model.record import Record, key_part
-from kg.model.references import Agent, Evidence, Interval, Logic, Setting, Software, Unknown
+from kg.model.references import THIS_PROGRAM, Agent, Evidence, Interval, Logic, Setting, Software, Unknown
 from kg.model.runs import InputBinding
+
+RECORDER = f"{THIS_PROGRAM.name} recorder"
+"""The capturer in the recorder's pins."""
+TEMPLATE = " (template)"
+"""Ends the name of pinned logic that is the digest of a template, and not of the code compiled from it."""
 
 
 class PinItem(StrEnum):

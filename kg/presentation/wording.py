@@ -30,6 +30,14 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
+def duration(seconds: int) -> str:
+    """In its largest unit, rounded down."""
+    for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
+        if seconds >= length:
+            return counted(seconds // length, unit)
+    return "under a second"
+
+
 def short_id(iri: str) -> str:
     """Enough of an id for `kg explain`."""
     return iri.rpartition(":")[2][:10] if iri.startswith("urn:lineage-kg:") else iri

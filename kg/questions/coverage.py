@@ -4,18 +4,19 @@ from collections import Counter
 from dataclasses import dataclass
 
 from kg.errors import KgError
-from kg.model.assertions import LineageAssertion
 from kg.model.codes import CaptureMethod, Cause, World
 from kg.model.perimeters import Perimeter
 from kg.model.references import Endpoint
 from kg.model.results import Result
 from kg.model.runs import Run
 from kg.questions.answers import Gap, Ref
+from kg.questions.covering import Covering
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.scope import RunScope
-from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place, read_history
-from kg.questions.walk.steps import DATASETS, FIELDS, Steps
+from kg.questions.walk.hops import CurrentHops, Direction
+
+_ONLY_FROM_ITSELF = "its only evidenced edges come from the table itself, and what they read is not covered"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,8 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
         raise KgError(f"revision {perimeter.revision} of perimeter {name} has no denominator, so there is no figure")
     run = graph.records.one(Run, perimeter.scope_run) if perimeter.scope_run else None
     scope = RunScope(graph, run.id) if run else None
-    methods = _methods(graph, scope.hops if scope else CurrentHops(graph), members)
+    covering = Covering(graph, scope.hops if scope else CurrentHops(graph), members)
+    methods = covering.methods
     best = Counter(min(found, key=list(CaptureMethod).index) for found in methods.values())
     return CoverageFigure(
         perimeter=perimeter.id,
@@ -61,38 +63,19 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
         denominator=len(members),
         ratio=len(methods) / len(members),
         by_method={method: best[method] for method in CaptureMethod if best[method]},
-        gaps=_why_not(GapFinder(graph, Direction.UP, scope), members - methods.keys()),
+        gaps=_why_not(GapFinder(graph, Direction.UP, scope), members - methods.keys(), covering.only_from_itself),
         world=perimeter.world_assumption,
     )
 
 
-def _methods(graph: Graph, hops: Hops, members: set[Endpoint]) -> dict[Endpoint, set[CaptureMethod]]:
-    """The capture methods that cover each member. An edge covers a column only if it ends in that very column."""
-    found: dict[Endpoint, set[CaptureMethod]] = {}
-    for grains in (DATASETS, FIELDS):
-        wanted = {
-            end: Place(end.dataset, end.field_name) for end in members if (grains is FIELDS) == bool(end.field_name)
-        }
-        steps = Steps(graph, hops, Direction.UP, grains)(set(wanted.values()))
-        read_history(graph, (s.hop for end, at in wanted.items() if end.snapshot for s in steps[at] if s.evidenced))
-        for end, place in wanted.items():
-            for hop in (step.hop for step in steps[place]):
-                pins = {None, *(sighting.target_snapshot for sighting in hop.sightings)}
-                fits = hop.evidenced and hop.target.field_name == end.field_name and end.snapshot in pins
-                if fits and isinstance(hop.record, LineageAssertion):
-                    found.setdefault(end, set()).add(hop.record.capture_method)
-    return found
-
-
-def _why_not(finder: GapFinder, uncovered: set[Endpoint]) -> tuple[Gap, ...]:
+def _why_not(finder: GapFinder, uncovered: set[Endpoint], only_from_itself: set[Endpoint]) -> tuple[Gap, ...]:
     """One gap for each member, with the most telling cause that is known at its dataset."""
     causes = sorted(finder.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause), reverse=True)
     known = {(gap.at.namespace, gap.at.name): gap for gap in causes}
     gaps = []
     for end in uncovered:
         gap = known.get((end.dataset.namespace, end.dataset.name))
-        cause, reason = (
-            (gap.cause, gap.reason) if gap else (Cause.NO_LINEAGE_RECORDED, "no evidenced edge leads into it")
-        )
+        why = _ONLY_FROM_ITSELF if end in only_from_itself else "no evidenced edge leads into it"
+        cause, reason = (gap.cause, gap.reason) if gap else (Cause.NO_LINEAGE_RECORDED, why)
         gaps.append(Gap(Ref.of(end), cause, reason))
     return in_order(gaps)

@@ -35,7 +35,7 @@ class Dataset(DatasetName):
     aliases: tuple[OtherName, ...]
     boundary: bool
     observation: Observation
-    """Observed: an evidenced edge leads into it. Unobserved: it is a boundary. Else its upstream is unresolved."""
+    """Observed: an evidenced edge leads into it from another dataset. Unobserved: it is a boundary. Else unresolved."""
     alias_candidates: tuple[DatasetName, ...]
     """Names that look alike. They are never merged."""
     owners: tuple[str, ...]
@@ -83,7 +83,9 @@ def _observed(graph: Graph, datasets: list[DatasetReference]) -> set[DatasetRefe
     wanted = graph.by_iri(datasets)
     methods = codes(CaptureMethod)
     rows = graph.rows("incoming-methods", dataset=wanted)
-    return {wanted[row["dataset"].value] for row in rows if facts(methods[str(row["method"])]).evidenced}
+    evidenced = (row for row in rows if facts(methods[str(row["method"])]).evidenced)
+    pairs = ((wanted.get(row["source"].value), wanted[row["dataset"].value]) for row in evidenced)
+    return {target for source, target in pairs if source != target}
 
 
 class _Lookalikes:

@@ -9,16 +9,29 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop, ListedHops
 from kg.rdf.ontology import codes
+from kg.sparql.protocol import Row
 
-_UNRELEASED = (DefinitionState.DRAFT, DefinitionState.REVIEWED, DefinitionState.APPROVED)
-_OUTGOING = (DefinitionState.DEPRECATED, DefinitionState.RETIRED)
+_NOT_IN_FORCE = (DefinitionState.DRAFT, DefinitionState.REVIEWED, DefinitionState.APPROVED, DefinitionState.DEPRECATED)
 
 
 def standing_definitions(graph: Graph) -> list[str]:
-    """For each pipeline the version reported last, with those in force before drafts and outgoing ones."""
+    """For each pipeline the version reported last, with those in force before drafts and deprecated ones.
+
+    A version that anyone reported as retired never stands, though a producer may go on reporting it.
+    """
+    rows, states = list(graph.rows("definition-reports")), codes(DefinitionState)
+
+    def version(row: Row) -> tuple[str, ...]:
+        return tuple(row[part].value for part in ("namespace", "pipeline", "version"))
+
+    retired = {
+        version(row)
+        for row in rows
+        if DefinitionState.RETIRED in (states.get(str(row["state"])), states.get(str(row["reported"])))
+    }
     best: dict[tuple[str, str], tuple[bool, datetime, str]] = {}
-    for row in graph.rows("definition-reports"):
-        in_force = codes(DefinitionState)[str(row["state"])] not in _UNRELEASED + _OUTGOING
+    for row in (row for row in rows if version(row) not in retired):
+        in_force = states[str(row["state"])] not in _NOT_IN_FORCE
         candidate = in_force, parse_time(row["occurred"].value), row["definition"].value
         pipeline = row["namespace"].value, row["pipeline"].value
         best[pipeline] = max(best.get(pipeline, candidate), candidate)

@@ -1,7 +1,7 @@
 """Reads a manifest with its supplements: what is pinned, what is merely attested, and what is in conflict."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -80,17 +80,18 @@ class PinReading:
     def listed(self, values: Sequence[PinValue]) -> str:
         return ", ".join(sorted(map(self.in_words, values)))
 
-    def _sources(self, item: PinItem) -> list[tuple[list[PinValue], str, datetime | None]]:
-        """The known values that the pin and each supplement give."""
+    def sources(self, item: PinItem, *, events: bool = True) -> list[tuple[list[PinValue], str, datetime | None]]:
+        """The known values that the pin and each supplement give, with or without the supplements from events."""
         sources = [(self.manifest.pin, "the pin", self.manifest.sealed_at)]
         sources += [
             (s.pin, s.evidence[0].name if _from_event(s) else s.reported_by.name, s.occurred_at)
             for s in self.supplements
+            if events or not _from_event(s)
         ]
         return [([v for v in pin[item] if not isinstance(v, Unknown)], name, at) for pin, name, at in sources]
 
     def item(self, item: PinItem) -> PinnedItem:
-        (pinned, _, _), *later = self._sources(item)
+        (pinned, _, _), *later = self.sources(item)
         reasons = [value.reason for value in self.manifest.pin[item] if isinstance(value, Unknown)]
         attested = [Statement(self.in_words(value), name, at) for values, name, at in later for value in values]
         words = sorted(map(self.in_words, pinned))
@@ -101,7 +102,7 @@ class PinReading:
         return [conflict for item in PinItem for conflict in self._conflicts(item)] if self.supplements else []
 
     def _conflicts(self, item: PinItem) -> list[Conflict]:
-        sources = self._sources(item)
+        sources = self.sources(item)
         # "None" contradicts every part.
         whole = any(Absence.NONE in values for values, _, _ in sources)
         parts: dict[str | None, list[Statement]] = defaultdict(list)
@@ -119,8 +120,18 @@ class PinReading:
 
     def agreed(self, item: PinItem) -> list[PinValue]:
         """The values that are pinned or attested. Nothing, if they conflict."""
-        values = (value for values, _, _ in self._sources(item) for value in values)
+        values = (value for values, _, _ in self.sources(item) for value in values)
         return [] if self.in_conflict(item) else list(dict.fromkeys(values))
+
+
+def joined(stated: Iterable[Conflict], more: Iterable[Conflict]) -> list[Conflict]:
+    """One conflict for each item. A later one on the same item adds only the values that are new."""
+    found = {conflict.item: conflict.values for conflict in stated}
+    for conflict in more:
+        known = found.get(conflict.item, ())
+        new = (said for said in conflict.values if not any(old.value.endswith(said.value) for old in known))
+        found[conflict.item] = (*known, *new)
+    return [Conflict(item, values) for item, values in found.items()]
 
 
 def _from_event(supplement: Supplement) -> bool:

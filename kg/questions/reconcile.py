@@ -10,20 +10,22 @@ from kg.model.definitions import Component, Definition
 from kg.model.manifests import PinItem
 from kg.model.references import Endpoint
 from kg.model.results import OPTIONAL, Result
-from kg.model.runs import StateReport, Task
+from kg.model.runs import StateReport
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.intent import expected_derivations
+from kg.questions.logic import RunCode, same_code, task_name
 from kg.questions.scope import RunScope
 from kg.rdf.ontology import facts
 
-Kind = Literal["component", "input", "output", "edge"]
-_KINDS: list[Kind] = ["component", "input", "output", "edge"]
+Kind = Literal["component", "logic", "input", "output", "edge"]
+_KINDS: list[Kind] = ["component", "logic", "input", "output", "edge"]
+_NAMED = 3
 
 
 @dataclass(frozen=True)
 class Item(Result):
-    """A component, a dataset or an edge, with the crosswalk from component to task to assertion."""
+    """A component, its code, a dataset or an edge, with the crosswalk from component to task to assertion."""
 
     kind: Kind
     name: str | None = field(default=None, metadata=OPTIONAL)
@@ -33,8 +35,12 @@ class Item(Result):
     components: tuple[str, ...] = ()
     tasks: tuple[str, ...] = ()
     edges: tuple[str, ...] = ()
+    digest: str | None = field(default=None, metadata=OPTIONAL)
+    """Of the code of the component that `name` names."""
 
     def __str__(self) -> str:
+        if self.digest:
+            return f"{self.name} {self.digest}"
         return f"{self.source} -> {self.target}" if self.source else str(self.name or self.dataset)
 
 
@@ -81,6 +87,7 @@ class _Comparison:
         self._expect(components)
         self._observe_tasks()
         self._observe_data()
+        self._compare_code(components)
 
     def _ref(self, end: Endpoint, *, column: bool = False) -> Ref:
         return Ref.of(self._graph.preferred(end.dataset).at(column=end.field_name if column else None))
@@ -113,7 +120,40 @@ class _Comparison:
             name = self._components.get(task.of_component or task.iri, task.name)
             # The tasks of a run that this one started answer to that run's definition, if it has one.
             if task.in_run == scope.run.iri or Item("component", name) in self.expected:
-                self.evidenced[Item("component", name)].add(_task_name(task))
+                self.evidenced[Item("component", name)].add(task_name(task))
+
+    def _compare_code(self, components: list[Component]) -> None:
+        passed_over: dict[str, set[str]] = defaultdict(set)
+        for code in self._scope.code:
+            definitions = code.pin.agreed(PinItem.DEFINITION)
+            for component in (component for component in components if component.in_definition in definitions):
+                if why := self._compare_component(code, component):
+                    passed_over[why].add(component.name)
+        for why, names in sorted(passed_over.items()):
+            shown = ", ".join(sorted(names)[:_NAMED]) + (
+                f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
+            )
+            self.notes.append(f"the code of {shown} was not compared: {why}")
+
+    def _compare_component(self, code: RunCode, component: Component) -> str | None:
+        """Gives the reason why some of the code that ran could not be compared."""
+        designed, tasks = component.logic_digest, {task_name(task) for task, _ in code.tasks_of(component)}
+        if designed is None:
+            return "the definition gives no digest of it" if tasks else None
+        found = [
+            (digest, task, same_code(digest, designed) if digest else None)
+            for digest, task in code.digests_of(component)
+        ]
+        differs = any(same is False for _, _, same in found)
+        as_designed = Item("logic", component.name, digest=designed)
+        for digest, task, same in found:
+            # A pin of the designed code is no evidence if the component did not run, or other code is reported.
+            if same is False or (same and tasks and (task or not differs)):
+                item = as_designed if same else replace(as_designed, digest=digest)
+                self.evidenced[item].update([task_name(task)] if task else tasks)
+                self.expected[as_designed].add(component.name)
+        unknown = tasks and any(same is None for _, _, same in found)
+        return "the run gives no digest of the same kind" if unknown else None
 
     def _observe_data(self) -> None:
         scope = self._scope
@@ -128,19 +168,19 @@ class _Comparison:
             else:
                 self._assertions[items[0]].add(edge.iri)
             for item in items:
-                self.evidenced[item].add(_task_name(scope.task_of(edge.produced_by)))
+                self.evidenced[item].add(task_name(scope.task_of(edge.produced_by)))
         if passed_over:
             self.notes.append(f"{passed_over} field edges were not compared: no field of their targets is expected")
         for write in scope.writes:
             self.evidenced[Item("output", dataset=self._ref(write.writes))].add(
-                _task_name(scope.task_of(write.bound_to))
+                task_name(scope.task_of(write.bound_to))
             )
         # An attempt with edges has shown what it read. The inputs that it merely lists may be copied from a plan.
         with_edges = {edge.produced_by for edge in edges}
         for read in scope.reads:
             attempt = scope.attempts.get(read.bound_to)
             if attempt and attempt.state is RunState.SUCCEEDED and attempt.iri not in with_edges:
-                self.evidenced[Item("input", dataset=self._ref(read.reads))].add(_task_name(scope.task_of(attempt.iri)))
+                self.evidenced[Item("input", dataset=self._ref(read.reads))].add(task_name(scope.task_of(attempt.iri)))
 
     def listed(self, items: set[Item]) -> tuple[Item, ...]:
         def walked(item: Item) -> Item:
@@ -148,7 +188,3 @@ class _Comparison:
             return replace(item, components=next(links), tasks=next(links), edges=next(links))
 
         return tuple(walked(item) for item in sorted(items, key=lambda item: (_KINDS.index(item.kind), str(item))))
-
-
-def _task_name(task: Task) -> str:
-    return task.name if task.index is None else f"{task.name}[{task.index}]"

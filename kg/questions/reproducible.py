@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from kg.model.assertions import EvidencedActivity
 from kg.model.codes import ENDED_STATES, Absence, Level
@@ -15,12 +15,15 @@ from kg.model.runs import InputBinding, QualityResult
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
+from kg.questions.logic import RunCode
+from kg.questions.manual import Contents, ManualStep, manual_steps, read_by
 from kg.questions.pins import Conflict, PinReading, Statement
-from kg.questions.runs import Check, checks, summaries
+from kg.questions.runs import Check, RunSummary, checks, summaries
 from kg.questions.scope import RunScope
 from kg.questions.walk.timeline import Timeline
 
 _RECORDER = "Pin it at the start of the run, with the recorder or in the run's YAML"
+_TIME_TO_STORE = timedelta(minutes=1)
 _REMEDIES = {
     PinItem.DEFINITION: "Name the definition and its version at the start; Airflow sends its task list in the START.",
     PinItem.REVISION: "Send the code's commit in the START event's sourceCodeLocation facet, or pin the revision.",
@@ -54,6 +57,16 @@ class Missing(Result):
 
 
 @dataclass(frozen=True)
+class LatePin(Result):
+    """A pin that was first recorded after its run started. Only its reporter says when it was sealed."""
+
+    run: str
+    started_at: datetime
+    recorded_at: datetime
+    seconds_late: int
+
+
+@dataclass(frozen=True)
 class Reproducibility(Result):
     level: Level
     unknowns: tuple[Missing, ...]
@@ -63,13 +76,17 @@ class Reproducibility(Result):
     nondeterminism: tuple[str, ...]
     quality: tuple[Check, ...]
     """A run can be reproducible and its result bad."""
+    manual_upstream: tuple[ManualStep, ...] = ()
+    """They do not change the level: the run can be repeated from its inputs, though those cannot be made again."""
+    late_pins: tuple[LatePin, ...] = ()
 
 
 def of_run(graph: Graph, wanted: str) -> Reproducibility:
     scope = RunScope(graph, wanted)
     results = graph.linking(QualityResult, "produced_by", [*scope.runs, *scope.attempts])
     written = [write.writes.iri for write in scope.writes if write.writes.snapshot]
-    return _verdict(graph, [scope], [], None, results + graph.linking(QualityResult, "checks", written))
+    verdict = _verdict(graph, [scope], [], None, results + graph.linking(QualityResult, "checks", written))
+    return replace(verdict, manual_upstream=manual_steps(graph, read_by(scope)))
 
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
@@ -90,7 +107,14 @@ def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Repro
     names = graph.names(dataset)
     ends = [name.at(snapshot, column).iri for name in names for column in (None, *graph.columns(dataset))]
     results = graph.linking(QualityResult, "checks", ends)
-    return _verdict(graph, [RunScope(graph, run) for run in runs], missing, Ref.of(dataset.at(snapshot)), results)
+    scopes = [RunScope(graph, run) for run in runs]
+    starts = {Contents(dataset, snapshot)}
+    for scope in scopes:
+        # A writer that reported no edge into the dataset may have used all that it read.
+        linked = {s.producer for hop in scope.hops.hops if hop.target.dataset in names for s in hop.sightings}
+        starts |= read_by(scope, writers - linked)
+    verdict = _verdict(graph, scopes, missing, Ref.of(dataset.at(snapshot)), results)
+    return replace(verdict, manual_upstream=manual_steps(graph, starts, but=writers))
 
 
 def _verdict(
@@ -98,11 +122,15 @@ def _verdict(
 ) -> Reproducibility:
     conflicts: list[Conflict] = []
     nondeterminism: list[str] = []
+    late: list[LatePin] = []
     for scope in scopes:
         runs = list(scope.runs.values())
-        for run, pin, summary in zip(runs, scope.pins, summaries(graph, runs), strict=True):
+        for code, summary in zip(scope.code, summaries(graph, runs), strict=True):
+            run, pin = code.run, code.pin
             where = "" if run is scope.run else f" (in run {run.id}, which it started)"
             found = [*_in_pin(pin, run.started_at), *(_disputed(conflict) for conflict in summary.conflicts)]
+            found += (Missing(PinItem.LOGIC, why, _REMEDIES[PinItem.LOGIC]) for why in sorted(code.unchecked()))
+            late += _late_pin(code, summary)
             missing += (replace(item, reason=item.reason + where) for item in found)
             conflicts += summary.conflicts
             declared = (value for value in pin.agreed(PinItem.NONDETERMINISM) if value is not Absence.NONE)
@@ -116,7 +144,18 @@ def _verdict(
         conflicts=tuple(conflicts),
         nondeterminism=tuple(nondeterminism),
         quality=checks(set(results)),
+        late_pins=tuple(dict.fromkeys(late)),
     )
+
+
+def _late_pin(code: RunCode, summary: RunSummary) -> Iterator[LatePin]:
+    started, recorded = code.run.started_at, code.pin.graph.records.recorded_at(code.pin.manifest.iri)
+    if started is None or recorded is None or recorded <= started:
+        return
+    # Storing a pin takes a moment. A run that waited for it, as the recorder's runs do, had not begun to work.
+    times = (attempt.started_at or attempt.ended_at for attempt in summary.attempts)
+    if recorded - started > _TIME_TO_STORE or any(time and time < recorded for time in times):
+        yield LatePin(code.run.id, started, recorded, int((recorded - started).total_seconds()))
 
 
 def _in_pin(pin: PinReading, started_at: datetime | None) -> Iterator[Missing]:

@@ -27,7 +27,8 @@ from kg.model.runs import (
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.pins import Conflict, PinnedItem, Statement, read_pins
+from kg.questions.logic import RunCode
+from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
 from kg.questions.scope import find_run
 
 _BAD_ENDINGS = (RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT)
@@ -217,7 +218,10 @@ class _Reader:
                 for task in sorted(silent, key=lambda t: t.name)
             ),
             reports=self._statements(run.iri),
-            conflicts=(*pin.conflicts, *self._state_conflicts(run)),
+            conflicts=(
+                *joined(pin.conflicts, RunCode.of(run, pin, self._tries(run)).conflicts()),
+                *self._state_conflicts(run),
+            ),
         )
 
     def _endings(self, about: Id) -> tuple[Statement, ...]:

@@ -6,12 +6,13 @@ from functools import cached_property
 from kg.errors import NotFoundError
 from kg.model.assertions import CaptureGap
 from kg.model.digests import Id
-from kg.model.grouping import reachable
+from kg.model.grouping import grouped, reachable
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, Task, run_iri
 from kg.questions.edges import current_edges
 from kg.questions.graph import Graph, near, not_found
+from kg.questions.logic import RunCode
 from kg.questions.pins import PinReading, read_pins
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, ListedHops, Place, fold, narrowed, read_history
 from kg.questions.walk.order import BEGINNING, END, Span
@@ -107,6 +108,13 @@ class RunScope:
     @property
     def pin(self) -> PinReading:
         return self.pins[0]
+
+    @cached_property
+    def code(self) -> list[RunCode]:
+        """In the order of `runs`."""
+        tries = [(self.tasks[attempt.of_task], attempt) for attempt in self.attempts.values()]
+        by_run = grouped(tries, lambda pair: pair[0].in_run)
+        return [RunCode.of(run, pin, by_run[iri]) for (iri, run), pin in zip(self.runs.items(), self.pins, strict=True)]
 
     @cached_property
     def definitions(self) -> list[str]:

@@ -12,10 +12,11 @@ from typing import Any, Self, TypeAlias
 
 from kg.errors import KgError
 from kg.model.codes import RunState
+from kg.model.manifests import RECORDER
 from kg.model.times import format_time, now
 from kg.recorder.attempts import AttemptRecorder, state_after
 from kg.recorder.data import Data, Sighting
-from kg.recorder.seal import RECORDER, RunOptions, Seal
+from kg.recorder.seal import RunOptions, Seal
 
 Land: TypeAlias = Callable[[Mapping[str, object], str | None], None]
 """Stores what a YAML file would hold, or raises KgError. With a run's id, it first checks that the id is new."""

@@ -12,11 +12,11 @@ from uuid import UUID
 
 from kg.errors import InputError, KgError
 from kg.model.digests import digest_json
-from kg.model.references import THIS_PROGRAM, Unknown
+from kg.model.manifests import RECORDER
+from kg.model.references import Unknown
 from kg.recorder.data import Data, Sighting
 from kg.recorder.surroundings import code_digests, machine, packages
 
-RECORDER = f"{THIS_PROGRAM.name} recorder"
 _DECLARED = ("parameters", "configuration", "secrets", "watermark", "region", "nondeterminism")
 _NO_FILE = Unknown("the calling code is in no file, as in a notebook, and no code was named")
 _PLAIN = (str, int, float, Decimal, date, time, timedelta, PurePath, UUID, Enum)

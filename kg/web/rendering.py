@@ -68,6 +68,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "character": wording.character,
         "counted": wording.counted,
+        "duration": wording.duration,
         "exact": _exact,
         "sentence": _sentence,
         "short": wording.short_id,

@@ -25,7 +25,7 @@ from kg.write.writer import Change, Writer
 
 _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
 _PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass(kind, Reference | StateChange)}
-_REPORTED_ON = (term("lin:Run"), term("lin:Attempt"))
+_REPORTED_ON = (term("lin:Run"), term("lin:Attempt"), term("lin:Definition"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
 _ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
@@ -85,7 +85,7 @@ class _Copy:
                     del self._about[iri]
 
     def prefer_the_better_informed(self) -> None:
-        """For a run or attempt that both stores know, keep the version whose reports include all of the other's."""
+        """Of a run, attempt or definition in both stores, keep the one whose reports include all of the other's."""
         records, graph = self._writer.records, Graph(self._writer.index)
         shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
         reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}

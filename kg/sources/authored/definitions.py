@@ -19,11 +19,19 @@ _STATES = list(DefinitionState)
 
 
 def add_definition(out: Gathered, entries: Sequence[Entry]) -> None:
-    last = max(entries, key=_order)
+    retirements = [entry for entry in entries if entry["state"] == DefinitionState.RETIRED]
+    last = min(retirements, key=_order) if retirements else max(entries, key=_order)
     identity = last["namespace"], last["pipeline"], last["version"]
     iri = definition_iri(*identity)
     for entry in entries:
         out.add(entry, StateReport(iri, DefinitionState(entry["state"]), agent(entry), dated(entry)))
+        # A refusal would fall on whichever entry came second, and could so keep the retirement itself out.
+        if entry not in retirements and _order(entry) > _order(last):
+            message = (
+                f"Version {last['version']} of {last['pipeline']} was retired on {last['date']}, and stays retired. "
+                "To use it again, record a new version that succeeds it."
+            )
+            out.report(Severity.WARNING, DEFINITION_IMMUTABLE, message, entry, iri)
     standing = _standing(entries)
     # Contents that differ add up under one IRI, and the gate refuses that.
     for entry in standing or [last]:

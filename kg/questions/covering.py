@@ -1,0 +1,97 @@
+"""Which places have an evidenced edge from outside their own table, directly or through that table's own edges."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+from typing import NamedTuple
+
+from kg.model.assertions import LineageAssertion
+from kg.model.codes import CaptureMethod
+from kg.model.grouping import reachable
+from kg.model.references import Endpoint
+from kg.questions.graph import Graph
+from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, read_history
+from kg.questions.walk.steps import DATASETS, FIELDS
+from kg.questions.walk.writes import Writes
+
+
+class _Wanted(NamedTuple):
+    """A dataset or column that is to be covered: one snapshot of it, or any that was written by some time."""
+
+    place: Place
+    snapshot: str | None = None
+    by: datetime | None = None
+
+
+class Covering:
+    """An edge from a table to itself covers only as far as its source is covered."""
+
+    def __init__(self, graph: Graph, hops: Hops, members: set[Endpoint]) -> None:
+        self._graph = graph
+        self._into: dict[Place, list[Hop]] = defaultdict(list)
+        self._feeds: dict[_Wanted, list[tuple[Hop, _Wanted | None]]] = {}
+        self._read_hops(hops, members)
+        wanted = {end: _Wanted(Place(end.dataset, end.field_name), end.snapshot) for end in members}
+        covered = self._covered(set(wanted.values()))
+        self.methods: dict[Endpoint, set[CaptureMethod]] = {}
+        """The capture methods of the edges that cover each covered member."""
+        for end, goal in wanted.items():
+            for hop, source in self._feeds[goal]:
+                if (source is None or source in covered) and isinstance(hop.record, LineageAssertion):
+                    self.methods.setdefault(end, set()).add(hop.record.capture_method)
+        self.only_from_itself = {end for end, goal in wanted.items() if self._feeds[goal] and goal not in covered}
+
+    def _read_hops(self, hops: Hops, members: set[Endpoint]) -> None:
+        """No grain stands in for another, and an edge covers a column only if it ends in that very column."""
+        graph = self._graph
+        for grains in (DATASETS, FIELDS):
+            tables = {Place(end.dataset) for end in members if (grains is FIELDS) == bool(end.field_name)}
+            for hop in hops.touching(tables, Direction.UP, grains):
+                if hop.evidenced and (grains is FIELDS) == bool(hop.target.field_name):
+                    self._into[Place(graph.preferred(hop.target.dataset), hop.target.field_name)].append(hop)
+        detailed = {end.dataset for end in members if end.snapshot}
+        detailed |= {place.dataset for place, found in self._into.items() if any(map(self._is_own, found))}
+        read_history(graph, (hop for place, found in self._into.items() if place.dataset in detailed for hop in found))
+
+    def _is_own(self, hop: Hop) -> bool:
+        return self._graph.preferred(hop.source.dataset) == self._graph.preferred(hop.target.dataset)
+
+    def _covered(self, goals: set[_Wanted]) -> set[_Wanted]:
+        fed_by: dict[_Wanted | None, list[_Wanted]] = defaultdict(list)
+
+        def sources(some: set[_Wanted]) -> Iterator[_Wanted]:
+            for goal in some:
+                self._feeds[goal] = list(self._feeding(goal))
+                for _, source in self._feeds[goal]:
+                    fed_by[source].append(goal)
+                    yield from [source] if source else ()
+
+        reachable(goals, sources)
+        return reachable(fed_by[None], lambda some: [goal for source in some for goal in fed_by[source]])
+
+    def _feeding(self, goal: _Wanted) -> Iterator[tuple[Hop, _Wanted | None]]:
+        """The hops into a place, each with what must be covered in turn. That is None for one from another table."""
+        for hop in self._into[goal.place]:
+            fitting = [
+                seen
+                for seen in hop.sightings
+                if goal.snapshot in (None, seen.target_snapshot) and (goal.by is None or seen.begun <= goal.by)
+            ]
+            if self._is_own(hop):
+                place = Place(goal.place.dataset, hop.source.field_name)
+                if goal.snapshot is None and goal.by is None and place == goal.place:
+                    # Any edge at all into the place covers it, so the history of this one need not be followed.
+                    yield hop, goal
+                else:
+                    yield from ((hop, self._source(place, seen)) for seen in fitting)
+            elif fitting:
+                yield hop, None
+
+    def _source(self, place: Place, seen: Sighting) -> _Wanted:
+        """A read with no pin saw the last write before it."""
+        if seen.source_snapshot is not None:
+            return _Wanted(place, seen.source_snapshot)
+        writes = self._graph.shared(Writes).successful(place.dataset)
+        earlier = (write for write in writes if write.begun <= seen.ended and write.producer != seen.producer)
+        last = max(earlier, key=lambda write: (write.ended, write.statement or 0, write.snapshot or ""), default=None)
+        return _Wanted(place, last.snapshot) if last and last.snapshot else _Wanted(place, by=seen.ended)
