@@ -27,6 +27,7 @@ _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone",
 _PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass(kind, Reference | StateChange)}
 _REPORTED_ON = (term("lin:Run"), term("lin:Attempt"), term("lin:Definition"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
+_WRITTEN_BY = term("lin:writtenBy")
 _ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
 _OVERTAKEN = term("lin:overtakenBy")
@@ -90,7 +91,7 @@ class _Copy:
         shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
         reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}
         parts: dict[str, tuple[set[str], set[str]]] = {iri: ({iri}, {iri}) for iri in shared}
-        for links, found in ((_ABOUT, reports), (_BOUND_TO, parts)):
+        for links, found in ((_ABOUT, reports), (_BOUND_TO, parts), (_WRITTEN_BY, parts)):
             for row in graph.rows("referrers", value=shared, property=[links[1:-1]]):
                 found[row["value"].value][0].add(row["record"].value)
             for s, p, o in (triple for triples in self._about.values() for triple in triples):

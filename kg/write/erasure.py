@@ -5,7 +5,9 @@ from collections import defaultdict
 from kg.index import querylib
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.digests import Id
+from kg.model.record import Record
 from kg.model.references import Endpoint, Evidence
+from kg.model.writes import ColumnList
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.rdf.terms import literal
@@ -68,11 +70,8 @@ class Erasure:
         own: list[Endpoint | Evidence] = [cited for edge in self.edges for cited in edge.evidence]
         own += [end for edge in self.edges for side in (edge.source, edge.target) for end in (side, side.unpinned())]
         linked = {Id(o[1:-1]) for stored in revision.removed for _, _, o in stored.triples if o.startswith("<")}
-        others: list[Endpoint | Evidence] = [
-            *graph.records.load(Endpoint, linked),
-            *graph.records.load(Evidence, linked),
-        ]
-        candidates: dict[str, Endpoint | Evidence] = {record.iri: record for record in own + others}
+        others = [record for kind in (Endpoint, Evidence, ColumnList) for record in graph.records.load(kind, linked)]
+        candidates: dict[str, Record] = {record.iri: record for record in (*own, *others)}
         users = defaultdict(set)
         for row in querylib.select(graph.store, "index/mentions", value=candidates):
             users[row["value"].value].add(row["record"].value)

@@ -82,14 +82,15 @@ class Order:
         look = isinstance(second, Instant)
         if first is second:
             return Certainty.NO
-        if first.producer is not None and first.producer == second.producer:
-            if first.statement is None or second.statement is None:
-                return Certainty.SURE if look else Certainty.POSSIBLE
+        own = first.producer is not None and first.producer == second.producer
+        if own and first.statement is not None and second.statement is not None:
             return Certainty.SURE if first.statement < second.statement + look else Certainty.NO
         if first.ended <= second.begun and (look or first.begun < second.ended):
             return Certainty.SURE
         if second.ended <= first.begun and second.begun < first.ended:
             return Certainty.NO
+        if own:
+            return Certainty.POSSIBLE
         if not look and self._waits_for(second, first):
             return Certainty.SURE
         return Certainty.NO if not look and self._waits_for(first, second) else Certainty.POSSIBLE
