@@ -202,7 +202,7 @@ class Paths:
     def _trail(self, start: Place) -> Trail:
         snapshot = self._start.snapshot
         if self._up or snapshot is None:
-            return Trail(read=self._start)
+            return Trail(read=self._start) if self._up else Trail()
         made = self.timeline.version(start.dataset, Read(None, snapshot))
         return Trail(
             (Contents(made or unknown_write(start.dataset, "", BEGINNING, END, snapshot), start.column, snapshot),)
