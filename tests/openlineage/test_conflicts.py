@@ -2,8 +2,15 @@
 
 import pytest
 
+from kg.model.assertions import CaptureGap, LineageAssertion
+from kg.model.runs import Materialization, PossibleWrite
+from kg.sources.build.records import build
+from kg.sources.facts import Addition
+from kg.sources.merge import join
+from kg.sources.openlineage.derivation import facts_of
+from kg.sources.openlineage.envelope import to_document
 from tests.openlineage.test_runs import attempts, dag, kind_of, task
-from tests.support import AIRFLOW, SPARK, columns, event, feed, field, job, pairs, parent, pinned, table
+from tests.support import AIRFLOW, DBT, SPARK, columns, event, feed, field, job, pairs, parent, pinned, table
 
 
 def doubts(answer):
@@ -56,6 +63,29 @@ def test_a_running_task_that_a_person_marks_as_a_success_is_no_evidence(store):
     feed(store, start, event("COMPLETE", "t1", 2, **shared), dag("COMPLETE", 9, states={"load": "success"}))
     assert (attempts(store.runs().runs[0]), store.edges().edges) == ([("dag.load", None, 1, "unknown")], ())
     assert ["a person marked" in reason for reason in doubts(store.trace("b"))] == [True]
+
+
+def test_a_success_that_only_the_dag_reports_is_a_possible_write_until_the_task_confirms_it(store):
+    start, end = task("t1", 1)
+    feed(store, {**start, "outputs": [table("b")]}, dag("COMPLETE", 9, states={"load": "success"}))
+    assert (attempts(store.runs().runs[0]), store.edges().edges) == ([("dag.load", None, 1, "unknown")], ())
+    assert ["reported no end" in reason for reason in doubts(store.trace("b"))] == [True]
+    feed(store, end)
+    assert (store.depends("b", "a").verdict, doubts(store.trace("b"))) == ("yes", [])
+
+
+@pytest.mark.parametrize(("sent", "told"), [("COMPLETE", "FAIL"), ("FAIL", "COMPLETE")])
+def test_another_sources_result_that_contradicts_the_events_is_a_conflict(sent, told):
+    def facts(end):
+        return facts_of([to_document(e, None, None)[0] for e in job("j", 0, ["a"], ["b"], end, producer=DBT)], ())
+
+    given = facts(sent)
+    join(given.runs[0].attempts[0], Addition("j", facts(told).runs[0].work.reports))
+    records = build(given).records
+    kinds = {type(record) for record in records}
+    assert PossibleWrite in kinds
+    assert not kinds & {LineageAssertion, Materialization}
+    assert ["conflict" in record.reason for record in records if isinstance(record, CaptureGap)] == [True]
 
 
 def test_a_statement_in_conflict_costs_only_its_own_edges(store):

@@ -14,6 +14,8 @@ def outcome(work: Work, own: RunState, verdict: Report | None) -> RunState:
     if verdict is None or verdict.state is None:
         return own
     if verdict.state is RunState.SUCCEEDED and work.state is not RunState.SUCCEEDED:
+        if not work.end:
+            return RunState.UNKNOWN
         # A dbt test writes nothing, and its results know best whether it passed.
         return verdict.state if work.reporter is Reporter.BUILD_TOOL and not targets(work) else own
     return verdict.state
@@ -26,6 +28,8 @@ def doubt(work: Work, verdict: Report | None = None) -> str | None:
     failure = next((report for report in ends if report.state in BAD_ENDS), None)
     if success and failure:
         return f"the reports on {work.name} conflict: {_says(failure, verdict)}, and {_says(success, verdict)}"
+    if success and not work.end:
+        return f"{work.name} reported no end, and only {_says(success, verdict)}, as when a person marks it so"
     if work.marked_by_hand:
         return f"a person marked {work.name} as a success, and the task itself reported no end"
     return None

@@ -110,5 +110,5 @@ def _verdicts(run: RunFacts, tasks: Iterable[list[AttemptFacts]]) -> dict[Attemp
 
 def _contradicts(report: Report, work: Work) -> bool:
     if report.state is RunState.SUCCEEDED:
-        return work.state in BAD_ENDS
+        return work.state in BAD_ENDS or not work.end
     return report.state in BAD_ENDS and work.state is RunState.SUCCEEDED
