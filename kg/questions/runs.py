@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from kg.model.assertions import CaptureGap
-from kg.model.codes import ENDED_STATES, Cause, Outcome, RunKind, RunState
+from kg.model.codes import BAD_ENDS, ENDED_STATES, Cause, Outcome, RunKind, RunState
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
@@ -30,8 +30,6 @@ from kg.questions.graph import Graph, near, not_found
 from kg.questions.logic import RunCode
 from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
 from kg.questions.scope import find_run
-
-_BAD_ENDINGS = (RunState.FAILED, RunState.CANCELLED, RunState.TIMED_OUT)
 
 
 @dataclass(frozen=True)
@@ -236,7 +234,7 @@ class _Reader:
                 yield Conflict(item, self._endings(about))
         for task in sorted(self._tasks[run.iri], key=lambda task: (task.name, task.index or 0)):
             for last in self._attempts[task.iri][-1:]:
-                if run.state is RunState.SUCCEEDED and last.state in _BAD_ENDINGS:
+                if run.state is RunState.SUCCEEDED and last.state in BAD_ENDS:
                     endings = self._endings(run.iri)[-1:] + self._endings(last.iri)[-1:]
                     yield Conflict(f"state of the run and of its task {task.name}", endings)
 

@@ -39,7 +39,7 @@ def _is_unconfirmed(work: Work, link: Link) -> bool:
     if link.basis is Basis.CO_OCCURRENCE:
         return False
     return any(
-        listings.get(end.dataset, {}).get("by_hand")
+        listings.get(end.dataset, {}).get("unconfirmed")
         or (end.field_name and Column(end.dataset, end.field_name, is_output) in work.absent_columns)
         for end, listings, is_output in ((link.source, work.inputs, False), (link.target, work.outputs, True))
     )

@@ -40,7 +40,7 @@ class Basis(Enum):
     CO_OCCURRENCE = auto()
     """Nothing, but that the work lists both."""
     UNCONFIRMED = auto()
-    """The reporter says so, but it repeats an author's list, or its own schema lacks the column."""
+    """The reporter says so, but one end is an unconfirmed dataset, or a column that its own schema lacks."""
 
 
 class Column(NamedTuple):
@@ -67,8 +67,8 @@ class Listing(TypedDict, total=False):
     snapshot: str | None
     exact_snapshot: str | None
     """The version by the table format's own report of the scan or the commit."""
-    by_hand: bool
-    """An author declared this dataset, and the reporter did not find it."""
+    unconfirmed: bool
+    """Only an author's own list has this dataset, or only a try that failed."""
     subset: str | None
     partitions: Sequence[str]
     rows: int | None
@@ -135,6 +135,14 @@ def listed(reports: Iterable[Report]) -> tuple[Listings, Listings]:
             for dataset, listing in side:
                 merged.setdefault(dataset, {}).update(listing)
     return inputs, outputs
+
+
+def last_try(reports: Sequence[Report]) -> Sequence[Report]:
+    """The reports since a start that follows an end. A start that nothing ends may only have been sent again."""
+    ends = [n for n, report in enumerate(reports) if report.state in ENDED_STATES]
+    between = range(ends[0], ends[-1]) if ends else ()
+    start = max((n for n in between if reports[n].state is RunState.STARTED), default=None)
+    return reports if start is None else reports[max(n for n in ends if n < start) + 1 :]
 
 
 def revised(reports: Iterable[Report], inputs: Listings, outputs: Listings) -> list[Report]:
@@ -222,14 +230,7 @@ class Work:
 
     @property
     def last_ends(self) -> list[Report]:
-        """The reports that ended the last try. A new start after an end begins another try."""
-        ends: list[Report] = []
-        for report in reversed(self.reports):
-            if report.state in ENDED_STATES:
-                ends.append(report)
-            elif ends and report.state is RunState.STARTED:
-                break
-        return ends[::-1]
+        return [report for report in last_try(self.reports) if report.state in ENDED_STATES]
 
     @property
     def state(self) -> RunState:

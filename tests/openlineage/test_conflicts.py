@@ -37,6 +37,13 @@ def test_a_retry_under_one_run_id_is_evidence(store):
     assert (store.depends("b", "a").verdict, doubts(store.trace("b"))) == ("yes", [])
 
 
+def test_a_retry_does_not_make_evidence_of_what_only_the_failed_try_read(store):
+    tries = [("START", ["gone", pinned("a", "1")]), ("FAIL", []), ("START", [pinned("a", "2")]), ("COMPLETE", [])]
+    feed(store, [event(kind, "j", n, read, ["b"], producer=SPARK) for n, (kind, read) in enumerate(tries)])
+    found = {(edge.source.name, edge.source.snapshot, edge.capture_method) for edge in store.edges().edges}
+    assert found == {("a", "2", "observed"), ("gone", None, "declared")}
+
+
 @pytest.mark.parametrize(
     ("end", "states"),
     [

@@ -26,7 +26,7 @@ def with_inlets_marked(execution: Execution, reports: Sequence[Report]) -> list[
             found |= named
     sides: tuple[Listings, Listings] = {}, {}
     for is_output, dataset in set().union(*map(_named, reports)) - found:
-        sides[is_output][dataset] = {"by_hand": True}
+        sides[is_output][dataset] = {"unconfirmed": True}
     return revised(reports, *sides)
 
 

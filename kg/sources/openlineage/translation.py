@@ -10,6 +10,7 @@ from kg.sources.openlineage.envelope import project_of
 from kg.sources.openlineage.execution import Event, Execution, Facets
 from kg.sources.openlineage.lifecycle import with_changes
 from kg.sources.openlineage.manual import is_marked_by_hand, with_inlets_marked
+from kg.sources.openlineage.retries import with_failed_tries_marked
 from kg.sources.openlineage.schemas import absent_columns
 from kg.sources.openlineage.versions import with_versions
 from kg.sources.work import Basis, Check, Listing, Report, Reporter, StatedFlows, Work, listed
@@ -36,6 +37,7 @@ def work_of(execution: Execution) -> Work:
     run, job = execution.run_facets, execution.job_facets
     reporter = _REPORTERS.get(execution.integration, Reporter.ENGINE)
     reports = [report_of(event, execution) for event in execution.events]
+    reports = with_failed_tries_marked(reports)
     reports = with_versions(reports, is_spark=execution.integration == "spark")
     reports = with_changes(reports, is_engine=reporter is Reporter.ENGINE)
     if reporter is Reporter.ORCHESTRATOR:

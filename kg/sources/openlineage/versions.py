@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kg.model.codes import ENDED_STATES
 from kg.model.references import DatasetReference
+from kg.sources.openlineage.retries import since_failure
 from kg.sources.work import Listings, Report, listed, revised
 
 
@@ -13,9 +14,10 @@ def with_versions(reports: Sequence[Report], *, is_spark: bool) -> list[Report]:
     Spark looks a table's version up again for each event, so a commit during the run moves it. Iceberg's scan and
     commit reports name the snapshot itself.
     """
-    inputs, outputs = listed(reports)
+    retry = since_failure(reports)
+    inputs, outputs = listed(retry)
     wrote = _from_iceberg(outputs)
-    read = _earliest(reports, outputs | wrote) if is_spark else {}
+    read = _earliest(retry, outputs | wrote) if is_spark else {}
     return revised(reports, read | _from_iceberg(inputs), wrote)
 
 
