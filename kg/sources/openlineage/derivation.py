@@ -53,9 +53,9 @@ def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
         tuple(dict.fromkeys(tags(root.job_facets) + work.tags)),
     )
     join_nested_writes(attempt.work for attempt in attempts)
-    facts.add(*schema_warnings(part for attempt in attempts for part in (attempt.work, *attempt.statements)))
     facts.add(*(_shared_id(execution) for execution in dict.fromkeys([root, *tree.tasks]) if execution.shares_id))
     attach_scripts(attempts)
+    facts.add(*schema_warnings(part for attempt in attempts for part in (attempt.work, *attempt.statements)))
     return run
 
 

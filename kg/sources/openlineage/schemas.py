@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kg.model.findings import Finding
 from kg.model.references import DatasetReference
+from kg.sources.links import reported_links
 from kg.sources.reading import warning
-from kg.sources.work import Column, Listing, Report, Reporter, Work
+from kg.sources.sqllinks import merged
+from kg.sources.work import Basis, Column, Listing, Report, Reporter, Work
 from kg.sql.warehouse import Flow
 
 # Spark, Iceberg, Delta and BigQuery let a query read these, and list them in no schema.
@@ -70,10 +72,15 @@ def _has(names: set[str], column: str) -> bool:
 
 
 def schema_warnings(works: Iterable[Work]) -> Iterator[Finding]:
-    for work in works:
+    """Where our parse of the SQL replaces the reported edge, the disagreement with it is the warning."""
+    for work in (work for work in works if work.absent_columns):
+        links = merged(work, reported_links(work))
+        kept = {end.unpinned() for link in links if link.basis is Basis.UNCONFIRMED for end in link[:2]}
         for column, report in work.absent_columns.items():
+            if column.dataset.at(column=column.name) not in kept:
+                continue
             message = (
                 f"The lineage of {work.name} names the column {column.name!r} of {column.dataset.name}, which the "
-                "same event's schema lacks. Its edges are recorded as declared, and are no evidence."
+                "same event's schema lacks. Its edges are no evidence."
             )
             yield warning("column-not-in-schema", message, report.document.source, report.document.line)
