@@ -29,6 +29,8 @@ class Attempt:
     ends: tuple[str, ...] = ("COMPLETE",)
     former_names: dict[str, str] = field(default_factory=dict)
     """Afterwards: the names that a rename left free, each with what its table is called now."""
+    future_names: dict[str, str] = field(default_factory=dict)
+    """Afterwards: the names, not used so far, that a later rename gives, each with what its table is called now."""
 
     @property
     def after(self):
@@ -56,6 +58,7 @@ class History:
             self.full = self._draw.full
             while len(self.attempts) < _ATTEMPTS:
                 self._build() if form == "dbt" else self._operate()
+        self._trace_names_back()
 
     def run_id(self, run):
         return f"{self.database}-{run.name}"
@@ -121,6 +124,25 @@ class History:
             attempt.former_names = self._former_names
             self.runs[-1].attempts.append(attempt)
             self.attempts.append(attempt)
+
+    def _trace_names_back(self):
+        steps = [
+            (attempt, statement, before)
+            for attempt in self.attempts
+            for statement, before, _ in zip(
+                attempt.statements, [attempt.before, *attempt.states], attempt.states, strict=False
+            )
+        ]
+        names = {}
+        for attempt in reversed(self.attempts):
+            attempt.future_names = names
+            while steps and steps[-1][0] is attempt:
+                _, statement, before = steps.pop()
+                if old := statement.renamed_from:
+                    new = statement.target
+                    names = names if any(new in state for _, _, state in steps) else names | {new: new}
+                    names = {name: old if now == new else now for name, now in names.items()}
+                names = {name: now for name, now in names.items() if now in before}
 
     def _follow_names(self, statement):
         names, state = dict(self._former_names), self._engine.state

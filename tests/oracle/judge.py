@@ -36,10 +36,10 @@ class Tally:
     def report(self, kinds):
         """Each history that has faults of these kinds, with the first few of them."""
         by_history = {}
-        for kind, question, history in self.faults:
+        for kind, question, history in sorted(self.faults):
             if kind in kinds:
-                by_history.setdefault(history, []).append(f"  {kind}: {question}")
-        return "\n\n".join("\n".join([history, *found[:4]]) for history, found in by_history.items())
+                by_history.setdefault(history, {}).setdefault(question, f"  {kind}: {question}")
+        return "\n\n".join("\n".join([history, *[*found.values()][:5]]) for history, found in by_history.items())
 
 
 def examine(cases, *, timed=True, share=1.0, scratch=None):
@@ -165,6 +165,9 @@ class Examination:
             whole_table = "possible" if (self._history.full(name), None) in bases else None
             basis = bases.get((self._history.full(name), column), whole_table)
             true = truth.flows(self._history, *pair, attempt, listing=side == 0)
+            if true and basis is None:
+                later = [(self._history.full(new), column) for new in truth.later_names(self._history, name, attempt)]
+                basis = min((bases[place] for place in later if place in bases), default=None)
             self._judge(f"{question} on {name}{f'.{column}' if column else ''}", true, basis, attempt, answer)
 
     def _trace(self, when, attempt):

@@ -5,7 +5,8 @@ holds the word of the source's `k`. Outside a run, questions are about the three
 run, any table is a source, and was used if the word that it was given in that run arrived.
 
 A name that a rename left free stands for the renamed table, until another takes it. `impact` and `tagged` may list
-such a name, and need list only the present one.
+such a name, and need list only the present one. Where a rename gives a table a name that none had before, an answer
+may also know the table by that name at earlier times. It must be the same table: a drop ends both rules.
 
 In two cases the values settle nothing, and either answer passes:
 - A view that DuckDB cannot read, since a table or column under it is gone, has no values to look at. That holds for
@@ -32,6 +33,8 @@ def flows(history, target, source, attempt, *, listing=False):
     """Whether the values were there after an attempt, or with None after any. Gives None where nothing settles it."""
     name, column = target
     if attempt is not None:
+        if name in attempt.future_names:
+            return False if _holds(attempt.after, attempt.future_names[name], column, _word(source)) is False else None
         found = _holds(attempt.after, attempt.former_names.get(name, name), column, _word(source))
         return None if found and listing and name in attempt.former_names else found
     seen = {flows(history, target, source, one, listing=listing) for one in history.attempts}
@@ -44,6 +47,12 @@ def flows(history, target, source, attempt, *, listing=False):
         for state in one.states[:-1]
     }
     return None if (seen | within) - {False} else False
+
+
+def later_names(history, name, attempt):
+    """The new names under which a listing may show the table that had this name after an attempt, or after any."""
+    attempts = history.attempts if attempt is None else [attempt]
+    return {later for one in attempts for later, now in one.future_names.items() if now == name}
 
 
 def used_in(run, target, source):
