@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from kg.model.assertions import Disagreement
+from kg.model.assertions import CaptureGap, Disagreement
+from kg.model.codes import Cause
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint
 from kg.sources.facts import Link
 from kg.sources.links import EYEWITNESSES, link_of, once
@@ -67,6 +69,21 @@ def _is_unresolved(script: Script, target: Endpoint) -> bool:
         return True
     resolved = (flow.target_column or "" for flow in script.flows if flow.target == target.dataset)
     return any(part.column is None for part in unresolved) and column not in map(str.casefold, resolved)
+
+
+def unlisted_sources(attempt: Id, work: Work) -> Iterator[CaptureGap]:
+    """A gap for the tables that an engine's SQL reads, where none of its listed inputs can stand for them."""
+    if work.reporter is not Reporter.ENGINE or work.script is None:
+        return
+    # The engine lists what lies behind a view, and a table by its path, so those inputs have other names in the SQL.
+    unnamed = set(work.inputs) - set(work.script.reads) - set(work.outputs)
+    parts = (part for part in work.script.unresolved if part.unplaced and part.target)
+    for target, own in grouped(parts, lambda part: part.target).items():
+        # A name of one part may be a temporary view, and several of those can show the same input.
+        names = {str(p.unplaced) for p in own if p.unplaced and (len(p.unplaced.parts) > 1 or not unnamed)}
+        if target and len(names) > len(unnamed):
+            reason = f"the SQL reads {', '.join(sorted(names))}, which the event's inputs do not account for"
+            yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, (target,))
 
 
 def disagreements(attempt: Id, work: Work, reported: Sequence[Link]) -> Iterator[Disagreement]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from kg.model.codes import Subtype
+from kg.sql import extents
 from kg.sql.expressions import evaluate, steer
 from kg.sql.names import Name
 from kg.sql.relations import Column, Item, Relation, UnsupportedError, Wildcard, opaque
@@ -82,8 +83,6 @@ def _by_name(rows: Relation, place: Place, writer: Writer) -> Relation:
 def _insert(node: exp.Insert, scope: Scope, writer: Writer) -> None:
     place, source = place_of(node.this, writer), node.expression or node.args.get("source")
     rows = insert_rows(node, scope.query(source, scope) if source else Relation(), scope, writer)
-    if node.args.get("overwrite") and place.temporary:
-        writer.empty(place)
     conflict = node.args.get("conflict")
     if conflict and conflict.expressions:
         table = node.this.this if isinstance(node.this, exp.Schema) else node.this
@@ -102,7 +101,7 @@ def _insert(node: exp.Insert, scope: Scope, writer: Writer) -> None:
             (*rows.items, *items),
             combined([rows.rows, steer([conflict.args.get("where")], Subtype.FILTER, inner)]),
         )
-    writer.add(place, rows)
+    writer.add(place, rows, extents.of_insert(node, place, scope.session))
 
 
 def _assignments(pairs: Sequence[exp.Expr], place: Place, scope: Scope, writer: Writer) -> list[Item]:
@@ -120,15 +119,28 @@ def _assignments(pairs: Sequence[exp.Expr], place: Place, scope: Scope, writer: 
         else:
             targets, values = left.expressions, [evaluate(part, scope) for part in right.expressions]
         for target, value in zip(targets, values, strict=True):
-            column = target.find(exp.Column)
-            if column is None:
-                continue
-            path = [scope.session.name(part) for part in column.parts]
-            split = next((n for n in range(len(path) - 1, 0, -1) if scope.source(path[:n])), 0)
-            if column is not target or split < len(path) - 1:
-                value = value.through(Subtype.TRANSFORMATION)
-            items.append(Column(writer.spelling(place, path[split]), value))
+            if assigned := _assigned(target, scope):
+                name, whole = assigned
+                items.append(
+                    Column(writer.spelling(place, name), value if whole else value.through(Subtype.TRANSFORMATION))
+                )
     return items
+
+
+def _assigned(target: exp.Expr, scope: Scope) -> tuple[Name, bool] | None:
+    """The column on the left of an assignment, and whether all of it is set and not one field or element."""
+    column = target.find(exp.Column)
+    if column is None:
+        return None
+    path = [scope.session.name(part) for part in column.parts]
+    split = next((n for n in range(len(path) - 1, 0, -1) if scope.source(path[:n])), 0)
+    return path[split], column is target and split == len(path) - 1
+
+
+def _partly_set(pairs: Sequence[exp.Expr], place: Place, scope: Scope, writer: Writer) -> set[str]:
+    lefts = (pair.this.expressions if isinstance(pair.this, exp.Tuple) else [pair.this.unnest()] for pair in pairs)
+    assigned = filter(None, (_assigned(target, scope) for left in lefts for target in left))
+    return {writer.spelling(place, name) for name, whole in assigned if not whole}
 
 
 def _changed(named: exp.Expr, tables: list[exp.Expr], scope: Scope, writer: Writer) -> tuple[Place, Scope]:
@@ -169,8 +181,12 @@ def _update(node: exp.Update, scope: Scope, writer: Writer) -> None:
         named = next((table for table in joined if table.alias_or_name.lower() in owners), named)
     place, inner = _changed(named, tables, scope, writer)
     items = _assignments(node.expressions, place, inner, writer)
-    every_row = not tables and not node.args.get("where")
-    writer.add(place, Relation(tuple(items), _row_filter(node, place, inner)), overwrite=every_row)
+    # A value that is not resolved may hold the column's old value, with no edge to say so.
+    sets = [item.name for item in items if isinstance(item, Column) and item.name and not item.value.gaps]
+    every_row = not tables and extents.takes_every_row(node) and not named.args.get("only")
+    partly = _partly_set(node.expressions, place, inner, writer)
+    extent = extents.UPDATE._replace(sets=tuple(name for name in sets if every_row and name not in partly))
+    writer.add(place, Relation(tuple(items), _row_filter(node, place, inner)), extent)
 
 
 def _delete(node: exp.Expr, scope: Scope, writer: Writer) -> Relation:
@@ -180,10 +196,10 @@ def _delete(node: exp.Expr, scope: Scope, writer: Writer) -> Relation:
         place, inner = _changed(named, others, scope, writer)
         if returning := node.args.get("returning"):
             returned = _returned(returning, inner, combined([inner.joined.rows, where(node, inner)]))
-        if len(inner.sources) == 1 and not node.args.get("where"):
-            writer.empty(place)
+        if len(inner.sources) == 1 and extents.takes_every_row(node):
+            writer.empty(place, extents.of_emptying(named))
         else:
-            writer.add(place, Relation((), _row_filter(node, place, inner)))
+            writer.add(place, Relation((), _row_filter(node, place, inner)), extents.REMOVE_SOME)
     return returned
 
 
@@ -214,7 +230,7 @@ def _merge(node: exp.Merge, scope: Scope, writer: Writer) -> None:
         side, action = replace(both, joined=side.joined), when.args["then"]
         rows.append(steer([when.args.get("condition"), action.args.get("where")], Subtype.FILTER, side))
         items += _action(action, place, side, new.joined, writer)
-    writer.add(place, Relation(tuple(items), combined(rows)))
+    writer.add(place, Relation(tuple(items), combined(rows)), extents.of_merge(node))
 
 
 def _merge_keys(node: exp.Merge) -> list[exp.Identifier]:
@@ -256,5 +272,6 @@ def insert_many(node: exp.MultitableInserts, scope: Scope, writer: Writer) -> No
         rows = source.with_rows(steer([*tested, condition], Subtype.FILTER, inner))
         if insert.expression:
             rows = Relation(scope.query(insert.expression, inner).items, rows.rows)
-        writer.add(place_of(insert.this, writer), insert_rows(insert, rows, scope, writer))
+        extent = extents.REPLACE if node.meta.get("overwrite") else extents.APPEND
+        writer.add(place_of(insert.this, writer), insert_rows(insert, rows, scope, writer), extent)
         earlier += [condition] if condition else []

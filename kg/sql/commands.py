@@ -1,10 +1,12 @@
 """Statements that are read from their words, because sqlglot has no tree for them or none is needed."""
 
 import re
+from contextlib import suppress
 
 from sqlglot import exp
 from sqlglot.errors import SqlglotError
 
+from kg.sql import extents
 from kg.sql.definitions import Definitions
 from kg.sql.lexer import Kind, words
 from kg.sql.names import Name
@@ -17,7 +19,7 @@ _INERT = words(
     "BEGIN START COMMIT ROLLBACK END ABORT SAVEPOINT RELEASE GRANT REVOKE DENY COMMENT ANALYZE ANALYSE "
     "VACUUM OPTIMIZE SHOW DESCRIBE DESC LOCK UNLOCK PRINT PRAGMA INSTALL RESET UNSET CHECKPOINT REINDEX "
     "CLUSTER MSCK UNCACHE RETURN THROW RAISE RAISERROR ASSERT DISCARD ATTACH DETACH NOTIFY LEAVE BREAK "
-    "CONTINUE"
+    "CONTINUE SAVE"
 )
 _CONTROL = frozenset({"IF", "ELSEIF", "ELSIF", "WHILE", "FOR", "EXCEPTION", "WHEN", "CASE", "CATCH"})
 _OTHER_OBJECTS = words(
@@ -26,8 +28,10 @@ _OTHER_OBJECTS = words(
 )
 _TARGET = re.compile(
     r"(INSERT|MERGE|REPLACE|COPY|UPDATE|DELETE|BULK INSERT)( (INTO|OVERWRITE|TABLE|IGNORE|FROM|ONLY))*(?= )"
-    r"|(CREATE|REFRESH)( \w+){0,4}? (TABLE|VIEW)( IF NOT EXISTS| CONCURRENTLY)?(?= )"
+    r"|(CREATE|REFRESH|UNDROP|RESTORE|FLASHBACK)( \w+){0,4}? (TABLE|VIEW)( IF NOT EXISTS| CONCURRENTLY)?(?= )"
+    r"|LOAD DATA( \S+){0,6}? INTO TABLE(?= )"
 )
+_CHANGED = re.compile(r"((ALTER|DROP)( \w+){0,2}? (TABLE|VIEW)|TRUNCATE( TABLE)?)( IF EXISTS)?( ONLY)?(?= )")
 _TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 
 
@@ -43,10 +47,20 @@ def run_command(piece: Piece, following: Piece | None, definitions: Definitions)
     elif head in ("CALL", "EXEC", "EXECUTE", "DO", "PERFORM", "PREPARE"):
         dynamic = head in ("DO", "PREPARE") or {"IMMEDIATE", "SP_EXECUTESQL"} & set(keys) or keys[1:2] == ["("]
         raise UnsupportedError("dynamic SQL is run" if dynamic else "a procedure is called, whose code is not seen")
-    elif keys[:2] == ["RENAME", "TABLE"]:
-        for pair in _text(piece, 2).split(","):
+    elif head == "RENAME" and (keys[1:2] in (["TABLE"], ["VIEW"]) or keys[2:3] == ["TO"]):
+        for pair in _text(piece, 1 if keys[2:3] == ["TO"] else 2).split(","):
             old, new = re.split(r"\sTO\s", pair, flags=re.I)
             definitions.rename(_table(old, session), _table(new, session))
+    elif keys[:2] == ["EXCHANGE", "TABLES"] and keys.count("AND") == 1:
+        names = _text(piece, 2, keys.index("AND")), _text(piece, keys.index("AND") + 1)
+        definitions.swap(*(session.place(_table(name, session)) for name in names))
+    elif head == "ALTER" and keys[-3:-1] == ["SET", "SCHEMA"] and (start := _changed_at(keys)):
+        moved = _table(_text(piece, start, -3), session)
+        definitions.rename(
+            moved, exp.table_(moved.this, _table(_text(piece, -1), session).this, moved.args.get("catalog"))
+        )
+    elif head in ("SET", "RESET") and "PARTITIONOVERWRITEMODE" in (word.text.upper() for word in piece.words):
+        session.static_overwrite = keys[-1] == "STATIC" and not session.guarded
     elif head == "SET" and "SEARCH_PATH" in keys[:3]:
         _search_path(piece, session)
     elif head == "USE":
@@ -76,6 +90,10 @@ def _is_inert(keys: list[str]) -> bool:
                 "EXCHANGE",
                 "APPEND",
                 "ATTACH",
+                "TRUNCATE",
+                "CHANGE",
+                "DELETE",
+                "UPDATE",
             }
             return not moves & set(keys[4:] if keys[3:4] == ["."] else keys[3:]) or "CONSTRAINT" in keys
         return "CLONE" not in keys and (kind in _OTHER_OBJECTS or "FUNCTION" in keys[:5])
@@ -89,6 +107,10 @@ def _is_inert(keys: list[str]) -> bool:
 def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     """Records a gap against the table that a failed statement's first words name, if they name one."""
     keys = piece.keys
+    if at := _changed_at(keys):
+        with suppress(SqlglotError, UnsupportedError):
+            changed = _table(_text(piece, at, _name_end(keys, at)), definitions.scope.session)
+            definitions.writer.note(definitions.scope.session.place(changed), extents.UNKNOWN)
     opening = _TARGET.match(" ".join(key or "?" for key in keys[:12]))
     start = opening[0].count(" ") + 1 if opening else keys.index("INTO") + 1 if "INTO" in keys else None
     if start is None or (not opening and keys[0] not in ("SELECT", "WITH")):
@@ -96,9 +118,7 @@ def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     temporary = bool(_TEMPORARY & set(keys[: start + 1]))
     if not opening:
         start += sum(key in _TEMPORARY or key == "TABLE" for key in keys[start : start + 2])
-    end = start + 1
-    while end < len(keys) and (keys[end] in (".", "-", "#") or keys[end - 1] in (".", "-", "#", "@")):
-        end += 1
+    end = _name_end(keys, start)
     session, writer = definitions.scope.session, definitions.writer
     # In T-SQL the word after UPDATE or DELETE may be an alias.
     if keys[0] in ("UPDATE", "DELETE") and end == start + 1 and "FROM" in keys[end:]:
@@ -113,8 +133,21 @@ def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     if place.temporary and (keys[0] == "CREATE" or temporary):
         writer.create(place, unknown)
     else:
-        writer.add(place, unknown)
+        writer.add(place, unknown, extents.UNKNOWN)
     return not place.temporary
+
+
+def _changed_at(keys: list[str]) -> int | None:
+    """Where the table's name starts in an ALTER, DROP or TRUNCATE."""
+    opening = _CHANGED.match(" ".join(key or "?" for key in keys[:12]))
+    return opening[0].count(" ") + 1 if opening else None
+
+
+def _name_end(keys: list[str], start: int) -> int:
+    end = start + 1
+    while end < len(keys) and (keys[end] in (".", "-", "#") or keys[end - 1] in (".", "-", "#", "@")):
+        end += 1
+    return end
 
 
 def _text(piece: Piece, start: int, end: int | None = None) -> str:

@@ -1,10 +1,13 @@
-"""CREATE, ALTER, DROP and COPY, as far as they move data or change what a name stands for."""
+"""CREATE, DROP, RENAME and COPY, as far as they move data or change what a name stands for."""
 
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from kg.model.codes import Effect
+from kg.sql import extents
 from kg.sql.changes import insert_rows, place_of
+from kg.sql.extents import Extent
 from kg.sql.relations import Column, Relation, UnsupportedError, Wildcard
 from kg.sql.results import Rename, Table
 from kg.sql.scope import Scope
@@ -21,6 +24,8 @@ class Lifetimes:
 
     made_by: dict[Table, int] = field(default_factory=dict)
     transient: set[tuple[int, Table]] = field(default_factory=set)
+    moved_on: set[tuple[Table, int]] = field(default_factory=set)
+    """The tables that a statement renamed to such a name, and that a later one gave a lasting name again."""
 
     def begin(self, place: Place, number: int) -> Place:
         if place.temporary and not place.table.parts[0]:
@@ -46,7 +51,18 @@ class Definitions:
         place = session.place(table, creating=True)
         if temporary:
             return replace(place, temporary=True)
-        return self.lifetimes.begin(place, self.writer.effects.number)
+        place = self.lifetimes.begin(place, self.writer.effects.number)
+        if place.temporary and place.table.parts[0]:
+            # The new table is seen through, but a table that had its name before is gone.
+            self.writer.note(replace(place, temporary=False), extents.DROP)
+        return place
+
+    def define(self, place: Place, relation: Relation, extent: Extent) -> None:
+        self.writer.create(place, relation, extent)
+        if extent.effect is Effect.VIEW and not place.temporary:
+            # A view goes on reading its tables by name, so they cannot be seen through.
+            for table in self.writer.effects.reads:
+                self.lifetimes.made_by.pop(table, None)
 
     def create(self, node: exp.Create | exp.Cache) -> None:
         if str(node.args.get("kind") or "TABLE").upper() not in _KINDS:
@@ -64,6 +80,10 @@ class Definitions:
             relation = scope.query(source, scope).renamed(names)
         elif like := node.find(exp.LikeProperty):
             relation, no_data = session.read(session.place(like.this)), True
+            if names or len(list(node.find_all(exp.LikeProperty))) > 1:
+                relation = Relation((Wildcard(CONSTANT),))
+        elif exp.InheritsProperty in properties:
+            relation = Relation((Wildcard(CONSTANT),))
         else:
             if partitions := properties.get(exp.PartitionedByProperty):
                 names += [name for name in _declared(partitions.this, scope) if name not in names]
@@ -71,69 +91,47 @@ class Definitions:
         if no_data:
             relation = Relation(tuple(replace(item, value=CONSTANT) for item in relation.items))
         place = self.new_place(table, temporary=temporary)
-        if node.args.get("exists") and not source and not temporary:
+        extent = _extent_of(node, set(properties), filled=bool(source))
+        if_absent = bool(node.args.get("exists")) and not temporary
+        if if_absent and place.table not in session.dropped:
+            extent = (extents.VIEW if extent.effect is Effect.VIEW else extents.APPEND)._replace(if_absent=True)
+            if place.temporary and source:
+                relation = relation.with_rows(unresolved("a table that may have been there before is read and dropped"))
+        session.dropped.discard(place.table)
+        session.unpartitioned.discard(place.table)
+        copies_layout = node.args.get("clone") or node.find(exp.LikeProperty)
+        if extent == extents.REPLACE and not (copies_layout or session.guarded or properties.keys() & _PARTITIONED):
+            session.unpartitioned.add(place.table)
+        if if_absent and not source:
             # The table may be there already, with other columns and with rows.
             self.lifetimes.made_by.pop(place.table, None)
             if not session.columns(place.table):
                 session.defined[place.table] = names_of(relation)
+            self.writer.note(place, extent)
         elif (source and not no_data) or place.temporary or names_of(relation):
-            self.writer.create(place, relation)
+            self.define(place, relation, extent)
         else:
             session.defined[place.table] = None
-            self.writer.empty(place)
+            self.writer.empty(place, extent)
         if place.temporary and node.args.get("kind") == "VIEW" and names_of(relation):
             self._keep_view(place, node, relation)
 
     def _keep_view(self, place: Place, node: exp.Expr, relation: Relation) -> None:
         # Spark lets a view be replaced by one that reads it; that one is fixed when it is made.
         if all(table.name.lower() != place.table.parts[-1].lower() for table in node.expression.find_all(exp.Table)):
-            self.scope.session.temporaries[place.table] = Temporary(relation, view=node.expression)
+            self.scope.session.temporaries[place.table] = Temporary(relation, view=node.expression, is_view=True)
 
     def drop(self, node: exp.Drop) -> None:
         session = self.scope.session
         for name in (node.args.get("tables") or [node.this]) if node.kind in _KINDS else ():
-            table = session.place(name).table
-            self.lifetimes.end(table)
-            session.temporaries.pop(table, None)
-
-    def alter(self, node: exp.Alter) -> None:
-        if node.kind not in _KINDS:
-            return
-        session = self.scope.session
-        place = session.place(node.this)
-        for action in node.args.get("actions") or ():
-            if isinstance(action, exp.AlterRename):
-                self.rename(node.this, action.this)
-            elif isinstance(action, exp.SwapTable):
-                self._swap(place, session.place(action.this))
-            elif isinstance(action, exp.Query):
-                self.writer.create(place, self.scope.query(action, self.scope))
-            elif isinstance(action, exp.RenameColumn | exp.ColumnDef | exp.Drop | exp.Schema):
-                self._alter_columns(place, action)
-            elif isinstance(action, exp.AlterColumn) and action.args.get("using"):
-                self.writer.effects.gap("a column is recomputed as its type is changed", place.table)
-
-    def _alter_columns(self, place: Place, action: exp.Expr) -> None:
-        session = self.scope.session
-        relation = session.read(place)
-        if isinstance(action, exp.RenameColumn):
-            old, new = session.name(action.this), session.name(action.args["to"]).stored
-            known, value = relation.known(old), relation.find(old) or CONSTANT
-            items = [Column(new, value) if known and item is known[0] else item for item in relation.items]
-            items = items if known else [*relation.without([old]).items, Column(new, value, hidden=True)]
-            if not place.temporary:
-                self.writer.effects.gap(f"the column was called {old.text} before", place.table, new)
-        elif isinstance(action, exp.Drop):
-            dropped = (action.args.get("tables") or [action.this]) if action.kind == "COLUMN" else []
-            items = list(relation.without(map(session.name, dropped)).items)
-        else:
-            added = [session.name(column) for column in action.find_all(exp.ColumnDef)]
-            items = [*relation.items, *(Column(n.stored, CONSTANT) for n in added if not relation.known(n))]
-        relation = Relation(tuple(items), relation.rows)
-        if place.temporary:
-            session.temporaries[place.table] = Temporary(relation)
-        else:
-            session.defined[place.table] = names_of(relation)
+            place = session.place(name)
+            if node.args.get("temporary") and not place.temporary:
+                continue
+            self.lifetimes.end(place.table)
+            session.temporaries.pop(place.table, None)
+            self.writer.note(place, extents.DROP)
+            if not session.guarded:
+                session.dropped.add(place.table)
 
     def rename(self, old_name: exp.Expr, new_name: exp.Expr) -> None:
         session = self.scope.session
@@ -150,25 +148,33 @@ class Definitions:
         held = self._take(old)
         self._put(self.new_place(new_name, temporary=is_temporary), held)
 
-    def _swap(self, one: Place, other: Place) -> None:
+    def swap(self, one: Place, other: Place) -> None:
         first, second = self._take(one), self._take(other)
         self._put(other, first)
         self._put(one, second)
 
     def _take(self, place: Place) -> Temporary:
         session = self.scope.session
-        held = Temporary(session.read(place), was=None if place.temporary else place.table)
+        read_at = frozenset({(place.table, session.number)})
+        held = Temporary(session.read(place), was=None if place.temporary else place.table, read_at=read_at)
+        session.unpartitioned.discard(place.table)
         return session.temporaries.pop(place.table, held)
 
     def _put(self, place: Place, held: Temporary) -> None:
         session = self.scope.session
+        session.dropped.discard(place.table)
         if place.temporary:
             session.temporaries[place.table] = held
+            if held.was and (held.was, session.number) in held.read_at:
+                self.writer.note(Place(held.was), extents.DROP)
         elif held.was is None:
-            self.writer.create(place, held.relation)
-        elif held.was != place.table:
-            session.defined[place.table] = names_of(held.relation)
-            self.writer.effects.renames.append(Rename(held.was, place.table))
+            self.define(place, held.relation, extents.VIEW if held.is_view else extents.REPLACE)
+        else:
+            self.lifetimes.moved_on |= held.read_at
+            if held.was != place.table:
+                session.defined[place.table] = names_of(held.relation)
+                self.writer.effects.renames.append(Rename(held.was, place.table))
+                self.writer.note(place, Extent(Effect.RENAME), renamed_from=held.was)
 
     def copy(self, node: exp.Copy) -> None:
         session, files = self.scope.session, node.args.get("files") or []
@@ -181,21 +187,23 @@ class Definitions:
                 rows = Relation(tuple(Column(n.stored, rows.find(n) or CONSTANT) for n in names), rows.rows)
             self.writer.effects.read(rows)
             for file in ends:
-                self.writer.create(session.place(file), rows)
+                self.writer.create(session.place(file), rows, extents.of_export(node, session.place(file)))
             return
         place = place_of(node.this, self.writer)
         if not ends:
-            self.writer.add(place, Relation((), unresolved("the rows come from the client or from a program")))
+            self.writer.add(
+                place, Relation((), unresolved("the rows come from the client or from a program")), extents.APPEND
+            )
         for end in ends:
             rows = self.scope.query(end, self.scope) if isinstance(end, exp.Query) else self._file(end)
             if place.table.is_file:
-                self.writer.create(place, rows)
+                self.writer.create(place, rows, extents.of_export(node, place))
             elif isinstance(end, exp.Query):
-                self.writer.add(place, insert_rows(node, rows, self.scope, self.writer))
+                self.writer.add(place, insert_rows(node, rows, self.scope, self.writer), extents.APPEND)
             else:
                 # Whether a file's columns are matched by name or by position depends on its format.
                 value = combined([rows.everything(), unresolved("a file's columns are not matched to the table's")])
-                self.writer.add(place, Relation((Wildcard(value),), rows.rows))
+                self.writer.add(place, Relation((Wildcard(value),), rows.rows), extents.APPEND)
 
     def _file(self, node: exp.Expr) -> Relation:
         if node.is_string and not node.name:
@@ -206,6 +214,16 @@ class Definitions:
 _TEMPORARY = {exp.TemporaryProperty, exp.VolatileProperty}
 # There an unqualified new name is in the current schema; elsewhere the table stays in its own.
 _RENAME_MOVES = frozenset({"snowflake", "mysql"})
+_PARTITIONED = {exp.PartitionedByProperty, exp.PartitionByRangeProperty, exp.PartitionByListProperty}
+_OVER_OTHER_DATA = {exp.ExternalProperty, exp.LocationProperty}
+
+
+def _extent_of(node: exp.Expr, properties: set[type], *, filled: bool) -> Extent:
+    if node.args.get("kind") == "VIEW" and exp.MaterializedProperty not in properties:
+        return extents.VIEW
+    # A table that is laid over files shows what they held, and a streaming table keeps its rows when it is refreshed.
+    keeps_rows = node.args.get("refresh") or (not filled and properties & _OVER_OTHER_DATA)
+    return extents.UNKNOWN if keeps_rows else extents.REPLACE
 
 
 def _declared(node: exp.Expr, scope: Scope) -> list[str]:

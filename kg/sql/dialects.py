@@ -36,13 +36,15 @@ class Dialect:
     brackets: bool = False
     lateral_aliases: bool = False
     """A select list may use the aliases that it defined further left."""
+    views_follow_renames: bool = False
+    """A view keeps to its tables when they are renamed, and not to their names."""
 
 
 UNKNOWN = Dialect(
     "", Case.UNSURE, Case.UNSURE, double_quote=DoubleQuote.EITHER, dollar_quotes=True, lateral_aliases=True
 )
 
-_POSTGRES = Dialect("postgres", Case.LOWER, Case.LOWER, dollar_quotes=True)
+_POSTGRES = Dialect("postgres", Case.LOWER, Case.LOWER, dollar_quotes=True, views_follow_renames=True)
 _SPARK = Dialect("spark", double_quote=DoubleQuote.STRING, backslash_escapes=True, lateral_aliases=True)
 _MYSQL = Dialect(
     "mysql",
@@ -60,7 +62,13 @@ _SPELLINGS = {
     "risingwave": replace(_POSTGRES, name="risingwave"),
     "duckdb motherduck md": Dialect("duckdb", dollar_quotes=True, lateral_aliases=True),
     "redshift awsredshift": Dialect(
-        "redshift", Case.FOLDED, Case.FOLDED, backslash_escapes=True, dollar_quotes=True, lateral_aliases=True
+        "redshift",
+        Case.FOLDED,
+        Case.FOLDED,
+        backslash_escapes=True,
+        dollar_quotes=True,
+        lateral_aliases=True,
+        views_follow_renames=True,
     ),
     "snowflake": Dialect(
         "snowflake",
@@ -84,7 +92,9 @@ _SPELLINGS = {
     "starrocks": replace(_MYSQL, name="starrocks"),
     "doris": replace(_MYSQL, name="doris"),
     "oracle": Dialect("oracle", Case.UPPER, Case.UPPER, nested_comments=False),
-    "sqlite sqlite3": Dialect("sqlite", double_quote=DoubleQuote.EITHER, nested_comments=False, brackets=True),
+    "sqlite sqlite3": Dialect(
+        "sqlite", double_quote=DoubleQuote.EITHER, nested_comments=False, brackets=True, views_follow_renames=True
+    ),
     "teradata": Dialect("teradata", lateral_aliases=True),
     "clickhouse": Dialect(
         "clickhouse",

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
-from kg.model.codes import DIRECT_SUBTYPES, Mode, Subtype
+from kg.model.codes import DIRECT_SUBTYPES, Effect, Mode, Subtype
 from kg.sql.relations import Column, Relation
 from kg.sql.results import (
     UNEXPANDED,
@@ -14,12 +14,14 @@ from kg.sql.results import (
     Rename,
     Statement,
     Table,
+    TableChange,
     TableEdge,
 )
 from kg.sql.values import Origin, Value
 
 _MODES = (Mode.INDIRECT, Mode.UNSPECIFIED, Mode.DIRECT)  # A later one outweighs an earlier one.
 _MASKINGS = (True, None, False)  # Masked only if masked on every path.
+_EFFECTS = (Effect.APPEND, Effect.UPDATE, Effect.UNKNOWN, Effect.DROP, Effect.REPLACE, Effect.VIEW, Effect.RENAME)
 
 
 @dataclass
@@ -33,6 +35,17 @@ class Effects:
     outputs: list[Output] = field(default_factory=list)
     renames: list[Rename] = field(default_factory=list)
     gaps: list[Gap] = field(default_factory=list)
+    changes: dict[Table, TableChange] = field(default_factory=dict)
+
+    def change(self, change: TableChange) -> None:
+        """A statement that changes one table in several ways makes one change, with the strongest of the effects."""
+        if earlier := self.changes.get(change.table):
+            strongest = max(change, earlier, key=lambda each: _EFFECTS.index(each.effect))
+            if strongest.effect is Effect.UPDATE:
+                sets = tuple(dict.fromkeys(earlier.sets + change.sets))
+                strongest = replace(strongest, sets=sets, removes_rows=earlier.removes_rows or change.removes_rows)
+            change = strongest
+        self.changes[change.table] = change
 
     def gap(self, cause: str, target: Table | None = None, column: str | None = None) -> None:
         self.gaps.append(Gap(self.number, cause, target, column))
@@ -84,6 +97,7 @@ class Effects:
             tuple(self.renames),
             tuple(dict.fromkeys(self.gaps)),
             self.number,
+            tuple(self.changes.values()),
         )
 
 

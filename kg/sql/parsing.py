@@ -30,6 +30,7 @@ _STRING_UNIT_FIRST = _UNIT_FIRST | {"DATE_DIFF", "DATE_ADD"}
 _UNITS_ARE_VALUES = frozenset({"postgres", "duckdb", "trino", "athena"})
 _TAKE_A_UNIT = frozenset({"DATE_TRUNC", "DATETRUNC", "DATE_ADD", "DATE_DIFF"})
 _IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
+_KINDS_OF_TABLE = frozenset({"MATERIALIZED", "EXTERNAL", "FOREIGN", "DYNAMIC", "ICEBERG", "SNAPSHOT"})
 
 _HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
 _TAKES_LAMBDA = re.compile(r"TRANSFORM|FILTER|APPLY|REDUCE|AGGREGATE|EXISTS|FORALL|SORT|ZIP_WITH|_MATCH$|COLUMNS")
@@ -67,8 +68,24 @@ def parse(piece: Piece, dialect: Dialect) -> exp.Expr:
         except SqlglotError:
             continue
         if len(trees) == 1 and trees[0] is not None and not isinstance(trees[0], exp.Command):
-            return trees[0]
+            return _restored(trees[0], piece.keys)
     raise UnsupportedError("the statement could not be parsed")
+
+
+def _restored(tree: exp.Expr, keys: list[str]) -> exp.Expr:
+    """Puts back the words that decide a statement's effect, where sqlglot or the respelling left them out."""
+    if keys[:2] == ["REPLACE", "INTO"]:
+        tree.set("alternative", "REPLACE")
+    elif keys[:2] == ["INSERT", "OVERWRITE"]:
+        tree.meta["overwrite"] = True
+    elif isinstance(tree, exp.Update | exp.Delete) and any(_is_top(keys, at) for at in range(len(keys))):
+        tree.set("limit", exp.Limit())
+    return tree
+
+
+def _is_top(keys: list[str], at: int) -> bool:
+    """Whether T-SQL's TOP (n) follows UPDATE or DELETE here."""
+    return keys[at] in ("UPDATE", "DELETE") and keys[at + 1 : at + 3] == ["TOP", "("]
 
 
 @cache
@@ -135,6 +152,11 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
             put(at, "", 3)
         elif key == "WITH" and ahead == ["DATA"]:
             put(at, "", 2)
+        elif _is_top(keys, at) and ")" in keys[at:]:
+            end = keys.index(")", at)
+            put(at + 1, "", end - at + (keys[end + 1 : end + 2] == ["PERCENT"]))
+        elif at == 1 and keys[0] in ("ALTER", "DROP") and key in _KINDS_OF_TABLE and ahead[:1] in (["TABLE"], ["VIEW"]):
+            put(at, "")
     for at in _json_arrows(keys) if dialect.name in _HAVE_ARROWS else ():
         put(at, "->>", 2)
     if keys[:2] == ["REPLACE", "INTO"]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kg.model.codes import Mode, Subtype
+from kg.model.codes import Effect, Mode, Subtype
 
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
 
@@ -52,6 +52,30 @@ class Rename:
 
 
 @dataclass(frozen=True)
+class TableChange:
+    """What a statement does to the earlier contents of a lasting table."""
+
+    table: Table
+    effect: Effect
+    certain: bool = True
+    """False where the earlier contents may have outlasted it."""
+    if_absent: bool = False
+    removes_rows: bool = False
+    sets: tuple[str, ...] = ()
+    """The columns that it sets in every row, drops or renames away."""
+    bare_query: bool = False
+    """The rows go to the caller's `target`, and only the caller knows with what effect."""
+    columns: tuple[str, ...] | None = None
+    renamed_from: Table | None = None
+    follows_renames: bool = False
+    """For a view: it keeps to its tables when they are renamed, and not to their names."""
+    step: int | None = None
+    """Its place in the script, where that is known. Changes with one number happen at once."""
+    survives_failure: bool = False
+    """It can have been committed before a later statement failed."""
+
+
+@dataclass(frozen=True)
 class Gap:
     statement: int
     cause: str
@@ -78,6 +102,10 @@ class Lineage:
 class Statement(Lineage):
     number: int = 0
     """Counted from 1."""
+    changes: tuple[TableChange, ...] = ()
+    read_at: tuple[tuple[Table, int], ...] = ()
+    """Each table with the statement that read it, which is an earlier one for rows from a temporary table."""
+    rolled_back: bool = False
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,9 @@ class Temporary:
     """A view shows its tables as they are when it is read."""
     was: Table | None = None
     """The lasting table that this one was, before a rename."""
+    read_at: frozenset[tuple[Table, int]] = frozenset()
+    """The lasting tables that it was filled from, each with the statement that read it."""
+    is_view: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,18 @@ class Session:
     """Where a bare query's rows go. The query may read it, whether or not the catalog has it."""
     spellings: dict[tuple[Table, str], str] = field(default_factory=dict)
     steps: int = 0
+    number: int = 0
+    """That of the statement which is being read."""
+    guarded: bool = False
+    """That statement may not have taken effect."""
+    read_at: set[tuple[Table, int]] = field(default_factory=set)
+    """The lasting tables that it has drawn on, each with the statement that read it."""
+    read_into_variables: dict[Table, int] = field(default_factory=dict)
+    dropped: set[Table] = field(default_factory=set)
+    unpartitioned: set[Table] = field(default_factory=set)
+    """The tables that the script itself created without partitions."""
+    static_overwrite: bool = False
+    """The script has told Spark to overwrite whole tables."""
 
     def spend(self) -> None:
         self.steps += 1
@@ -103,11 +118,17 @@ class Session:
 
     def read(self, place: Place, *, in_place: bool = False) -> Relation:
         if not place.temporary:
+            self.read_at.add((place.table, self.number))
             relation = stored(place.table, self.columns(place.table), in_place=in_place)
             return relation.with_rows(unresolved(place.doubt)) if place.doubt else relation
         if place.table in self.temporaries:
+            self.read_at |= self.temporaries[place.table].read_at
             return self.temporaries[place.table].relation
         return opaque("a temporary table was filled outside this script")
+
+    def hold(self, place: Place, relation: Relation, *, is_view: bool = False) -> None:
+        """Gives a temporary table these contents."""
+        self.temporaries[place.table] = Temporary(relation, read_at=frozenset(self.read_at), is_view=is_view)
 
     def _spelled_out(self, node: exp.Expr) -> exp.Expr:
         inner = node.this if isinstance(node, exp.Table) else node

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from kg.sql.blocks import guards
 from kg.sql.dialects import Dialect
 from kg.sql.lexer import Kind, Token, tokenize, words
 
@@ -10,7 +11,7 @@ _ROUTINES = frozenset({"PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "TASK", "EVEN
 _CHANGES = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE"})
 _TSQL_STARTS = _CHANGES | words(
     "SELECT CREATE DROP ALTER TRUNCATE EXEC EXECUTE DECLARE SET PRINT IF ELSE WHILE BEGIN END COMMIT "
-    "ROLLBACK USE RETURN THROW RAISERROR GO WITH"
+    "ROLLBACK SAVE GOTO USE RETURN THROW RAISERROR GO WITH"
 )
 _CONDITIONS = frozenset({"IF", "ELSEIF", "ELSIF", "WHILE", "FOR", "EXCEPTION", "WHEN", "CASE"})
 _TRANSACTION_WORDS = words("; TRANSACTION TRAN WORK ISOLATION READ NAME IMMEDIATE")
@@ -21,6 +22,9 @@ _BLOCK_WORDS = frozenset({"BEGIN", "TRY", "ELSE", "LOOP", "REPEAT"})
 class Piece:
     tokens: tuple[Token, ...]
     """With the spaces between them."""
+    guarded: bool = False
+    """It may not have run, or its error may have been caught."""
+    looped: bool = False
 
     @property
     def words(self) -> list[Token]:
@@ -37,8 +41,11 @@ def split(sql: str, dialect: Dialect) -> list[Piece]:
     keys = [tokens[i].key for i in places]
     # A word after a dot or a sigil is a name, whatever it spells.
     keys = ["" if i and keys[i - 1] in (".", "@", "#") and key != ";" else key for i, key in enumerate(keys)]
-    spans = _spans(keys, dialect.name == "tsql")
-    return [Piece(tuple(tokens[places[start] : places[end - 1] + 1])) for start, end in spans]
+    spans = list(_spans(keys, dialect.name == "tsql"))
+    return [
+        Piece(tuple(tokens[places[start] : places[end - 1] + 1]), *guard)
+        for (start, end), guard in zip(spans, guards(keys, spans, tsql=dialect.name == "tsql"), strict=True)
+    ]
 
 
 def _spans(keys: list[str], tsql: bool) -> Iterator[tuple[int, int]]:

@@ -2,6 +2,8 @@
 
 from sqlglot import exp
 
+from kg.sql import extents
+from kg.sql.alterations import alter
 from kg.sql.changes import insert_many
 from kg.sql.definitions import Definitions
 from kg.sql.expressions import evaluate
@@ -26,12 +28,13 @@ def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions
     elif isinstance(node, exp.Drop):
         definitions.drop(node)
     elif isinstance(node, exp.Alter):
-        definitions.alter(node)
+        alter(node, definitions)
     elif isinstance(node, exp.Copy):
         definitions.copy(node)
     elif isinstance(node, exp.TruncateTable):
         for table in node.expressions:
-            writer.empty(scope.session.place(table))
+            partition = node.args.get("partition") or table.args.get("partition")
+            writer.empty(scope.session.place(table), extents.REMOVE_SOME if partition else extents.of_emptying(table))
     elif isinstance(node, exp.Declare):
         for item in node.expressions:
             _declare(item, definitions)
@@ -58,7 +61,7 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> No
         for name, item in zip(assigned, rows.items, strict=True):
             _assign(name, combined([item.value, rows.rows]), definitions)
     elif target:
-        writer.create(target, rows)
+        writer.create(target, rows, extents.UNKNOWN._replace(bare_query=True))
     else:
         writer.effects.read(rows)
         if any(masking_of(call) is None for call in node.find_all(exp.Anonymous)) and not node.find(exp.From):
@@ -81,6 +84,7 @@ def _declare(item: exp.Expr, definitions: Definitions) -> None:
 def _assign(name: exp.Expr | None, value: Value, definitions: Definitions) -> None:
     session = definitions.scope.session
     definitions.writer.effects.reads |= value.tables
+    session.read_into_variables.update(pair for pair in sorted(session.read_at) if pair[0] in value.tables)
     if isinstance(name, exp.Tuple):
         for part in name.expressions:
             _assign(part, value.doubted("several variables are set at once"), definitions)

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from kg.model.codes import Effect, Mode, Subtype
 from kg.model.digests import digest_json
@@ -13,10 +13,11 @@ from kg.sql.catalog import Catalog, Parts
 from kg.sql.dialects import UNKNOWN
 from kg.sql.lexer import Kind, tokenize
 from kg.sql.memory import analysed
-from kg.sql.results import Analysis, ColumnEdge, Table, TableEdge
+from kg.sql.results import Analysis, ColumnEdge, Rename, Statement, Table, TableEdge
 
 _FILE_SYSTEM = re.compile(r"(file|s3[an]?|gs|gcs|hdfs|dbfs|abfss?|wasbs?|s?ftp|https?)\b", re.IGNORECASE)
 _CALLS = ("CALL", "EXEC", "EXECUTE", "DO")
+_Edges: TypeAlias = list[TableEdge | ColumnEdge]
 
 
 class Flow(NamedTuple):
@@ -50,6 +51,8 @@ class Change(NamedTuple):
     """A query whose rows the caller sent to this table. Only the caller knows with what effect."""
     scratch: bool = False
     """The name is one that a script used and gave up, or only dropped. It does not become a known dataset."""
+    survives_failure: bool = False
+    """It can have been committed before a later statement failed."""
 
 
 class Unresolved(NamedTuple):
@@ -60,6 +63,8 @@ class Unresolved(NamedTuple):
     column: str | None = None
     unread: bool = False
     """Not even the tables that the statement reads are known."""
+    unplaced: Table | None = None
+    """The source that fits no dataset, if that is the reason."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,8 @@ class Script:
     """Digests of what the result rests on beside the SQL: the dialect, and the columns of the tables read."""
     changes: tuple[Change, ...] = ()
     """What its statements do to lasting tables, in order."""
+    rolls_back: bool = False
+    """It names tables in statements that came to nothing."""
 
     def __add__(self, other: "Script") -> "Script":
         """One script and then the other."""
@@ -86,8 +93,13 @@ class Script:
             tuple(dict.fromkeys(self.unresolved + other.unresolved)),
             {**self.created, **other.created},
             tuple(sorted({*self.premises, *other.premises})),
-            (*self.changes, *later),
+            (*(self.finished() if other != Script() else self).changes, *later),
+            self.rolls_back or other.rolls_back,
         )
+
+    def finished(self) -> "Script":
+        """The script where it is known to have run to its end, so that a failure can only have come after it."""
+        return replace(self, changes=tuple(change._replace(survives_failure=True) for change in self.changes))
 
     @property
     def whole(self) -> bool:
@@ -167,17 +179,27 @@ class Warehouse:
     def read(self, sql: str, *, database: str | None = None, target: DatasetReference | None = None) -> Script:
         """`target` is a known dataset, to which the last bare query goes."""
         analysis = analysed(sql, self.dialect, self._catalog, database, self._parts[target][0] if target else None)
-        moved = list(self._moved(analysis))
+        # Where another table takes the old name, the columns that are known under it are that other table's.
+        reused = {*analysis.writes, *(rename.new for rename in analysis.renames)}
+        by_rename = {rename: list(self._moved(rename, columns=rename.old not in reused)) for rename in analysis.renames}
+        moved = [edge for edges in by_rename.values() for edge in edges]
+        consulted = sorted({*analysis.reads, *(rename.old for rename in analysis.renames if rename.old not in reused)})
         reads = sorted({*analysis.reads, *(edge.source for edge in moved)})
         writes = sorted({*analysis.writes, *(edge.target for edge in moved)})
         edges = [*analysis.table_edges, *analysis.column_edges, *moved]
         tables = {*reads, *writes, *(end for edge in edges for end in (edge.source, edge.target))}
+        tables |= {change.table for statement in analysis.statements for change in statement.changes}
         named = {table: dataset for table in tables if (dataset := self._dataset(table))}
         lost = [edge for edge in edges if edge.source not in named or edge.target not in named]
         reason = "the SQL names a table that fits no one dataset of the event"
         unresolved = [
             *self._unresolved(analysis),
-            *(Unresolved(reason, named.get(edge.target), unread=True) for edge in lost),
+            *(
+                Unresolved(
+                    reason, named.get(edge.target), unread=True, unplaced=None if edge.source in named else edge.source
+                )
+                for edge in lost
+            ),
         ]
         return Script(
             tuple(_flow(edge, named) for edge in edges if edge.source in named and edge.target in named),
@@ -185,7 +207,9 @@ class Warehouse:
             tuple(dict.fromkeys(named[table] for table in writes if table in named)),
             tuple(dict.fromkeys(unresolved)),
             {named[output.table]: output.columns for output in analysis.outputs if output.table in named},
-            (digest_json([self.dialect, [[table.parts, self._catalog.columns(table.parts)] for table in reads]]),),
+            (digest_json([self.dialect, [[table.parts, self._catalog.columns(table.parts)] for table in consulted]]),),
+            tuple(change for statement in analysis.statements for change in _changes(statement, by_rename, named)),
+            any(statement.rolled_back for statement in analysis.statements),
         )
 
     def _dataset(self, table: Table) -> DatasetReference | None:
@@ -202,14 +226,37 @@ class Warehouse:
                 target = self._dataset(gap.target) if gap.target else None
                 yield Unresolved(gap.cause, target, gap.column, unread=not statement.reads and gap.column is None)
 
-    def _moved(self, analysis: Analysis) -> Iterator[TableEdge | ColumnEdge]:
-        """A table that is renamed brings its rows along. One that only makes way for another is no source."""
-        replaced = {*analysis.writes, *(rename.new for rename in analysis.renames)}
-        for rename in analysis.renames:
-            if rename.old not in replaced:
-                yield TableEdge(rename.old, rename.new, Mode.DIRECT)
-                for name in self._catalog.columns(rename.old.parts) or ():
-                    yield ColumnEdge(rename.old, name, rename.new, name, Mode.DIRECT, Subtype.IDENTITY, False)
+    def _moved(self, rename: Rename, *, columns: bool) -> Iterator[TableEdge | ColumnEdge]:
+        """A table that is renamed brings its rows along."""
+        yield TableEdge(rename.old, rename.new, Mode.DIRECT)
+        for name in (columns and self._catalog.columns(rename.old.parts)) or ():
+            yield ColumnEdge(rename.old, name, rename.new, name, Mode.DIRECT, Subtype.IDENTITY, False)
+
+
+def _changes(
+    statement: Statement, moved: Mapping[Rename, _Edges], named: Mapping[Table, DatasetReference]
+) -> Iterator[Change]:
+    edges = [*statement.table_edges, *statement.column_edges, *(e for r in statement.renames for e in moved[r])]
+    for change in (change for change in statement.changes if change.table in named):
+        former = named.get(change.renamed_from) if change.renamed_from else None
+        # Where a table of no known name took this one's place, all that is known is that the contents are new.
+        effect = Effect.REPLACE if change.renamed_from and not former else change.effect
+        yield Change(
+            named[change.table],
+            effect,
+            change.step,
+            change.certain,
+            change.if_absent,
+            change.removes_rows,
+            change.sets,
+            change.columns,
+            former,
+            change.follows_renames,
+            tuple(_flow(edge, named) for edge in edges if edge.target == change.table and edge.source in named),
+            change.bare_query,
+            scratch=effect is Effect.DROP,
+            survives_failure=change.survives_failure,
+        )
 
 
 def _flow(edge: TableEdge | ColumnEdge, named: Mapping[Table, DatasetReference]) -> Flow:

@@ -4,10 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from kg.model.codes import Effect
 from kg.sql.effects import Effects
+from kg.sql.extents import REPLACE, Extent
 from kg.sql.names import Name, spelled
 from kg.sql.relations import Column, Item, Relation, Wildcard
-from kg.sql.results import Output
+from kg.sql.results import Output, Table, TableChange
 from kg.sql.session import Place, Session, Temporary
 from kg.sql.values import Value, combined, one_of, unresolved
 
@@ -20,42 +22,64 @@ class Writer:
     def columns(self, place: Place) -> Sequence[str] | None:
         if not place.temporary:
             return self.session.columns(place.table)
-        return names_of(self.session.read(place))
+        return names_of(self._held(place))
 
     def spelling(self, place: Place, name: Name) -> str:
         return spelled(name, self.columns(place))
 
-    def create(self, place: Place, relation: Relation) -> None:
+    def note(
+        self, place: Place, extent: Extent, columns: tuple[str, ...] | None = None, renamed_from: Table | None = None
+    ) -> None:
+        """Records what the statement does to the earlier contents, if the table is a lasting one."""
+        if not place.temporary:
+            extent = extent._replace(certain=extent.certain and not place.doubt)
+            self.effects.change(TableChange(place.table, *extent, columns, renamed_from))
+
+    def create(self, place: Place, relation: Relation, extent: Extent = REPLACE) -> None:
         """Replaces a table, columns and all."""
         if place.temporary:
             self.effects.read(relation)
-            self.session.temporaries[place.table] = Temporary(relation)
+            self.session.hold(place, relation, is_view=extent.effect is Effect.VIEW)
             return
         known = self.session.catalog.columns(place.table.parts)
         relation = self._respelled(_without_repeats(relation), known)
         names = self.session.defined[place.table] = names_of(relation)
         if names:
             self.effects.outputs.append(Output(place.table, names))
-        self.add(place, relation)
+        self.note(place, extent, names if extent.effect is not Effect.UNKNOWN and not extent.if_absent else None)
+        self._write(place, relation)
 
-    def add(self, place: Place, relation: Relation, *, overwrite: bool = False) -> None:
-        """Writes to the columns that the relation names. With `overwrite`, their old values are gone."""
+    def add(self, place: Place, relation: Relation, extent: Extent) -> None:
+        """Writes to the columns that the relation names."""
         if place.temporary:
             self.effects.read(relation)
-            old = self.session.read(place)
-            self.session.temporaries[place.table] = Temporary(self._added(old, relation, overwrite))
-            return
+            if extent.effect is Effect.REPLACE:
+                self.empty(place, extent)
+            ended = () if self.session.guarded else extent.sets
+            self.session.hold(place, self._added(self.session.read(place), relation, ended))
+        else:
+            self.note(place, extent)
+            self._write(place, relation)
+
+    def _write(self, place: Place, relation: Relation) -> None:
         if place.doubt:
             self.effects.gap(place.doubt, place.table)
         self.effects.write(place.table, relation)
         self.effects.tie(place.table, relation)
 
-    def empty(self, place: Place) -> None:
-        if place.temporary:
-            items = tuple(replace(item, value=Value()) for item in self.session.read(place).items)
-            self.session.temporaries[place.table] = Temporary(Relation(items))
-        else:
+    def empty(self, place: Place, extent: Extent) -> None:
+        """Takes rows out, and puts none in."""
+        if not place.temporary:
+            self.note(place, extent)
             self.effects.writes.add(place.table)
+        elif extent.effect is Effect.REPLACE and not self.session.guarded:
+            items = tuple(replace(item, value=Value()) for item in self._held(place).items)
+            self.session.temporaries[place.table] = Temporary(Relation(items))
+
+    def _held(self, place: Place) -> Relation:
+        """What a temporary table holds, without counting that as a read."""
+        held = self.session.temporaries.get(place.table)
+        return held.relation if held else self.session.read(place)
 
     def _name(self, spelling: str) -> Name:
         return Name(spelling, True, self.session.dialect.columns)
@@ -82,7 +106,7 @@ class Writer:
         candidates = by_lower.get(spelling.lower(), [])
         return candidates[0] if len(candidates) == 1 else spelling
 
-    def _added(self, old: Relation, new: Relation, overwrite: bool) -> Relation:
+    def _added(self, old: Relation, new: Relation, ended: Sequence[str]) -> Relation:
         items: list[Item] = list(old.items)
         for item in new.items:
             if not (isinstance(item, Column) and item.name):
@@ -93,7 +117,7 @@ class Writer:
             name = self._name(item.name)
             known = old.known(name)
             at = next((i for i, each in enumerate(old.items) if known and each is known[0]), None)
-            before = [] if overwrite else [items[at].value] if at is not None else old.possible(name)
+            before = [] if item.name in ended else [items[at].value] if at is not None else old.possible(name)
             if at is None:
                 # It is one of a wildcard's columns, so it has no position of its own.
                 hidden = any(isinstance(each, Wildcard) for each in items)

@@ -87,6 +87,9 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
         yield from made
         yield from writes.of_success(attempt, work, made)
         yield from edges.capture_gaps(attempt, work, links)
+        yield from sqllinks.unlisted_sources(attempt, work)
+    elif work.end or state in BAD_ENDS:
+        yield from writes.of_failure(attempt, work) if state is not RunState.SKIPPED else ()
     if _has_streamed(work, state):
         yield from map(edges.assertion, edges.of_stream(attempt, work, state))
     for write in _writes(attempt, work, state):

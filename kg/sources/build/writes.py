@@ -7,12 +7,13 @@ from datetime import datetime
 from itertools import pairwise
 
 from kg.model.assertions import LineageAssertion, hop_iri
-from kg.model.codes import Absence, Effect, Mode
+from kg.model.codes import Absence, Effect, Mode, RunState
 from kg.model.digests import Id
 from kg.model.writes import ColumnList, Write
 from kg.sources.facts import Link
 from kg.sources.links import targets
 from kg.sources.work import Basis, Reporter, Work
+from kg.sql.ordering import ENDINGS
 from kg.sql.warehouse import Change, Flow
 
 
@@ -54,10 +55,11 @@ def _informed(parsed: Change, said: Change | None) -> Change:
     """The reporter's word fills in where the SQL has a write and does not tell its effect."""
     if said is None or parsed.effect is not Effect.UNKNOWN:
         return parsed
+    said = said._replace(statement=parsed.statement, flows=parsed.flows)
     if parsed.bare_query:
-        return said._replace(statement=parsed.statement, flows=parsed.flows)
+        return said._replace(survives_failure=parsed.survives_failure)
     # The reporter speaks of the work as a whole, which may have written the table in other statements too.
-    return said._replace(statement=parsed.statement, flows=parsed.flows, certain=False)
+    return said._replace(certain=False) if said.effect is Effect.REPLACE else parsed
 
 
 def rename_links(work: Work, links: Sequence[Link]) -> Iterator[Link]:
@@ -82,6 +84,17 @@ def of_success(attempt: Id, work: Work, made: Sequence[LineageAssertion]) -> Ite
         for change, found in hops.items():
             write = write_record(attempt, change, work.deciding.time, work.reports[0].time, version)
             yield replace(write, made_hop=tuple(sorted(found)) or (Absence.NONE,))
+
+
+def of_failure(attempt: Id, work: Work) -> Iterator[Write]:
+    """What the statements before the failing one may have ended. The one that failed is taken to change nothing."""
+    for change in changes_of(work) if work.script else ():
+        ends = change.sets or (change.effect in ENDINGS and not change.if_absent)
+        # Work that succeeded by its own word, and was overruled, may have run to its end.
+        if ends and (change.survives_failure or (work.state is RunState.SUCCEEDED and change.statement)):
+            doubted = change._replace(certain=False, columns=None)
+            write = write_record(attempt, doubted, work.deciding.time, work.reports[0].time, None)
+            yield replace(write, made_hop=(Absence.NONE,))
 
 
 def _makers(edge: LineageAssertion, changes: Sequence[Change]) -> Sequence[Change]:

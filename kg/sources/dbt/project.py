@@ -153,6 +153,11 @@ def _without_stand_ins(script: Script, target: DatasetReference | None) -> Scrip
         flows=tuple(flow for flow in script.flows if not is_internal(f"{flow.source.name} {flow.target.name}")),
         reads=tuple(dataset for dataset in script.reads if not is_internal(dataset.name)),
         writes=tuple(dataset for dataset in script.writes if not is_internal(dataset.name)),
+        changes=tuple(
+            change
+            for change in script.changes
+            if not any(is_internal(dataset.name) for dataset in (change.dataset, change.renamed_from) if dataset)
+        ),
         unresolved=(
             *(part for part in script.unresolved if not (part.target and is_internal(part.target.name))),
             Unresolved("the rows came through a table of dbt's own, whose filling is not seen", target, unread=True),

@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from kg.model.codes import RunState
+from kg.model.codes import Effect, RunState
 from kg.model.references import DatasetReference
 from kg.sources.facts import AttemptFacts
 from kg.sources.work import Listings, Reporter, Work
 from kg.sql.dialects import UNKNOWN, dialect_named
-from kg.sql.warehouse import Script, Warehouse, is_table, names_table
+from kg.sql.warehouse import Change, Script, Warehouse, is_table, names_table
 
 _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
 
@@ -42,6 +43,13 @@ def _namespace(datasets: Iterable[DatasetReference]) -> str | None:
     return next(iter(namespaces)) if len(namespaces) == 1 else None
 
 
+def _database_of(job: Work) -> str | None:
+    """The job's namespace, if that is a database's address. A bare word such as `spark` is only a team's label."""
+    scheme, is_address, _ = job.namespace.partition("://")
+    known = is_address and scheme != "spark" and dialect_named(scheme) is not UNKNOWN
+    return job.namespace if known or job.namespace == "bigquery" else None
+
+
 class _RunTables:
     """The tables that any task of the run lists. They serve where a producer could not read a task's SQL."""
 
@@ -54,6 +62,15 @@ class _RunTables:
             if columns := listing.get("columns"):
                 self.columns.setdefault(dataset, columns)
         self.namespace = _namespace(dataset for named in self._by_name.values() for dataset in named)
+
+    def learn(self, script: Script) -> None:
+        """Keeps the known columns in step with a script that succeeded."""
+        for change in script.changes:
+            if change.dataset in self.columns and change.columns:
+                self.columns[change.dataset] = change.columns
+            elif change.effect is Effect.DROP:
+                self.columns.pop(change.dataset, None)
+        self.columns.update(script.created)
 
     def named_in(self, sql: str, namespace: str | None, besides: Iterable[DatasetReference]) -> list[DatasetReference]:
         words = set(re.findall(r"\w+", sql.casefold())) - set(map(_last_name, besides))
@@ -76,11 +93,14 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
     if not (script := _read(sql, [own, *statements], listed, tables)):
         return
     if own.state is RunState.SUCCEEDED:
-        tables.columns.update(script.created)
+        tables.learn(script)
+    elif statements and not own.query.strip():
+        script = script.finished()
     if own.reporter is not Reporter.ORCHESTRATOR:
         own.script, own.sql = script, sql
+        _unlist(own, script)
         own.statement_reports = tuple(report for statement in statements for report in statement.reports)
-    elif script.writes or _MAKES_TABLES.search(sql):
+    elif script.writes or script.changes or script.rolls_back or _MAKES_TABLES.search(sql):
         attempt.work = _corrected(own, statements, sql, script, listed)
         attempt.statements = [statement for statement in attempt.statements if statement not in statements]
     else:
@@ -90,14 +110,65 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
 
 def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables) -> Script | None:
     """None where the namespace is not known, since a table's name alone identifies nothing."""
-    # An engine lists all that it touched, often by path, so a further name would only be a second one for the same.
-    is_engine = parts[0].reporter is Reporter.ENGINE
-    namespace = None if is_engine else _namespace(listed) if listed else tables.namespace
+    own, stated = parts[0], next(filter(None, (part.dialect for part in parts)), None)
+    if own.reporter is Reporter.ENGINE and listed:
+        return _read_for_engine(sql, stated or own.tool, parts, listed, tables)
+    database = _database_of(own)
+    namespace = (
+        (_namespace(listed) if any(map(is_table, listed)) else database) if listed else database or tables.namespace
+    )
     borrowed = tables.named_in(sql, namespace, listed)
-    if not (listed or borrowed):
+    if not (listed or namespace):
         return None
-    stated = next(filter(None, (part.dialect for part in parts)), None)
-    warehouse = Warehouse(namespace, stated or (parts[0].tool if is_engine else namespace))
+    script = _read_in(namespace, stated or namespace, sql, listed, borrowed, tables)
+    # A statement such as DROP or TRUNCATE reads nothing, and producers often list nothing for it.
+    only_changes = bool(script.changes) and all(change.renamed_from or not change.flows for change in script.changes)
+    if own.reporter is Reporter.ENGINE:
+        # An engine also repeats a query's SQL on the steps of it that write nothing.
+        return script if only_changes and all(_can_stand_alone(change) for change in script.changes) else None
+    # A task that lists nothing is placed beside the others only if it touches one of their tables, or only changes one.
+    touches = set(borrowed) & {*script.reads, *script.writes}
+    same_kind = dialect_named(stated) in (UNKNOWN, dialect_named(namespace))
+    return script if listed or database or touches or (only_changes and same_kind) else None
+
+
+def _can_stand_alone(change: Change) -> bool:
+    """Whether it is a change for which an engine may list no output."""
+    return change.effect in (Effect.DROP, Effect.RENAME) or (not change.flows and change.effect is not Effect.UNKNOWN)
+
+
+def _read_for_engine(sql: str, dialect: str, parts: Sequence[Work], listed: Listings, tables: _RunTables) -> Script:
+    """An engine often lists a table by its path, so a further name may only be a second one for the same.
+
+    A table that it left out is placed only where it lists all others just as the SQL names them, in one namespace.
+    """
+    script = _read_in(None, dialect, sql, listed, (), tables)
+    namespace = _namespace(listed)
+    named = {*script.reads, *(change.dataset for change in script.changes)}
+    if namespace and all(d in named and is_table(d) and d.namespace == namespace for d in listed):
+        depths = {dataset.name.count(".") + 1 for dataset in listed}
+        if depths != {1}:
+            placed = _read_in(namespace, dialect, sql, listed, (), tables)
+            further = {*placed.reads, *placed.writes, *(change.dataset for change in placed.changes)} - set(listed)
+            fit = all(depths == {dataset.name.count(".") + 1} for dataset in further)
+            if further and fit and further.isdisjoint(flow.target for flow in placed.flows):
+                script = placed
+    outputs = {dataset for part in parts for dataset in part.outputs}
+    if outputs:
+        return script
+    # An engine also repeats a query's SQL on the steps of it that write nothing.
+    return replace(script, changes=script.changes if all(map(_can_stand_alone, script.changes)) else ())
+
+
+def _read_in(
+    namespace: str | None,
+    dialect: str | None,
+    sql: str,
+    listed: Listings,
+    borrowed: Sequence[DatasetReference],
+    tables: _RunTables,
+) -> Script:
+    warehouse = Warehouse(namespace, dialect)
     known = [*listed, *borrowed]
     for dataset in known:
         listing = listed.get(dataset, {})
@@ -106,9 +177,22 @@ def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables)
             warehouse.add(dataset, tuple(other.name.split(".")))
         warehouse.describe(dataset, listing.get("columns") or tables.columns.get(dataset))
     databases = {d.name.partition(".")[0] for d in known if d.namespace == namespace and d.name.count(".") == 2}
-    script = warehouse.read(sql, database=databases.pop() if len(databases) == 1 else None)
-    # A task that lists nothing is placed beside the others only if it touches one of their tables.
-    return script if listed or set(borrowed) & {*script.reads, *script.writes} else None
+    return warehouse.read(sql, database=databases.pop() if len(databases) == 1 else None)
+
+
+def _got_no_rows(dataset: DatasetReference, sql: str, script: Script) -> bool:
+    """Whether the SQL shows that a listed output was only dropped, or that its write was rolled back."""
+    if dataset in script.writes or not script.whole:
+        return False
+    effects = {change.effect for change in script.changes if change.dataset == dataset}
+    return effects == {Effect.DROP} or (script.rolls_back and is_table(dataset) and names_table(sql, dataset))
+
+
+def _unlist(work: Work, script: Script) -> None:
+    """Keeps such an output from counting as written."""
+    for dataset, listing in work.outputs.items():
+        if _got_no_rows(dataset, work.sql, script):
+            listing.update({"dropped": True, "change": None})
 
 
 def _corrected(own: Work, statements: Sequence[Work], sql: str, script: Script, listed: Listings) -> Work:
@@ -122,6 +206,7 @@ def _corrected(own: Work, statements: Sequence[Work], sql: str, script: Script, 
     parts = [own, *statements]
     inputs = [dataset for part in parts for dataset in part.inputs if dataset in script.reads or is_real(dataset)]
     outputs = [dataset for part in parts for dataset in part.outputs if dataset in script.writes or is_real(dataset)]
+    outputs = [dataset for dataset in outputs if not _got_no_rows(dataset, sql, script)]
     work = own.with_datasets([*inputs, *script.reads], [*outputs, *script.writes], statements)
     work.script, work.sql = script, sql
     return work
