@@ -11,6 +11,7 @@ import pytest
 
 from kg.errors import KgError
 from kg.recorder import Table, Unknown
+from tests.authored.support import a_definition, record
 from tests.support import stored_bytes
 
 
@@ -174,3 +175,24 @@ def test_a_run_that_cannot_be_sealed_does_not_start(store, options, words):
     with pytest.raises(KgError, match=words), recording(store, **options):
         pytest.fail("it started")
     assert len(store.runs().runs) == 1
+
+
+def test_a_definition_may_give_the_digest_of_one_code_file(store):
+    script = Path("load.sql")
+    script.write_text("select 1")
+    designed = "sha256:" + hashlib.sha256(script.read_bytes()).hexdigest()
+    record(store, definitions=[a_definition(logic=designed)])
+    for text, drifts in (("select 1", False), ("select 2", True)):
+        script.write_text(text)
+        with store.record("p", namespace="db", version="1", code=[script]) as run, run.attempt("load"):
+            pass
+        answer = store.reconcile(run.id)
+        assert ["logic" in {item.kind for item in items} for items in (answer.matched, answer.unplanned)] == [
+            not drifts,
+            drifts,
+        ]
+        found = store.query("drift", {"run": run.id}).to_json()["results"]["bindings"]
+        assert ([row["drift"]["value"] for row in found], store.runs(run.id).runs[0].conflicts) == (
+            ["other logic"] * drifts,
+            (),
+        )
