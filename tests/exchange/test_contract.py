@@ -10,7 +10,8 @@ import kg
 from kg.cli.app import COMMANDS, cli
 from kg.rdf.terms import LIN
 from tests.exchange.support import ODD_NAME, Remote, edge_between, parsed, triples_of
-from tests.support import Command
+from tests.questions.histories import changed, ran, spark
+from tests.support import Command, at, feed
 
 QUESTIONS = [
     "datasets",
@@ -34,6 +35,9 @@ QUESTIONS = [
     "depends mart.report core.ledger",
     "depends mart.balance core.holidays --run R1",
     "depends mart.revenue vendor.drop",
+    "writes clinic.mart.ward_daily",
+    "trace clinic.mart.ward_export --at now",
+    "tagged pii --at now",
     "explain {edge}",
     "explain {erased}",
     "reproducible R1",
@@ -69,6 +73,27 @@ def test_a_question_has_one_answer(estate, published, run, question):
     assert (here.exit_code, there.exit_code) == (0, 0), here.stderr + there.stderr
     assert json.loads(there.stdout) == json.loads(here.stdout)
     assert not run.workspace.path.exists()
+
+
+def test_contents_are_followed_alike(store, remote):
+    made = "create table t as select x, y from a", "create view v as select x from t", "alter table t rename to o"
+    later = (
+        "create table t as select x, y from b",
+        "create table r as select x from v",
+        "update o set x = 0; drop table t",
+    )
+    feed(store, ran(*made, *later, system="postgres"), spark(0, ["p"], "q"), spark(9, [], changed("s", "RENAME", "q")))
+    remote.publish(store)
+
+    def answers(view):
+        for time in (None, "now", at(45)):
+            yield from (view.depends("r", name, at=time) for name in "ab")
+            yield from (view.trace("o", column="x", at=time), view.impact("a", at=time), view.impact("p", at=time))
+        yield view.writes("t")
+
+    here = [answer.to_json() for answer in answers(store)]
+    assert [answer["verdict"] for answer in here[:2]] == ["yes", "unknown"]
+    assert [answer.to_json() for answer in answers(remote.view(store))] == here
 
 
 @pytest.mark.parametrize("options", EXPORTS)
