@@ -21,7 +21,7 @@ Given = Mapping[str, str]
 ARROWS, MOST_ARROWS = 40, 640
 ROWS = 100
 _MOST_SUGGESTED = 2000
-_FILTERS = ("run", "evidenced", "values", "latest", "intended")
+_FILTERS = ("run", "at", "evidenced", "values", "latest", "intended")
 
 
 class Page:
@@ -94,7 +94,7 @@ def lineage(view: View, given: Given) -> Page | Download:
             raise KgError("this picture is too large to draw here. Set a depth, or use `kg trace --format svg`")
         suffix, write = _TRACE_FILES[given["format"]]
         return Download(f"lineage.{suffix}", lambda: write(trace))
-    dataset = view.graph.dataset(options["name"], options.get("namespace"))
+    dataset = view.graph.dataset(trace.start.name, trace.start.namespace)
     limit = min(parameters.read(given, (), ("limit",)).get("limit") or ARROWS, MOST_ARROWS)
     picture = sketch(trace, limit)
     named = view.datasets(dataset.name, namespace=dataset.namespace).datasets
