@@ -1,6 +1,7 @@
 """One consistent view of the index, with what most questions need of it."""
 
 import difflib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
@@ -69,8 +70,17 @@ class Graph:
         return self.load(Write, "renames", "write")
 
     @cached_property
+    def moves(self) -> dict[tuple[DatasetReference, DatasetReference], set[str]]:
+        """The old and the new name of each rename, with its makers."""
+        found = defaultdict(set)
+        for write in self.renames:
+            if write.renamed_from and isinstance(write.affects, DatasetReference):
+                found[self.preferred(write.renamed_from), self.preferred(write.affects)].add(str(write.written_by))
+        return dict(found)
+
+    @cached_property
     def former_names(self) -> set[DatasetReference]:
-        return {self.preferred(write.renamed_from) for write in self.renames if write.renamed_from}
+        return {old for old, _ in self.moves}
 
     @cached_property
     def naming(self) -> Names:

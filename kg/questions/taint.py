@@ -1,6 +1,6 @@
 """What lies below a manual step or a boundary node. It is worked out at question time, so no record changes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 
 from kg.model.assertions import LineageAssertion
 from kg.model.grouping import grouped, reachable
@@ -28,11 +28,16 @@ class Taint:
         self.below_boundary = self._below(graph.boundaries.keys(), lambda _: True)
         self.below_boundary |= {edge.iri for edge, place in self._edges.items() if place.dataset in graph.boundaries}
 
-    def _feeders(self, datasets: set[DatasetReference]) -> list[DatasetReference]:
-        graph = self._graph
-        return list(
-            map(graph.preferred, graph.load(DatasetReference, "feeders", "source", target=graph.by_iri(datasets)))
+    def _feeders(self, datasets: set[DatasetReference]) -> Iterator[DatasetReference]:
+        """With the other names of their tables, under which a walk may meet them."""
+        graph, naming = self._graph, self._graph.naming
+        yield from map(
+            graph.preferred, graph.load(DatasetReference, "feeders", "source", target=graph.by_iri(datasets))
         )
+        for dataset in datasets:
+            yield from naming.shared_names(dataset)
+            yield from (graph.preferred(place) for _, place in naming.shared.get(dataset, ()))
+        yield from (new for old, new in graph.moves if old in datasets)
 
     def _below(self, origins: Collection[DatasetReference], first: Callable[[Step], bool]) -> set[str]:
         """The edges that can have read what left the origins by one of the first steps."""

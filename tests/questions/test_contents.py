@@ -294,12 +294,25 @@ def test_an_edge_from_a_table_to_itself_hides_no_gap(store):
 
 
 def test_a_manual_step_no_longer_taints_what_is_made_after_a_rebuild(store, tmp_path):
-    fix = {"id": "fix", "dataset": "t", "from_snapshot": "unknown", "to_snapshot": "fixed", "date": at(5)}
-    fix |= {"reason": "a typo", "step": "fixing", "control": "none", "agent": "Analyst", "evidence": "T-1"}
     feed(store, ran(FILL, READ, "create or replace table t as select x, y from a", "create table s as select x from t"))
-    (tmp_path / "fix.yaml").write_text(json.dumps({"namespace": "duckdb://db", "corrections": [fix]}))
-    assert store.ingest(tmp_path / "fix.yaml").rejected == 0
+    correct(store, tmp_path, "duckdb://db", from_snapshot="unknown", date=at(5))
     assert {edge.target.name for edge in store.edges().edges if edge.manual_upstream} == {"r"}
+
+
+@pytest.mark.parametrize(("minute", "touched"), [(5, False), (900, True)])
+def test_a_correction_dated_by_its_day_lies_anywhere_after_the_snapshot_it_started_from(
+    store, tmp_path, minute, touched
+):
+    feed(store, spark(60, ["a"], pinned("t", "1")), spark(minute, ["t"], pinned("r", "1")))
+    correct(store, tmp_path, "db", from_snapshot="1", date="2026-03-01")
+    assert any(edge.manual for edge in store.trace("r", snapshot="1").edges) is touched
+
+
+def correct(store, tmp_path, namespace, **details):
+    fix = {"id": "fix", "dataset": "t", "to_snapshot": "fixed", "reason": "a typo", "step": "fixing", **details}
+    fix |= {"control": "none", "agent": "Analyst", "evidence": "T-1"}
+    (tmp_path / "fix.yaml").write_text(json.dumps({"namespace": namespace, "corrections": [fix]}))
+    assert store.ingest(tmp_path / "fix.yaml").rejected == 0
 
 
 def closed(store, tmp_path, run, namespace):

@@ -24,9 +24,8 @@ class NamedHops:
         self._graph, self._hops, self._timeline = graph, hops, Timeline(graph)
         self._resolved: dict[Hop, list[Hop]] = {}
         self._earlier: dict[DatasetReference, set[DatasetReference]] = defaultdict(set)
-        for write in graph.renames:
-            if write.renamed_from and isinstance(write.affects, DatasetReference):
-                self._earlier[graph.preferred(write.affects)].add(graph.preferred(write.renamed_from))
+        for old, new in graph.moves:
+            self._earlier[new].add(old)
 
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
         if not (self._earlier or self._graph.naming.shared):

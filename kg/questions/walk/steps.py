@@ -131,12 +131,7 @@ class _Detail:
 
     def lacking(self) -> Iterator[tuple[Hop, Across, bool]]:
         graph = self._graph
-        renamed = {
-            (write.written_by, graph.preferred(write.renamed_from), graph.preferred(write.affects))
-            for write in graph.renames
-            if write.renamed_from and isinstance(write.affects, DatasetReference)
-        }
-        pairs, unparsed = {ends[1:] for ends in renamed}, {dataset for _, dataset in self._unparsed}
+        pairs, unparsed = graph.moves, {dataset for _, dataset in self._unparsed}
         # Our own parse names every column that it has no gap for. `count(*)` uses none.
         reported = [hop for hop in self._hops if not _is_our_parse(hop)]
         self._learn("column-hops", reported)
@@ -152,7 +147,7 @@ class _Detail:
             kinds: dict[tuple[Across, bool], list[Sighting]] = defaultdict(list)
             for sighting in hop.sightings:
                 made = sighting.producer, *self._ends(hop)
-                if made in renamed:
+                if sighting.producer in pairs.get(self._ends(hop), ()):
                     kinds[Across.RENAME, False].append(sighting)
                 elif hop in doubtful and not self._is_detailed(*made):
                     kinds[Across.UNKNOWN_COLUMNS, False].append(sighting)

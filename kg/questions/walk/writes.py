@@ -13,7 +13,7 @@ from kg.model import writes as records
 from kg.model.codes import Effect, RunState
 from kg.model.digests import Id
 from kg.model.references import DatasetReference
-from kg.model.runs import Attempt, is_attempt
+from kg.model.runs import Attempt, InputBinding, Materialization, is_attempt
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop, Sighting
@@ -151,11 +151,20 @@ class Writes:
                 begun = min(ended, parse_time(row["begun"].value)) if row["begun"] else ended
                 yield unknown_write(dataset, producer, begun, ended, snapshot)
 
+    def _earliest(self, record: records.Write) -> datetime:
+        """A correction that is dated by its day alone came no earlier than the snapshot that it started from."""
+        begun, graph = record.not_before or record.occurred_at, self._graph
+        if begun == record.occurred_at or is_attempt(record.written_by):
+            return begun
+        read = [b.reads.iri for b in graph.linking(InputBinding, "bound_to", [record.written_by]) if b.reads.snapshot]
+        made = (m.occurred_at for m in graph.linking(Materialization, "writes", read) if is_attempt(m.bound_to))
+        return max(begun, min(made, default=begun))
+
     def _sides(self, record: records.Write, names: Mapping[str, DatasetReference]) -> Iterator[Write]:
         """A rename falls on two names."""
         meant, ended = self._graph.naming.meant, record.occurred_at
         dataset = meant(names[record.affects] if isinstance(record.affects, Id) else record.affects, ended)
-        begun = min(ended, record.not_before or ended)
+        begun = min(ended, self._earliest(record))
         # The renames that one event reports happen at once, as in a swap.
         statement = record.statement or (0 if record.renamed_from else None)
         write = Write(begun, ended, record.written_by, statement, dataset=dataset, record=record)
