@@ -62,7 +62,7 @@ class Producer(Result):
     task: str | None = None
 
     def __str__(self) -> str:
-        return f"{self.task} (run {self.run})" if self.task else self.id
+        return f"{self.task} (run {self.run})" if self.task and self.task != self.run else self.task or self.id
 
 
 @dataclass(frozen=True)

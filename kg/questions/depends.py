@@ -30,7 +30,6 @@ _SETTLES: dict[LeadKind, str] = {
     "intended": "ingest a run of the component that is meant to make {target} from {source}",
     "other-grain": "capture lineage at the grain of the question for the step that makes {target}",
     "out-of-time-order": "ingest runs in which each step on the lead reads what the step before it wrote",
-    "replaced": "nothing on this lead needs capturing: those contents were gone before they could be passed on",
     "uncertain": "report the SQL, the exact times or the table versions of the steps on the lead",
     "look-alike": "record an alias, if the names on the lead are one place",
 }
@@ -98,7 +97,7 @@ class _Question:
         upstream = between.upstream()
         paths = Paths(self._timeline, between.from_source(upstream), least=Certainty.POSSIBLE)
         ends = between.ends(paths, look or NOW)
-        proven = [(held, end) for held, end in ends if (held if look else end).certainty is Certainty.SURE]
+        proven = [(held, end) for held, end in ends if paths.held_at(end, look).certainty is Certainty.SURE]
         if proven:
             return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
         if scope:
@@ -130,7 +129,9 @@ class _Question:
         elif held.certainty is Certainty.POSSIBLE:
             why = doubt(graph, held, last) if held.ender else "only a weaker path leads to what it holds now"
             since = f"; whether it still holds is not known: {why}"
-        elif cut := [(junction.ender, arrival) for junction, arrival in today if junction.ender]:
+        elif cut := [
+            (junction.ender, arrival) for junction, arrival in today if junction.ender and not arrival.transfer.moving
+        ]:
             ender, latest = max(cut, key=lambda pair: (pair[1].certainty, pair[0].ended))
             current, ended_at, since = False, ender.ended, f"; it no longer holds: {ending(graph, ender)}"
             end = end if self._look else latest
@@ -193,8 +194,12 @@ class _Question:
         gaps += finder.changes_of_grain((step.near.at(), step) for step in upstream.all_steps)
         if leads:
             gaps += (gap for gap in finder.gaps([self._between.source.dataset.at()]) if gap.cause is Cause.BOUNDARY)
-        settle = [_SETTLES[lead.kind].format(target=lead.target, source=lead.source) for lead in leads]
-        if not leads and gaps:
+        settle = [
+            _SETTLES[lead.kind].format(target=lead.target, source=lead.source)
+            for lead in leads
+            if lead.kind in _SETTLES
+        ]
+        if not settle and gaps:
             settle.append("for a yes, capture lineage at the gaps")
         if obstacles is None:
             reason = f"no evidenced path{f' {look}' if look else ''}, and no closed perimeter rules one out"

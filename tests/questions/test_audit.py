@@ -158,6 +158,14 @@ def test_only_the_manual_steps_that_can_be_upstream_are_shown(store, run):
     assert "T-1" in run("reproducible", "after").output
 
 
+def test_corrections_of_a_snapshot_with_no_known_writer_are_not_upstream_of_it(store):
+    fixes = [fix("C1", "o1", "o2", 2), fix("C2", "o2", "o3", 3)]
+    record(store, runs=[report("before", 1, "o1"), report("since", 4, "o1")], corrections=fixes)
+    for name in ("before", "since"):
+        assert store.reproducible(name).manual_upstream == ()
+        assert store.reproducible(dataset="report", snapshot=name).manual_upstream == ()
+
+
 def test_a_pin_that_was_recorded_after_the_start_says_so(store, run):
     started = format_time(now() - timedelta(days=3, hours=1))
     record(store, runs=[a_run(pin=PIN | {"sealed": started}, started=started, ended=started, attempts=[])])

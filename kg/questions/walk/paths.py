@@ -10,7 +10,7 @@ from kg.questions.walk.hops import Direction, Place, Sighting, read_history
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
-from kg.questions.walk.timeline import SEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
+from kg.questions.walk.timeline import ALWAYS, SEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
 from kg.questions.walk.writes import Write, unknown_write
 
 
@@ -23,6 +23,8 @@ class Transfer(NamedTuple):
     """The last is its own. A view that follows renames also needs its source to have the name that the step has."""
     happened: bool
     """False where the write may have done nothing."""
+    moving: Write | None = None
+    """Downstream: a later rename of this view. Under its new name, the view shows rows that came after that too."""
 
     @property
     def write(self) -> Write:
@@ -44,7 +46,7 @@ class Trail(NamedTuple):
     held: tuple[Contents, ...] = ()
     read: Read = Read(None)
     renamed: Write | None = None
-    """Upstream: the rename that took the contents away from this name."""
+    """The rename that took the contents away from this name. The path goes on as of that moment."""
 
 
 class Arrival(NamedTuple):
@@ -101,8 +103,8 @@ class Paths:
     def evidenced(self) -> dict[Place, Arrival]:
         """The places that an evidenced path reaches."""
         wanted = {step.to for step in self.surest()}
-        arrivals = self.find(lambda found: wanted - {arrival.step.to for arrival in found})
-        return {arrival.step.to: arrival for arrival in reversed(arrivals)}
+        arrivals = self.find(lambda found: wanted - {a.step.to for a in found if not a.transfer.moving})
+        return {a.step.to: a for a in reversed(arrivals) if self.held_at(a, None).certainty is Certainty.SURE}
 
     def graded(self, look: Instant | None) -> list[tuple[Arrival, Certainty]]:
         """Each arrival, with how sure it is. Downstream, a `look` asks whether its place holds what it brought then."""
@@ -120,7 +122,9 @@ class Paths:
 
     def held_at(self, arrival: Arrival, look: Instant | None) -> Junction:
         """Downstream: whether what a path brought is in its last place at a time, or else at any."""
-        seen = (self.timeline.saw(contents, Read(look)) for contents in (arrival.trail.held if look else ()))
+        held, timeline = arrival.trail.held, self.timeline
+        seen = [timeline.saw(contents, Read(look)) for contents in held] if look else []
+        seen += [timeline.together(held)] if arrival.transfer.moving else []
         return weakest(*seen, Junction(arrival.certainty))
 
     def snapshot_of(self, arrival: Arrival | None) -> str | None:
@@ -139,6 +143,12 @@ class Paths:
             yield from ((contents, arrival.transfer.read) for contents in before.held)
 
     def transfers(self, step: Step, sightings: Iterable[Sighting]) -> Iterator[Transfer]:
+        for transfer in self._placed(step, sightings):
+            yield transfer
+            if not (self._up or transfer.stores) and (rename := self.timeline.moved(transfer.left[-1])):
+                yield transfer._replace(moving=rename)
+
+    def _placed(self, step: Step, sightings: Iterable[Sighting]) -> Iterator[Transfer]:
         timeline, hop, preferred = self.timeline, step.hop, self.timeline.graph.preferred
         source, target = (step.to, step.near) if self._up else (step.near, step.to)
         steers = hop.source.field_name is not None and hop.target.field_name is None
@@ -175,12 +185,15 @@ class Paths:
         timeline, held, (*_, own) = self.timeline, trail.held, transfer.left
         if transfer.stores:
             return weakest(*(timeline.saw(contents, transfer.read) for contents in held)), Trail((own,))
-        if own.write.effect is Effect.VIEW or not held:
-            return timeline.together([*held, *transfer.left]), Trail((*held, *transfer.left))
-        # A rename takes whatever has the name at that time: rows, or a view that goes on showing its sources.
-        *shown, moved = held
-        onward = (*shown, own._replace(column=own.column or moved.column))
-        return weakest(timeline.saw(moved, transfer.read), timeline.together(onward)), Trail(onward)
+        junction, onward = SEEN, (*held, *transfer.left)
+        if own.write.effect is Effect.RENAME and held:
+            # A rename takes whatever has the name at that time: rows, or a view that goes on showing its sources.
+            *shown, moved = held
+            junction = timeline.saw(moved, transfer.read)
+            onward = (*shown, own._replace(column=own.column or moved.column))
+        if transfer.moving:
+            return junction, Trail(onward, renamed=transfer.moving)
+        return weakest(junction, timeline.together(onward)), Trail(onward)
 
     def _upstream(self, trail: Trail, transfer: Transfer) -> tuple[Junction, Trail]:
         timeline, read, left = self.timeline, trail.read, transfer.left
@@ -225,6 +238,8 @@ class Paths:
 
     def _reach(self, step: Step, transfer: Transfer) -> Window:
         """The times at which a transfer can take a path on."""
+        if transfer.moving:
+            return ALWAYS
         if self._up or transfer.write.effect is Effect.VIEW:
             return self.timeline.lifetime(transfer.left[-1], self._least)
         return self.timeline.window(step.near.dataset, transfer.read)

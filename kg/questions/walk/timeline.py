@@ -7,7 +7,9 @@ from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
 from kg.model.codes import Effect
+from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
+from kg.model.runs import InputBinding
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Place
@@ -60,6 +62,7 @@ class Timeline:
         self.carriers: set[tuple[str | None, Place]] = set()
         """Writes with an edge from one snapshot of their table to the next. Paths by pins go through that edge."""
         self._versions: dict[tuple[DatasetReference, Read], Write | None] = {}
+        self._bases: dict[Write, set[str]] = {}
         self._enders: dict[tuple[Contents, bool], list[Junction]] = {}
 
     def saw(self, contents: Contents, read: Read) -> Junction:
@@ -72,6 +75,9 @@ class Timeline:
             if version is None or version.producer == write.producer or write.timeless:
                 return SEEN
         elif read.snapshot is not None and version is None and (pin is not None or read.span is None):
+            too_late = read.span and not write.timeless and not self.order.before(write, read.span)
+            if too_late or (write.effect in _KEEPS and read.snapshot in self._built_on(write)):
+                return UNSEEN
             return UNSURE if write.effect in _KEEPS or (write.timeless and pin is None) else UNSEEN
         if write.timeless:
             return UNSEEN if pin is not None and read.snapshot is not None else UNSURE
@@ -82,6 +88,21 @@ class Timeline:
         if self.by_snapshot and version is None and junction == SEEN and not self._was_all_there_was(write, until):
             return UNSURE
         return junction
+
+    def _built_on(self, write: Write) -> set[str]:
+        """The snapshots of its own table that a write read, and those that they were made from. All are older."""
+        names, writes = self.graph.names(write.dataset), self.writes.into(write.dataset)
+
+        def read_by(producers: list[str]) -> set[str]:
+            reads = (binding.reads for binding in self.graph.linking(InputBinding, "bound_to", producers))
+            return {end.snapshot for end in reads if end.snapshot and end.dataset in names}
+
+        def older(snapshots: set[str]) -> set[str]:
+            return read_by([other.record.written_by for other in writes if other.snapshot in snapshots])
+
+        if write not in self._bases:
+            self._bases[write] = reachable(read_by([write.record.written_by]), older)
+        return self._bases[write]
 
     def together(self, chain: Sequence[Contents]) -> Junction:
         """Whether there was a time at which all these were there, such as a view and the rows of its table."""
@@ -232,14 +253,18 @@ class Timeline:
             return last if self.absence(former, Instant.before(last)) else None
         return last if place.column and last.lacks(place.column) else None
 
+    def moved(self, contents: Contents) -> Write | None:
+        """The rename that took some contents away from their name, if that is how they ended there."""
+        end = next((ender for sure, ender in self.enders(contents) if sure is Certainty.SURE), None)
+        return end if end and end.moved_to else None
+
     def names_after(self, view: Write, source: DatasetReference) -> Iterator[Contents]:
         """Each name that a view's source table has had since the view was made, with the time for which it had it."""
         named = replace(view, dataset=source)
         for _ in range(len(self.graph.renames) + 1):
             held = Contents(named, name_only=True)
             yield held
-            end = next((ender for sure, ender in self.enders(held) if sure is Certainty.SURE), None)
-            if end is None or end.moved_to is None:
+            if (end := self.moved(held)) is None or end.moved_to is None:
                 return
             named = replace(end, dataset=end.moved_to, moved_to=None)
 
