@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.oracle.histories import FORMS
-from tests.oracle.judge import FALSE_NO, FALSE_YES, MISSED, WRONG_CURRENT, Tally, examine
+from tests.oracle.judge import ENDLESS, FALSE_NO, FALSE_YES, MISSED, WRONG_CURRENT, Tally, examine
 
 _HISTORIES_PER_STORE = 5
 _IN_MEMORY = Path("/dev/shm")
@@ -38,7 +38,7 @@ def main() -> int:
             tallies[cases[0][1]].add(tally)
             total.add(tally)
 
-    wrong = (FALSE_YES, FALSE_NO, WRONG_CURRENT)
+    wrong = (FALSE_YES, FALSE_NO, WRONG_CURRENT, ENDLESS)
     print(total.report(total.counts if options.misses else wrong), end="\n\n")
     tallies["all"] = total
     print(f"{'':60}" + "".join(f"{form:>9}" for form in tallies))

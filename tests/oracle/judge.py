@@ -1,6 +1,8 @@
 """Ingests histories, asks a sample of questions, and holds each answer against the truth."""
 
+import signal
 from collections import Counter
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -18,9 +20,16 @@ from tests.support import at
 
 FALSE_YES, FALSE_NO, WRONG_CURRENT = "false yes", "false no", "wrong current"
 MISSED, UNLISTED = "true flows not yes", "true flows not even possible"
+ENDLESS = "questions that did not end"
+_PATIENCE = 5
+"""Seconds of CPU time, over a hundred times what a question takes."""
 MIDWAY = " after a script failed midway"
 """The reports do not say which of such a script's statements ran, so these misses are also counted apart."""
 _SOURCE_COLUMNS = (None, "a", "b")
+
+
+class EndlessError(Exception):
+    """Ends the examination of one history."""
 
 
 @dataclass
@@ -58,8 +67,23 @@ def examine(cases, *, timed=True, share=1.0, scratch=None):
             _ingest(store, paths[part::3], cases)
         _ingest(store, [reports.write_stewardship(histories, store, folder / "stewardship.yaml")], cases)
         for history in histories:
-            Examination(store, history, tally, timed, share).run()
+            with suppress(EndlessError):
+                Examination(store, history, tally, timed, share).run()
     return tally
+
+
+@contextmanager
+def _patience():
+    def give_up(*_):
+        raise EndlessError
+
+    before = signal.signal(signal.SIGVTALRM, give_up)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _PATIENCE)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+        signal.signal(signal.SIGVTALRM, before)
 
 
 def _ingest(store, paths, cases):
@@ -95,7 +119,11 @@ class Examination:
         question = f"{verb}({', '.join([*map(repr, arguments), *(f'{k}={v!r}' for k, v in options.items())])})"
         self._tally.counts["questions"] += 1
         try:
-            return getattr(self._store, verb)(*arguments, **options), question
+            with _patience():
+                return getattr(self._store, verb)(*arguments, **options), question
+        except EndlessError:
+            self._fault(ENDLESS, question)
+            raise
         except kg.NotFoundError as error:
             return None, f"{question} [{error}]"
         except Exception as error:

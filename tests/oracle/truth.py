@@ -14,6 +14,8 @@ In two cases the values settle nothing, and either answer passes:
 - A flow that came and went within one attempt has no time in the reports. It is no false yes, and no miss.
 """
 
+from itertools import dropwhile
+
 from tests.oracle.engine import TRAIL
 
 
@@ -56,6 +58,8 @@ def later_names(history, name, attempt):
 
 
 def used_in(run, target, source):
-    """Whether the run's statements brought values from the source into the target."""
+    """Whether the run's statements brought values from the source into the target, once they had written it."""
     word = f"{run.name}:{_word(source)}"
-    return any(_holds(state, *target, word) for attempt in run.attempts for state in attempt.states)
+    steps = [step for attempt in run.attempts for step in zip(attempt.statements, attempt.states, strict=False)]
+    since = dropwhile(lambda step: step[0].target != target[0], steps)
+    return any(_holds(state, *target, word) for _, state in since)
