@@ -9,7 +9,7 @@ from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint
 from kg.sources.facts import Link
 from kg.sources.links import EYEWITNESSES, link_of, once
-from kg.sources.work import Basis, Reporter, Work
+from kg.sources.work import Basis, Column, Reporter, Work
 from kg.sql.warehouse import Script, is_table, names_table
 
 _Pair = tuple[DatasetReference | None, str, str | None]
@@ -103,6 +103,10 @@ def disagreements(attempt: Id, work: Work, reported: Sequence[Link]) -> Iterator
             if pair not in ours and not _is_unresolved(script, link.target):
                 source = pair[0].at(column=link.source.field_name) if pair[0] else None
                 reason = "the SQL does not have the producer's edge" if source else "the SQL reads no such table"
+                # A column that its table lacks is only named, since a reference to it would make it known.
+                column = Column(link.source.dataset, link.source.field_name or "", is_output=False)
+                if source and work.reporter is Reporter.BUILD_TOOL and column in work.absent_columns:
+                    source, reason = None, "the table has no such column"
                 name = None if source else f"{link.source.dataset.name}.{link.source.field_name}"
                 yield Disagreement(attempt, source, link.target.unpinned(), software, reason, name)
         steers = any(link.target.field_name is None for link in links)

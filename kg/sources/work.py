@@ -86,6 +86,8 @@ class Listing(TypedDict, total=False):
     from_catalog: bool
     """The columns came from the database, and not from a project's own files."""
     materialized: str | None
+    incremental: Mapping[str, str | bool] | None
+    """How a build tool adds to the dataset."""
     tags: Sequence[tuple[str | None, Setting]]
     """Each with its column, or None for the whole dataset."""
     owners: tuple[str, ...]
@@ -177,6 +179,8 @@ class Work:
     project: str | None = None
     invocation: str | None = None
     """The tool's id for the command that the work is part of. Other sources may know the run by it."""
+    full_refresh: bool = False
+    """That command was told to rebuild what it would otherwise add to."""
     is_pipeline: bool = False
     is_stream: bool | None = None
     """None where no report says."""

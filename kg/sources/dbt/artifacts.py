@@ -45,6 +45,10 @@ class Owner(TypedDict, total=False):
     name: str | None
 
 
+class StateRelation(TypedDict, total=False):
+    relation_name: str | None
+
+
 class Node(Labels, total=False):
     """A model, seed, snapshot, test, hook, source or exposure. Before dbt 1.3, `code` was called `sql`."""
 
@@ -75,6 +79,7 @@ class Node(Labels, total=False):
     column_name: str | None
     type: str | None
     owner: Owner | None
+    defer_relation: StateRelation | None
 
 
 class Macro(TypedDict, total=False):
@@ -95,6 +100,11 @@ class Timing(TypedDict, total=False):
     completed_at: str | None
 
 
+class Batches(TypedDict, total=False):
+    successful: list[tuple[str, str]] | None
+    failed: list[tuple[str, str]] | None
+
+
 class Result(TypedDict, total=False):
     unique_id: Required[Text]
     status: Required[str]
@@ -104,6 +114,7 @@ class Result(TypedDict, total=False):
     adapter_response: dict[str, Any] | None
     compiled_code: str | None
     relation_name: str | None
+    batch_results: Batches | None
 
 
 class Results(TypedDict, total=False):

@@ -7,6 +7,7 @@ from kg.model.definitions import component_iri
 from kg.model.documents import Document
 from kg.sources.dbt.artifacts import KINDS, MANIFEST, RESULTS
 from kg.sources.dbt.attempts import Corrections
+from kg.sources.dbt.batches import batch_attempts
 from kg.sources.dbt.definition import components_of, definition_facts, definition_of, descriptions
 from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import name_attempts
@@ -69,6 +70,7 @@ def _add_invocation(invocation: Invocation, facts: Facts) -> None:
             reports = in_order(report for statement in attempt.statements for report in statement.reports)
             attempt.work = replace(attempt.work, reports=reports)
         corrections.apply(attempt)
+        run.attempts += batch_attempts(attempt, results, corrections) if results else ()
     if (manifest or results) and is_dbt_run(run):
         add_pins(facts, invocation, project, run, definition)
 

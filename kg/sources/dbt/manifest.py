@@ -8,7 +8,8 @@ from typing import Any
 from kg.model.digests import digest_text
 from kg.redaction.text import settings
 from kg.sources.allowlist import Json
-from kg.sources.dbt.relations import relation_of
+from kg.sources.dbt.relations import python_refs, relation_of
+from kg.sources.dbt.statements import relations_read
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.dbtresources import project_key
 from kg.sql.redact import redact_sql
@@ -58,7 +59,13 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
     }
     if compiled and not is_python and kind in ("model", "snapshot", "operation"):
         stored["sql"] = redact_sql(compiled, dialect)
+    elif compiled and is_python:
+        stored["refs"] = python_refs(compiled)
+    elif compiled and kind == "test":
+        stored["refs"] = [parts for parts in relations_read(redact_sql(compiled, dialect)) if len(parts) > 1]
     if kind in TABLES:
+        stored["build"] = _build(config) if kind == "model" else None
+        stored["state_relation"] = relation_of(node.get("defer_relation") or {}).get("relation")
         stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
         stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
         stored["tags"] = list(_tags(node))
@@ -76,6 +83,20 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         column = node.get("column_name") or ""
         stored["column"] = column.strip('"`') if _COLUMN.fullmatch(column) else None
     return {key: value for key, value in stored.items() if value}
+
+
+def _build(config: Json) -> Json:
+    """The part of a model's config that decides what becomes of its earlier contents."""
+    build = {
+        "strategy": str(config.get("incremental_strategy") or ""),
+        "on_schema_change": str(config.get("on_schema_change") or ""),
+        "keyed": bool(config.get("unique_key")),
+        "partitioned": any(map(config.get, ("partition_by", "partitioned_by", "liquid_clustered_by"))),
+        "merge_clauses": any(map(config.get, ("merge_clauses", "not_matched_by_source_action"))),
+        "late_binding": config.get("bind") is False,
+    }
+    refresh = config.get("full_refresh")
+    return build if refresh is None else {**build, "full_refresh": bool(refresh)}
 
 
 def _snapshot_columns(config: Json) -> list[str]:

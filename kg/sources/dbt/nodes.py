@@ -38,6 +38,14 @@ class Node:
     pre: list[str | None] = field(default_factory=list)
     post: list[str | None] = field(default_factory=list)
     """Hooks. None stands for one that could not be rendered."""
+    sent_hooks: tuple[list[str], list[str]] | None = None
+    """The hooks that events show before and after the build, where `post` holds both."""
+    build: Mapping[str, Any] | None = None
+    """How a model is built. None where its config is not known."""
+    refs: list[list[str]] = field(default_factory=list)
+    """The relations that the compiled code of a Python model or a test names."""
+    state_relation: list[str] = field(default_factory=list)
+    """Its relation in the manifest of `--state`."""
     added_columns: list[str] = field(default_factory=list)
     tags: list[Mapping[str, Any]] = field(default_factory=list)
     owner: list[str] = field(default_factory=list)
@@ -97,17 +105,17 @@ def _with_result(node: Node | None, name: str, result: Mapping[str, Any]) -> Nod
         return node
     is_python = node.is_python or result.get("is_python", False)
     sql = None if is_python else result.get("sql")
-    return replace(node, sql=sql, sql_digest=result.get("sql_digest"), is_python=is_python)
+    return replace(node, sql=sql, sql_digest=result.get("sql_digest"), is_python=is_python, refs=result.get("refs", []))
 
 
 def _with_events(node: Node | None, attempt: AttemptFacts) -> Node:
     work = attempt.work
     node = node or Node(attempt.task, kind_of(attempt))
-    if node.kind in BUILT and not (node.template or node.relation) and len(work.outputs) == 1:
+    if node.kind in BUILT and not node.template and len(work.outputs) == 1:
         [(output, listing)] = work.outputs.items()
         parts = output.name.split(".")
-        node = replace(node, classification=listing.get("materialized"))
-        if not node.is_ephemeral:
+        node = replace(node, classification=listing.get("materialized"), build=listing.get("incremental"))
+        if not (node.is_ephemeral or node.relation):
             node = replace(node, relation=parts, database=parts[0] if len(parts) == 3 else None)
     if node.erased or node.kind not in (*BUILT, "operation"):
         return node
@@ -127,6 +135,9 @@ def _with_statements(node: Node, sent: list[str]) -> Node:
     # dbt rendered these itself, so they stand in for the templates that we could not.
     if None in (*node.pre, *node.post) or not node.template:
         node = replace(node, pre=[hook for hook in node.pre if hook], post=hooks)
+        node = replace(node, sent_hooks=statements.hooks_around(sent, identifier))
+    if node.kind == "model" and not node.classification:
+        node = replace(node, classification=statements.materialization(sent, identifier))
     if node.sql or node.is_python or node.kind == "seed":
         return node
     query = statements.model_query(sent, identifier, snapshot=node.kind == "snapshot")

@@ -4,14 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from kg.model.codes import RunState
+from kg.model.codes import Effect, Mode, RunState
 from kg.model.references import DatasetReference
 from kg.sources.dbt import wildcards
+from kg.sources.dbt.deferral import deferred, with_deferred_hooks
+from kg.sources.dbt.effects import clones_as_view
 from kg.sources.dbt.invocation import Invocation
-from kg.sources.dbt.nodes import Node, gather
+from kg.sources.dbt.nodes import BUILT, Node, gather
 from kg.sources.dbt.results import SUCCESSES
 from kg.sources.dbt.statements import is_internal, relations_read
-from kg.sql.warehouse import Script, Unresolved, Warehouse
+from kg.sql.dialects import dialect_named
+from kg.sql.warehouse import Change, Flow, Script, Unresolved, Warehouse
+
+_TRANSACTIONAL = ("postgres", "redshift", "duckdb")
 
 
 class Project:
@@ -22,9 +27,15 @@ class Project:
         self.warehouse = Warehouse(self.namespace, invocation.adapter)
         self.scripts: dict[str, Script] = {}
         self._database = next((n.database for n in self.nodes.values() if n.kind == "model" and n.database), None)
+        self.catalogued: dict[DatasetReference, tuple[str, ...]] = {}
+        """The columns that a catalog shows this command to have left."""
+        self.queried: dict[str, tuple[str, ...] | None] = {}
+        """The columns of each node's query, where all are known."""
+        self._invocation, self._deferred = invocation, deferred(invocation, self.nodes)
+        self._incremental = {d for n, d in self.datasets.items() if self.nodes[n].classification == "incremental"}
         self._learn_columns(invocation)
         for node in self._upstream_first():
-            if not node.is_ephemeral and (script := self._read(node)):
+            if not node.is_ephemeral and (script := self.read(node)):
                 self.scripts[node.id] = script
         self._resolve_wildcards(invocation)
 
@@ -32,6 +43,9 @@ class Project:
         warehouse = self.warehouse
         for name, dataset in self.datasets.items():
             warehouse.add(dataset, tuple(self.nodes[name].relation))
+        for name, parts in self._deferred.items():
+            if parts and (elsewhere := self.referred(name)):
+                warehouse.add(elsewhere, parts)
         if not invocation.manifest:
             self._learn_names()
         sources = (node for node in self.nodes.values() if node.kind == "source" and node.relation)
@@ -45,11 +59,13 @@ class Project:
                 if listing.get("from_catalog") and (dataset in warehouse or not invocation.manifest):
                     warehouse.describe(dataset, listing["columns"])
         relations = {tuple(map(str.lower, self.nodes[name].relation)): found for name, found in self.datasets.items()}
-        for folded, table in invocation.catalogued().items():
+        for folded, table in invocation.catalogued(self.namespace).items():
             if not (known := relations.get(folded)):
                 known = DatasetReference(self.namespace, ".".join(table["relation"]))
                 warehouse.add(known, tuple(table["relation"]))
             warehouse.describe(known, table["columns"])
+            if table["fresh"]:
+                self.catalogued[known] = tuple(table["columns"])
 
     def _learn_names(self) -> None:
         """dbt writes a relation into SQL as its manifest spells it, so that spelling goes before the dialect's."""
@@ -94,17 +110,40 @@ class Project:
     def declared(self, node: Node) -> list[DatasetReference]:
         return list(dict.fromkeys(self.datasets[name] for name in sorted(self.parents(node)) if name in self.datasets))
 
+    def referred(self, name: str) -> DatasetReference | None:
+        """The dataset that `ref` gave for a node in this command, where that is known."""
+        if name not in self._deferred:
+            return self.datasets.get(name)
+        return DatasetReference(self.namespace, ".".join(parts)) if (parts := self._deferred[name]) else None
+
+    def inputs(self, node: Node) -> list[DatasetReference]:
+        """What its dependencies stood for in this command."""
+        if self._invocation.is_clone:
+            return [DatasetReference(self.namespace, ".".join(node.state_relation))] if node.state_relation else []
+        return list(dict.fromkeys(filter(None, map(self.referred, sorted(self.parents(node))))))
+
+    def lacks(self, dataset: DatasetReference, column: str) -> bool:
+        """Whether a catalog or our parse shows that the table has no such column, or field of a column."""
+        known = self.catalogued.get(dataset) if dataset in self._incremental else self.warehouse.columns(dataset)
+        names = {name.casefold() for name in known or ()}
+        return bool(names) and names.isdisjoint((column.casefold(), column.casefold().partition(".")[0]))
+
     def spelled(self, dataset: DatasetReference, column: str | None) -> str | None:
         """A column of the project's YAML, as the warehouse spells it."""
         known = self.warehouse.columns(dataset) or ()
         alike = [name for name in known if column and name.lower() == column.lower()]
         return alike[0] if len(alike) == 1 else column
 
-    def _read(self, node: Node) -> Script | None:
+    def read(self, node: Node) -> Script | None:
         if node.kind not in ("model", "snapshot", "seed", "operation", "macro"):
             return None
         target = self.datasets.get(node.id)
         database = node.database or self._database
+        node = with_deferred_hooks(node, self.nodes, self._deferred)
+        if is_clone := self._invocation.is_clone and node.kind in BUILT:
+            # A clone that is made as a view runs the node's hooks, as any view does.
+            node = replace(node, sql=None)
+            node = node if clones_as_view(node, self._invocation) else replace(node, pre=[], post=[])
         if node.sql:
             # A hook may fill a temporary table that the model then reads.
             sql = _joined([*node.pre, node.sql])
@@ -113,19 +152,32 @@ class Project:
                 # An incremental model reads itself, and its own query tells which columns it finds there.
                 self._remember(node, script)
                 script = self.warehouse.read(sql, database=database, target=target)
+            self.queried[node.id] = script.created.get(target) if target else None
         else:
-            script = self._hooks(node.pre, database)
-            if node.kind != "seed":
+            script = self._hooks(node.pre, database).finished()
+            if node.kind != "seed" or is_clone:
                 # What a hook wrote there does not tell what the model did.
                 why = "the model is written in Python" if node.is_python else "the SQL that ran is not in the evidence"
+                why = "it was cloned from another environment" if is_clone else why
                 script += Script(unresolved=(Unresolved(why, target, unread=True),))
+        if target and not (node.sql and script.settles(target)) and not any(c.bare_query for c in script.changes):
+            # The build has its place between the hooks, though no SQL shows it.
+            flows = tuple(Flow(source, None, target, None, Mode.UNSPECIFIED) for source in self.inputs(node))
+            script += Script(changes=(Change(target, Effect.UNKNOWN, 1, flows=flows, bare_query=True),))
         self._remember(node, script)
         after = self._hooks(node.post, database)
         for dataset, columns in after.created.items():
             self.warehouse.describe(dataset, columns)
         if None in (*node.pre, *node.post):
             after += Script(unresolved=(Unresolved("a hook is a template that only dbt can render", target),))
-        return _without_stand_ins(script + after, target)
+        if node.post and dialect_named(self.warehouse.dialect).name not in _TRANSACTIONAL:
+            # The model's own write stands if a post-hook fails.
+            script = script.finished()
+        script += after
+        if node.sent_hooks and (own := tuple(c._replace(statement=1) for c in script.changes if c.bare_query)):
+            before, after = (self._hooks(hooks, database) for hooks in node.sent_hooks)
+            script = replace(script, changes=(before.finished() + Script(changes=own) + after).changes)
+        return _without_stand_ins(script, target)
 
     def _hooks(self, hooks: Iterable[str | None], database: str | None) -> Script:
         return self.warehouse.read(sql, database=database) if (sql := _joined(hooks)) else Script()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kg.errors import InputError
@@ -109,9 +110,19 @@ def _resources(kind: str, body: Json, artifact: Json) -> tuple[tuple[str, ...], 
     if kind == CATALOG:
         packages = sorted(set(map(package_of, [*artifact["nodes"], *(artifact.get("sources") or ())])))
         return (), tuple(dbtresources.catalog(package, time) for package in packages)
-    results = body.get("results", {})
-    packages = sorted(set(map(package_of, results)))
+    return _results_resources(body, [result["unique_id"] for result in artifact["results"]])
+
+
+def _results_resources(body: Mapping[str, Any], nodes: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Run results tell other commands which target a namespace or a catalog belongs to."""
+    time, packages = body["generated_at"], sorted(set(map(package_of, nodes)))
+    place = {"target": body["target"], "namespace": body.get("namespace")}
+    offers = [dbtresources.project(name, version=place) for name in packages]
+    if not body["ran"]:
+        offers += (dbtresources.catalog(name, time) for name in packages if body["command"] == "generate")
+        return (), tuple(offers)
     reads = [key for name in packages for key in (dbtresources.project(name), *dbtresources.catalogs_near(name, time))]
     reads += dbtresources.runs_before(time) if body.get("retry") else ()
-    failed = any(result["status"] in FAILURES for result in results.values())
-    return tuple(reads), (dbtresources.runs(time),) if failed else ()
+    if any(result["status"] in FAILURES for result in body["results"].values()):
+        offers.append(dbtresources.runs(time))
+    return tuple(reads), tuple(offers)

@@ -1,7 +1,9 @@
 """The physical table or file that a node stands for."""
 
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from kg.redaction.locations import clean_location
@@ -9,6 +11,7 @@ from kg.redaction.locations import clean_location
 _PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^\s."`\[\]\'(),;]+'
 _DOTTED = rf"(?:{_PART})(?:\.(?:{_PART}))*"
 _FILE = re.compile(r"(?:\w+\(\s*\[?\s*)?'([^']+)'")
+_REFS = re.compile(r"^    refs = (\{.*\})$", re.MULTILINE)
 
 
 def _unquoted(part: str) -> list[str]:
@@ -19,6 +22,16 @@ def _unquoted(part: str) -> list[str]:
 
 def name_parts(dotted: str) -> list[str]:
     return [name for part in re.findall(_PART, dotted) for name in _unquoted(part)]
+
+
+def python_refs(compiled: str) -> list[list[str]]:
+    """The relations in the table of `ref`s that dbt appends to a Python model."""
+    with suppress(IndexError, ValueError, RecursionError):
+        texts = json.loads(_REFS.findall(compiled)[-1]).values()
+        # With `--empty` or `--sample`, a subquery stands around the name.
+        names = (re.match(rf"(?:\(select \* from )*({_DOTTED})", str(text)) for text in texts)
+        return [name_parts(name[1]) for name in names if name]
+    return []
 
 
 def relation_of(node: Mapping[str, Any]) -> dict[str, Any]:

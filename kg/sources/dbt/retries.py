@@ -36,7 +36,7 @@ def succession(results: Document, invocation: Invocation) -> Succession | None:
         document
         for document in invocation.around
         if document.kind == RESULTS
-        and document.offers
+        and dbtresources.runs(document.body["generated_at"]) in document.offers
         and document.body["invocation"] != results.body["invocation"]
         and timedelta() < time - time_of(document) < timedelta(days=dbtresources.RETRY_DAYS - 1)
         and _nodes(document.body["results"], (*FAILURES, "skipped")) == retried

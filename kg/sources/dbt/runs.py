@@ -26,7 +26,7 @@ def is_dbt_run(run: RunFacts) -> bool:
     return run.work.name.startswith("dbt-run-") or (run.work.is_pipeline and run.work.tool == "dbt")
 
 
-def _reports(results: Document, name: str, start: str | None, state: RunState | None, end: str) -> list[Report]:
+def node_reports(results: Document, name: str, start: str | None, state: RunState | None, end: str) -> list[Report]:
     """The start of a run or a node, where that is known, and its end."""
     return [
         Report(reached, parse_time(time), software_of(results), results, f"dbt's run results for {name} at {time}")
@@ -53,7 +53,7 @@ def own_run(invocation: Invocation, results: Document, runs: list[RunFacts]) -> 
         first = min((result["started_at"].rstrip("Z") for result in outcomes if "started_at" in result), default=None)
         start = body["started_at"] or (first and first + "Z")
         state = RunState.FAILED if any(result["status"] in FAILURES for result in outcomes) else RunState.SUCCEEDED
-        reports = _reports(results, run.work.name, start, state, body["generated_at"])
+        reports = node_reports(results, run.work.name, start, state, body["generated_at"])
         run.work = replace(completed(run.work, reports), invocation=invocation.id)
     return run
 
@@ -68,7 +68,7 @@ def join_results(invocation: Invocation, results: Document, project: Project, ru
             attempts[name] = AttemptFacts(Work(key, run.work.namespace, name, reporter=Reporter.BUILD_TOOL), name)
         attempt, end = attempts[name], result.get("ended_at", results.body["generated_at"])
         # A status that is not known neither starts nor ends the attempt.
-        reports = _reports(results, attempt.work.name, result.get("started_at") if state else None, state, end)
+        reports = node_reports(results, attempt.work.name, result.get("started_at") if state else None, state, end)
         if result["status"] in _NOT_RUN or node.kind == "exposure":
             del attempts[name]
             if node.kind != "exposure":
@@ -87,7 +87,7 @@ def join_results(invocation: Invocation, results: Document, project: Project, ru
 def _quality(
     project: Project, node: Node, attempt: AttemptFacts, end: Report, result: Mapping[str, Any]
 ) -> QualityResult:
-    checked = project.datasets.get(node.attached or (node.depends[0] if len(node.depends) == 1 else ""))
+    checked = project.referred(node.attached or (node.depends[0] if len(node.depends) == 1 else ""))
     return QualityResult(
         attempt.iri,
         node.metric or node.kind.replace("_", " "),

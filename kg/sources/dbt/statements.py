@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 
 from kg.model.codes import RunState
 from kg.sources.dbt.relations import name_parts
@@ -108,6 +109,25 @@ def hooks(statements: Sequence[str], identifier: str) -> list[str]:
         and not is_internal(sql)
         and _write_to(sql, identifier) in (None, "INSERT", "UPDATE", "DELETE")
     ]
+
+
+def hooks_around(statements: Sequence[str], identifier: str) -> tuple[list[str], list[str]]:
+    """The hooks that ran before dbt began to build the relation, and the others."""
+    own = set(own_work(statements, identifier)) - set(hooks(statements, identifier))
+    began = next((at for at, sql in enumerate(statements) if sql in own), len(statements))
+    return hooks(statements[:began], identifier), hooks(statements[began:], identifier)
+
+
+def materialization(statements: Sequence[str], identifier: str) -> str | None:
+    """The built-in materialization that dbt's own statements amount to."""
+    own = [sql for sql in own_work(statements, identifier) if sql not in hooks(statements, identifier)]
+    if any(_keys(sql)[0] in ("INSERT", "MERGE") for sql in own):
+        return "incremental"
+    creates = (sql for sql in own if _keys(sql)[0] == "CREATE")
+    head = set(takewhile(_BEFORE_NAME.__contains__, _keys(next(creates, ""))[1:]))
+    if not head & {"TABLE", "VIEW"} or head & {"TEMP", "TEMPORARY", "EXISTS", "STREAMING"}:
+        return None
+    return "view" if "VIEW" in head and "MATERIALIZED" not in head else "table"
 
 
 def _after_as(sql: str) -> str | None:

@@ -23,6 +23,8 @@ def hooks_of(node: Json, when: str) -> list[str]:
     config = node.get("config") or {}
     given = config.get(f"{when}-hook") or config.get(f"{when}_hook") or []
     hooks = given if isinstance(given, list) else [given]
+    # dbt runs the hooks that are outside its transaction before the other pre-hooks, and after the other post-hooks.
+    hooks = sorted(hooks, key=lambda h: (isinstance(h, dict) and h.get("transaction") is False) == (when == "post"))
     texts = (hook.get("sql") if isinstance(hook, dict) else hook for hook in hooks)
     return [text for text in texts if isinstance(text, str) and text.strip()]
 

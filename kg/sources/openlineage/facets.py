@@ -141,6 +141,7 @@ class DbtRun(TypedDict, total=False):
     invocation_id: Required[Text]
     project_name: str
     project_version: str
+    full_refresh: bool
 
 
 class DagTask(TypedDict, total=False):
@@ -243,8 +244,17 @@ class Schema(TypedDict, total=False):
     fields: list[SchemaField]
 
 
+class DbtIncremental(TypedDict, total=False):
+    strategy: str
+    on_schema_change: str
+    full_refresh: bool
+    unique_key: Any
+    partition_by: Any
+
+
 class DbtConfig(TypedDict, total=False):
     materialized: str
+    incremental: DbtIncremental
 
 
 class DbtModel(TypedDict, total=False):

@@ -107,6 +107,13 @@ def _condition(condition: Any) -> str:
     return f"({_condition(condition['left'])} {between} {_condition(condition['right'])})"
 
 
+def _dbt_model(facet: Json) -> Json:
+    """A key or a partition may be any expression, so all that is kept is whether there is one."""
+    if (build := facet.get("config", {}).get("incremental")) is not None:
+        build |= {"keyed": bool(build.pop("unique_key", None)), "partitioned": bool(build.pop("partition_by", None))}
+    return facet
+
+
 def _schema(facet: Json) -> Json:
     """Descriptions go. dbt-ol gives one, if only an empty one, to each field that it did not take from a catalog."""
     pending = list(facet.get("fields", ()))
@@ -150,6 +157,7 @@ _REDACTIONS: dict[str, Callable[[Json], Json]] = {
     "subset": _subset,
     "lineage": _lineage,
     "schema": _schema,
+    "dbt_model": _dbt_model,
     "icebergScanReport": _iceberg_report,
     "icebergCommitReport": _iceberg_report,
 }

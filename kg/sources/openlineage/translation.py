@@ -54,6 +54,7 @@ def work_of(execution: Execution) -> Work:
         kind=execution.job_type,
         project=next(filter(None, (project_of(event.body) for event in execution.events)), None),
         invocation=run["dbt_run"].get("invocation_id"),
+        full_refresh=bool(run["dbt_run"].get("full_refresh")),
         is_pipeline=execution.is_pipeline,
         is_stream=execution.is_stream,
         interval=execution.interval,
@@ -125,6 +126,7 @@ def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[Dataset
                 said["former_name"] = _dataset(former) if former and change == "RENAME" else None
             case "dbt_model":
                 said["materialized"] = facet.get("config", {}).get("materialized")
+                said["incremental"] = facet.get("config", {}).get("incremental")
             case "tags":
                 said["tags"] = [(tag.get("field"), setting(tag)) for tag in facet.get("tags", ())]
             case "ownership":
