@@ -110,6 +110,13 @@ def test_the_sql_shows_that_a_reported_overwrite_was_of_one_partition(store):
     assert now(store, "t", "s1") == "yes"
 
 
+def test_a_column_that_the_script_drops_still_feeds_what_read_it_before(store):
+    after = table("u", DUCKDB, schema={"fields": [{"name": "k"}]})
+    sql = "create table t as select k, v from u; alter table u drop column v"
+    feed(store, task("j", 0, sql, [after], ["t", after], producer=AIRFLOW))
+    assert ("u.v", "t.v") in pairs(store.edges().edges)
+
+
 JOIN = "insert into mart.t select a.v from raw.a a join raw.b b on a.k = b.k"
 
 

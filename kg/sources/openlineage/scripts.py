@@ -10,6 +10,7 @@ from kg.model.references import DatasetReference
 from kg.sources.facts import AttemptFacts
 from kg.sources.work import Listings, Reporter, Work
 from kg.sql.dialects import UNKNOWN, dialect_named
+from kg.sql.ordering import ENDINGS
 from kg.sql.warehouse import Change, Script, Warehouse, is_table, names_table
 
 _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
@@ -177,7 +178,21 @@ def _read_in(
             warehouse.add(dataset, tuple(other.name.split(".")))
         warehouse.describe(dataset, listing.get("columns") or tables.columns.get(dataset))
     databases = {d.name.partition(".")[0] for d in known if d.namespace == namespace and d.name.count(".") == 2}
-    return warehouse.read(sql, database=databases.pop() if len(databases) == 1 else None)
+    database = databases.pop() if len(databases) == 1 else None
+    script = warehouse.read(sql, database=database)
+    if not script.unresolved:
+        return script
+    # The schemas show the tables after the script, and an early statement may use a column that a later one ends.
+    reshaping = [change for change in script.changes if change.sets or change.effect in ENDINGS]
+    reshaped = {name for change in reshaping for name in (change.dataset, change.renamed_from)}
+    for dataset in known:
+        if dataset in reshaped and dataset in script.reads:
+            warehouse.describe(dataset, None)
+    again = warehouse.read(sql, database=database)
+    gains = {flow for flow in script.flows if flow.source_column} < {flow for flow in again.flows if flow.source_column}
+    return (
+        replace(again, premises=script.premises) if gains and set(again.unresolved) < set(script.unresolved) else script
+    )
 
 
 def _got_no_rows(dataset: DatasetReference, sql: str, script: Script) -> bool:
