@@ -70,6 +70,12 @@ class Documents:
         seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
         self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (seq, document.digest))
 
+    def renew(self, document: Document) -> None:
+        """Keep this copy of a document, which offers more, from now on. The earlier copy stays in the log."""
+        seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
+        self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (seq, document.digest))
+        self._db.executemany("INSERT OR IGNORE INTO document_keys VALUES (?, ?)", _key_rows(document))
+
     def withdraw(self, document: Document, why: str) -> None:
         self._log.append(Action.WITHDRAW, document.digest, why)
         self._db.execute("DELETE FROM documents WHERE digest = ?", (document.digest,))

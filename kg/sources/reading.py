@@ -82,6 +82,8 @@ class Importer:
     """
     amend: Callable[[Facts, Family], None] | None = None
     """Corrects the facts of all sources in place. It is called for every family."""
+    renewed: Callable[[Document], Document] | None = None
+    """Gives a document that an earlier release stored with the offers that it would have today."""
 
 
 def not_an_input(source: Source, reason: str, line: int | None = None) -> Skipped:

@@ -53,6 +53,11 @@ def derive(documents: Sequence[Document], context: Sequence[Document] = ()) -> D
     return build(merge(IMPORTERS, documents, context))
 
 
+def renewed(document: Document) -> Document:
+    importer = next((importer for importer in IMPORTERS if document.kind in importer.kinds), None)
+    return importer.renewed(document) if importer and importer.renewed else document
+
+
 def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     importer = next((importer for importer in IMPORTERS if document.kind in importer.kinds), None)
     return importer.scrub(document, edge, shared) if importer and importer.scrub else document

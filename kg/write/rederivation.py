@@ -16,6 +16,7 @@ from kg.model.record import Record
 from kg.model.references import THIS_PROGRAM
 from kg.model.runs import Attempt, Materialization
 from kg.questions.graph import Graph
+from kg.sources import registry
 from kg.storage.session import Session
 from kg.write.writer import Change, Writer
 
@@ -34,12 +35,19 @@ class Rederivation:
         if self._progress.version < DERIVATION:
             with self._writer.change() as change:
                 self._progress.begin()
+                self._renew_offers()
                 change.check()
                 change.commit()
         for refusals in range(TRIES):
             while batch := list(self._batch(refusals)):
                 self._land(batch, last_try=refusals == TRIES - 1)
         return self._refused
+
+    def _renew_offers(self) -> None:
+        documents = self._writer.documents
+        for document in filter(None, map(documents.get, list(self._progress.outdated(0)))):
+            if (renewed := registry.renewed(document)).offers != document.offers:
+                documents.renew(renewed)
 
     def _batch(self, refusals: int) -> Iterator[Family]:
         documents, size = self._writer.documents, 0

@@ -1,6 +1,7 @@
 """Targets, deferral, clones and batches. `mill` holds dbt-duckdb's own artifacts, without their macros."""
 
 import json
+from dataclasses import replace
 from itertools import permutations
 
 import pytest
@@ -9,7 +10,7 @@ import kg
 from kg.model.assertions import LineageAssertion
 from kg.model.runs import Attempt, InputBinding, Materialization, QualityResult
 from kg.model.writes import Write
-from kg.sources.registry import derive
+from kg.sources.registry import derive, renewed
 from tests.dbt.artifacts import FLEET, catalog, documents, field_edges, model, source, target, write
 
 MILL = FLEET.parent / "mill"
@@ -124,3 +125,9 @@ def test_a_batch_with_no_valid_time_is_refused(store, tmp_path):
     report = store.ingest(batched(tmp_path, "success", [0], []))
     assert report.rejected == 1
     assert "batch_results" in str(report)
+
+
+def test_run_results_of_an_older_store_offer_their_target_again(tmp_path):
+    [results] = documents(target(tmp_path / "t", model("b", "select 1"), args={"target": "ci"}) / "run_results.json")
+    assert results.offers
+    assert renewed(replace(results, offers=())) == results

@@ -13,7 +13,7 @@ from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import name_attempts
 from kg.sources.dbt.pins import add_pins
 from kg.sources.dbt.project import Project
-from kg.sources.dbt.reading import read, recognises
+from kg.sources.dbt.reading import read, recognises, renewed
 from kg.sources.dbt.retries import succession
 from kg.sources.dbt.runs import is_dbt_run, join_results, own_run
 from kg.sources.facts import Facts, RunFacts
@@ -92,4 +92,4 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
 
 
 # Artifacts give no facts alone, since they are read with the run's reports.
-IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend)
+IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend, renewed=renewed)

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kg.errors import InputError
@@ -111,6 +112,13 @@ def _resources(kind: str, body: Json, artifact: Json) -> tuple[tuple[str, ...], 
         packages = sorted(set(map(package_of, [*artifact["nodes"], *(artifact.get("sources") or ())])))
         return (), tuple(dbtresources.catalog(package, time) for package in packages)
     return _results_resources(body, [result["unique_id"] for result in artifact["results"]])
+
+
+def renewed(document: Document) -> Document:
+    """Older stored run results keep their target, but do not offer it to the project's other commands."""
+    if document.kind != RESULTS or not document.body["ran"]:
+        return document
+    return replace(document, offers=_results_resources(document.body, document.body["results"])[1])
 
 
 def _results_resources(body: Mapping[str, Any], nodes: Iterable[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
