@@ -2,7 +2,7 @@
 
 import json
 
-from tests.oracle.engine import SOURCES
+from tests.oracle.engine import SOURCES, TRAIL
 from tests.support import AIRFLOW, SPARK, at, event, parent, table, write_events
 
 NAMESPACE = "duckdb://oracle"
@@ -94,6 +94,12 @@ def _dbt_targets(history, folder):
         return {"unique_id": unique_id(name), "name": name, "resource_type": kind, **place, **more}
 
     sources = {unique_id(name): node(name, "source", source_name="raw", identifier=name) for name in SOURCES}
+    # Only a catalog tells a source's column from an alias of the same name, as in `SELECT b AS a, a AS b`.
+    columns = {name: {"name": name, "index": index} for index, name in enumerate(("n", TRAIL, "a", "b"))}
+    catalog = {
+        unique_id(name): {"metadata": {"database": project, "schema": "main", "name": name}, "columns": columns}
+        for name in SOURCES
+    }
     nodes = {}
     for run in history.runs:
         results = []
@@ -113,6 +119,7 @@ def _dbt_targets(history, folder):
         (folder / run.name).mkdir()
         for name, schema, more, content in (
             ("manifest", "manifest/v12", about | {"generated_at": start}, {"nodes": nodes, "sources": sources}),
+            ("catalog", "catalog/v1", {"generated_at": at(_end(run))}, {"nodes": {}, "sources": catalog}),
             ("run_results", "run-results/v6", {"generated_at": at(_end(run))}, {"results": results, "args": arguments}),
         ):
             more = metadata | more | {"dbt_schema_version": f"https://schemas.getdbt.com/dbt/{schema}.json"}
