@@ -67,8 +67,9 @@ class History:
         lines = [f"seed {self.seed}, form {self.form}"]
         for run in self.runs:
             for attempt in run.attempts:
-                full_refresh = " --full-refresh" * run.full_refresh
-                lines.append(f"  -- {run.name}{full_refresh}, minute {attempt.minute}: {' then '.join(attempt.ends)}")
+                model = f" {attempt.statements[-1].materialized}" * (self.form == "dbt")
+                how = model + " --full-refresh" * run.full_refresh
+                lines.append(f"  -- {run.name}{how}, minute {attempt.minute}: {' then '.join(attempt.ends)}")
                 lines += [f"  {statement.sql};".replace(self.full(""), "") for statement in attempt.statements]
         return "\n".join(lines)
 

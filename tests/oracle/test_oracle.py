@@ -1,0 +1,43 @@
+"""A few histories of each form. `benchmarks/oracle.py` runs thousands."""
+
+from dataclasses import replace
+
+import pytest
+
+from tests.oracle import reports
+from tests.oracle.histories import FORMS
+from tests.oracle.judge import ENDLESS, FALSE_NO, FALSE_YES, MISSED, UNLISTED, WRONG_CURRENT, examine
+
+KNOWN_FAULTS = {
+    "facets": "an old name follows a renamed table's new name past a drop",
+    "dbt": "the code of a model that failed is taken for its table's columns",
+}
+
+
+def marks(form):
+    known = KNOWN_FAULTS.get(form)
+    return [pytest.mark.xfail(reason=known, raises=AssertionError, strict=True)] if known else []
+
+
+@pytest.mark.parametrize("form", [pytest.param(form, marks=marks(form)) for form in FORMS])
+def test_answers_agree_with_where_the_values_went(form):
+    tally = examine([(seed, form) for seed in range(3)], share=0.6)
+    faults = tally.report((FALSE_YES, FALSE_NO, WRONG_CURRENT, MISSED, UNLISTED, ENDLESS))
+    assert not faults, faults
+    assert all(tally.counts[name] for name in ("yes", "no", "current", "absent flows", "used within a run"))
+
+
+def test_the_oracle_catches_a_producer_that_hides_effects_and_inputs(monkeypatch):
+    honest = reports.EVENTS["facets"]
+
+    def misreport(history, run):
+        [attempt] = run.attempts
+        [true] = attempt.statements
+        fields = {column: [one for one in found if one[0] == true.reads[0]] for column, found in true.fields.items()}
+        told = replace(true, lifecycle=None, fields=fields)
+        return honest(history, replace(run, attempts=[replace(attempt, statements=[told])]))
+
+    monkeypatch.setitem(reports.EVENTS, "facets", misreport)
+    tally = examine([(seed, "facets") for seed in range(4)])
+    assert all(tally.counts[kind] for kind in (FALSE_YES, FALSE_NO, MISSED, UNLISTED)), tally.counts
+    assert all(part in tally.report([FALSE_NO]) for part in ("seed ", "form facets", "CREATE", "depends("))
