@@ -1,4 +1,4 @@
-"""What is claimed about datasets: other names, tags, owners, and where sight ends."""
+"""What is claimed about datasets: other names, tags, owners, titles, and where sight ends."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -7,6 +7,7 @@ from kg.model.codes import AliasKind, Cause, DescriptionKind, IdentifierKind
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Setting, Software
+from kg.model.text import Text
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,38 @@ class Description(Record):
     occurred_at: datetime | None = None
     owner: tuple[str, ...] = ()
     tagging: tuple[Tagging, ...] = ()
+
+
+@dataclass(frozen=True)
+class Party(Record):
+    """A publisher or a contact."""
+
+    KIND = "party"
+    name: str | None = None
+    id: str | None = None
+    """Its IRI in the catalog that gave it."""
+    locator: tuple[str, ...] = ()
+    """Mail addresses, telephone numbers and pages, as IRIs."""
+
+
+@dataclass(frozen=True)
+class CatalogEntry(Record):
+    """What a catalog or a producer says of a dataset in words."""
+
+    KIND = "entry"
+    describes: DatasetReference
+    reported_by: Software | Agent
+    occurred_at: datetime | None = None
+    title: tuple[Text, ...] = ()
+    description: tuple[Text, ...] = ()
+    keyword: tuple[Text, ...] = ()
+    identifier: tuple[str, ...] = ()
+    publisher: tuple[Party, ...] = ()
+    contact: tuple[Party, ...] = ()
+    owner: tuple[str, ...] = ()
+    produced_by: Id | None = None
+    """The harvest that declares it."""
+    evidence: tuple[Evidence, ...] = ()
 
 
 @dataclass(frozen=True)

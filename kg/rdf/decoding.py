@@ -15,6 +15,7 @@ from kg.model.codes import Absence
 from kg.model.digests import Id
 from kg.model.manifests import Pin, PinValue
 from kg.model.record import UNREPORTED, Record, Reference
+from kg.model.text import Text
 from kg.model.times import parse_time
 from kg.rdf.encoding import PIN_TERMS, class_term, property_term
 from kg.rdf.ontology import code_term, codes
@@ -45,6 +46,7 @@ class _Slot(NamedTuple):
     codes: dict[str, StrEnum | None]
     embeds: tuple[type[Record], ...]
     default: Any
+    has_language: bool
 
 
 def _leaves(hint: Any) -> list[Any]:
@@ -66,7 +68,7 @@ def _slots(kind: Any) -> list[_Slot]:
         embeds = tuple(leaf for leaf in leaves if issubclass(leaf, Record))
         default = None if field.default is MISSING else field.default
         shape = Pin if hint is Pin else get_origin(hint)
-        slots.append(_Slot(field.name, tuple(t[1:-1] for t in terms), shape, known, embeds, default))
+        slots.append(_Slot(field.name, tuple(t[1:-1] for t in terms), shape, known, embeds, default, Text in leaves))
     return slots
 
 
@@ -138,6 +140,8 @@ class Decoder:
 
     def _value(self, slot: _Slot, node: Any) -> Any:
         text = node.value
+        if slot.has_language:
+            return Text(text, getattr(node, "language", None) or "")
         if isinstance(node, ox.Literal):
             return _READERS.get(node.datatype.value, str)(text)
         if text in slot.codes:

@@ -7,6 +7,7 @@ from typing import TypeAlias
 
 import pyoxigraph as ox
 
+from kg.model.text import Text
 from kg.model.times import format_time
 
 LIN = "urn:lineage-kg:ns#"
@@ -43,10 +44,12 @@ def iri(value: str) -> str:
     return str(ox.NamedNode(value))
 
 
-def literal(value: str | bool | int | datetime) -> str:
+def literal(value: str | bool | int | datetime | Text) -> str:
     """A literal in the form that Oxigraph gives back, so that stored text and returned text are equal."""
     if isinstance(value, str):
         return str(ox.Literal(value if value.isascii() else value.encode("utf-8", "replace").decode()))
+    if isinstance(value, Text):
+        return literal(value.value) + (f"@{value.language}" if value.language else "")
     if isinstance(value, bool):
         return f'"{str(value).lower()}"^^{_BOOLEAN}'
     if isinstance(value, int):
