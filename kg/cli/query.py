@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from kg.cli.options import question
-from kg.cli.output import dim, show, table
+from kg.cli.output import coloured, dim, show, table
 from kg.presentation.wording import counted, printable
 from kg.questions.sparql import QueryResult, library, query_text
 from kg.rdf.terms import LIN
@@ -50,6 +50,8 @@ def query(
         return
     with _interruptible():
         result = workspace.query(sparql, bound)
+    for warning in result.warnings:
+        click.echo(f"{coloured('warning')}: {printable(warning)}", err=True)
     if form in ("csv", "tsv", "xml"):
         from kg.exports import results
 

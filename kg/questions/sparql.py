@@ -15,6 +15,7 @@ from kg.index.embedded import is_damage
 from kg.model.results import Result
 from kg.model.times import parse_moment
 from kg.questions.graph import near, not_found
+from kg.questions.misspellings import unknown_terms
 from kg.rdf.terms import PREFIXES, iri, literal, term
 from kg.sparql.clauses import split
 from kg.sparql.lexer import without_comments
@@ -38,6 +39,8 @@ class QueryResult:
     triples: tuple[ox.Triple, ...] | None = None
     world: str | None = None
     """What the query's header says that a missing row means."""
+    warnings: tuple[str, ...] = ()
+    """One for each `lin:` term of the query that does not exist."""
 
     @property
     def table(self) -> tuple[tuple[str, ...], tuple[tuple[Any, ...], ...]]:
@@ -138,13 +141,14 @@ def run_query(store: Queryable, query: str, parameters: Mapping[str, str]) -> Qu
     unknown = (name for name in PREFIXES if not re.search(rf"(?im)^\s*PREFIX\s+{name}:", written))
     text = "".join(f"PREFIX {name}: <{PREFIXES[name]}> " for name in unknown) + written
     form, variables = _checked(text)
+    warnings = unknown_terms(text)
     try:
         if form is ox.QuerySolutions:
             rows = tuple(tuple(row[name] for name in variables) for row in store.select(text))
-            return QueryResult(variables, rows, world=_header(written, "world") or None)
+            return QueryResult(variables, rows, world=_header(written, "world") or None, warnings=warnings)
         if form is ox.QueryTriples:
-            return QueryResult(triples=tuple(store.construct(text)))
-        return QueryResult(boolean=store.ask(text))
+            return QueryResult(triples=tuple(store.construct(text)), warnings=warnings)
+        return QueryResult(boolean=store.ask(text), warnings=warnings)
     except RuntimeError as error:
         if is_damage(error):
             raise

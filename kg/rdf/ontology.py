@@ -10,7 +10,7 @@ import pyoxigraph as ox
 
 from kg import resources
 from kg.model.codes import CaptureMethod, Confidence
-from kg.rdf.terms import term
+from kg.rdf.terms import LIN, term
 
 Code = TypeVar("Code", bound=StrEnum)
 
@@ -23,6 +23,12 @@ def _statements(file: str) -> dict[str, dict[str, list[str]]]:
         value = quad.object.value if isinstance(quad.object, ox.Literal) else str(quad.object)
         found[str(quad.subject)][str(quad.predicate)].append(value)
     return found
+
+
+@cache
+def defined_names(file: str) -> tuple[str, ...]:
+    """The `lin:` terms that an ontology file defines, without the prefix."""
+    return tuple(subject[1:-1].removeprefix(LIN) for subject in _statements(file) if subject.startswith(f"<{LIN}"))
 
 
 @cache

@@ -107,7 +107,8 @@ def _answer(job: Job, folder: Path, position: str) -> tuple[str, bytes]:
 def _preview(result: QueryResult) -> str:
     variables, rows = result.table
     first = QueryResult(variables, rows[:_PREVIEW_ROWS], result.boolean).to_json()
-    return json.dumps(first | {"total": len(rows), "graph": result.triples is not None, "world": result.world})
+    about = {"total": len(rows), "graph": result.triples is not None, "world": result.world}
+    return json.dumps(first | about | {"warnings": result.warnings})
 
 
 def _resident() -> int:

@@ -174,6 +174,12 @@ def test_the_sparql_page_offers_the_library_and_binds_parameters(site):
     assert "of which the first 200 are shown" in site.page("/query", query="SELECT * { ?s ?p ?o } LIMIT 300").text
 
 
+@pytest.mark.parametrize("form", ["SELECT *", "ASK", "CONSTRUCT WHERE"])
+def test_the_sparql_page_warns_of_a_term_that_does_not_exist(site, form):
+    assert "Did you mean lin:owner?" in site.page("/query", query=form + " { ?d lin:owners ?o }").text
+    assert "not in the vocabulary" not in site.page("/query", query=form + " { ?d lin:owner ?o }").text
+
+
 def test_an_as_of_time_holds_on_each_page_and_link(app, store):
     feed(store, job("early", 0, ["a"], ["b"]))
     moment = format_time(now())
