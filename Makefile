@@ -6,7 +6,13 @@ KG := $(BIN)/kg --store .demo
 # Shows a command as a user would type it, and runs it.
 show = @printf '\n$$ kg %s\n' '$(1)'; $(KG) $(1)
 
-.PHONY: demo test lint
+# The Java servers that `make interop` tests, and the Maven artifacts that each one needs.
+STORES ?= fuseki blazegraph
+fuseki_artifacts := org.apache.jena:jena-fuseki-server:5.6.0
+blazegraph_artifacts := com.blazegraph:bigdata-war:2.1.4:war org.eclipse.jetty:jetty-runner:9.4.57.v20241219
+MAVEN_COPY := mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy
+
+.PHONY: demo test interop lint
 
 demo: $(VENV)/.product
 	@rm -rf .demo
@@ -28,6 +34,21 @@ demo: $(VENV)/.product
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
+
+interop: $(STORES:%=interop-%)
+
+interop-%: $(VENV)/.test .interop/%/.fetched
+	$(BIN)/pytest -m $* tests/exchange
+
+.PRECIOUS: .interop/%/.fetched
+.interop/%/.fetched: Makefile
+	$(if $($*_artifacts),,$(error there is no store $*: choose fuseki or blazegraph))
+	@command -v mvn >/dev/null || { echo 'make interop needs Java 17 and Maven.' >&2; exit 1; }
+	@rm -rf $(@D)
+	set -e; for artifact in $($*_artifacts); do \
+		$(MAVEN_COPY) -Dartifact=$$artifact -DoutputDirectory=$(@D) -Dmdep.stripVersion; \
+	done
+	@touch $@
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check

@@ -31,7 +31,28 @@ def virtuoso_server(tmp_path_factory):
         yield server
 
 
-@pytest.fixture(scope="session", params=["oxigraph", "virtuoso"])
+@pytest.fixture(scope="session")
+def fuseki_server(tmp_path_factory):
+    with servers.fuseki(tmp_path_factory.mktemp("fuseki")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def default_blazegraph(tmp_path_factory):
+    with servers.blazegraph(tmp_path_factory.mktemp("blazegraph")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def blazegraph_server(default_blazegraph):
+    return servers.with_exact_times(default_blazegraph)
+
+
+# The marks keep the Java servers out of a plain run. `make interop` selects them.
+_JAVA_SERVERS = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("fuseki", "blazegraph")]
+
+
+@pytest.fixture(scope="session", params=["oxigraph", "virtuoso", *_JAVA_SERVERS])
 def server(request):
     return request.getfixturevalue(f"{request.param}_server")
 

@@ -10,7 +10,12 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import httpx
 import pytest
+
+_ARTIFACTS = Path(__file__).parents[2] / ".interop"
+# A small heap and the quick compiler only, since these servers live for a few minutes.
+_JAVA_OPTIONS = ["-Xmx768m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 
 _VIRTUOSO_SETTINGS = """
 [Database]
@@ -38,12 +43,20 @@ ServerThreads = 5
 ResultSetMaxRows = 10000
 MaxQueryExecutionTime = 60
 """
+_EXACT_NAMESPACE = """
+com.bigdata.rdf.sail.namespace=exact
+com.bigdata.rdf.sail.truthMaintenance=false
+com.bigdata.rdf.store.AbstractTripleStore.quads=true
+com.bigdata.rdf.store.AbstractTripleStore.axiomsClass=com.bigdata.rdf.axioms.NoAxioms
+com.bigdata.rdf.store.AbstractTripleStore.inlineDateTimes=false
+"""
 
 
 @dataclass(frozen=True)
 class Server:
     name: str
     url: str
+    update_url: str
     environment: dict[str, str] = field(default_factory=dict)
     """What a client needs in order to write."""
 
@@ -61,6 +74,11 @@ def _program(name, package):
 def free_ports(count):
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def _is_listening(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 @contextmanager
@@ -85,7 +103,7 @@ def oxigraph(folder):
     [port] = free_ports(1)
     command = [_program("oxigraph", "the PyPI package oxigraph"), "serve", "--bind", f"127.0.0.1:{port}"]
     with _running(command, folder, lambda log: "Listening" in log):
-        yield Server("oxigraph", f"http://127.0.0.1:{port}/query")
+        yield Server("oxigraph", f"http://127.0.0.1:{port}/query", f"http://127.0.0.1:{port}/update")
 
 
 @contextmanager
@@ -94,7 +112,56 @@ def virtuoso(folder):
     sql, http = free_ports(2)
     (folder / "virtuoso.ini").write_text(_VIRTUOSO_SETTINGS.format(sql=sql, http=http))
     with _running([program, "+foreground", "+configfile", "virtuoso.ini"], folder, lambda log: " Server online" in log):
+        url = f"http://127.0.0.1:{http}/sparql"
         # A new database has this account.
-        yield Server(
-            "virtuoso", f"http://127.0.0.1:{http}/sparql", {"KG_SPARQL_USER": "dba", "KG_SPARQL_PASSWORD": "dba"}
-        )
+        yield Server("virtuoso", url, f"{url}-auth", {"KG_SPARQL_USER": "dba", "KG_SPARQL_PASSWORD": "dba"})
+
+
+def artifact(name):
+    """A file that `make interop` has fetched. A test that needs one runs only on request, so it is never skipped."""
+    if not (_ARTIFACTS / name).is_file():
+        pytest.fail(f"{name} is not in {_ARTIFACTS}: `make interop` fetches it")
+    return str(_ARTIFACTS / name)
+
+
+def java(*arguments):
+    return [shutil.which("java") or pytest.fail("java is not installed"), *_JAVA_OPTIONS, *arguments]
+
+
+def jena(program, *arguments):
+    """The command for one of Jena's programs. Fuseki's jar has them all."""
+    return java("-cp", artifact("fuseki/jena-fuseki-server.jar"), program, *arguments)
+
+
+@contextmanager
+def fuseki(folder):
+    [port] = free_ports(1)
+    (folder / "database").mkdir()
+    options = "--localhost", f"--port={port}", "--tdb2", "--loc=database", "--update", "/lineage"
+    command = jena("org.apache.jena.fuseki.main.cmds.FusekiMainCmd", *options)
+    with _running(command, folder, lambda log: "Start Fuseki" in log):
+        dataset = f"http://127.0.0.1:{port}/lineage"
+        yield Server("fuseki", f"{dataset}/sparql", f"{dataset}/update")
+
+
+@contextmanager
+def blazegraph(folder):
+    """Its first namespace has the default settings, and so keeps times only to the millisecond."""
+    [port] = free_ports(1)
+    jetty = "-jar", artifact("blazegraph/jetty-runner.jar"), "--host", "127.0.0.1", "--port", str(port)
+    # Blazegraph's own launcher allows forms of this size too.
+    options = f"-Djava.io.tmpdir={folder}", "-Dorg.eclipse.jetty.server.Request.maxFormContentSize=20000000"
+    command = java(*options, *jetty, "--path", "/blazegraph", artifact("blazegraph/bigdata-war.war"))
+    with _running(command, folder, lambda _: _is_listening(port)):
+        url = f"http://127.0.0.1:{port}/blazegraph/namespace/kb/sparql"
+        yield Server("blazegraph", url, url)
+
+
+def with_exact_times(server):
+    """A second namespace in a Blazegraph server, with the setting that keeps times as they were sent."""
+    namespaces = server.url.removesuffix("/kb/sparql")
+    httpx.post(
+        namespaces, content=_EXACT_NAMESPACE, headers={"Content-Type": "text/plain"}, timeout=60, trust_env=False
+    ).raise_for_status()
+    url = f"{namespaces}/exact/sparql"
+    return Server("blazegraph", url, url)

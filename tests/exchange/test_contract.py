@@ -1,4 +1,4 @@
-"""Every question gives the same answer on the embedded index, on Oxigraph's server and on Virtuoso."""
+"""Every question gives the same answer on the embedded index and on each real server."""
 
 import json
 import shlex

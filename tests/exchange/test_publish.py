@@ -211,8 +211,7 @@ def test_a_dropped_graph_is_filled_again(small, proxied, quick):
 
 
 def test_sparql_update_alone_is_enough(estate, remote, server):
-    update = server.url + "-auth" if server.name == "virtuoso" else server.url.replace("query", "update")
-    remote.publish(estate, update_url=update)
+    remote.publish(estate, update_url=server.update_url)
     assert remote.triples() == triples_of(estate)
 
 

@@ -37,7 +37,7 @@ class Address:
         return f"{graph} at {shown(self.endpoint)}"
 
     def write_urls(self, server: str, signed_in: bool) -> tuple[str, str | None]:
-        """The URLs for SPARQL Update and, if known, the Graph Store Protocol. `server` is the Server header."""
+        """The URLs for SPARQL Update and, if known, the Graph Store Protocol. `server` is the server's name."""
         if self.update_url:
             return self.update_url, self.graph_store_url
         url, mark, query = self.endpoint.partition("?")

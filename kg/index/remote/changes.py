@@ -4,7 +4,7 @@ from collections.abc import Collection, Set
 
 from kg.errors import StoreError
 from kg.index import querylib
-from kg.index.remote.connection import Connection
+from kg.index.remote.connection import TRIPLES_PER_STATEMENT, Connection
 from kg.index.remote.marker import Marker, Markers
 from kg.index.remote.paging import RemoteGraph
 from kg.index.stamp import STAMP
@@ -15,9 +15,6 @@ from kg.sparql.protocol import Queryable
 
 _DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
 _PROJECTED = ("wasDerivedFrom", "wasInfluencedBy", "qualifiedDerivation", "Derivation", "entity", "hadActivity")
-_TRIPLES_PER_INSERT = 5000
-# Virtuoso compiles a statement into SQL, and refuses a long one.
-_TRIPLES_PER_STATEMENT = 200
 
 
 def is_lineage(triple: Triple) -> bool:
@@ -75,8 +72,7 @@ class Changes:
         properties = {(s, p) for s, p, o in removed if o[0] != "<"}
         self._delete(sorted(triple for triple in removed if triple[:2] not in properties), sorted(properties))
         sent = added | {triple for triple in staying if triple[:2] in properties}
-        size = _TRIPLES_PER_INSERT if self._connection.has_graph_store else _TRIPLES_PER_STATEMENT
-        for part in querylib.parts(sorted(sent), size):
+        for part in querylib.parts(sorted(sent), self._connection.triples_per_insert):
             self._connection.insert(part)
         self._verify(sent, removed)
         self.added += len(added)
@@ -96,11 +92,11 @@ class Changes:
 
     def _delete(self, triples: list[Triple], properties: list[tuple[str, str]]) -> None:
         graph = f"GRAPH <{self.remote.address.graph}>"
-        for part in querylib.parts(triples, _TRIPLES_PER_STATEMENT):
+        for part in querylib.parts(triples, TRIPLES_PER_STATEMENT):
             self._connection.update(f"DELETE DATA {{ {graph} {{\n{to_ntriples(part)}}} }}")
         for predicate in sorted({predicate for _, predicate in properties}):
             pattern = f"{graph} {{ ?s {predicate} ?o }}"
-            for some in querylib.parts((s for s, p in properties if p == predicate), _TRIPLES_PER_STATEMENT):
+            for some in querylib.parts((s for s, p in properties if p == predicate), TRIPLES_PER_STATEMENT):
                 self._connection.update(
                     f"DELETE {{ {pattern} }} WHERE {{ VALUES ?s {{ {' '.join(some)} }} {pattern} }}"
                 )

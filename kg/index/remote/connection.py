@@ -15,6 +15,11 @@ from kg.index.remote.replies import Results, read_results
 from kg.index.remote.transport import Transport
 from kg.rdf.terms import Triple, to_ntriples
 
+# Virtuoso compiles a statement into SQL, and refuses a long one.
+TRIPLES_PER_STATEMENT = 200
+# Each update is a transaction in Fuseki, which costs time and disk space however small it is.
+_TRIPLES_PER_FUSEKI_STATEMENT = 1000
+_TRIPLES_PER_UPLOAD = 5000
 _AGENT = "lineage-kg"
 _post: ContextVar[Callable[[str, bytes, Mapping[str, str]], httpx.Response]] = ContextVar("post")
 
@@ -59,8 +64,10 @@ class Connection:
         return self.address.write_urls(self.transport.server, self.transport.signed_in)
 
     @property
-    def has_graph_store(self) -> bool:
-        return self._write_urls[1] is not None
+    def triples_per_insert(self) -> int:
+        if self._write_urls[1] is not None:
+            return _TRIPLES_PER_UPLOAD
+        return _TRIPLES_PER_FUSEKI_STATEMENT if "Fuseki" in self.transport.server else TRIPLES_PER_STATEMENT
 
     def update(self, text: str) -> None:
         self._request(self._write_urls[0], INSERT, text)

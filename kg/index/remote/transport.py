@@ -82,7 +82,8 @@ class Transport:
                 if not (pauses and may_pass):
                     raise self.failure(url, problem) from None
             else:
-                self.server = reply.headers.get("Server", "")
+                # Fuseki sends no Server header, but numbers its replies in a header of its own.
+                self.server = "Fuseki" if "Fuseki-Request-Id" in reply.headers else reply.headers.get("Server", "")
                 if reply.status_code in (200, 201, 204):
                     return reply
                 if not pauses or not (reply.status_code in _TEMPORARY or reply.content.startswith(_VIRTUOSO_DEADLOCK)):
