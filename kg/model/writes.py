@@ -45,5 +45,7 @@ class Write(Record):
     renamed_from: DatasetReference | None = None
     follows_renames: bool | None = None
     """For a view: it keeps to its source tables when they are renamed, and not to their names."""
+    replaces_view: bool | None = None
+    """It keeps a table's rows, but takes the place of a view, as a dbt incremental model does."""
     made_hop: tuple[Id | Absence, ...] = ()
     """Its edges, where its attempt wrote the table more than once. Empty: all that attempt's edges into the table."""

@@ -7,6 +7,7 @@ from typing import Literal
 
 from kg.model.assertions import EvidencedActivity, LineageAssertion
 from kg.model.codes import Cause, Effect
+from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent, assumptions, doubt, ending
@@ -23,6 +24,7 @@ from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import DATASETS, FIELDS
 from kg.questions.walk.timeline import Junction, Timeline
+from kg.questions.walk.writes import Write
 
 _SETTLES: dict[LeadKind, str] = {
     "declared": "capture the step that makes {target} from {source}: so far it is only declared",
@@ -86,10 +88,11 @@ class _Question:
     ) -> None:
         self._graph, self._scope, self._look, self._timeline = graph, scope, look, Timeline(graph)
         self._refs = Ref.of(target.at()), Ref.of(source.at())
-        renamed = target if scope else self._timeline.successor(target, look or NOW)
+        renamed, rename = (target, None) if scope else self._timeline.successor(target, look or NOW)
         targets = [renamed] if look else list(dict.fromkeys([target, renamed]))
         grains = DATASETS if target.column is None and source.column is None else FIELDS
-        self._between = Between(graph, scope.through_views if scope else CurrentHops(graph), targets, source, grains)
+        hops = scope.through_views if scope else CurrentHops(graph)
+        self._between = Between(graph, hops, targets, source, grains, rename)
         self._renamed = [f"{target.dataset.name} has been renamed to {renamed.dataset.name}"] * (renamed != target)
 
     def answer(self) -> Dependency:
@@ -108,7 +111,8 @@ class _Question:
         leads = [self._lead(route) for route in (*between.leads(look), *list(intent.by_names())[:1])]
         closed = closure(self._graph, scope, between.targets[0], between.grains) if scope else None
         if scope and closed and closed.perimeter and not leads:
-            closed = self._past_partial_replacements(scope, closed)
+            obstacles = tuple(self._beyond_edges(scope, closed))
+            closed = Closure(None, obstacles) if obstacles else closed
             if closed.perimeter:
                 held = PerimeterRevision(closed.perimeter.id, closed.perimeter.revision)
                 reason = (
@@ -135,6 +139,9 @@ class _Question:
             ender, latest = max(cut, key=lambda pair: (pair[1].certainty, pair[0].ended))
             current, ended_at, since = False, ender.ended, f"; it no longer holds: {ending(graph, ender)}"
             end = end if self._look else latest
+            if failed := self._failed_last():
+                current, ended_at = None, None
+                since = f"; whether it still holds is not known: {ending(graph, failed, sure=False)}"
         path = end.path()
         edges = graph.records.load(LineageAssertion, [arrival.transfer.sighting.edge for arrival in path])
         within = f" in run {self._scope.run.id}" if self._scope else ""
@@ -152,21 +159,36 @@ class _Question:
             ended_at=ended_at,
         )
 
+    def _failed_last(self) -> Write | None:
+        """A script that failed midway has no edges, but its first statements may have brought the source back."""
+        target = self._between.targets[-1].dataset
+        last = self._timeline.last_before(target, NOW)
+        return (
+            last if last and not last.record.certain and last not in self._timeline.writes.successful(target) else None
+        )
+
     def _in_any_run(self, target: Place) -> Between:
         return replace(self._between, hops=CurrentHops(self._graph), targets=[target])
 
-    def _past_partial_replacements(self, scope: RunScope, closed: Closure) -> Closure:
-        """A run that says OVERWRITE may have replaced one partition, and kept what the source put in the others."""
+    def _beyond_edges(self, scope: RunScope, closed: Closure) -> Iterator[str]:
+        """Ways in which a run can bring the source into the target, and leave no path between their names."""
+        writes, source, target = self._timeline.writes, self._between.source, self._between.targets[0]
+
+        def own(dataset: DatasetReference) -> list[Write]:
+            return [write for write in writes.into(dataset, scope.span.begun) if write.producer in scope.attempts]
+
         for dataset in closed.written:
-            writes = self._timeline.writes.into(dataset, scope.span.begun)
-            partial = any(
-                w.producer in scope.attempts and w.effect is Effect.REPLACE and not w.record.certain for w in writes
-            )
+            # A run that says OVERWRITE may have replaced one partition, and kept what the source put in the others.
+            partial = any(write.effect is Effect.REPLACE and not write.record.certain for write in own(dataset))
             if partial and any(self._in_any_run(Place(dataset)).by_names()):
-                return Closure(
-                    None, (f"its overwrite of {dataset.name} may have left earlier contents from the source",)
-                )
-        return closed
+                yield f"its overwrite of {dataset.name} may have left earlier contents from the source"
+        if source.dataset == target.dataset and any(write.in_place for write in own(target.dataset)):
+            yield f"it renamed {target.dataset.name}, and both names stand for that one table"
+        on_way = {write.producer for dataset in closed.written for write in own(dataset)}
+        for dataset in dict.fromkeys([source.dataset, target.dataset]):
+            last = {write.producer: write for write in own(dataset) if write.producer in on_way and write.statement}
+            if any(write.record.effect is Effect.DROP for write in last.values()):
+                yield f"a script dropped {dataset.name}, and a table that it only made and dropped would have no edges"
 
     def _reached_inputs(self, closed: Closure) -> Iterator[str]:
         source = self._between.source

@@ -16,6 +16,7 @@ from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import DATASETS, FIELDS, Across, Step, steps_at
 from kg.questions.walk.timeline import Junction, Timeline
+from kg.questions.walk.writes import Write
 
 LeadKind = Literal[
     "declared", "inferred", "intended", "other-grain", "out-of-time-order", "replaced", "uncertain", "look-alike"
@@ -38,6 +39,8 @@ class Between:
     """The target, and the name that it has now if it was renamed."""
     source: Place
     grains: Sequence[Granularity]
+    rename: Write | None = None
+    """The one that gave the target its new name. Before it, that name stood for some other table."""
 
     def upstream(self) -> Routes:
         return Routes.explore(steps_at(self.graph, self.hops, Direction.UP, self.grains), self.targets)
@@ -58,8 +61,13 @@ class Between:
     def ends(self, paths: Paths, look: Instant | None) -> list[tuple[Junction, Arrival]]:
         """The paths into the target, the surest first, with how sure it is that it holds what they bring at a time."""
 
+        def is_end(arrival: Arrival) -> bool:
+            rename, write = self.rename, arrival.transfer.write
+            earlier = rename and write.dataset == rename.dataset and paths.timeline.order.before(write, rename)
+            return arrival.step.to in self.targets and not earlier
+
         def judged(arrivals: list[Arrival]) -> list[tuple[Junction, Arrival]]:
-            found = [(paths.held_at(a, look), a) for a in arrivals if a.step.to in self.targets]
+            found = [(paths.held_at(a, look), a) for a in arrivals if is_end(a)]
             return sorted(found, key=lambda end: -end[0].certainty)
 
         return judged(paths.find(lambda found: () if _is_sure(judged(found)) else self.targets))

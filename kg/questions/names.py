@@ -113,7 +113,7 @@ class Names:
             self.disputed[name] = sorted(places, key=lambda place: (place.namespace, place.name))
 
     def _plain_renames(self, aliases: Sequence[Alias], renames: Sequence[Write]) -> Iterator[Alias]:
-        """Those where no other table had the new name before, or took the old one afterwards."""
+        """Those where no other table had the new name, before or afterwards, and none took the old one."""
         pairs = {(alias.alias, alias.alias_of) for alias in aliases}
         for alias in aliases:
             old, new = alias.alias, alias.alias_of
@@ -130,10 +130,11 @@ class Names:
         at, begun = rename.occurred_at, rename.not_before or rename.occurred_at
         # An event about a dataset alone may come long after the rename, when the new name is in use already.
         timely = is_attempt(rename.written_by)
+        freed = [*self._times(new, "drop"), *(other.occurred_at for other in renames if other.renamed_from == new)]
         return (
             all(time < at for time in self._times(old, "write"))
             and all(time <= at for time in self._times(old, "edge"))
-            and all(time >= at for time in self._times(new, "write"))
+            and all(at <= time <= min(freed, default=time) for time in self._times(new, "write"))
             and all(time >= begun for time in self._times(new, "edge") if timely)
             and all(other.occurred_at > at for other in renames if other.renamed_from == new)
             and all(other is rename for other in renames if other.renamed_from == old and other.occurred_at >= at)

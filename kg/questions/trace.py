@@ -150,7 +150,7 @@ class _Tracer:
         self._scope = RunScope(graph, options.run) if options.run is not None else None
         self._timeline = Timeline(graph, by_snapshot=options.snapshot is not None)
         self._look = Instant.parse(options.at)
-        self._renamed = self._timeline.successor(start, self._look or NOW)
+        self._renamed, _ = self._timeline.successor(start, self._look or NOW)
         if self._look and direction is Direction.UP:
             self._start = self._renamed
         self._hops: Hops

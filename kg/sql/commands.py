@@ -60,7 +60,7 @@ def run_command(piece: Piece, following: Piece | None, definitions: Definitions)
             moved, exp.table_(moved.this, _table(_text(piece, -1), session).this, moved.args.get("catalog"))
         )
     elif head in ("SET", "RESET") and "PARTITIONOVERWRITEMODE" in (word.text.upper() for word in piece.words):
-        session.static_overwrite = keys[-1] == "STATIC" and not session.guarded
+        session.dynamic_overwrite = None if head == "RESET" else keys[-1] != "STATIC" or session.guarded
     elif head == "SET" and "SEARCH_PATH" in keys[:3]:
         _search_path(piece, session)
     elif head == "USE":

@@ -98,10 +98,10 @@ class Definitions:
             if place.temporary and source:
                 relation = relation.with_rows(unresolved("a table that may have been there before is read and dropped"))
         session.dropped.discard(place.table)
-        session.unpartitioned.discard(place.table)
+        session.partitioned.pop(place.table, None)
         copies_layout = node.args.get("clone") or node.find(exp.LikeProperty)
-        if extent == extents.REPLACE and not (copies_layout or session.guarded or properties.keys() & _PARTITIONED):
-            session.unpartitioned.add(place.table)
+        if extent == extents.REPLACE and not (copies_layout or session.guarded):
+            session.partitioned[place.table] = bool(properties.keys() & _PARTITIONED)
         if if_absent and not source:
             # The table may be there already, with other columns and with rows.
             self.lifetimes.made_by.pop(place.table, None)
@@ -157,7 +157,7 @@ class Definitions:
         session = self.scope.session
         read_at = frozenset({(place.table, session.number)})
         held = Temporary(session.read(place), was=None if place.temporary else place.table, read_at=read_at)
-        session.unpartitioned.discard(place.table)
+        session.partitioned.pop(place.table, None)
         return session.temporaries.pop(place.table, held)
 
     def _put(self, place: Place, held: Temporary) -> None:

@@ -7,8 +7,6 @@ from sqlglot import exp
 from kg.model.codes import Effect
 from kg.sql.session import Place, Session
 
-# A setting outside the SQL can make these engines overwrite only the partitions that the query gave rows for.
-_DYNAMIC_OVERWRITE = frozenset({"", "spark", "databricks", "hive", "starrocks", "doris"})
 _MANY_FILES = frozenset({"PARTITION_BY", "PER_THREAD_OUTPUT", "FILE_SIZE_BYTES", "ROW_GROUPS_PER_FILE", "APPEND"})
 
 
@@ -40,8 +38,9 @@ def of_insert(node: exp.Expr, place: Place, session: Session) -> Extent:
     if node.args.get("overwrite"):
         if partition:
             return REMOVE_SOME
-        whole = place.table.is_file or place.table in session.unpartitioned or session.static_overwrite
-        return REPLACE._replace(certain=whole or session.dialect.name not in _DYNAMIC_OVERWRITE)
+        # An engine may overwrite only the partitions that the query gave rows for.
+        dynamic = session.dynamic_overwrite
+        return REPLACE._replace(certain=not session.partitioned.get(place.table, dynamic) or dynamic is False)
     if node.args.get("using") or str(node.args.get("alternative")).upper() == "REPLACE":
         return REMOVE_SOME
     conflict = node.args.get("conflict")

@@ -62,10 +62,10 @@ class Session:
     """The lasting tables that it has drawn on, each with the statement that read it."""
     read_into_variables: dict[Table, int] = field(default_factory=dict)
     dropped: set[Table] = field(default_factory=set)
-    unpartitioned: set[Table] = field(default_factory=set)
-    """The tables that the script itself created without partitions."""
-    static_overwrite: bool = False
-    """The script has told Spark to overwrite whole tables."""
+    partitioned: dict[Table, bool] = field(default_factory=dict)
+    """Whether each table that the script itself created has partitions."""
+    dynamic_overwrite: bool | None = None
+    """Whether the script has told Spark to overwrite only the partitions that it writes. None if it has not said."""
 
     def spend(self) -> None:
         self.steps += 1

@@ -53,6 +53,7 @@ class Change(NamedTuple):
     """The name is one that a script used and gave up, or only dropped. It does not become a known dataset."""
     survives_failure: bool = False
     """It can have been committed before a later statement failed."""
+    replaces_view: bool = False
 
 
 class Unresolved(NamedTuple):

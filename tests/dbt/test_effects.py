@@ -122,3 +122,9 @@ def test_a_facet_gives_no_table_a_column_that_it_lacks(tmp_path, sql):
     assert any(isinstance(record, LineageAssertion) for record in records)
     assert not any("field_name='ghost'" in repr(record) for record in records)
     assert any("ghost" in str(r) for r in records if isinstance(r, Disagreement)) == sql.startswith("select")
+
+
+@pytest.mark.parametrize(("config", "replaces"), [(incremental(), True), ({"materialized": "snapshot"}, None)])
+def test_an_incremental_model_takes_the_place_of_a_view(tmp_path, config, replaces):
+    [write] = writes(built(tmp_path, config))
+    assert (write.effect, write.replaces_view) == ("update", replaces)

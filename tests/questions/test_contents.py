@@ -315,37 +315,6 @@ def correct(store, tmp_path, namespace, **details):
     assert store.ingest(tmp_path / "fix.yaml").rejected == 0
 
 
-def closed(store, tmp_path, run, namespace):
-    capturer = store.explain(store.edges(run=run).edges[0].id).captured_by
-    scope = {"run": run, "capturer": capturer, "components": [run], "interval": {"start": at(-9), "end": at(999)}}
-    perimeter = {"id": run, "revision": 1, "systems": [namespace], "granularity": ["dataset"], "world": "closed"}
-    perimeter |= {"scope": scope, "agent": "Steward", "date": "2026-03-02"}
-    (tmp_path / "closed.yaml").write_text(json.dumps({"perimeters": [perimeter]}))
-    assert store.ingest(tmp_path / "closed.yaml").rejected == 0
-
-
-def test_a_run_that_read_a_view_used_the_views_sources(store, tmp_path):
-    feed(
-        store,
-        ran(
-            "create view v as select x from b",
-            "create or replace view v as select x from t",
-            FILL,
-            "create table r as select x from v",
-        ),
-    )
-    closed(store, tmp_path, "task30", "duckdb://db")
-    answers = {name: store.depends("r", name, run="task30") for name in "tab"}
-    assert {name: answer.verdict for name, answer in answers.items()} == {"t": "yes", "a": "no", "b": "no"}
-    assert answers["a"].assumptions[0] == "outside this run, edges lead from a to its input t"
-
-
-def test_an_overwrite_that_may_be_partial_allows_no_no(store, tmp_path):
-    feed(store, spark(0, ["a"], "t"), spark(5, ["c"], "u"), spark(10, ["b"], changed("t", "OVERWRITE")))
-    closed(store, tmp_path, "spark10", "db")
-    assert [store.depends("t", name, run="spark10").verdict for name in "ac"] == ["unknown", "no"]
-
-
 def test_a_part_of_the_graph_keeps_the_writes_that_cut_its_paths(store, tmp_path):
     feed(store, ran(FILL, "truncate table t", READ))
     (tmp_path / "part.ttl").write_text(store.export(dataset="r"))

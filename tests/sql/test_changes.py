@@ -44,7 +44,7 @@ databricks | create or refresh streaming table t as select a from s | unknown t
 trino      | insert into t select a from s | append t
 snowflake  | insert overwrite into t select a from s | replace t
 snowflake  | insert overwrite all into t into u select a from s | replace t, replace u
-spark      | insert overwrite table t select a from s | replace? t
+spark      | insert overwrite table t select a from s | replace t
 spark      | set spark.sql.sources.partitionOverwriteMode=static; insert overwrite t select a from s | replace t
 spark      | set spark.sql.sources.partitionOverwriteMode=dynamic; insert overwrite t select a from s | replace? t
 spark      | create table t (a int); insert overwrite t select a from s | replace t, replace t

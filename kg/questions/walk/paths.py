@@ -10,7 +10,7 @@ from kg.questions.walk.hops import Direction, Place, Sighting, read_history
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
-from kg.questions.walk.timeline import ALWAYS, SEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
+from kg.questions.walk.timeline import ALWAYS, SEEN, UNSEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
 from kg.questions.walk.writes import Write, unknown_write
 
 
@@ -178,6 +178,9 @@ class Paths:
 
     def cross(self, trail: Trail, transfer: Transfer) -> tuple[Junction, Trail]:
         """Whether a path goes on by a transfer, and what it then carries."""
+        if not transfer.stores and any(contents.write is transfer.write for contents in trail.held):
+            # Over time, the names of views can form a cycle. No view shows itself.
+            return UNSEEN, trail
         junction, onward = self._upstream(trail, transfer) if self._up else self._downstream(trail, transfer)
         return junction if transfer.happened else weakest(junction, UNSURE), onward
 
@@ -274,7 +277,8 @@ class Paths:
                         crossed[key] = level
                         found[level].append(Arrival(step, transfer, onward, level, junction, arrival))
                     # What a path carries beyond a write that stores does not depend on how it came there.
-                    if transfer.stores and (level == best or level == self._least == Certainty.CUT):
+                    # Of the paths that were cut, one is enough: views could combine them in countless ways.
+                    if (transfer.stores and level == best) or level == self._least == Certainty.CUT:
                         done.add(id(transfer))
                 if done:
                     untried[step, version] = [entry for entry in untried[step, version] if id(entry[2]) not in done]

@@ -138,7 +138,8 @@ class Timeline:
         if (key := (contents, by_pins)) not in self._enders:
             found = self._enders[key] = []
             write, horizon, doubted = contents.write, END, END
-            for other in self.since(write.dataset, write.begun):
+            others = *self.since(write.dataset, write.begun), *self.writes.under_shorter_names[write.dataset]
+            for other in sorted(others, key=lambda other: other.ended):
                 if other.begun > horizon or other is write or not self._ends(other, contents, by_pins):
                     continue
                 later = self.order.before(write, other)
@@ -157,7 +158,9 @@ class Timeline:
             return False
         if contents.name_only:
             return other.effect in (Effect.DROP, Effect.RENAME)
-        if other.effect in _ENDS_ALL:
+        if other.effect in _ENDS_ALL or (other.record.replaces_view and contents.write.effect is Effect.VIEW):
+            return True
+        if contents.column and other.lacks(contents.column):
             return True
         if other.sets:
             columns = {contents.column.casefold()} if contents.column else contents.write.sets
@@ -231,15 +234,24 @@ class Timeline:
         uses = self.graph.rows("uses", dataset=self.graph.by_iri([write.dataset]))
         return any(parse_time(row["first"].value) < write.begun for row in uses)
 
-    def successor(self, place: Place, look: Instant) -> Place:
-        """After a rename the old name still finds the table, until another table takes that name."""
-        seen = {place.dataset}
-        while place.dataset in self.graph.former_names and (last := self.last_before(place.dataset, look)):
-            if not (last.moved_to and last.record.certain) or last.moved_to in seen:
-                break
-            place = place._replace(dataset=last.moved_to)
-            seen.add(place.dataset)
-        return place
+    def successor(self, place: Place, look: Instant) -> tuple[Place, Write | None]:
+        """What a name finds at a time, with the rename that gave that table its new name, if it has one.
+
+        After a rename the old name still finds the table, until the table is dropped or another takes the name.
+        """
+        last = self.last_before(place.dataset, look) if place.dataset in self.graph.former_names else None
+        while last and last.moved_to and last.record.certain:
+            rename = self._new_side(last)
+            ends = (e for sure, e in self.enders(Contents(rename, name_only=True)) if e and sure is Certainty.SURE)
+            last = next((end for end in ends if self.order.before(end, look) is Certainty.SURE), None)
+            if last is None:
+                return place._replace(dataset=rename.dataset), rename
+        return place, None
+
+    def _new_side(self, old_side: Write) -> Write:
+        assert old_side.moved_to is not None
+        writes = self.since(old_side.moved_to, old_side.ended)
+        return next(write for write in writes if write.record.iri == old_side.record.iri and not write.moved_to)
 
     def absence(self, place: Place, look: Instant) -> Write | None:
         """The write since which a table or a column is known not to be there, at a time."""
@@ -266,7 +278,7 @@ class Timeline:
             yield held
             if (end := self.moved(held)) is None or end.moved_to is None:
                 return
-            named = replace(end, dataset=end.moved_to, moved_to=None)
+            named = self._new_side(end)
 
     def views(self, dataset: DatasetReference, span: Span) -> list[Write]:
         """The writes that can have made a name stand for a view during a span: definitions, and renames of a view."""

@@ -12,6 +12,7 @@ from kg.index import querylib
 from kg.model import writes as records
 from kg.model.codes import Effect, RunState
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, is_attempt
 from kg.model.times import parse_time
@@ -19,6 +20,7 @@ from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.rdf.terms import literal
+from kg.sparql.protocol import Row
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,12 +62,19 @@ def unknown_write(
     return Write(begun, ended, producer, dataset=dataset, record=record, timeless=begun == BEGINNING)
 
 
+def _shorter_names(dataset: DatasetReference) -> Iterator[DatasetReference]:
+    parts = dataset.name.split(".")
+    return (DatasetReference(dataset.namespace, ".".join(parts[start:])) for start in range(1, len(parts)))
+
+
 class Writes:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._since: dict[DatasetReference, datetime] = {}
         self._into: dict[DatasetReference, list[Write]] = defaultdict(list)
         self._by_maker: dict[tuple[DatasetReference, str | None], list[Write]] = defaultdict(list)
+        self.under_shorter_names: dict[DatasetReference, list[Write]] = defaultdict(list)
+        """Statements that name a table without its schema or database, and so may have meant a dataset."""
         self._known: set[tuple[str, DatasetReference]] = set()
         self._assumed: dict[tuple[object, ...], Write] = {}
 
@@ -127,23 +136,33 @@ class Writes:
         graph = self._graph
         shared = [name for dataset in datasets for name in graph.naming.shared_names(dataset)]
         names: dict[str, DatasetReference] = {n.iri: n for d in (*datasets, *shared) for n in graph.names(d)}
-        terms = {
-            "dataset": [f"<{iri}>" for iri in names],
-            **({} if since == BEGINNING else {"since": [literal(since)]}),
-        }
+        longer: dict[str, list[DatasetReference]] = defaultdict(list)
+        for dataset in datasets:
+            for short in set(_shorter_names(dataset)).difference(graph.names(dataset)):
+                longer[short.iri].append(dataset)
+        period = {} if since == BEGINNING else {"since": [literal(since)]}
 
         def is_new(iri: str, dataset: DatasetReference) -> bool:
             new = dataset in datasets and (iri, dataset) not in self._known
             self._known.update([(iri, dataset)] if new else ())
             return new
 
-        rows = querylib.select_terms(graph.store, "answers/writes-since", **terms)
-        for record in graph.records.load(records.Write, sorted({row["write"].value for row in rows})):
-            for write in self._sides(record, names):
+        def select(query: str, iris: Iterable[str]) -> Iterable[Row]:
+            return querylib.select_terms(graph.store, f"answers/{query}", dataset=[f"<{i}>" for i in iris], **period)
+
+        found = grouped(select("writes-since", {*names, *longer}), lambda row: row["write"].value)
+        for record in graph.records.load(records.Write, sorted(found)):
+            iris = {row["dataset"].value for row in found[record.iri]}
+            for write in self._sides(record, names) if iris & names.keys() else ():
                 self._known.add((record.written_by, write.dataset))
                 if is_new(record.iri, write.dataset):
                     yield write
-        for row in querylib.select_terms(graph.store, "answers/materializations-since", **terms):
+            for dataset in (d for iri in iris for d in longer.get(iri, ()) if record.statement and not iris & {d.iri}):
+                span = record.not_before or record.occurred_at, record.occurred_at, record.written_by, record.statement
+                doubted = replace(record, certain=False, columns=None)
+                if is_new(record.iri, dataset):
+                    self.under_shorter_names[dataset].append(Write(*span, dataset=dataset, record=doubted))
+        for row in select("materializations-since", names):
             ended, producer = parse_time(row["occurred"].value), row["producer"].value
             dataset = graph.naming.meant(names[row["dataset"].value], ended)
             if (producer, dataset) not in self._known and is_new(row["write"].value, dataset):

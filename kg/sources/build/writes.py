@@ -33,6 +33,7 @@ def write_record(by: Id, change: Change, at: datetime, not_before: datetime | No
         ColumnList(change.columns) if change.columns else None,
         change.renamed_from,
         change.follows_renames or None,
+        change.replaces_view or None,
     )
 
 

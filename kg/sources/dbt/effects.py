@@ -42,6 +42,7 @@ def change_of(node: Node, target: DatasetReference, invocation: Invocation) -> C
         change = Change(target, _clone_effect(node, invocation, outcome))
     elif materialization == "incremental":
         change = Change(target, Effect.REPLACE) if answer is Effect.REPLACE else _incremental(node, target, invocation)
+        change = change._replace(replaces_view=True)
     elif materialization == "model":
         # The materialization is not known, and a custom one may have created some other table.
         change = Change(target, answer, certain=answer is not Effect.REPLACE, removes_rows=answer is Effect.UPDATE)
