@@ -16,6 +16,7 @@ from kg.questions.walk.order import BEGINNING, END, Span
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import ANY_GRAIN, Steps
 from kg.questions.walk.timeline import Timeline
+from kg.rdf.projection import SHORTCUTS
 from kg.rdf.terms import LIN, TYPE, term, to_ntriples
 
 # By these links a record belongs to the one that it points at, and comes with it.
@@ -86,6 +87,8 @@ def _with_all_they_need(graph: Graph, start: set[str]) -> Iterator[str]:
         for part in querylib.parts(pending):
             triples = [(str(s), str(p), str(o)) for s, p, o in querylib.describe(graph.store, part)]
             own = [(s, p, o) for s, p, o in triples if p != _HOP and (p != TYPE or o.startswith(f"<{LIN}"))]
+            described = {f"<{iri}>" for iri in _described(graph, part)}
+            own = [(s, p, o) for s, p, o in own if p not in SHORTCUTS or s not in described]
             yield to_ntriples(own)
             linked |= {o[1:-1] for _, p, o in own if p != _MADE_HOP and o[0] == "<" and not o.startswith(f"<{LIN}")}
             linked |= _whole_runs(graph, [o[1:-1] for _, p, o in own if p == _SCOPE_RUN])
@@ -94,6 +97,10 @@ def _with_all_they_need(graph: Graph, start: set[str]) -> Iterator[str]:
             linked |= {row["record"].value for row in querylib.select_terms(graph.store, "answers/referrers", **steps)}
         pending = linked - found
         found |= pending
+
+
+def _described(graph: Graph, records: Collection[str]) -> set[str]:
+    return {row["value"].value for row in graph.rows("referrers", value=records, property=[f"{LIN}describes"])}
 
 
 def _belonging(graph: Graph, records: Collection[str]) -> set[str]:

@@ -1,4 +1,4 @@
-"""What the index derives from the records: the PROV projection, and the summary of distinct hops."""
+"""What the index derives from the records: the PROV projection, the summary of hops, and datasets' shortcuts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -10,6 +10,7 @@ from typing import Any
 import pyoxigraph as ox
 
 from kg.index import querylib
+from kg.index.shortcuts import changed_shortcuts
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.grouping import grouped
 from kg.model.record import Record
@@ -39,8 +40,9 @@ def with_derived(store: Queryable, added: set[Triple], removed: set[Triple], kno
     decoder = Decoder(Overlay(store, (triple for triple in added if triple[0][1:-1] not in over)).fetch)
     decoder.know(record for record in known if record.iri not in over)
     delta = summarise(store, decoder, opened, closed)
-    delta.added.update(added, aligned(added))
-    delta.removed.update(removed, aligned(removed))
+    gained, lost = changed_shortcuts(store, decoder, added, removed)
+    delta.added.update(added, aligned(added), gained)
+    delta.removed.update(removed, aligned(removed), lost)
     return delta
 
 

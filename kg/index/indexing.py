@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
 from kg.index.embedded import EmbeddedIndex
+from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
 from kg.journal.log import Action, Log, Position
@@ -17,7 +18,7 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "1"
+_LAYOUT = "2"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
@@ -124,6 +125,8 @@ def _load(index: EmbeddedIndex, records: Iterable[str]) -> EmbeddedIndex:
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         text = "".join(contents)
         index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
+    for shortcuts in all_shortcuts(index):
+        index.apply(shortcuts, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
     for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
         apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")

@@ -1,13 +1,18 @@
 """What is claimed about datasets: other names, tags, owners, titles, and where sight ends."""
 
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
 from kg.model.codes import AliasKind, Cause, DescriptionKind, IdentifierKind
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Setting, Software
 from kg.model.text import Text
+
+_VERSION = re.compile(r"v?\d+(\.\d+)+[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,24 @@ class Description(Record):
     occurred_at: datetime | None = None
     owner: tuple[str, ...] = ()
     tagging: tuple[Tagging, ...] = ()
+
+
+def latest_descriptions(descriptions: Iterable[Description]) -> list[Description]:
+    """For each dataset, the latest description of each kind by a program, and the latest by an agent."""
+    in_order = sorted(descriptions, key=lambda d: (d.occurred_at.timestamp() if d.occurred_at else 0, d.iri))
+    return list({(d.describes, d.kind, type(d.reported_by)): d for d in in_order}.values())
+
+
+def standing_taggings(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetReference, Tagging]]:
+    """The tags that each reporter last gave each dataset. A reporter can take off only its own tags."""
+    of_tags = (description for description in descriptions if description.kind is DescriptionKind.TAGS)
+    for (dataset, _), series in grouped(of_tags, lambda d: (d.describes, _unversioned(d.reported_by))).items():
+        last = max(filter(None, (description.occurred_at for description in series)), default=None)
+        yield from ((dataset, tagging) for d in series if d.occurred_at in (last, None) for tagging in d.tagging)
+
+
+def _unversioned(reporter: Software | Agent) -> str:
+    return _VERSION.sub("", reporter.name) if isinstance(reporter, Software) else reporter.name
 
 
 @dataclass(frozen=True)

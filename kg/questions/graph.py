@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.model.codes import DescriptionKind
-from kg.model.datasets import Alias, BoundaryNode, Description
+from kg.model.datasets import Alias, BoundaryNode, Description, latest_descriptions
 from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
@@ -145,11 +145,8 @@ class Graph:
 
     def descriptions(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, list[Description]]:
         """For each dataset, the latest description of each kind from each source."""
-        latest: dict[tuple[object, ...], Description] = {}
         found = self.linking(Description, "describes", self.by_iri(datasets))
-        for description in sorted(found, key=lambda d: (d.occurred_at.timestamp() if d.occurred_at else 0, d.iri)):
-            latest[description.describes, description.kind, type(description.reported_by)] = description
-        return grouped(latest.values(), lambda description: self.preferred(description.describes))
+        return grouped(latest_descriptions(found), lambda description: self.preferred(description.describes))
 
     def check_column(self, dataset: DatasetReference, column: str | None) -> None:
         """A column that nobody mentioned may still exist, unless a producer has listed them all."""

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 
 from kg.errors import KgError
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import DescriptionKind, Mode
-from kg.model.datasets import Description, Tagging
+from kg.model.codes import Mode
+from kg.model.datasets import Description, standing_taggings
 from kg.model.grouping import grouped
-from kg.model.references import DatasetReference, Setting, Software
+from kg.model.references import DatasetReference, Setting
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
 from kg.questions.assumptions import assumptions
@@ -27,7 +27,6 @@ from kg.questions.walk.steps import FIELDS, Across, ColumnSteps, Step, Steps
 from kg.questions.walk.timeline import Timeline
 
 _DENIALS = ("false", "no", "none", "null", "0")
-_VERSION = re.compile(r"v?\d+(\.\d+)+[\w.-]*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,22 +120,9 @@ def _words(tag: Setting) -> set[str]:
     return (names | (values - {"true", "yes"}) | pairs | set(re.split("[=:]", name)[-1:])) - {""}
 
 
-def _standing(graph: Graph) -> Iterator[Tagging]:
-    """The tags that each reporter last gave each dataset. A reporter can take off only its own tags."""
-    by_source: dict[tuple[DatasetReference, str], list[Description]] = defaultdict(list)
-    for description in graph.all(Description):
-        if description.kind is DescriptionKind.TAGS:
-            source = description.reported_by
-            name = _VERSION.sub("", source.name) if isinstance(source, Software) else source.name
-            by_source[description.describes, name].append(description)
-    for descriptions in by_source.values():
-        last = max(filter(None, (description.occurred_at for description in descriptions)), default=None)
-        yield from (tagging for d in descriptions if d.occurred_at in (last, None) for tagging in d.tagging)
-
-
 def _marked(graph: Graph, tag: str) -> set[Place]:
     """A tag on a dataset covers all its columns, unless some of them carry that tag, and so say which are meant."""
-    taggings = [(tagging, _words(tagging.tag)) for tagging in _standing(graph)]
+    taggings = [(tagging, _words(tagging.tag)) for _, tagging in standing_taggings(graph.all(Description))]
     ends = [tagging.tags for tagging, words in taggings if tag.casefold() in words]
     if not ends:
         known = {word for _, words in taggings for word in words if ":" not in word}

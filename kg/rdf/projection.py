@@ -13,6 +13,9 @@ _DERIVED_FROM, _INFLUENCED_BY = term("prov:wasDerivedFrom"), term("prov:wasInflu
 _QUALIFIED, _DERIVATION = term("prov:qualifiedDerivation"), term("prov:Derivation")
 _CHANGES, _STATE, _CONFIRMED = term("lin:changes"), term("lin:state"), term("lin:Confirmed")
 _ENTITY, _ACTIVITY = term("prov:entity"), term("prov:hadActivity")
+OWNER, TAG, TAGGING = term("lin:owner"), term("lin:tag"), term("lin:tagging")
+SHORTCUTS = frozenset((OWNER, TAG, TAGGING))
+"""On a dataset, these properties are derived from its descriptions."""
 
 
 def aligned(triples: Iterable[Triple]) -> list[Triple]:

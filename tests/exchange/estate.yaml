@@ -76,6 +76,7 @@ gaps:
 datasets:
   - dataset: raw.orders
     namespace: demo
+    owners: [Sales]
     tags:
       - {name: pii, column: amount}
     agent: Data steward

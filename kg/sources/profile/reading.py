@@ -12,7 +12,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
 from kg.model.documents import COPY, Document
 from kg.rdf.decoding import Decoder
-from kg.rdf.projection import ended, is_whole, project
+from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
 from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Options, Reading, warning
@@ -21,7 +21,7 @@ MAX_SIZE = 2**31
 _NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv", ".tsv", ".jsonl", ".log"}
 _OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
 _HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
-_HOP_LINK, _EXPORT = term("lin:hop"), "<urn:lineage-kg:export>"
+_HOP_LINK, _DESCRIBES, _EXPORT = term("lin:hop"), term("lin:describes"), "<urn:lineage-kg:export>"
 
 
 def recognises(source: Source) -> bool:
@@ -60,6 +60,7 @@ def read(source: Source, _: Options) -> Reading:
 
 def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[Triple]:
     """A record keeps what other vocabularies say of it, but not its PROV, which only the projection may state."""
+    described = {o for triples in about.values() for _, p, o in triples if p == _DESCRIBES}
     for subject, triples in about.items():
         if subject == _EXPORT or (subject, TYPE, _HOP) in triples:
             continue
@@ -68,6 +69,7 @@ def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[
             continue
         for s, p, o in triples:
             derived = p == _HOP_LINK or p.startswith(_PROV) or (p == _SAME_AS and o == s)
+            derived = derived or (p in SHORTCUTS and s in described)
             if not derived and not (p == TYPE and o.startswith("<http://www.w3.org/")):
                 yield s, p, o
 
