@@ -1,6 +1,7 @@
 """Works out which source fed which target, from the datasets and the lineage that a piece of work reports."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
 from dataclasses import replace
 
 from kg.model.codes import Effect, Mode
@@ -47,10 +48,10 @@ def _is_unconfirmed(work: Work, link: Link) -> bool:
 
 def targets(work: Work) -> list[DatasetReference]:
     """The datasets that the work wrote, and those that it states lineage into."""
-    return list(dict.fromkeys([*work.written, *_stated(work)]))
+    return list(dict.fromkeys([*work.written, *stated_flows(work)]))
 
 
-def _stated(work: Work) -> dict[DatasetReference, StatedFlows]:
+def stated_flows(work: Work) -> dict[DatasetReference, StatedFlows]:
     stated = dict(work.stated_flows or {})
     for dataset, listing in work.outputs.items():
         if (flows := listing.get("stated_flows")) is not None:
@@ -59,34 +60,46 @@ def _stated(work: Work) -> dict[DatasetReference, StatedFlows]:
 
 
 def _all_links(work: Work) -> Iterator[Link]:
-    stated = _stated(work)
+    stated = stated_flows(work)
     yield from (link_of(work, flow, basis) for flows in stated.values() for flow, basis in flows)
     written = work.written if work.stated_flows is None else []
+    unambiguous = 1 in (len(work.inputs), len(written))
+    former_names = {former for said in work.outputs.values() if (former := said.get("former_name"))}
+    known_as = defaultdict(list)
+    for source, listing in work.inputs.items():
+        for name in (source, *listing.get("other_names", ())):
+            known_as[name].append(source)
     for target in written:
         if target not in stated:
             columns = [link_of(work, flow, Basis.COLUMNS) for flow in work.outputs[target].get("column_flows", ())]
             yield from columns
-            yield from _dataset_links(work, target, columns, unambiguous=1 in (len(work.inputs), len(written)))
+            modes = defaultdict(set)
+            for link in columns:
+                for source in known_as.get(link.source.dataset, ()):
+                    modes[source].add(link.mode)
+            guessing = not (columns and work.reporter in EYEWITNESSES) and not work.outputs[target].get("unpaired")
+            for source in work.inputs if unambiguous or guessing else modes:
+                if source == target and _is_emptied_or_renamed(work, target):
+                    continue
+                paired = unambiguous and not _is_listed_for_its_lifecycle(work, source, target, former_names)
+                if paired or source in modes:
+                    basis = Basis.LISTED if paired else Basis.COLUMNS
+                    yield from _dataset_links(work, source, target, basis, modes.get(source, ()))
+                elif guessing and source != work.outputs[target].get("former_name"):
+                    yield Link(work.reading(source), work.writing(target), Mode.INDIRECT, basis=Basis.CO_OCCURRENCE)
 
 
-def _dataset_links(work: Work, target: DatasetReference, columns: list[Link], *, unambiguous: bool) -> Iterator[Link]:
-    trusted = work.reporter in EYEWITNESSES
-    for source, listing in work.inputs.items():
-        names = {source, *listing.get("other_names", ())}
-        modes = {link.mode for link in columns if link.source.dataset in names}
-        ends = work.reading(source), work.writing(target)
-        if source == target and _is_emptied_or_renamed(work, target):
-            continue
-        paired = unambiguous and not _is_listed_for_its_lifecycle(work, source, target)
-        if paired or modes:
-            basis = Basis.LISTED if paired else Basis.COLUMNS
-            yield Link(*ends, Mode.DIRECT if Mode.DIRECT in modes and trusted else Mode.UNSPECIFIED, basis=basis)
-            read, wrote = listing.get("partitions", ()), work.outputs[target].get("partitions", ())
-            if 1 in (len(read), len(wrote)):
-                for pair in ((a, b) for a in read for b in wrote):
-                    yield Link(replace(ends[0], partition=pair[0]), replace(ends[1], partition=pair[1]), basis=basis)
-        elif not (columns and trusted) and source != work.outputs[target].get("former_name"):
-            yield Link(*ends, Mode.INDIRECT, basis=Basis.CO_OCCURRENCE)
+def _dataset_links(
+    work: Work, source: DatasetReference, target: DatasetReference, basis: Basis, modes: Container[Mode]
+) -> Iterator[Link]:
+    """The link between two datasets, and those between their partitions. `modes` are those of their columns' links."""
+    ends = work.reading(source), work.writing(target)
+    direct = Mode.DIRECT in modes and work.reporter in EYEWITNESSES
+    yield Link(*ends, Mode.DIRECT if direct else Mode.UNSPECIFIED, basis=basis)
+    read, wrote = work.inputs[source].get("partitions", ()), work.outputs[target].get("partitions", ())
+    if 1 in (len(read), len(wrote)):
+        for pair in ((a, b) for a in read for b in wrote):
+            yield Link(replace(ends[0], partition=pair[0]), replace(ends[1], partition=pair[1]), basis=basis)
 
 
 def _is_emptied_or_renamed(work: Work, table: DatasetReference) -> bool:
@@ -95,10 +108,12 @@ def _is_emptied_or_renamed(work: Work, table: DatasetReference) -> bool:
     return bool(change and change.certain and change.effect in (Effect.REPLACE, Effect.RENAME))
 
 
-def _is_listed_for_its_lifecycle(work: Work, source: DatasetReference, target: DatasetReference) -> bool:
+def _is_listed_for_its_lifecycle(
+    work: Work, source: DatasetReference, target: DatasetReference, former_names: Container[DatasetReference]
+) -> bool:
     """Whether a drop or a rename explains why the work lists both, so that the lists do not show a flow."""
     if former := work.outputs[target].get("former_name"):
         return source != former
-    if any(source == said.get("former_name") for said in work.outputs.values()):
+    if source in former_names:
         return True
     return len(work.inputs) > 1 and bool(work.outputs.get(source, {}).get("dropped"))

@@ -94,6 +94,8 @@ class Listing(TypedDict, total=False):
     column_flows: Sequence[Flow]
     stated_flows: StatedFlows | None
     """All the lineage into this dataset. Where it is given, none is worked out from the lists."""
+    unpaired: bool
+    """There are too many inputs and outputs to guess an edge from each input into this one."""
     checks: Sequence[Check]
     metrics: Sequence[Check]
 
@@ -204,6 +206,8 @@ class Work:
 
     stated_flows: Mapping[DatasetReference, StatedFlows] | None = None
     """All its lineage, by target. Where it is given, none is worked out from the lists."""
+    unpaired: tuple[tuple[DatasetReference, ...], tuple[DatasetReference, ...]] | None = None
+    """Targets and sources that its stated lineage joins only through the work itself, in too many pairs to list."""
     may_list_by_hand: bool = False
     """The reporter falls back on datasets that an author declared, where it finds none itself."""
     absent_columns: Mapping[Column, Report] = field(default_factory=dict)

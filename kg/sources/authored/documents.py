@@ -7,11 +7,12 @@ from typing import Any
 from kg.model.digests import digest_json
 from kg.model.documents import Document
 from kg.redaction.locations import clean_name
+from kg.sources import limits
 from kg.sources.authored import KIND
 from kg.sources.authored.forms import FILE
 from kg.sources.authored.grammar import LINE, Json, is_blank
 from kg.sources.authored.nodes import Context, Node
-from kg.sources.reading import Reading
+from kg.sources.reading import Reading, refusal
 
 ACTIVITIES = {"corrections": "correction", "harvests": "harvest", "declarations": "declaration"}
 
@@ -29,11 +30,20 @@ def read_documents(roots: Iterable[Node], context: Context) -> Reading:
             if isinstance(items, list)
             for item in items
         ]
-    if context.faults:
+    if sum(_edges_in(document.body["item"]) for document in documents) > limits.MAX_IN_FILE:
+        yield refusal(limits.FILE_TOO_LARGE, context.source, rule=limits.RULE)
+    elif context.faults:
         yield from context.refusals()
     else:
         yield from dict.fromkeys(context.findings)
         yield from documents
+
+
+def _edges_in(value: Any) -> int:
+    """A YAML alias can repeat one long list of edges under many entries."""
+    if isinstance(value, dict):
+        return 1 if "source" in value and "target" in value else sum(map(_edges_in, value.values()))
+    return sum(map(_edges_in, value)) if isinstance(value, list) else 0
 
 
 def content(value: Any) -> Any:

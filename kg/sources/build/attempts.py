@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from kg.model.codes import BAD_ENDS, RunState
+from kg.model.assertions import CaptureGap
+from kg.model.codes import BAD_ENDS, Cause, RunState
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.runs import Attempt, StateReport
 from kg.model.writes import Write as WriteRecord
-from kg.sources import sqllinks
+from kg.sources import limits, sqllinks
 from kg.sources.build import edges, writes
 from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
@@ -78,6 +79,10 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
     if state is not RunState.SKIPPED:
         for dataset, listing in work.inputs.items():
             yield input_binding(Read(attempt, work.reading(dataset), subset=listing.get("subset")))
+    streamed = _has_streamed(work, state)
+    if state is RunState.SUCCEEDED or streamed:
+        work, left_out = limits.bounded(work)
+        yield from (CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, *part) for part in left_out)
     if state is RunState.SUCCEEDED:
         reported = reported_links(work)
         links = sqllinks.merged(work, reported)
@@ -86,11 +91,11 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
         made = list(map(edges.assertion, edges.of_success(attempt, work, links, attempt_end)))
         yield from made
         yield from writes.of_success(attempt, work, made)
-        yield from edges.capture_gaps(attempt, work, links)
+        yield from edges.capture_gaps(attempt, work, links, left_out)
         yield from sqllinks.unlisted_sources(attempt, work)
     elif work.end or state in BAD_ENDS:
         yield from writes.of_failure(attempt, work) if state is not RunState.SKIPPED else ()
-    if _has_streamed(work, state):
+    if streamed:
         yield from map(edges.assertion, edges.of_stream(attempt, work, state))
     for write in _writes(attempt, work, state):
         yield from output_records(write)

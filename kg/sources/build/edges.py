@@ -9,6 +9,7 @@ from kg.model.codes import ENDED_STATES, CaptureMethod, Cause, Confidence, Evide
 from kg.model.digests import Id
 from kg.model.references import THIS_PROGRAM, Evidence
 from kg.sources.facts import Edge, Link
+from kg.sources.limits import LeftOut, bounded
 from kg.sources.links import reported_links, targets
 from kg.sources.work import Basis, Report, Reporter, Work, listed
 from kg.sql.warehouse import calls_procedure, names_table
@@ -75,7 +76,7 @@ def of_stream(attempt: Id, work: Work, state: RunState) -> Iterator[Edge]:
     """The declared edges of a stream. Those that it had while it ran stay the same when it stops."""
     reports = [report for report in work.reports if report.state not in ENDED_STATES]
     inputs, outputs = listed(reports)
-    running = replace(work, reports=reports, inputs=inputs, outputs=outputs) if work.end else work
+    running = bounded(replace(work, reports=reports, inputs=inputs, outputs=outputs))[0] if work.end else work
     links = reported_links(running) if reports else []
     yield from _declared(attempt, running, links)
     if work.end and state is not RunState.SUCCEEDED:
@@ -107,7 +108,7 @@ def _weakened(edge: Edge) -> Edge:
     )
 
 
-def capture_gaps(attempt: Id, work: Work, links: Sequence[Link]) -> Iterator[CaptureGap]:
+def capture_gaps(attempt: Id, work: Work, links: Sequence[Link], left_out: Sequence[LeftOut]) -> Iterator[CaptureGap]:
     outputs, inputs = tuple(targets(work)), tuple(work.inputs)
     if work.code_unread:
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the producer could not read all of the code", outputs, inputs)
@@ -117,7 +118,7 @@ def capture_gaps(attempt: Id, work: Work, links: Sequence[Link]) -> Iterator[Cap
             yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, (part.target,) if part.target else outputs, inputs)
     elif calls_procedure(work.query):
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
-    fed = {link.target.dataset for link in links}
+    fed = {link.target.dataset for link in links}.union(*(part.targets for part in left_out))
     if unfed := tuple(dataset for dataset in outputs if dataset not in fed):
         reason = work.origin or "it was written, and no input was reported"
         yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, unfed)

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import fields, replace
 
-from kg.model.assertions import Disagreement, ManifestFragment
+from kg.model.assertions import CaptureGap, Disagreement, ManifestFragment
 from kg.model.documents import Derived
 from kg.model.findings import Finding, Severity
 from kg.model.manifests import Pin
 from kg.model.record import Record
-from kg.sources import facts
+from kg.sources import facts, limits
 from kg.sources.build import bindings, definitions, edges, pins, runs, writes
 from kg.sources.build.datasets import describe
 
@@ -24,6 +24,9 @@ def build(given: facts.Facts) -> Derived:
             derived.findings.append(fact)
         elif isinstance(fact, facts.Mention):
             _locate(derived, fact.iri, place)
+        elif isinstance(fact, facts.ComponentFacts) and len(fact.flows) > limits.MAX_EDGES:
+            derived.findings.append(limits.refusal(fact.name, limits.TOO_MANY_EDGES, *(place or ())[:2]))
+            derived.records += _records(fact._replace(flows=()))
         else:
             for record in _records(fact):
                 derived.records.append(record)
@@ -69,6 +72,11 @@ def _add_run(derived: Derived, run: facts.RunFacts) -> None:
     for iri, work in [(run.iri, run.work), *((attempt.iri, attempt.work) for attempt in run.attempts)]:
         for report in work.reports[:1]:
             derived.origins[iri] = report.document.source, report.document.line
+    for gap in records:
+        if isinstance(gap, CaptureGap) and gap.reason in (limits.TOO_MANY_PAIRS, limits.TOO_MANY_EDGES):
+            message = f"A gap stands for some of this work's edges: {gap.reason}."
+            source, line = derived.origins.get(gap.produced_by, (None, None))
+            derived.findings.append(Finding(limits.RULE, Severity.WARNING, message, run.iri, source, line, run.work.id))
     if any(isinstance(record, Disagreement) for record in records):
         source, line = derived.origins.get(run.iri) or derived.origins.get(run.attempts[0].iri, (None, None))
         finding = Finding("sql-disagreement", Severity.WARNING, _DIFFER, run.iri, source, line, run.work.id)

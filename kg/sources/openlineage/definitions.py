@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kg.model.codes import Mode
 from kg.model.digests import Id, digest_json
+from kg.sources import limits
 from kg.sources.facts import AttemptFacts, ComponentFacts, DefinitionFacts, Expectation, Fact, Facts, Link
 from kg.sources.links import reported_links
 from kg.sources.openlineage.execution import Event, Execution
@@ -63,7 +64,10 @@ def job_definitions(events: Sequence[Event]) -> Iterator[Fact]:
         carried |= job.job_facets
         job.job_facets.update(carried)
         attach_scripts([planned := AttemptFacts(work_of(job), job.name)])
-        work = planned.work
+        work, left_out = limits.bounded(planned.work)
+        if left_out:
+            yield limits.refusal(job.name, left_out[0].reason, event.document.source, event.document.line)
+            continue
         expected = {
             Link(source, target, Mode.UNSPECIFIED if basis is Basis.CO_OCCURRENCE else mode, subtype)
             for source, target, mode, subtype, _, basis in merged(work, reported_links(work))

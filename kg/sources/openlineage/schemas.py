@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from kg.model.findings import Finding
 from kg.model.references import DatasetReference
+from kg.sources.limits import bounded
 from kg.sources.links import reported_links
 from kg.sources.reading import warning
 from kg.sources.sqllinks import merged
@@ -73,7 +74,7 @@ def _has(names: set[str], column: str) -> bool:
 
 def schema_warnings(works: Iterable[Work]) -> Iterator[Finding]:
     """Where our parse of the SQL replaces the reported edge, the disagreement with it is the warning."""
-    for work in (work for work in works if work.absent_columns):
+    for work in (bounded(work)[0] for work in works if work.absent_columns):
         links = merged(work, reported_links(work))
         kept = {end.unpinned() for link in links if link.basis is Basis.UNCONFIRMED for end in link[:2]}
         for column, report in work.absent_columns.items():

@@ -1,11 +1,12 @@
 """Puts what events and their facets say into the terms that all sources share."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from kg.model.codes import Mode, Outcome, RunState, Subtype
 from kg.model.references import DatasetReference, Setting
 from kg.sources.allowlist import setting
+from kg.sources.limits import MAX_PAIRS
 from kg.sources.openlineage.envelope import project_of
 from kg.sources.openlineage.execution import Event, Execution, Facets
 from kg.sources.openlineage.lifecycle import with_changes
@@ -33,10 +34,19 @@ _LEGACY = {
 }
 
 
+class _Writer(NamedTuple):
+    execution: Execution
+    inputs: Sequence[DatasetReference]
+    """Those that go into each dataset which names the job itself as its source."""
+
+
 def work_of(execution: Execution) -> Work:
     run, job = execution.run_facets, execution.job_facets
     reporter = _REPORTERS.get(execution.integration, Reporter.ENGINE)
-    reports = [report_of(event, execution) for event in execution.events]
+    into, sources = _job_outputs(execution), _job_inputs(execution)
+    too_many = len(sources) > 1 and len(into) > 1 and len(into) * len(sources) > MAX_PAIRS
+    writer = _Writer(execution, () if too_many else sources)
+    reports = [report_of(event, writer) for event in execution.events]
     reports = with_failed_tries_marked(reports)
     reports = with_versions(reports, is_spark=execution.integration == "spark")
     reports = with_changes(reports, is_engine=reporter is Reporter.ENGINE)
@@ -66,7 +76,8 @@ def work_of(execution: Execution) -> Work:
         sql_digest=job["sql"].get("digest"),
         code_digest=job["sourceCode"].get("digest"),
         code_locator=execution.code_locator,
-        stated_flows=_job_lineage(execution) if job["lineage"] else None,
+        stated_flows=_job_lineage(writer) if job["lineage"] else None,
+        unpaired=(into, sources) if too_many else None,
         # Airflow falls back on a task's inlets and outlets, both together, when it found no dataset at all.
         may_list_by_hand=bool(task.get("inlets") and task.get("outlets")),
         code_unread=bool(run["extractionError"].get("failed")),
@@ -76,12 +87,12 @@ def work_of(execution: Execution) -> Work:
     return work
 
 
-def report_of(event: Event, execution: Execution | None = None) -> Report:
-    """Without the event's execution, the report describes its datasets and states no lineage."""
+def report_of(event: Event, writer: _Writer | None = None) -> Report:
+    """Without a writer, the report describes its datasets and states no lineage."""
     body, job = event.body, event.body.get("job", {})
     sides = ([body["dataset"]], []) if "dataset" in body else (body["inputs"], body["outputs"])
     inputs = [_listing(item, None) for item in sides[0]]
-    outputs = [_listing(item, execution) for item in sides[1]]
+    outputs = [_listing(item, writer) for item in sides[1]]
     name = f"{event.type} event of {job.get('name')} at {body['eventTime']}"
     facets = Facets(job.get("facets", {}))
     logic = facets["sql"].get("digest") or facets["sourceCode"].get("digest")
@@ -100,7 +111,7 @@ def _dataset(identifier: Mapping[str, Any]) -> DatasetReference:
     return DatasetReference(identifier["namespace"], identifier["name"])
 
 
-def _listing(item: Mapping[str, Any], writer: Execution | None) -> tuple[DatasetReference, Listing]:
+def _listing(item: Mapping[str, Any], writer: _Writer | None) -> tuple[DatasetReference, Listing]:
     """A facet sets all its keys, even where it is deleted, so that it replaces the whole of an earlier one."""
     dataset, said = _dataset(item), Listing()
     for name, sent in item["facets"].items():
@@ -180,26 +191,41 @@ def _column_flows(target: DatasetReference, facet: Mapping[str, Any]) -> Iterato
             yield from _flows(item, target, column, legacy)
 
 
-def _job_lineage(execution: Execution) -> Mapping[DatasetReference, StatedFlows]:
+def _job_lineage(writer: _Writer) -> Mapping[DatasetReference, StatedFlows]:
     stated: dict[DatasetReference, list[tuple[Flow, Basis]]] = {}
-    for entry in execution.job_facets["lineage"].get("entries", ()):
+    for entry in writer.execution.job_facets["lineage"].get("entries", ()):
         if entry["type"] == "DATASET":
-            stated.setdefault(_dataset(entry), []).extend(_stated(execution, _dataset(entry), entry))
+            stated.setdefault(_dataset(entry), []).extend(_stated(writer, _dataset(entry), entry))
     return stated
 
 
-def _stated(execution: Execution, target: DatasetReference, entry: Mapping[str, Any]) -> Iterator[tuple[Flow, Basis]]:
+def _stated(writer: _Writer, target: DatasetReference, entry: Mapping[str, Any]) -> Iterator[tuple[Flow, Basis]]:
     """What an entry of a `lineage` facet says went into a dataset."""
-    by_column = {None: entry.get("inputs", ()), **{k: v["inputs"] for k, v in entry.get("fields", {}).items()}}
-    for column, items in by_column.items():
+    if _names_own_job(writer.execution, entry):
+        for source in writer.inputs:
+            yield Flow(source, None, target, None, Mode.INDIRECT), Basis.CO_OCCURRENCE
+    for column, items in _by_column(entry).items():
         for item in items:
-            if _is_own_job(execution, item):
-                for source in _job_inputs(execution):
-                    yield Flow(source, None, target, None, Mode.INDIRECT), Basis.CO_OCCURRENCE
-            elif item["type"] == "DATASET" and "field" in item:
+            if item["type"] == "DATASET" and "field" in item:
                 yield from ((flow, Basis.COLUMNS) for flow in _flows(item, target, column))
             elif item["type"] == "DATASET":
                 yield from ((flow, Basis.LISTED) for flow in _flows(item, target, None))
+
+
+def _by_column(entry: Mapping[str, Any]) -> dict[str | None, Sequence[Mapping[str, Any]]]:
+    return {None: entry.get("inputs", ()), **{k: v["inputs"] for k, v in entry.get("fields", {}).items()}}
+
+
+def _names_own_job(execution: Execution, entry: Mapping[str, Any]) -> bool:
+    return any(_is_own_job(execution, item) for items in _by_column(entry).values() for item in items)
+
+
+def _job_outputs(execution: Execution) -> tuple[DatasetReference, ...]:
+    """The datasets that a `lineage` facet says came from the job itself."""
+    entries = [(e, e) for e in execution.job_facets["lineage"].get("entries", ()) if e["type"] == "DATASET"]
+    listed = (item for event in execution.events for item in event.body.get("outputs", ()))
+    entries += ((item, facet) for item in listed if (facet := item["facets"].get("lineage")))
+    return tuple(dict.fromkeys(_dataset(item) for item, entry in entries if _names_own_job(execution, entry)))
 
 
 def _is_own_job(execution: Execution, item: Mapping[str, Any]) -> bool:
@@ -207,8 +233,9 @@ def _is_own_job(execution: Execution, item: Mapping[str, Any]) -> bool:
     return item["type"] == "JOB" and named == (execution.namespace, execution.name)
 
 
-def _job_inputs(execution: Execution) -> list[DatasetReference]:
+def _job_inputs(execution: Execution) -> tuple[DatasetReference, ...]:
     """The datasets that the `lineage` facet says went into the job itself."""
     entries = execution.job_facets["lineage"].get("entries", ())
     own = (entry for entry in entries if _is_own_job(execution, entry))
-    return [_dataset(item) for entry in own for item in entry.get("inputs", ()) if item["type"] == "DATASET"]
+    items = (item for entry in own for item in entry.get("inputs", ()))
+    return tuple(dict.fromkeys(_dataset(item) for item in items if item["type"] == "DATASET"))

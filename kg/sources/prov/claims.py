@@ -6,7 +6,9 @@ Usage and generation make no edge: PROV itself says that an activity's output ne
 from collections import Counter, defaultdict
 from collections.abc import Collection
 
+from kg.errors import InputError
 from kg.rdf.terms import PREFIXES, TYPE, Triple
+from kg.sources import limits
 
 PROV = f"<{PREFIXES['prov']}"
 
@@ -40,6 +42,9 @@ def find_claims(triples: Collection[Triple]) -> tuple[set[tuple[str, str]], Coun
         if '"' not in (source[0], target[0]):
             pairs.add((source, target))
             understood.update(basis)
+        # Many entities can share one qualified derivation, which names many sources.
+        if len(pairs) > limits.MAX_IN_FILE:
+            raise InputError(limits.FILE_TOO_LARGE)
 
     for triple in triples:
         s, p, o = triple

@@ -13,7 +13,7 @@ from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_name
 from kg.sources.decoding import decode
-from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact, Facts
+from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact, Facts, Place
 from kg.sources.files import Source
 from kg.sources.reading import Format, Importer, Options, Reading, Skipped, warning
 from kg.sql.redact import redact_sql
@@ -80,7 +80,7 @@ def facts_of(documents: Sequence[Document], _: Sequence[Document]) -> Facts:
     facts = Facts()
     for document in latest:
         script = scripts[document.digest]
-        facts.add(*_definition(document, pipelines[document.digest], script))
+        facts.add(*_definition(document, pipelines[document.digest], script), place=Place(document.source))
         reasons = [part.reason for part in script.unresolved] or ([] if script.writes else ["it writes to no table"])
         for reason in dict.fromkeys(reasons):
             facts.add(warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source))
