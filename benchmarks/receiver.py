@@ -25,7 +25,7 @@ from starlette.routing import Route
 
 from kg.journal.inbox import INBOX
 from kg.model.digests import digest_json
-from kg.storage.session import JOURNAL
+from kg.storage.files import JOURNAL
 from kg.web import server
 from kg.write.inbox import has_waiting
 

@@ -1,7 +1,18 @@
 import pytest
 
 import kg
+from kg.write import intake
 from tests.support import EXAMPLES, Command
+
+
+@pytest.fixture(autouse=True)
+def _faults_fail_tests(monkeypatch):
+    """An ingest sets aside a document that trips a bug. A test must not take that for a refusal of bad input."""
+
+    def reraise(error):
+        raise error
+
+    monkeypatch.setattr(intake, "blame_on_input", reraise)
 
 
 @pytest.fixture

@@ -12,7 +12,8 @@ from kg.workspace import Workspace
 from kg.write.decisions import Decision
 
 _options = together(
-    click.argument("id"),
+    click.argument("id", metavar="ID...", nargs=-1, required=True),
+    click.option("--all", is_flag=True, help="The same edge in every run so far, and not only this assertion."),
     click.option("--agent", required=True, help="The position or person who answers for it."),
     click.option("--evidence", help="The ticket or approval behind the decision."),
     click.option("--reason", help="Why, in words."),

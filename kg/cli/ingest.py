@@ -67,6 +67,8 @@ def _history_lines(result: History) -> Iterator[str]:
     for write in result.writes:
         if write.set_aside:
             yield from ("", f"Set aside by {cell(write.id)}:", *finding_lines(write.set_aside))
+        if write.clock_warning:
+            yield from ("", f"At {cell(write.id)}: {cell(write.clock_warning)}")
 
 
 def _sources(names: tuple[str, ...]) -> str:

@@ -28,6 +28,12 @@ from kg.write import inbox
 @click.option(
     "--backlog", type=click.IntRange(min=1), default=Settings.backlog, help="Answer 503 once so many events wait."
 )
+@click.option(
+    "--stall-seconds",
+    type=click.FloatRange(min=0.1),
+    default=Settings.stall_seconds,
+    help="Fail /healthz once the backlog has not moved for so long.",
+)
 @store_option
 @with_workspace
 def serve(workspace: Workspace, **options: Any) -> None:

@@ -8,7 +8,7 @@ from kg.errors import KgError, StoreError
 from kg.index.remote.address import Address
 from kg.model.results import Result
 
-_FILE = "index.json"
+FILE = "index.json"
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class IndexChoice(Result):
 
 def remote_index(folder: Path) -> Address | None:
     try:
-        return Address(**json.loads((folder / _FILE).read_bytes()))
+        return Address(**json.loads((folder / FILE).read_bytes()))
     except FileNotFoundError:
         return None
     except (ValueError, TypeError, AttributeError, KgError):
-        raise StoreError(f"{folder / _FILE} is damaged. `kg index URL` or `kg index embedded` replaces it.") from None
+        raise StoreError(f"{folder / FILE} is damaged. `kg index URL` or `kg index embedded` replaces it.") from None
 
 
 def check_keepable(address: Address) -> None:
@@ -39,8 +39,8 @@ def check_keepable(address: Address) -> None:
 
 def keep(folder: Path, address: Address | None) -> None:
     if address is None:
-        (folder / _FILE).unlink(missing_ok=True)
+        (folder / FILE).unlink(missing_ok=True)
     else:
-        draft = folder / f"{_FILE}.new"
+        draft = folder / f"{FILE}.new"
         draft.write_text(json.dumps(asdict(address), indent=2) + "\n", encoding="utf-8")
-        draft.replace(folder / _FILE)
+        draft.replace(folder / FILE)

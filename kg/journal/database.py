@@ -5,8 +5,11 @@ from pathlib import Path
 
 from kg.errors import StoreError
 
-FORMAT_VERSIONS = {"journal": 2, "inbox": 1}
+FORMAT_VERSIONS = {"journal": 2, "inbox": 2}
 _APPLICATION_IDS = {"journal": int.from_bytes(b"LnKG"), "inbox": int.from_bytes(b"LnKI")}
+DURABLE = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
+"""A commit deletes the rollback journal, and only EXTRA syncs that deletion. On macOS, plain fsync leaves data in the
+drive's cache."""
 
 
 def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str, pragmas: str = "") -> None:
@@ -15,6 +18,8 @@ def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str, p
     newest = FORMAT_VERSIONS[kind]
     try:
         application, version, tables = db.execute(marks).fetchone()
+        # Erased content must not linger in free pages.
+        db.executescript(f"{DURABLE} PRAGMA secure_delete = ON")
         if not tables:
             stamp = f"PRAGMA application_id = {_APPLICATION_IDS[kind]}; PRAGMA user_version = {newest};"
             db.executescript(f"{pragmas} BEGIN IMMEDIATE; {schema} {stamp} COMMIT;")
@@ -25,8 +30,6 @@ def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str, p
                 f"{path} has format {version}, and this release reads up to format {newest}. "
                 "Upgrade lineage-kg. The store was not touched."
             )
-        # Erased content must not linger in free pages.
-        db.executescript("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")
     except BaseException:
         db.close()
         raise

@@ -29,7 +29,7 @@ class Derivation:
         """The newest rules that any record follows. A journal of format 1 has no mark, and follows the first."""
         if self._db.execute("PRAGMA user_version").fetchone()[0] == 1:
             return 1
-        return int(self._db.execute("SELECT max(version) FROM derivation").fetchone()[0])
+        return int(self._db.execute("SELECT ifnull(max(CAST(version AS INTEGER)), 1) FROM derivation").fetchone()[0])
 
     @property
     def is_due(self) -> bool:

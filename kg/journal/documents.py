@@ -30,7 +30,7 @@ def thaw(digest: str, content: str) -> Document:
     return Document(**parts | {name: tuple(parts[name]) for name in ("keys", "reads", "offers")}, digest=digest)
 
 
-def _key_rows(document: Document) -> list[tuple[str, str]]:
+def key_rows(document: Document) -> list[tuple[str, str]]:
     resources = [*(f"reads {name}" for name in document.reads), *(f"offers {name}" for name in document.offers)]
     return [(key, document.digest) for key in {*document.keys, *resources}]
 
@@ -50,7 +50,7 @@ class Documents:
     def add(self, document: Document, ingest: str) -> None:
         seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
         self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
-        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", _key_rows(document))
+        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(document))
 
     def brought_by(self, ingest: str) -> list[Document]:
         query = "SELECT documents.digest, content FROM documents JOIN entries USING (seq) WHERE ingest = ?"
@@ -64,22 +64,27 @@ class Documents:
 
     def rewrite(self, document: Document) -> None:
         """Erase every stored copy of a document, and keep this in its place. Its digest still marks a duplicate."""
+        earlier = self.get(document.digest)
         query = "SELECT seq FROM entries WHERE action = 'document' AND name = ? AND content NOT NULL"
         for (seq,) in self._db.execute(query, (document.digest,)).fetchall():
             self._log.erase(seq)
-        seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
-        self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (seq, document.digest))
+        self._store_anew(document, earlier)
 
     def renew(self, document: Document) -> None:
         """Keep this copy of a document, which offers more, from now on. The earlier copy stays in the log."""
+        self._store_anew(document, self.get(document.digest))
+
+    def _store_anew(self, document: Document, earlier: Document | None) -> None:
+        if earlier:
+            self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(earlier))
         seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
         self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (seq, document.digest))
-        self._db.executemany("INSERT OR IGNORE INTO document_keys VALUES (?, ?)", _key_rows(document))
+        self._db.executemany("INSERT OR IGNORE INTO document_keys VALUES (?, ?)", key_rows(document))
 
     def withdraw(self, document: Document, why: str) -> None:
         self._log.append(Action.WITHDRAW, document.digest, why)
         self._db.execute("DELETE FROM documents WHERE digest = ?", (document.digest,))
-        self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", _key_rows(document))
+        self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(document))
 
     def families(self, keys: Iterable[str]) -> Iterator[Family]:
         """The families that these keys belong to, each once. An unknown key gives an empty family."""

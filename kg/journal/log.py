@@ -5,17 +5,17 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from kg.errors import StoreError
-from kg.journal import derivation
+from kg.journal import clock, derivation, ledger
 from kg.journal.database import prepare
-from kg.model.times import format_time, now, parse_time
+from kg.model.times import format_time, parse_time
 
-_SCHEMA = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
+SCHEMA = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
 
 
 class Action(StrEnum):
@@ -36,6 +36,10 @@ class Action(StrEnum):
     """Names an edge or alias that an agent ended, so that it is never derived again."""
     SHAPES = "shapes"
     """Holds a team's shapes under a name. Empty content removes them."""
+    CLOCK = "clock"
+    """Holds a warning that the clock jumped before this commit. Names the ingest."""
+    TABLES = "tables"
+    """Holds the commit's changes to the tables that no other entry describes. See `ledger.py`."""
 
 
 class Position(NamedTuple):
@@ -62,15 +66,22 @@ class Log:
     def __init__(self, path: Path | None = None) -> None:
         """Open a journal, creating it if the file is new. Without a path it lives in memory."""
         self.db = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
-        prepare(self.db, path, "journal", _SCHEMA + derivation.SCHEMA)
+        prepare(self.db, path, "journal", SCHEMA + derivation.SCHEMA)
         if derivation.Derivation(self.db).version > derivation.DERIVATION:
             self.close()
             raise StoreError(f"{path} was derived by a later release. Upgrade lineage-kg. The store was not touched.")
         self.db.execute("PRAGMA cache_size = -65536")
         self.head = self._read_head()
+        self.clock_warning: str | None = None
+        """Set if the clock jumped before the latest transaction."""
+        self._watching = False
+
+    @property
+    def format(self) -> int:
+        return int(self.db.execute("PRAGMA user_version").fetchone()[0])
 
     def _read_head(self) -> Position:
-        row = self.db.execute("SELECT seq, chain FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
+        row = self.db.execute("SELECT seq, CAST(chain AS BLOB) FROM entries ORDER BY seq DESC LIMIT 1").fetchone()
         return Position(*row) if row else START
 
     def close(self) -> None:
@@ -110,18 +121,37 @@ class Log:
         self.db.execute("BEGIN IMMEDIATE")
         try:
             self.head = self._read_head()
-            last = self.db.execute("SELECT recorded_at FROM commits ORDER BY seq DESC LIMIT 1").fetchone()
-            # Knowledge time only rises, even if the clock is set back.
-            yield max(now(), parse_time(last[0]) + timedelta(microseconds=1)) if last else now()
+            noted = "SELECT 1 FROM entries WHERE seq = ? AND action = 'tables'"
+            self._watching = self.db.execute(noted, (self.head.seq - 1,)).fetchone() is not None
+            if self._watching:
+                ledger.watch(self.db)
+            recorded_at, self.clock_warning = clock.read(self.last_commit())
+            yield recorded_at
         finally:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
             self.head = self._read_head()
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:
+        if self.format > 1:
+            if self.clock_warning:
+                self.append(Action.CLOCK, ingest, self.clock_warning)
+            self.append(Action.TABLES, "", dump((ledger.changes if self._watching else ledger.everything)(self.db)))
         seq = self.append(Action.COMMIT, ingest, format_time(recorded_at))
-        self.db.execute("INSERT INTO commits VALUES (?, ?, ?)", (seq, _sortable(recorded_at), ingest))
+        self.db.execute("INSERT INTO commits VALUES (?, ?, ?)", (seq, sortable(recorded_at), ingest))
         self.db.execute("COMMIT")
+        clock.note_commit()
+
+    def last_commit(self) -> datetime | None:
+        query = "SELECT content FROM entries WHERE action = 'commit' ORDER BY seq DESC LIMIT 1"
+        row = self.db.execute(query).fetchone()
+        return parse_time(row[0]) if row else None
+
+    def clock_warnings(self) -> list[tuple[str, str]]:
+        """Each ingest's first warning, with its id."""
+        query = """SELECT name, content, min(entries.seq) FROM commits JOIN entries ON entries.seq = commits.seq - 2
+            WHERE action = 'clock' GROUP BY name"""
+        return [(ingest, warning) for ingest, warning, _ in self.db.execute(query)]
 
     def ingests(self) -> list[tuple[str, datetime]]:
         """Each command that wrote, and when its last commit was made."""
@@ -131,8 +161,8 @@ class Log:
     def seq_at(self, moment: datetime) -> int:
         """The end of the last commit that was made by then."""
         query = "SELECT max(seq) FROM commits WHERE recorded_at <= ?"
-        return int(self.db.execute(query, (_sortable(moment),)).fetchone()[0] or 0)
+        return int(self.db.execute(query, (sortable(moment),)).fetchone()[0] or 0)
 
 
-def _sortable(moment: datetime) -> str:
+def sortable(moment: datetime) -> str:
     return parse_time(moment.isoformat()).isoformat(timespec="microseconds")

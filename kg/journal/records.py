@@ -21,6 +21,11 @@ def _version(content: str) -> bytes:
     return hashlib.sha256(content.encode()).digest()[:16]
 
 
+def version_of_entry(content: str) -> bytes:
+    """An entry's last line is the record's knowledge time, which is no part of its version."""
+    return _version(content[: content.rfind("\n", 0, -1) + 1])
+
+
 class Stored(NamedTuple):
     seq: int
     iri: str

@@ -1,62 +1,101 @@
-"""Checks the hash chain and the look-up tables that index it, in constant memory."""
+"""Checks the journal's file, its hash chain and its look-up tables, without holding them in memory."""
 
 import hashlib
+import sqlite3
 from collections.abc import Iterator
+from contextlib import closing
+from itertools import islice
 
-from kg.journal.log import Action, Log, link
+from kg.journal import tables
+from kg.journal.log import START, Action, Log, Position, link
+from kg.model.findings import Finding, Severity
 
-# Each query gives the entries that a table misrepresents.
-_TABLES = {
-    "the records table does not match it": """
-        SELECT seq FROM entries LEFT JOIN records ON added = seq WHERE action = 'add' AND iri IS NOT name
-        UNION SELECT added FROM records LEFT JOIN entries ON seq = added WHERE action IS NOT 'add'
-        UNION SELECT seq FROM entries LEFT JOIN records ON added = CAST(content AS INTEGER)
-            WHERE action = 'remove' AND removed IS NOT seq
-        UNION SELECT added FROM records LEFT JOIN entries ON seq = removed
-            WHERE removed NOT NULL AND (action IS NOT 'remove' OR content IS NOT CAST(added AS TEXT))""",
-    "the documents table does not match it": """
-        SELECT last FROM (SELECT name, max(seq) AS last, action FROM entries
-            WHERE action IN ('document', 'withdraw') GROUP BY name) LEFT JOIN documents ON digest = name
-            WHERE documents.seq IS NOT CASE action WHEN 'document' THEN last END
-        UNION SELECT documents.seq FROM documents LEFT JOIN entries USING (seq)
-            WHERE action IS NOT 'document' OR name IS NOT documents.digest""",
-    "the commits table does not match it": """
-        SELECT seq FROM entries LEFT JOIN commits USING (seq) WHERE action = 'commit' AND (ingest IS NOT name
-            OR rtrim(replace(recorded_at, '+00:00', ''), '0.') IS NOT rtrim(rtrim(content, 'Z'), '0.'))
-        UNION SELECT seq FROM commits LEFT JOIN entries USING (seq) WHERE action IS NOT 'commit'""",
-    "the table of barred edges does not match it": """
-        SELECT seq FROM entries WHERE action = 'bar' AND name NOT IN (SELECT digest FROM barred)""",
-}
+MAX_FINDINGS = 50
+CHAIN, TABLES = "journal-chain", "journal-tables"
+_ACTIONS = frozenset(Action)
+_TYPES = """typeof(action) = 'text' AND typeof(name) = 'text' AND typeof(digest) = 'blob' AND typeof(chain) = 'blob'
+    AND typeof(content) IN ('text', 'null')"""
 
 
-def faults(log: Log) -> Iterator[tuple[int, str]]:
+def check(log: Log, since: Position = START) -> list[Finding]:
+    """All that is wrong with the journal, or with what was written after a commit."""
+    if findings := check_entries(log, since):
+        return findings
+    try:
+        with closing(tables.faults(log, since.seq)) as found:
+            faults = list(islice(found, MAX_FINDINGS))
+        if not faults and since == START:
+            # This compares SQLite's own indexes with their tables, among other things.
+            said = [line for (line,) in log.db.execute("PRAGMA main.integrity_check(5)") if line != "ok"]
+            faults = [(None, f"SQLite finds the file damaged: {line}") for line in said]
+    except sqlite3.DatabaseError as error:
+        return [_damaged(error)]
+    mend = "`kg rebuild` derives the tables again."
+    return [
+        _fault(TABLES, f"{f'At entry {seq}' if seq else 'In the store'}, {what}. {mend}", seq) for seq, what in faults
+    ]
+
+
+def check_entries(log: Log, since: Position = START) -> list[Finding]:
+    try:
+        found = list(islice(_faults(log, since), MAX_FINDINGS))
+    except sqlite3.DatabaseError as error:
+        return [_damaged(error)]
+    return [_fault(CHAIN, f"Entry {seq} {what}.", seq) for seq, what in found]
+
+
+def _fault(rule: str, message: str, seq: int | None) -> Finding:
+    return Finding(rule, Severity.VIOLATION, message, None if seq is None else f"entry {seq}")
+
+
+def _damaged(error: sqlite3.DatabaseError) -> Finding:
+    """A full disk or a lock says nothing about the journal, and is raised again."""
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_BUSY):
+        raise error
+    return _fault(CHAIN, f"The journal's file is damaged: {error}.", None)
+
+
+def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
     """Each entry that is not as it was written, with what is wrong."""
-    erased = {name for _, name, _ in log.entries(Action.ERASE)}
-    previous, expected, last = b"", 1, Action.COMMIT.value
+    later = f"seq > {since.seq}" if since.seq else "true"
+    erasures = f"SELECT CAST(name AS BLOB) FROM entries NOT INDEXED WHERE {later} AND action = 'erase'"
+    erased = {name for (name,) in log.db.execute(erasures)}
+    previous, expected, last = since.chain, since.seq + 1, Action.COMMIT.value
     # Entries are read as bytes, since a damaged one may not be valid text.
-    columns = ", ".join(f"CAST({name} AS BLOB)" for name in ("action", "name", "digest", "chain", "content"))
-    for seq, action, name, digest, chain, content in log.db.execute(f"SELECT seq, {columns} FROM entries ORDER BY seq"):
+    columns = ", ".join(f"CAST(ifnull({name}, '') AS BLOB)" for name in ("action", "name", "digest", "chain"))
+    query = f"SELECT seq, {columns}, CAST(content AS BLOB), {_TYPES} FROM entries WHERE {later} ORDER BY seq"
+    for seq, action, name, digest, chain, content, well_typed in log.db.execute(query):
         last, name = action.decode(errors="replace"), name.decode(errors="replace")
         what = f"({last} {name})"
+        if seq < expected:
+            yield seq, f"{what} comes before the first entry"
+            continue
         if seq != expected:
             yield expected, "is missing" if seq == expected + 1 else f"is missing, as are those up to {seq - 1}"
         elif link(previous, seq, last, name, digest) != chain:
             yield seq, f"{what} does not follow from the one before it: it was changed or moved"
-        if content is None and str(seq) not in erased:
-            yield seq, f"{what} has lost its content, and no tombstone erased it"
+        elif not well_typed or last not in _ACTIONS:
+            yield seq, f"{what} was changed: it has the same bytes in another form"
+        if (content is None) != (b"%d" % seq in erased):
+            lost = "has lost its content, and no tombstone erased it"
+            yield seq, f"{what} {lost if content is None else 'has content, though a tombstone erased it'}"
         elif content is not None and hashlib.sha256(content).digest() != digest:
             yield seq, f"{what} was changed: its content does not match its digest"
         previous, expected = chain, seq + 1
     if last != Action.COMMIT:
         yield expected, "is missing: the journal ends in the middle of a commit"
+    elif _lists_a_later_commit(log, expected):
+        yield expected, "is missing, or the commits table lists a commit that was never made"
 
 
-def table_faults(log: Log) -> Iterator[tuple[int, str]]:
-    for problem, query in _TABLES.items():
-        yield from ((seq, f"is missing, or {problem}") for (seq,) in log.db.execute(query))
+def _lists_a_later_commit(log: Log, seq: int) -> bool:
+    """This can be the only sign that whole commits were cut off the log's end, so mending must not remove it."""
+    has_table = log.db.execute("SELECT 1 FROM sqlite_master WHERE name = 'commits'").fetchone()
+    return bool(has_table and log.db.execute("SELECT 1 FROM commits WHERE seq >= ?", (seq,)).fetchone())
 
 
-def has_head(log: Log, chain: bytes) -> bool:
-    """Whether the journal is, or once was, at this head."""
-    query = "SELECT 1 FROM commits JOIN entries USING (seq) WHERE chain = ?"
-    return log.db.execute(query, (chain,)).fetchone() is not None
+def find_head(log: Log, chain: bytes) -> Position | None:
+    """Where the journal is, or once was, at this head."""
+    query = "SELECT seq FROM entries WHERE chain = ? AND action = 'commit' ORDER BY seq DESC LIMIT 1"
+    row = log.db.execute(query, (chain,)).fetchone()
+    return Position(row[0], chain) if row else None

@@ -94,7 +94,8 @@ class _Way:
         yield from self._outside_scope(perimeter)
         yield from self._unaccounted()
         ids = {name for run in self._scope.runs.values() for name in (run.id, *run.external_id)}
-        if not ids.union(a.id for a in self._scope.attempts.values()).isdisjoint(self._graph.refused_runs()):
+        refused = self._graph.refused_runs()
+        if any(name in refused for name in ids.union(a.id for a in self._scope.attempts.values())):
             yield "the gate refused an event of the run, which `kg refused` lists"
         if self._graph.linking(OpaqueSegment, "in_perimeter", [perimeter.iri]):
             yield "it has an opaque segment"

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -37,7 +37,7 @@ def not_found(what: str, suggestions: list[str], otherwise: str) -> NotFoundErro
 
 
 class Graph:
-    def __init__(self, store: Queryable, refused_runs: Callable[[], Collection[str]] = frozenset) -> None:
+    def __init__(self, store: Queryable, refused_runs: Callable[[], Container[str]] = frozenset) -> None:
         self.store = store
         self.refused_runs = refused_runs
         """Gives the ids of the runs and attempts of which an event was received, and refused."""

@@ -19,6 +19,8 @@ class Write(Result):
     """Those that it brought first, and that have not been retracted."""
     sources: tuple[str, ...]
     set_aside: tuple[Finding, ...]
+    clock_warning: str | None = None
+    """Set if the clock had jumped when it was dated."""
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,16 @@ def history(log: Log) -> History:
     set_aside = defaultdict(list)
     for _, ingest, content in log.entries(Action.SET_ASIDE):
         set_aside[ingest].append(Finding(**{**json.loads(content or "{}"), "severity": Severity.VIOLATION}))
+    jumps = dict(log.clock_warnings())
     writes = (
-        Write(ingest, at, sum(sources[ingest].values()), tuple(sources[ingest]), tuple(set_aside[ingest]))
+        Write(
+            ingest,
+            at,
+            sum(sources[ingest].values()),
+            tuple(sources[ingest]),
+            tuple(set_aside[ingest]),
+            jumps.get(ingest),
+        )
         for ingest, at in log.ingests()
     )
     return History(tuple(writes), log.head.digest)

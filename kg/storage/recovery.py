@@ -3,23 +3,28 @@
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from kg.errors import KgError
+from kg.errors import KgError, StoreError
 from kg.index import indexing, querylib
 from kg.index.embedded import EmbeddedIndex
-from kg.journal import verification
+from kg.journal import inbox, tables, verification
+from kg.journal.database import DURABLE
+from kg.journal.log import START, Log, Position
 from kg.journal.records import Records
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
+from kg.rdf.terms import Triple, to_ntriples
 from kg.sparql.protocol import Queryable
-from kg.storage.session import JOURNAL, Session
+from kg.storage import files
+from kg.storage.session import Session
 
-_MAX_FINDINGS = 50
+_LACKS = "The index lacks what the journal says of this record. `kg rebuild` mends that."
+_ADDS = "The index says something of this record that the journal does not. `kg rebuild` mends that."
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,16 @@ class Verification(Result):
     """Keep it elsewhere. Only that can show that the whole chain was not written anew."""
     entries: int
     findings: tuple[Finding, ...]
+    since: str | None = None
+    """The head that the check went on from. What was written up to it was not read again."""
 
 
 @dataclass(frozen=True)
 class Rebuilt(Result):
     head: str
     entries: int
+    mended: tuple[str, ...] = ()
+    """The journal's tables that did not match its entries."""
 
 
 @dataclass(frozen=True)
@@ -43,49 +52,102 @@ class Backup(Result):
     head: str
 
 
-def verify(session: Session, head: str | None) -> Verification:
+def verify(session: Session, folder: Path, head: str | None, *, resume: bool = False) -> Verification:
+    """With `resume`, the check goes on from `head`, or else from the last head that passed here."""
     log = session.log
-    if head is not None and not re.fullmatch(r"(sha256:)?[0-9a-f]{64}", head := head.strip().lower()):
+    if head is not None and not _is_digest(head := head.strip().lower()):
         raise KgError("a head digest is `sha256:` and 64 hexadecimal digits, as `kg verify` prints it")
-    try:
-        findings = _on_entries(verification.faults(log)) or _on_entries(verification.table_faults(log))
-    except sqlite3.DatabaseError as error:
-        findings = [_fault("journal-chain", f"The journal's file is damaged: {error}.")]
-    if head and not verification.has_head(log, bytes.fromhex(head.removeprefix("sha256:"))):
+    head = head or (_last_verified(folder) if resume else None)
+    known = verification.find_head(log, bytes.fromhex(head.removeprefix("sha256:"))) if head else None
+    since = known if resume and known else START
+    findings = verification.check(log, since)
+    if head and not known:
         findings.append(_fault("journal-head", f"No commit ends in {head}: the journal was cut short or rewritten."))
+    if session.behind:
+        findings.append(_fault("journal-behind-index", f"T{str(session.behind)[1:]}"))
     # An index made from a journal that cannot be trusted would only overwrite a witness.
     if not findings:
-        with indexing.temporary(Records(log).graph_at(log.head.seq)) as expected:
-            findings += islice(_differences(expected, session.index), _MAX_FINDINGS)
-    return Verification(not findings, log.head.digest, log.head.seq, tuple(findings))
+        findings += islice(_index_faults(session, since), verification.MAX_FINDINGS)
+    findings += _inbox_faults(folder)
+    # A store that cannot be written can still be verified.
+    with suppress(OSError):
+        if session.is_locked and not session.behind and log.head != START:
+            # After a failure nothing counts as verified, so that the next check cannot go on from beyond the fault.
+            (folder / files.VERIFIED).write_text("" if findings else f"{log.head.digest}\n", encoding="ascii")
+    resumed = None if since == START else since.digest
+    return Verification(not findings, log.head.digest, log.head.seq, tuple(findings), resumed)
+
+
+def _is_digest(text: str) -> bool:
+    return re.fullmatch(r"(sha256:)?[0-9a-f]{64}", text) is not None
+
+
+def _last_verified(folder: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        if _is_digest(text := (folder / files.VERIFIED).read_text(encoding="ascii", errors="replace").strip()):
+            return text
+    return None
 
 
 def _fault(rule: str, message: str, focus: str | None = None) -> Finding:
     return Finding(rule, Severity.VIOLATION, message, focus)
 
 
-def _on_entries(faults: Iterable[tuple[int, str]]) -> list[Finding]:
-    return [
-        _fault("journal-chain", f"Entry {seq} {what}.", f"entry {seq}") for seq, what in islice(faults, _MAX_FINDINGS)
-    ]
+def _inbox_faults(folder: Path) -> list[Finding]:
+    if not (folder / inbox.INBOX).is_file():
+        return []
+    try:
+        with inbox.opened(folder) as received:
+            return received.faults()[: verification.MAX_FINDINGS]
+    except StoreError as error:
+        return [_fault(inbox.DAMAGED.rule, f"T{str(error)[1:]}.")]
 
 
-def _differences(expected: EmbeddedIndex, actual: Queryable) -> Iterator[Finding]:
-    if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():
+def _index_faults(session: Session, since: Position) -> Iterator[Finding]:
+    records, actual = Records(session.log), session.index
+    if isinstance(actual, EmbeddedIndex):
+        strays = actual.select("SELECT (COUNT(*) AS ?quads) { GRAPH ?g { ?s ?p ?o } }")
+        if any(int(row["quads"].value) > 1 for row in strays):
+            message = "The index has named graphs that the journal does not. `kg rebuild` mends that."
+            yield _fault("index-matches-journal", message)
+    if since != START:
+        added, removed = records.changes_since(since.seq)
+        yield from _on_records(_as_indexed(added) - _held(actual, added), _LACKS)
+        yield from _on_records((_as_indexed(removed) - _as_indexed(added)) & _held(actual, removed), _ADDS)
         return
-    mend = "`kg rebuild` mends that."
-    for ours, other, message in (
-        (expected, actual, f"The index lacks what the journal says of this record. {mend}"),
-        (actual, expected, f"The index says something of this record that the journal does not. {mend}"),
-    ):
-        for part in querylib.parts(querylib.subjects(ours), 500):
-            odd = set(querylib.triples(ours, part)) - set(querylib.triples(other, part))
-            yield from (_fault("index-matches-journal", message, s[1:-1]) for s in sorted({s for s, _, _ in odd}))
+    with indexing.temporary(records.graph_at(session.log.head.seq)) as expected:
+        if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():
+            return
+        for ours, other, message in ((expected, actual, _LACKS), (actual, expected, _ADDS)):
+            for part in querylib.parts(querylib.subjects(ours), 500):
+                yield from _on_records(set(querylib.triples(ours, part)) - set(querylib.triples(other, part)), message)
+
+
+def _held(index: Queryable, about: set[Triple]) -> set[Triple]:
+    return set(querylib.triples(index, sorted({s[1:-1] for s, _, _ in about})))
+
+
+def _as_indexed(triples: set[Triple]) -> set[Triple]:
+    """The triples with their literals in the form that an index gives back."""
+    with closing(EmbeddedIndex()) as index:
+        index.bulk_load(to_ntriples(triples))
+        return _held(index, triples)
+
+
+def _on_records(odd: set[Triple], message: str) -> Iterator[Finding]:
+    return (_fault("index-matches-journal", message, s[1:-1]) for s in sorted({s for s, _, _ in odd}))
 
 
 def rebuild(session: Session) -> Rebuilt:
+    log = session.log
+    if faults := verification.check_entries(log):
+        raise StoreError(
+            f"nothing was rebuilt, since the journal is damaged. {faults[0].message} `kg verify` lists the faults. "
+            "Restore a backup, and ingest what came after it."
+        )
+    mended = tables.mend(log)
     session.rebuild()
-    return Rebuilt(session.log.head.digest, session.log.head.seq)
+    return Rebuilt(log.head.digest, log.head.seq, tuple(mended))
 
 
 def backup(session: Session, folder: Path, destination: Path) -> Backup:
@@ -97,13 +159,25 @@ def backup(session: Session, folder: Path, destination: Path) -> Backup:
     try:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
-        for path in sorted(folder.glob("*.sqlite"), key=lambda path: path.name == JOURNAL):
+        for path in sorted(folder.glob("*.sqlite"), key=lambda path: path.name == files.JOURNAL):
             with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial / path.name)) as copy:
+                copy.executescript(DURABLE)
                 source.backup(copy)
+        _check_copy(partial, session.log.head)
         if destination.exists():
             destination.rmdir()
+        files.sync_folder(partial)
         partial.rename(destination)
-    except (OSError, sqlite3.Error) as error:
+        files.sync_folder(partial.parent)
+    except (OSError, sqlite3.Error, StoreError) as error:
         shutil.rmtree(partial, ignore_errors=True)
         raise KgError(f"the backup to {destination} failed: {getattr(error, 'strerror', None) or error}") from None
     return Backup(str(destination), session.log.head.digest)
+
+
+def _check_copy(copy: Path, head: Position) -> None:
+    with closing(Log(copy / files.JOURNAL)) as log:
+        faults = [found.message for found in (*verification.check(log), *_inbox_faults(copy))]
+        faults += [] if log.head == head else ["It does not end at the store's head."]
+    if faults:
+        raise StoreError(f"the copy does not verify, and was not kept. {faults[0]} Run `kg verify` on the store.")

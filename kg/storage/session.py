@@ -6,6 +6,7 @@ A thread that opens a folder which it already has open shares the first session,
 import os
 import shutil
 import sqlite3
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -19,10 +20,12 @@ from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import fill, open_index, rebuild
 from kg.index.remote.address import Address
+from kg.journal import clock
 from kg.journal.log import Log
 from kg.sparql.protocol import Index
+from kg.storage import files
+from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
 
-JOURNAL, _INDEX, _LOCK = "journal.sqlite", "index.oxigraph", "lock"
 _BUSY = "is in the middle of a call from this thread. Let that call return first."
 _Owner = tuple[int, threading.Thread, str]
 _sessions: dict[_Owner, "Session"] = {}
@@ -40,6 +43,12 @@ class Session:
         """Runs when the last user leaves."""
         self.ingesting = False
         """While this is set, the index may hold only a part of a commit."""
+        self.behind: JournalBehindError | None = None
+        """Set if the journal lacks commits that the index has. Only `kg verify` is given such a session."""
+
+    @property
+    def is_locked(self) -> bool:
+        return self._folder is not None
 
     @property
     def is_open(self) -> bool:
@@ -73,12 +82,14 @@ class Session:
 
                 self._index = remote_index.open_index(remote, self.log)
             else:
-                self._index = open_index(self._folder / _INDEX, self.log, writable=self.writable)
+                self._index = open_index(self._folder / INDEX, self.log, writable=self.writable)
         return self._index
 
     def index_at(self, moment: datetime | None) -> Index:
         """The graph as this store knew it then. An earlier one is replayed from the journal into memory."""
         seq = self.log.head.seq if moment is None else self.log.seq_at(moment)
+        if seq != self.log.head.seq and (last := self.log.last_commit()) and (warning := clock.behind(last)):
+            print(f"warning: {warning}", file=sys.stderr)
         return self.index if seq == self.log.head.seq else fill(EmbeddedIndex(), self.log, seq)
 
     def rebuild(self) -> None:
@@ -87,14 +98,14 @@ class Session:
             self.discard_index()
             self.move_index(remote)
         elif self._folder is not None:
-            self._index = rebuild(self._folder / _INDEX, self.log)
+            self._index = rebuild(self._folder / INDEX, self.log)
 
     def move_index(self, remote: Address | None, *, replace: bool = False) -> None:
         """Use a remote index from now on, or with None the embedded one. The choice is kept only once it works."""
         assert self._folder is not None
         self.close()
         if remote is None:
-            self._index = open_index(self._folder / _INDEX, self.log, writable=True)
+            self._index = open_index(self._folder / INDEX, self.log, writable=True)
         else:
             from kg.index.remote import remote_index
 
@@ -107,8 +118,8 @@ class Session:
         """Remove the embedded index's files. It is rebuilt when it is next needed."""
         with suppress(OSError, RuntimeError):
             self.close()
-        if self._folder is not None and (self._folder / _INDEX).exists():
-            shutil.rmtree(self._folder / _INDEX)
+        if self._folder is not None and (self._folder / INDEX).exists():
+            shutil.rmtree(self._folder / INDEX)
 
     def close(self) -> None:
         index, self._index = self._index, None
@@ -116,18 +127,18 @@ class Session:
             index.close()
 
 
-def exists(folder: Path) -> bool:
-    return (folder / JOURNAL).is_file()
-
-
 @contextmanager
-def opened(folder: Path | None, *, write: bool = False, create: bool = False) -> Iterator[Session]:
+def opened(
+    folder: Path | None, *, write: bool = False, create: bool = False, to_verify: bool = False
+) -> Iterator[Session]:
     """Without a folder, the store is empty and lives in memory."""
     try:
         session = (folder and _sessions.get(_owner(folder))) or _open(folder, write=write, create=create)
         if session.ingesting:
             raise KgError(f"the store at {folder} {_BUSY}")
         with session.in_use(write=write):
+            if session.behind and not to_verify:
+                raise session.behind
             try:
                 yield session
             except (OSError, RuntimeError) as error:
@@ -147,17 +158,20 @@ def opened(folder: Path | None, *, write: bool = False, create: bool = False) ->
 
 
 def _open(folder: Path | None, *, write: bool, create: bool) -> Session:
-    if folder is not None and create:
+    if folder is not None and not files.exists(folder):
+        if not create:
+            raise StoreError(f"there is no store at {folder}. `kg ingest` creates one; --store names another.")
         folder.mkdir(parents=True, exist_ok=True)
-    elif folder is not None and not exists(folder):
-        raise StoreError(f"there is no store at {folder}. `kg ingest` creates one; --store names another.")
     # A folder that cannot be written has no writer to wait for, and its index cannot be caught up.
     locked = folder if folder and (write or os.access(folder, os.W_OK)) else None
     with ExitStack() as stack:
         if locked:
-            stack.enter_context(FileLock(locked / _LOCK, poll_interval=0.01))
+            stack.enter_context(FileLock(locked / LOCK, poll_interval=0.01))
+            if create and not files.exists(locked):
+                files.create_journal(locked)
         log = stack.enter_context(closing(Log(folder and folder / JOURNAL)))
         session = stack.enter_context(closing(Session(log, locked, writable=write)))
+        session.behind = files.behind(folder, log) if folder else None
         if locked:
             _sessions[_owner(locked)] = session
             stack.callback(_sessions.pop, _owner(locked))

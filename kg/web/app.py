@@ -18,11 +18,11 @@ from kg.web import api, deriver
 from kg.web.access import WRITE_PATHS, Guard
 from kg.web.endpoint import Endpoint
 from kg.web.explorer import Explorer, error_page
+from kg.web.health import Health
 from kg.web.queue import RequestQueue
 from kg.web.receiver import GroupCommit, Receiver
 from kg.web.settings import Settings
 from kg.web.workers import Workers
-from kg.write.inbox import count_refused, has_waiting
 
 _FOR_PROGRAMS = ("/api/", "/sparql", "/healthz")
 
@@ -30,22 +30,20 @@ _FOR_PROGRAMS = ("/api/", "/sparql", "/healthz")
 def create_app(store: Path, settings: Settings) -> ASGIApp:
     """The store must exist."""
     commits, workers, queue = GroupCommit(store, settings.backlog), Workers(store, settings), RequestQueue()
-    receiver = Receiver(commits)
+    receiver, health = Receiver(commits), Health(store, commits, settings.stall_seconds)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
-        deriving = asyncio.create_task(deriver.supervise(store))
+        tasks = [asyncio.create_task(work) for work in (deriver.supervise(store), health.watch())]
         try:
             yield
         finally:
-            deriving.cancel()
-            with suppress(asyncio.CancelledError):
-                await deriving
+            for task in tasks:
+                task.cancel()
+                with suppress(asyncio.CancelledError):
+                    await task
             await workers.close()
             commits.close()
-
-    def health(_: Request) -> Response:
-        return JSONResponse({"status": "ok", "deriving": has_waiting(store), "refused": count_refused(store)})
 
     single, batch = WRITE_PATHS
     routes = [
@@ -53,7 +51,7 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
         Route(batch, receiver.batch, methods=["POST"]),
         Route("/api/v1/{command}", partial(api.answer, store, queue)),
         Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
-        Route("/healthz", health),
+        Route("/healthz", health.answer),
         *Explorer(store, queue, workers).routes(),
     ]
     handlers = dict.fromkeys((HTTPException, KgError, Exception), _failure)

@@ -44,7 +44,7 @@ def _derive_for_ever(folder: Path) -> None:
                 with sessions.opened(folder, write=True) as session:
                     inbox.derive_waiting(folder, session, groups=1)
                 if (refused := inbox.count_refused(folder) - before) > 0:
-                    print(f"the gate refused {refused} event(s). `kg refused` lists them.", file=sys.stderr)
+                    print(f"{refused} event(s) were set aside. `kg refused` lists them.", file=sys.stderr)
                 time.sleep(_BETWEEN_GROUPS)
             time.sleep(_IDLE_SECONDS)
         except KgError as error:

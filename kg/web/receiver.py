@@ -4,6 +4,7 @@ import asyncio
 import json
 import logging
 import sqlite3
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -45,6 +46,8 @@ class GroupCommit:
         self._next: list[tuple[list[Frozen], asyncio.Future[bool | None]]] = []
         """Each future gets whether the backlog had room, or None if the write failed."""
         self._writing: asyncio.Task[None] | None = None
+        self.failed_at: float | None = None
+        """The monotonic time of the last write, if it failed."""
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -67,7 +70,9 @@ class GroupCommit:
             stored = None
             try:
                 stored = await asyncio.wrap_future(self._thread.submit(self._inbox.add, events, self._backlog))
+                self.failed_at = None
             except (sqlite3.Error, OSError, MemoryError) as error:
+                self.failed_at = time.monotonic()
                 _log.error("events could not be stored, and their senders were told to try again: %s", error)
             finally:
                 for _, done in group:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from kg.errors import KgError, StoreError
 from kg.storage import session as sessions
+from kg.storage.files import exists
 from kg.web.app import create_app
 from kg.web.settings import Settings
 from kg.write.migration import migrate
@@ -26,7 +27,7 @@ _LONGEST_HEAD = 2**18
 def serve(store: Path, settings: Settings, announce: Callable[[str], None]) -> None:
     """`announce` is called with the server's URL as soon as it accepts connections."""
     with listen(settings.host, settings.port) as listener:
-        if not sessions.exists(store):
+        if not exists(store):
             with sessions.opened(store, write=True, create=True):
                 pass
         lock = FileLock(store / _LOCK)

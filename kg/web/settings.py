@@ -21,6 +21,8 @@ class Settings:
     query_megabytes: int = 1024
     backlog: int = 100_000
     """How many acknowledged events may wait to be derived."""
+    stall_seconds: float = 60
+    """How long the backlog may stand still before `/healthz` fails."""
 
     def __post_init__(self) -> None:
         for name, token in (("KG_READ_TOKEN", self.read_token), ("KG_WRITE_TOKEN", self.write_token)):

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
@@ -37,6 +37,7 @@ from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
 from kg.sparql.protocol import Queryable
 from kg.storage import session as sessions
+from kg.storage.files import JournalBehindError
 from kg.write import inbox, migration
 
 # These modules are slow to import and no question needs them, so each verb imports its own.
@@ -204,17 +205,41 @@ class Workspace:
         intake = Intake(strict, dry_run, progress or (lambda *_: None))
         return self._entrance().ingest_files([path for given in paths for path in _listed(given)], namespace, intake)
 
-    def confirm(self, id: str, *, agent: str, evidence: str | None = None, reason: str | None = None) -> "Decision":
+    def confirm(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
         """Agree with an assertion. Its method and confidence stay as they are."""
-        return self._decide(id, AssertionState.CONFIRMED, agent, evidence, reason)
+        return self._decide(id, AssertionState.CONFIRMED, agent, evidence, reason, all)
 
-    def retract(self, id: str, *, agent: str, evidence: str | None = None, reason: str | None = None) -> "Decision":
+    def retract(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
         """Take back an assertion, an alias, or all that one ingest brought."""
-        return self._decide(id, AssertionState.RETRACTED, agent, evidence, reason)
+        return self._decide(id, AssertionState.RETRACTED, agent, evidence, reason, all)
 
-    def tombstone(self, id: str, *, agent: str, evidence: str | None = None, reason: str | None = None) -> "Decision":
-        """Erase an assertion's content from the journal and the index. It cannot be undone."""
-        return self._decide(id, AssertionState.TOMBSTONED, agent, evidence, reason)
+    def tombstone(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
+        """Erase assertions' content from the journal and the index, in one commit. It cannot be undone."""
+        return self._decide(id, AssertionState.TOMBSTONED, agent, evidence, reason, all)
 
     def shapes(self, *, add: PathLike | None = None, remove: str | None = None) -> "KeptShapes":
         """List, add to or remove from the team's shapes that the gate enforces. They go by their file's name."""
@@ -282,15 +307,22 @@ class Workspace:
         with self._session() as session:
             return history(session.log)
 
-    def verify(self, *, head: str | None = None) -> "Verification":
-        """Check the journal's chain, and the index against it. `head` is a digest that was kept elsewhere."""
+    def verify(self, *, head: str | None = None, resume: bool = False) -> "Verification":
+        """Check the journal, and the index against it. `head` is a digest that was kept elsewhere.
+
+        With `resume`, only what came after that head is checked, or else what came after the last check that passed.
+        """
         from kg.storage.recovery import verify
 
-        with self._session() as session:
-            return verify(session, head)
+        try:
+            with self._session() as session:
+                return verify(session, self.path, head, resume=resume)
+        except JournalBehindError:
+            with sessions.opened(self.path, to_verify=True) as session:
+                return verify(session, self.path, head, resume=resume)
 
     def rebuild(self) -> "Rebuilt":
-        """Build the index anew from the journal."""
+        """Derive the journal's look-up tables and the index anew from its entries."""
         from kg.storage.recovery import rebuild
 
         with self._session(write=True) as session:
@@ -402,7 +434,7 @@ class Workspace:
         with self._store(for_questions=True) as store:
             yield Graph(store, self._refused_runs)
 
-    def _refused_runs(self) -> frozenset[str]:
+    def _refused_runs(self) -> Container[str]:
         return frozenset() if self._endpoint else inbox.refused_runs(self.path)
 
     def _entrance(self) -> "Entrance":
@@ -411,12 +443,19 @@ class Workspace:
         return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))
 
     def _decide(
-        self, id: str, state: AssertionState, agent: str, evidence: str | None, reason: str | None
+        self,
+        id: str | Sequence[str],
+        state: AssertionState,
+        agent: str,
+        evidence: str | None,
+        reason: str | None,
+        every_run: bool,
     ) -> "Decision":
         from kg.write.decisions import Grounds, decide
 
         with self._session(write=True) as session:
-            return decide(session, id, state, Grounds(agent, evidence, reason))
+            ids = [id] if isinstance(id, str) else list(id)
+            return decide(session, ids, state, Grounds(agent, evidence, reason), every_run=every_run)
 
 
 def _listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:

@@ -1,5 +1,6 @@
 """What an agent decides about recorded assertions and aliases: to confirm, retract or erase them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -9,7 +10,8 @@ from kg.model.assertions import LineageAssertion, StateChange
 from kg.model.codes import AssertionState, EvidenceKind
 from kg.model.digests import Id
 from kg.model.findings import APPEND_ONLY, Finding, Severity
-from kg.model.references import Agent, Evidence
+from kg.model.grouping import grouped
+from kg.model.references import Agent, Endpoint, Evidence
 from kg.model.results import Result
 from kg.questions.edges import state_of
 from kg.questions.explain import find_edge_or_alias
@@ -26,6 +28,7 @@ _ORDER = list(AssertionState)
 @dataclass(frozen=True)
 class Decision(Result):
     id: str
+    """The first that was decided on, or the one that was refused."""
     status: AssertionState
     """The state that it is in now."""
     changed: bool
@@ -35,6 +38,8 @@ class Decision(Result):
     """Why it was refused."""
     kept: tuple[str, ...] = ()
     """After a tombstone: what stays, since other records need it."""
+    ids: tuple[str, ...] = ()
+    """The assertions or aliases that the decision was recorded on."""
 
 
 @dataclass
@@ -53,41 +58,68 @@ class Grounds:
         return StateChange(Id(iri), state, Agent(self.agent), self.reason, cited, at)
 
 
-def decide(session: Session, wanted: str, state: AssertionState, grounds: Grounds) -> Decision:
+def decide(
+    session: Session, wanted: Sequence[str], state: AssertionState, grounds: Grounds, *, every_run: bool = False
+) -> Decision:
+    """One commit decides on all that is named, or on none of it."""
     writer = Writer(session, "decision")
-    if wanted.startswith(MIGRATION):
+    if not wanted:
+        raise KgError("a decision needs the id of what it is about")
+    if any(name.startswith(MIGRATION) for name in wanted):
         raise KgError("a migration brings no evidence, and cannot be taken back. --as-of shows the store before it.")
-    if wanted.startswith("ingest-") and state is AssertionState.RETRACTED:
-        return _retract_ingest(writer, wanted, grounds)
+    if state is AssertionState.RETRACTED and any(name.startswith("ingest-") for name in wanted):
+        if len(wanted) > 1 or every_run:
+            raise KgError("an ingest is retracted on its own, with no other id and without --all")
+        return _retract_ingest(writer, wanted[0], grounds)
     graph = Graph(session.index)
-    iri = find_edge_or_alias(graph, wanted)
-    edge = graph.records.one(LineageAssertion, iri)
-    was = state_of(graph.linking(StateChange, "changes", [iri]))
-    if was is state and state is not AssertionState.CONFIRMED:
-        return Decision(iri, was, changed=False)
-    if _ORDER.index(was) > _ORDER.index(state):
-        message = f"It is {was}, and states only move forward. To claim it again, record a new edge."
-        return Decision(iri, was, changed=False, findings=(Finding(APPEND_ONLY, Severity.VIOLATION, message, iri),))
-    if edge is None and state is not AssertionState.RETRACTED:
-        raise KgError(f"{iri} is an alias. It can be retracted, and not {state}.")
+    named = list(dict.fromkeys(find_edge_or_alias(graph, name) for name in wanted))
+    edges = {edge.iri: edge for edge in graph.records.load(LineageAssertion, named)}
+    if every_run:
+        edges |= {edge.iri: edge for edge in _in_every_run(graph, list(edges.values()))}
+    iris = [Id(iri) for iri in dict.fromkeys([*named, *edges])]
+    changes = grouped(graph.linking(StateChange, "changes", iris), lambda found: found.changes)
+    was = {iri: state_of(changes.get(iri, [])) for iri in iris}
+    past = {iri for iri in iris if _ORDER.index(was[iri]) > _ORDER.index(state)}
+    due = [iri for iri in iris if iri not in past and (was[iri] is not state or state is AssertionState.CONFIRMED)]
+    # With `every_run`, an id only points at the edge, so it is passed over like any other that has moved on.
+    if (stuck := next((iri for iri in iris if iri in past), None)) and not (every_run and due):
+        message = f"It is {was[stuck]}, and states only move forward. To claim it again, record a new edge."
+        finding = Finding(APPEND_ONLY, Severity.VIOLATION, message, stuck)
+        if not every_run or stuck == iris[0]:
+            return Decision(stuck, was[stuck], changed=False, findings=(finding,))
+    if not due:
+        return Decision(iris[0], was[iris[0]], changed=False)
+    if state is not AssertionState.RETRACTED and (alias := next((iri for iri in due if iri not in edges), None)):
+        raise KgError(f"{alias} is an alias. It can be retracted, and not {state}.")
 
     with writer.change() as change:
-        erasure = Erasure(writer, change, graph, edge) if edge and state is AssertionState.TOMBSTONED else None
-        edges = erasure.edges if erasure else [edge] if edge else []
-        iris = [found.iri for found in edges] or [Id(iri)]
-        change.revision.keep(grounds.change(name, state, change.recorded_at) for name in iris)
+        erasure = None
+        if state is AssertionState.TOMBSTONED:
+            erasure = Erasure(writer, change, graph, *(edges[iri] for iri in due))
+            edges = {edge.iri: edge for edge in erasure.edges}
+            due = list(edges)
+        change.revision.keep(grounds.change(iri, state, change.recorded_at) for iri in due)
         if erasure:
             erasure.stage()
-        elif edge is None:
-            writer.records.block(iri)
-        elif state is AssertionState.RETRACTED:
-            change.revision.block(edge)
+        for iri in due if state is AssertionState.RETRACTED else ():
+            if iri in edges:
+                change.revision.block(edges[iri])
+            else:
+                writer.records.block(iri)
         if refusals := _refusals(change):
-            return Decision(iri, was, changed=False, findings=refusals)
+            return Decision(iris[0], was[iris[0]], changed=False, findings=refusals)
         change.commit()
-    return Decision(
-        iri, state, changed=True, edges=len(edges), kept=tuple(dict.fromkeys(erasure.kept if erasure else ()))
-    )
+    kept = tuple(dict.fromkeys(erasure.kept if erasure else ()))
+    return Decision(due[0], state, changed=True, edges=len(edges.keys() & due), kept=kept, ids=tuple(due))
+
+
+def _in_every_run(graph: Graph, edges: Sequence[LineageAssertion]) -> list[LineageAssertion]:
+    """The assertions, in any state, between the same columns or datasets as one of these, whatever their snapshots."""
+    pairs = {(edge.source.unpinned(), edge.target.unpinned()) for edge in edges}
+    sources = {source for source, _ in pairs}
+    ends = graph.linking(Endpoint, "dataset", {source.dataset.iri for source in sources})
+    found = graph.linking(LineageAssertion, "source", [end.iri for end in ends if end.unpinned() in sources])
+    return [edge for edge in found if (edge.source.unpinned(), edge.target.unpinned()) in pairs]
 
 
 def _refusals(change: Change) -> tuple[Finding, ...]:

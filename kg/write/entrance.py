@@ -14,6 +14,7 @@ from kg.sources.authored.documents import read_documents
 from kg.sources.authored.nodes import Context, Node
 from kg.sources.reading import Known, Options, Reading
 from kg.storage import session as sessions
+from kg.storage.files import exists
 from kg.write.intake import Ingestion, Intake
 from kg.write.names import KnownNames
 from kg.write.writer import Writer
@@ -54,9 +55,9 @@ class Entrance:
     def _ingest(self, read: Callable[[Known], Reading], intake: Intake) -> Ingestion:
         """All input is read before the store is opened for writing."""
         with closing(intake.spool):
-            intake.read(read(KnownNames(intake.spool, self.graph if sessions.exists(self.folder) else None)))
+            intake.read(read(KnownNames(intake.spool, self.graph if exists(self.folder) else None)))
             if intake.spool.size:
-                in_memory = intake.dry_run and not sessions.exists(self.folder)
+                in_memory = intake.dry_run and not exists(self.folder)
                 with sessions.opened(None) if in_memory else self.session() as session:
                     intake.write(Writer(session))
         return intake.result()

@@ -1,4 +1,4 @@
-"""A tombstone: takes an assertion's content out of the journal, with all that only it needed."""
+"""A tombstone: takes assertions' content out of the journal, with all that only they needed."""
 
 from collections import defaultdict
 
@@ -16,15 +16,18 @@ from kg.write.writer import Change, Writer
 
 
 class Erasure:
-    def __init__(self, writer: Writer, change: Change, graph: Graph, edge: LineageAssertion) -> None:
+    def __init__(self, writer: Writer, change: Change, graph: Graph, *edges: LineageAssertion) -> None:
         self._writer, self._change, self._graph = writer, change, graph
         self._gone = change.erased
         self.kept: list[str] = []
-        self.edges = [edge]
-        """The edge, and the earlier forms of it that it superseded."""
+        self.edges = list(edges)
+        """The edges, and the earlier forms of them that they superseded."""
+        seen = {edge.iri for edge in edges}
         for later in self.edges:
-            earlier = graph.records.load(LineageAssertion, later.supersedes)
-            self.edges += [e for e in earlier if e not in self.edges and e.source == edge.source]
+            for earlier in graph.records.load(LineageAssertion, later.supersedes):
+                if earlier.iri not in seen and earlier.source == later.source:
+                    seen.add(earlier.iri)
+                    self.edges.append(earlier)
 
     def stage(self) -> None:
         records, revision = self._writer.records, self._change.revision

@@ -1,24 +1,32 @@
 """Takes received events from the inbox through the gate. Every opening of a store imports this, so it stays light."""
 
-import sqlite3
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Container, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kg.errors import NotFoundError, StoreError
-from kg.journal.inbox import INBOX, Kept, opened
+from kg.errors import NotFoundError
+from kg.journal.inbox import INBOX, Inbox, Kept, Waiting, opened
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
+from kg.write.faults import OF_THE_STORE, blame_on_input
 
 if TYPE_CHECKING:
     from kg.storage.session import Session
     from kg.write.writer import Writer
 
 _BYTES_PER_GROUP = 500_000
+_MAX_TRIES = 3
+"""One in its group and two alone, since a single death may have had another cause, such as a restart."""
+_DIED = Finding(
+    "deriver-died",
+    Severity.VIOLATION,
+    f"{_MAX_TRIES} processes in a row died while deriving from this event, perhaps for lack of memory. "
+    "`kg refused --retry` tries it again.",
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +67,24 @@ def derive_waiting(folder: Path, session: "Session", *, groups: int | None = Non
         through, done = inbox.span().stop - 1, 0
         writer = Writer(session, "received")
         while done != groups and (group := inbox.oldest(through, _BYTES_PER_GROUP)):
-            inbox.settle(group, _land(writer, [waiting.document for waiting in group]))
+            inbox.settle(group, _try(inbox, writer, group))
             done += 1
+
+
+def _try(inbox: Inbox, writer: "Writer", group: Sequence[Waiting]) -> dict[str, list[Finding]]:
+    """The try is counted on disk first, since a process that dies cannot say what it died of."""
+    documents = [w.document for w in group if w.document and w.document.digest not in writer.documents]
+    if not documents or group[0].tries >= _MAX_TRIES:
+        return {document.digest: [_DIED] for document in documents}
+    # Catching the index up can take long, and a death meanwhile is no fault of these events.
+    writer.index.position()
+    inbox.count_try(group, 1)
+    try:
+        return _land(writer, documents)
+    except (Exception, KeyboardInterrupt):
+        with suppress(*OF_THE_STORE):
+            inbox.count_try(group, -1)
+        raise
 
 
 def _land(writer: "Writer", documents: Sequence[Document]) -> dict[str, list[Finding]]:
@@ -73,14 +97,11 @@ def _land(writer: "Writer", documents: Sequence[Document]) -> dict[str, list[Fin
             intake.read(iter(documents))
             intake.write(writer)
         findings = [found for found in intake.result().findings if found.severity is Severity.VIOLATION]
-    except (OSError, sqlite3.Error, StoreError, MemoryError):
-        raise
     except Exception as error:
         # Every command derives what waits. An event that triggers a bug must not block the store for good.
+        findings = [blame_on_input(error)]
         # The fault may have come between the log's commit and the index's. A closed index catches up as it opens.
         writer.session.close()
-        message = f"Deriving from this event failed with {type(error).__name__}. This is a fault in lineage-kg."
-        findings = [Finding("internal-error", Severity.VIOLATION, message)]
     left = list({d.digest: d for d in documents if d.digest not in writer.documents}.values())
     if len(documents) == 1 or not left:
         return {document.digest: findings for document in left}
@@ -102,9 +123,20 @@ def _refused(folder: Path) -> list[Kept]:
         return inbox.refused()
 
 
-def refused_runs(folder: Path) -> frozenset[str]:
-    """The ids of the runs, parents and roots that refused events name. Their record is known to lack something."""
-    keys = [key for kept in _refused(folder) for key in kept.document.keys]
+class _EveryRun:
+    def __contains__(self, _: object) -> bool:
+        return True
+
+
+def refused_runs(folder: Path) -> Container[str]:
+    """The ids of the runs, parents and roots that refused events name. Their record is known to lack something.
+
+    A damaged event may be of any run.
+    """
+    documents = [kept.document for kept in _refused(folder)]
+    if None in documents:
+        return _EveryRun()
+    keys = [key for document in filter(None, documents) for key in document.keys]
     return frozenset(key.removeprefix("run:") for key in keys if key.startswith("run:"))
 
 
@@ -142,9 +174,11 @@ def drop_refused(folder: Path, wanted: Sequence[str]) -> Refused:
 
 
 def _described(kept: Kept) -> RefusedEvent:
+    if kept.document is None:
+        return RefusedEvent(kept.digest, kept.received_at, None, "", "(damaged)", None, kept.findings)
     body = kept.document.body
     name = (body.get("job") or body["dataset"])["name"]
     run = body.get("run", {}).get("runId")
     return RefusedEvent(
-        kept.document.digest, kept.received_at, body.get("eventType"), body["eventTime"], name, run, kept.findings
+        kept.digest, kept.received_at, body.get("eventType"), body["eventTime"], name, run, kept.findings
     )

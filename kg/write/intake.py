@@ -1,19 +1,24 @@
 """`kg ingest`: commits the input that passes the gate, and reports why the rest did not."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
+from kg.errors import KgError
 from kg.journal.log import Action, dump
 from kg.model.documents import COPY
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
 from kg.sources.reading import Reading, Skipped
 from kg.write.copies import stage_copy
+from kg.write.faults import blame_on_input
 from kg.write.spool import Spool, Unit
-from kg.write.writer import Change, Writer
+from kg.write.writer import Change, OverBudgetError, Writer
 
 Progress = Callable[[str, int, int | None], None]
 """Called with a stage, the documents done in it, and their total where that is known."""
+_RECORDS_PER_COMMIT = 30_000
+"""A small event can give thousands of edges, so a batch's size in bytes does not bound the memory that it needs."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +89,7 @@ class Intake:
         """Commit the units that the gate lets through."""
         while units:
             with writer.change() as change:
-                findings = self._stage(writer, change, units)
+                findings = self._try_to_stage(writer, change, units)
                 refusals = [f for f in findings if self.strict or f.severity is Severity.VIOLATION]
                 if not refusals:
                     self._commit(writer, change)
@@ -102,13 +107,28 @@ class Intake:
             self._findings += [finding for found in blamed.values() for finding in found]
             units = [unit for unit in units if unit not in blamed]
 
+    def _try_to_stage(self, writer: Writer, change: Change, units: list[Unit]) -> list[Finding]:
+        """A violation that names no record has the units halved, until the one at fault is alone."""
+        try:
+            return self._stage(writer, change, units)
+        except OverBudgetError:
+            return [Finding("over-budget", Severity.VIOLATION, "These documents need more than one commit.")]
+        except KgError:
+            raise
+        except Exception as error:
+            first = units[0].documents[0]
+            return [replace(blame_on_input(error), source=first.source, line=first.line)]
+
     def _stage(self, writer: Writer, change: Change, units: list[Unit]) -> list[Finding]:
         documents = [document for unit in units for document in unit.documents]
         for document in documents:
             # A copy's records are entries of their own, and need not be kept twice.
             writer.documents.add(replace(document, body={}) if document.kind == COPY else document, writer.id)
         change.new_documents.update(document.digest for document in documents)
-        change.rederive([*(document.keys[0] for document in documents), *writer.documents.readers(documents)])
+        # Authored files may refer to each other, and a strict ingest is judged as one.
+        divisible = len(units) > 1 and not self.strict and not any(document.whole for document in documents)
+        keys = [*(document.keys[0] for document in documents), *writer.documents.readers(documents)]
+        change.rederive(keys, _RECORDS_PER_COMMIT if divisible else math.inf)
         copies = (document for document in documents if document.kind == COPY)
         faults = [change.placed(fault) for copy in copies for fault in stage_copy(writer, change, copy)]
         return faults or change.check()
@@ -136,7 +156,7 @@ def _blame(change: Change, units: list[Unit], refusals: list[Finding]) -> dict[U
     """The units that brought the records at fault. Empty if the fault lies in none of their own records."""
     if len(units) == 1:
         return {units[0]: refusals}
-    by_family = {change.family_of[d.digest]: unit for unit in units for d in unit.documents}
+    by_family = {name: unit for unit in units for d in unit.documents if (name := change.family_of.get(d.digest))}
     blamed: dict[Unit, list[Finding]] = {}
     for finding in refusals:
         if unit := by_family.get(change.family_of.get(finding.focus or "", "")):

@@ -7,10 +7,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kg.errors import KgError
-from kg.journal import verification
+from kg.journal import tables, verification
 from kg.journal.derivation import DERIVATION, Derivation
 from kg.journal.log import Log
-from kg.storage.session import JOURNAL, Session
+from kg.storage.files import JOURNAL
+from kg.storage.session import Session
 
 MIGRATION = "migration-"
 """How the id of a migration starts, in `kg history`. The number of its rules follows."""
@@ -19,6 +20,10 @@ MIGRATION = "migration-"
 def migrate(folder: Path, session: Session) -> None:
     """Derive an older store again, or go on where that was cut short. A store that cannot be written is left alone."""
     if not _is_writable(folder) or not _may_start(folder, session.log):
+        return
+    if mended := tables.mend(session.log):
+        _say(f"the store at {folder} had tables that did not match its journal's entries: {', '.join(mended)}. Mended.")
+    if not Derivation(session.log.db).is_due:
         return
     session.close()
     session.writable = True
@@ -41,6 +46,7 @@ def up_to_date(folder: Path, session: Session) -> Iterator[Session]:
     _say(f"the store at {folder} is of an earlier release and cannot be written, so it is migrated in memory.")
     with closing(Log()) as log, closing(Session(log, None, writable=True)) as copy:
         log.copy_from(session.log)
+        tables.mend(log)
         _derive_again(copy)
         yield copy
 
@@ -53,7 +59,7 @@ def _may_start(folder: Path, log: Log) -> bool:
     """Nothing is derived from a journal that was tampered with, and `kg verify` finds it as it was."""
     if not Derivation(log.db).is_due:
         return False
-    if any(verification.faults(log)):
+    if verification.check_entries(log):
         _say(f"the store at {folder} is not migrated, since its journal is damaged. `kg verify` shows where.")
         return False
     return True

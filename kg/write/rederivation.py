@@ -1,6 +1,5 @@
 """The work of a migration: derives the outdated documents again, in ordinary commits through the gate."""
 
-import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -18,6 +17,7 @@ from kg.model.runs import Attempt, Materialization
 from kg.questions.graph import Graph
 from kg.sources import registry
 from kg.storage.session import Session
+from kg.write.faults import blame_on_input
 from kg.write.writer import Change, Writer
 
 _BYTES_PER_BATCH = 2_000_000
@@ -81,12 +81,11 @@ class Rederivation:
             change.revision.finish()
             change.revision.keep(list(_explained_endings(graph, change.revision.written)))
             return [finding for finding in change.check() if finding.severity is Severity.VIOLATION]
-        except (OSError, sqlite3.Error, KgError, MemoryError):
+        except (KgError, MemoryError):
             raise
         except Exception as error:
             # Every command migrates first, so a document that triggers a bug must not lock the store for good.
-            message = f"Deriving from this document failed with {type(error).__name__}. This is a fault in lineage-kg."
-            return [Finding("internal-error", Severity.VIOLATION, message)]
+            return [blame_on_input(error)]
 
     def _spare_confirmed(self, change: Change, graph: Graph, families: Sequence[Family]) -> None:
         """No new evidence has come, so an edge that an agent confirmed stays, if the gate allows that."""

@@ -1,6 +1,8 @@
 """One commit: staged in the journal's transaction, checked by the gate, made durable, and then indexed."""
 
+import math
 import secrets
+import sys
 from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -8,9 +10,10 @@ from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
+from kg.errors import StoreError
 from kg.gate.validator import Validator
 from kg.index.derived import Delta, with_derived
-from kg.index.embedded import EmbeddedIndex
+from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import apply_in_bulk, mark
 from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
@@ -27,6 +30,10 @@ from kg.write.revision import Revision
 _BULK_TRIPLES = 10_000
 
 
+class OverBudgetError(Exception):
+    """The change has grown too large for one commit."""
+
+
 def team_shapes(log: Log) -> dict[str, str]:
     """The shapes that a team keeps in the store, by name."""
     latest = {name: content for _, name, content in log.entries(Action.SHAPES)}
@@ -40,6 +47,7 @@ class Writer:
         self.session, self.log = session, session.log
         self.documents, self.records = Documents(self.log), Records(self.log)
         self.id = f"{purpose}-{secrets.token_hex(5)}"
+        self.told_of_clock = False
         self._indexer: ThreadPoolExecutor | None = None
         self._indexing: Future[None] | None = None
 
@@ -51,8 +59,13 @@ class Writer:
 
     def _await_index(self) -> None:
         indexing, self._indexing = self._indexing, None
-        if indexing is not None:
-            indexing.result()
+        if indexing is None or (error := indexing.exception()) is None:
+            return
+        if isinstance(error, OSError) or is_damage(error):
+            raise error
+        # The next commit is being staged by now, and its documents must not take the blame.
+        kept = "What was committed is kept, and the index catches up when the store is next used."
+        raise StoreError(f"the index could not be updated: {type(error).__name__}. {kept}") from error
 
     @contextmanager
     def overlapping(self) -> Iterator[None]:
@@ -104,9 +117,14 @@ class Change:
         self.erased: set[str] = set()
         """The records whose past content is to be erased."""
 
-    def rederive(self, keys: Iterable[str]) -> None:
-        """Derive anew, from all their documents, the families that these keys belong to."""
+    def rederive(self, keys: Iterable[str], budget: float = math.inf) -> None:
+        """Derive anew, from all their documents, the families that these keys belong to.
+
+        Raises OverBudgetError if a family is still to come when `budget` records have been written.
+        """
         for family in self._writer.documents.families(keys):
+            if len(self.revision.written) > budget:
+                raise OverBudgetError
             if any(document.kind == COPY for document in family.documents):
                 continue
             derived = derive(family.documents, family.context)
@@ -149,6 +167,9 @@ class Change:
         if self.erased:
             writer.records.erase_past(self.erased)
         writer.log.commit(writer.id, self.recorded_at)
+        if writer.log.clock_warning and not writer.told_of_clock:
+            print(f"warning: {writer.log.clock_warning}", file=sys.stderr)
+            writer.told_of_clock = True
         if self.erased:
             # Only a rebuild clears erased content out of the index's files.
             writer.session.rebuild()

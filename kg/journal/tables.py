@@ -1,0 +1,161 @@
+"""Derives the journal's look-up tables again from its entries, to check or to mend them. The chain must be whole."""
+
+import re
+import sqlite3
+from collections.abc import Generator, Iterator
+from contextlib import closing, contextmanager
+
+from kg.journal import derivation, ledger
+from kg.journal.documents import key_rows, thaw
+from kg.journal.log import SCHEMA, Action, Log, sortable
+from kg.journal.records import version_of_entry
+from kg.model.times import parse_time
+
+_ENTRY = {"commits": "seq", "records": "added", "documents": "seq", "claims": "record"}
+"""For the tables that have one, the column that names the entry which a row is about."""
+_FROM_ENTRIES = ("commits", "records", "documents", "document_keys", "barred")
+_OBJECTS = "SELECT name, type, sql FROM main.sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite^_%' ESCAPE '^'"
+
+
+def faults(log: Log, after: int = 0) -> Generator[tuple[int | None, str], None, None]:
+    """What differs from the entries. With `after`, only what later entries describe is compared."""
+    with _Replay(log, after).done() as replay:
+        if odd := replay.odd_objects():
+            yield from ((None, f"the journal's {kind} {name} is not as lineage-kg made it") for name, kind in odd)
+            return
+        if replay.is_noted and log.format == 1:
+            yield None, "the journal is marked as format 1, and its entries are of a later format"
+        for table in replay.tables:
+            yield from ((seq, f"the {table} table does not match the entries") for seq in replay.differences(table))
+
+
+def mend(log: Log) -> list[str]:
+    """Replace the tables that differ from the entries, and give their names."""
+    db = log.db
+    with _Replay(log, 0).done() as replay:
+        db.execute("BEGIN IMMEDIATE")
+        with db:
+            odd = replay.odd_objects()
+            for name, kind in odd:
+                # The log is never replaced, and nor is a table that it cannot give again.
+                if name in replay.tables or kind != "table":
+                    quoted = name.replace('"', '""')
+                    db.execute(f'DROP {kind} IF EXISTS main."{quoted}"')
+            present = {name for name, _, _ in db.execute(_OBJECTS)}
+            for name, (_, sql) in replay.objects().items():
+                if name not in present:
+                    db.execute(sql)
+            db.execute("REINDEX")
+            wrong = [table for table in replay.tables if replay.differences(table)]
+            for table in wrong:
+                db.execute(f"DELETE FROM main.{table}")
+                db.execute(f"INSERT INTO main.{table} SELECT * FROM replayed.{table}")
+            if replay.is_noted and log.format == 1:
+                db.execute("PRAGMA user_version = 2")
+            # These changes restore what the log has noted already, so the next commit must not note them.
+            ledger.forget(db)
+    return sorted({*wrong, *(name for name, _ in odd)})
+
+
+def _made(schema: str) -> dict[str, tuple[str, str]]:
+    """The kind and the definition of each table and index of a schema."""
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(schema)
+        return {name: (kind, sql) for name, kind, sql in db.execute(_OBJECTS)}
+
+
+class _Replay:
+    """The tables as the entries give them, in a temporary database that is attached to the journal's."""
+
+    def __init__(self, log: Log, after: int) -> None:
+        self._log, self._db, self._after = log, log.db, after
+        self._undated: set[str] = set()
+        """The documents of the current commit, whose ingest is named only by its last entry."""
+        self.is_noted = False
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """A journal of format 1 has no notes, so nothing tells what its claims should be."""
+        return _FROM_ENTRIES + (ledger.TABLES if self.is_noted else ())
+
+    def objects(self) -> dict[str, tuple[str, str]]:
+        return _made(SCHEMA + (derivation.SCHEMA if self.is_noted or self._log.format > 1 else ""))
+
+    def odd_objects(self) -> list[tuple[str, str]]:
+        """The name and kind of each table, index, view or trigger that was added, changed or removed."""
+        expected = {(name, kind, *sql.split()) for name, (kind, sql) in self.objects().items()}
+        actual = {(name, kind, *sql.split()) for name, kind, sql in self._db.execute(_OBJECTS)}
+        return sorted({(name, kind) for name, kind, *_ in expected ^ actual})
+
+    def differences(self, table: str) -> list[int | None]:
+        """The entries that the first differing rows are about. None stands for rows that name no entry."""
+        columns = [row[1] for row in self._db.execute(f"PRAGMA replayed.table_info({table})")]
+        same = " AND ".join(f"a.{column} IS b.{column}" for column in columns)
+        entry = _ENTRY.get(table, "NULL")
+        lacking = f"SELECT {entry} FROM {{}}.{table} a WHERE NOT EXISTS (SELECT 1 FROM {{}}.{table} b WHERE {same})"
+        selects = [lacking.format("replayed", "main")]
+        if not self._after:
+            selects.append(lacking.format("main", "replayed"))
+        elif table in _ENTRY:
+            selects.append(f"{lacking.format('main', 'replayed')} AND {entry} > {self._after}")
+        rows = self._db.execute(f"SELECT DISTINCT * FROM ({' UNION ALL '.join(selects)}) LIMIT 50").fetchall()
+        return [seq if isinstance(seq, int) else None for (seq,) in rows]
+
+    @contextmanager
+    def done(self) -> Iterator["_Replay"]:
+        db = self._db
+        db.execute("ATTACH '' AS replayed")
+        try:
+            db.execute("BEGIN")
+            with db:
+                for kind, sql in _made(SCHEMA + derivation.SCHEMA).values():
+                    if kind == "table":
+                        db.execute(re.sub("^CREATE TABLE ", "CREATE TABLE replayed.", sql))
+                self._replay()
+            yield self
+        finally:
+            db.execute("DETACH replayed")
+
+    def _replay(self) -> None:
+        db, after = self._db, self._after
+        for entry in db.execute("SELECT seq, action, name, content FROM main.entries WHERE seq > ?", (after,)):
+            self._apply(*entry)
+        current = "SELECT name, content FROM replayed.documents JOIN main.entries USING (seq)"
+        for digest, content in db.execute(current):
+            db.executemany("INSERT INTO replayed.document_keys VALUES (?, ?)", key_rows(thaw(digest, content)))
+        if after:
+            # A document that was only stored anew still belongs to the earlier ingest that brought it.
+            earlier = """UPDATE replayed.documents AS own SET ingest = stored.ingest FROM main.documents AS stored
+                WHERE stored.digest = own.digest
+                AND stored.ingest IN (SELECT ingest FROM main.commits WHERE seq <= ?)"""
+            db.execute(earlier, (after,))
+
+    def _apply(self, seq: int, action: str, name: str, content: str) -> None:
+        run = self._db.execute
+        match action:
+            case Action.ADD if content is not None:
+                run("INSERT INTO replayed.records VALUES (?, NULL, ?, ?)", (seq, name, version_of_entry(content)))
+            case Action.ADD:
+                # An erased record is never live again, and only a live one's version is ever read.
+                stored = "coalesce((SELECT version FROM main.records WHERE added = :seq), x'')"
+                run(f"INSERT INTO replayed.records VALUES (:seq, NULL, :name, {stored})", {"seq": seq, "name": name})
+            case Action.REMOVE:
+                if (added := int(content)) <= self._after:
+                    run("INSERT OR IGNORE INTO replayed.records SELECT * FROM main.records WHERE added = ?", (added,))
+                run("UPDATE replayed.records SET removed = ? WHERE added = ?", (seq, added))
+            case Action.DOCUMENT:
+                if not run("UPDATE replayed.documents SET seq = ? WHERE digest = ?", (seq, name)).rowcount:
+                    run("INSERT INTO replayed.documents VALUES (?, ?, '')", (name, seq))
+                    self._undated.add(name)
+            case Action.WITHDRAW:
+                run("DELETE FROM replayed.documents WHERE digest = ?", (name,))
+            case Action.BLOCK:
+                run("INSERT OR IGNORE INTO replayed.barred VALUES (?)", (name,))
+            case Action.TABLES:
+                self.is_noted = True
+                for statement, rows in ledger.statements(content, "replayed"):
+                    self._db.executemany(statement, rows)
+            case Action.COMMIT:
+                run("INSERT INTO replayed.commits VALUES (?, ?, ?)", (seq, sortable(parse_time(content)), name))
+                while self._undated:
+                    run("UPDATE replayed.documents SET ingest = ? WHERE digest = ?", (name, self._undated.pop()))
