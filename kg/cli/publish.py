@@ -8,6 +8,7 @@ import click
 
 from kg.cli.options import graph_option, store_command, together
 from kg.cli.output import show
+from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.publish import Published
 from kg.index.setting import IndexChoice
 from kg.presentation.wording import cell, counted
@@ -58,6 +59,11 @@ def _published(result: Published) -> Iterator[str]:
         yield "Something else had changed the graph since the last publish. This store's triples are in place again."
     if result.foreign:
         yield f"Left alone: {counted(result.foreign, 'triple')} in the graph that this store did not put there."
+    if result.milliseconds:
+        yield "The server keeps times only to the millisecond, so they were verified only that far."
+    if result.merged_times:
+        yield f"That made {counted(result.merged_times, 'time')} equal to another, so --endpoint answers no question."
+        yield EXACT_TIMES
 
 
 @store_command

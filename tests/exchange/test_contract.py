@@ -1,4 +1,4 @@
-"""Every question gives the same answer on the embedded index and on each real server."""
+"""Every question gives the same answer on the embedded index and on each real server, `kg serve` included."""
 
 import json
 import shlex
@@ -8,10 +8,14 @@ import pytest
 
 import kg
 from kg.cli.app import COMMANDS, cli
+from kg.errors import StoreError
+from kg.index.remote import marker
+from kg.index.remote.address import DEFAULT, GRAPH, Address
 from kg.rdf.terms import LIN
 from tests.exchange.support import ODD_NAME, Remote, edge_between, parsed, triples_of
 from tests.questions.histories import changed, ran, spark
-from tests.support import Command, at, feed
+from tests.support import Command, at, feed, job
+from tests.web.support import serving
 
 QUESTIONS = [
     "datasets",
@@ -65,11 +69,54 @@ def test_the_list_has_every_command_that_takes_an_endpoint():
 
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_a_question_has_one_answer(estate, published, run, question):
+    assert_one_answer(estate, run, question, published.options)
+
+
+@pytest.fixture(scope="module")
+def served(estate, tmp_path_factory):
+    """The endpoint of `kg serve`, on a copy of the estate."""
+    copy = tmp_path_factory.mktemp("served") / "store"
+    estate.backup(copy)
+    with serving(kg.open(copy)) as server:
+        yield f"{server.url}/sparql"
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_our_own_server_gives_the_same_answer(estate, served, run, question):
+    assert_one_answer(estate, run, question, ["--endpoint", served])
+
+
+def test_our_own_server_exports_the_same_text_and_has_no_other_graph(estate, served, run):
+    for graph in ([], ["--graph", "default"]):
+        assert run("export", "--endpoint", served, *graph).stdout == Command(estate)("export").stdout
+    mistyped = run("edges", "--endpoint", served, "--graph", "urn:test:other")
+    assert (mistyped.exit_code, mistyped.stdout, "default graph" in mistyped.stderr) == (2, "", True)
+
+
+def test_our_own_server_takes_no_publish(estate, served):
+    with pytest.raises(StoreError, match="read-only"):
+        estate.publish(served)
+
+
+@pytest.mark.parametrize("graph", [GRAPH, DEFAULT])
+def test_our_own_server_answers_no_question_across_a_write(store, graph):
+    feed(store, job("one", 0, ["a"], ["b"]))
+    with serving(store) as server:
+        url = f"{server.url}/sparql"
+        with (
+            pytest.raises(StoreError, match="took in a write"),
+            marker.published(Address(url, graph), for_questions=True),
+        ):
+            server.send(job("two", 5, ["b"], ["c"]))
+        assert store.at_endpoint(url, graph).depends("c", "a").verdict == "yes"
+
+
+def assert_one_answer(estate, run, question, endpoint):
     if "{e" in question:
         erased = estate.query("tombstones").rows[0][-1].value
         question = question.format(edge=edge_between(estate, "core.ledger", "mart.balance"), erased=erased)
     here = Command(estate)(*shlex.split(question), "--json")
-    there = run(*shlex.split(question), "--json", *published.options)
+    there = run(*shlex.split(question), "--json", *endpoint)
     assert (here.exit_code, there.exit_code) == (0, 0), here.stderr + there.stderr
     assert json.loads(there.stdout) == json.loads(here.stdout)
     assert not run.workspace.path.exists()

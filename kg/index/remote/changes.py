@@ -6,11 +6,12 @@ from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.remote.connection import TRIPLES_PER_STATEMENT, Connection
 from kg.index.remote.marker import Marker, Markers
+from kg.index.remote.milliseconds import as_held, cut
 from kg.index.remote.paging import RemoteGraph
 from kg.index.stamp import STAMP
 from kg.journal.log import Log
 from kg.rdf.ontology import alignment
-from kg.rdf.terms import LIN, TYPE, Triple, term, to_ntriples
+from kg.rdf.terms import LIN, TYPE, Triple, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
 _DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
@@ -39,8 +40,9 @@ class Ownership:
             return (self._all_lineage and subject.startswith("<urn:lineage-kg:")) or self.knows(subject)
         if subject == f"<{STAMP}>":
             return predicate == term("dct:conformsTo")
-        query = "SELECT 1 FROM records JOIN entries ON seq = added WHERE iri = ? AND instr(content, ?)"
-        return self._db.execute(query, (subject[1:-1], to_ntriples([triple]))).fetchone() is not None
+        query = "SELECT content FROM records JOIN entries ON seq = added WHERE iri = ? AND instr(content, ?)"
+        versions = self._db.execute(query, (subject[1:-1], f"{subject} {predicate} ")).fetchall()
+        return any(triple in (ours, cut(ours)) for (content,) in versions for ours in from_ntriples(content))
 
     def knows(self, subject: str) -> bool:
         query = "SELECT 1 FROM records WHERE iri = ?"
@@ -55,10 +57,14 @@ class Changes:
         self.remote, self.markers = RemoteGraph(connection), Markers(connection)
         self.begun: Marker | None = None
         self.added = self.removed = 0
+        self.milliseconds = False
+        """Whether the server is known to cut times to the millisecond. Only then does a cut time count as ours."""
 
     def mirror(self, local: Queryable, subjects: Collection[str], is_ours: Ownership) -> int:
         """Make these subjects match the local graph. Returns how many of their triples belong to others."""
         wanted, held = set(querylib.triples(local, subjects)), set(querylib.triples(self.remote, subjects))
+        if self.milliseconds:
+            wanted = as_held(wanted, held)
         stale = {triple for triple in held - wanted if is_ours(triple)}
         self.make(wanted - held, stale, wanted)
         return len(held - wanted - stale)
@@ -78,8 +84,8 @@ class Changes:
         self.added += len(added)
         self.removed += len(removed)
 
-    def finish(self, before: Marker | None, fingerprint: str | None, foreign: int) -> None:
-        after = Marker(self._position, None, fingerprint, foreign)
+    def finish(self, before: Marker | None, fingerprint: str | None, foreign: int, merged_times: int = 0) -> None:
+        after = Marker(self._position, None, fingerprint, foreign, self.milliseconds, merged_times)
         if not self.begun and after == before:
             return
         if self.markers.read() != (self.begun or before):
@@ -103,7 +109,10 @@ class Changes:
 
     def _verify(self, sent: Set[Triple], removed: Set[Triple]) -> None:
         held = set(querylib.triples(self.remote, sorted({s[1:-1] for s, _, _ in sent | removed})))
-        for fault, triples in (("did not arrive as they were sent", sent - held), ("were not removed", removed & held)):
+        arrived = as_held(sent, held)
+        self.milliseconds |= arrived != sent
+        faults = {"did not arrive as they were sent": arrived - held, "were not removed": (removed & held) - arrived}
+        for fault, triples in faults.items():
             if triples:
                 subject, predicate, _ = min(triples)
                 raise StoreError(

@@ -5,6 +5,7 @@ the last has been read back, and nothing is answered from the graph in between.
 """
 
 import json
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,11 +15,14 @@ from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.remote.address import DEFAULT, Address
 from kg.index.remote.connection import Connection
+from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.paging import RemoteGraph
+from kg.index.remote.transport import BadRequestError
 from kg.rdf.terms import literal
 
 PUBLICATIONS = "urn:lineage-kg:publications"
 _NOTE = "<urn:lineage-kg:publication>"
+_LOG = logging.getLogger("kg.remote")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ class Marker:
     fingerprint: str | None = None
     foreign: int = 0
     """How many triples in the graph were someone else's."""
+    milliseconds: bool = False
+    """Whether the server has cut the graph's times to the millisecond."""
+    merged_times: int = 0
+    """How many different times the cut has made equal to another."""
 
     @property
     def finished(self) -> bool:
@@ -40,16 +48,29 @@ class Markers:
     def __init__(self, connection: Connection) -> None:
         self._connection, self._graph = connection, connection.address.graph
         self._store = RemoteGraph(connection, PUBLICATIONS)
+        self.is_served = False
+        """Whether a read has shown that the server is `kg serve`. Its last commit then stands in for the note."""
 
     def read(self) -> Marker | None:
-        if self._graph == DEFAULT:
-            return None
-        found = [
-            _parsed(row["note"].value) for row in querylib.select(self._store, "remote/marker", graph=[self._graph])
-        ]
+        if self._graph == DEFAULT or self.is_served:
+            return self._served()
+        try:
+            notes = list(querylib.select(self._store, "remote/marker", graph=[self._graph]))
+        except BadRequestError:
+            # `kg serve` has one graph, and refuses a request that names another.
+            if marker := self._served():
+                return marker
+            raise
+        found = [_parsed(row["note"].value) for row in notes]
         if len(found) > 1:
             return Marker(min(found, key=lambda marker: marker.finished).position, "unknown")
         return found[0] if found else None
+
+    def _served(self) -> Marker | None:
+        for row in querylib.select(RemoteGraph(self._connection), "remote/served-position"):
+            self.is_served = True
+            return Marker(row["position"].value)
+        return None
 
     def begin(self, position: str) -> Marker:
         begun = Marker(position, secrets.token_hex(8))
@@ -58,7 +79,11 @@ class Markers:
 
     def write(self, marker: Marker) -> None:
         """The new note goes in before the old ones go, so that a crash leaves two and never none."""
-        note, old = literal(json.dumps(asdict(marker))), f"GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} ?old }}"
+        fields = asdict(marker)
+        if not marker.milliseconds:
+            # A release that does not know these fields would refuse the graph.
+            del fields["milliseconds"], fields["merged_times"]
+        note, old = literal(json.dumps(fields)), f"GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} ?old }}"
         self._connection.update(f"INSERT DATA {{ GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} {note} }} }}")
         self._connection.update(f"DELETE {{ {old} }} WHERE {{ {old} FILTER (STR(?old) != {note}) }}")
         if self.read() != marker:
@@ -98,6 +123,14 @@ def published(address: Address, *, for_questions: bool) -> Iterator[RemoteGraph]
             raise StoreError(f"{address} holds no lineage records. `kg publish` sends them; --graph names another.")
         if finds("unsummarised"):
             raise StoreError(f"{address} is not one whole export: its hop summary does not fit its assertions.")
+    if marker and marker.milliseconds:
+        if marker.merged_times and for_questions:
+            raise StoreError(
+                f"{address} keeps times only to the millisecond, and has made different times equal. "
+                f"Their order can decide an answer, so none is given. {EXACT_TIMES}"
+            )
+        _LOG.warning("%s keeps times only to the millisecond, so its times are up to 1 ms early.", address)
     yield store
     if markers.read() != marker:
-        raise StoreError(f"{address} was published to while it was being read, so nothing is answered. Ask again.")
+        change = "took in a write" if markers.is_served else "was published to"
+        raise StoreError(f"{address} {change} while it was being read, so nothing is answered. Ask again.")

@@ -39,6 +39,10 @@ class Published(Result):
     """Something else had changed the graph since the last publish, so all of it was compared, and ours restored."""
     foreign: int
     """Triples in the graph that are not ours, and were left alone."""
+    milliseconds: bool = False
+    """The server has cut times to the millisecond, so they were verified only that far."""
+    merged_times: int = 0
+    """How many different times the cut has made equal to another. Unless it is 0, the graph answers no question."""
 
 
 class _State(NamedTuple):
@@ -69,6 +73,9 @@ class Publisher:
     def publish(self, *, quick: bool = False, compare_all: bool = False) -> Published:
         """`quick` leaves out the scans of the whole graph that show whether something else has changed it."""
         changes, marker = self._changes, self._changes.markers.read()
+        if changes.markers.is_served:
+            raise StoreError(f"{shown(self._address.endpoint)} is the endpoint of `kg serve`, which is read-only.")
+        changes.milliseconds = bool(marker and marker.milliseconds)
         since = position_in(self._log, marker.position if marker else None)
         if marker and since is None and not self._replace:
             raise StoreError(
@@ -82,7 +89,8 @@ class Publisher:
             else:
                 changed = quick or marker.fingerprint is not None
         state = state or self._compare_all(quick)
-        changes.finish(marker, *state)
+        merged = self._merged_times(marker)
+        changes.finish(marker, *state, merged)
         return Published(
             endpoint=shown(self._address.endpoint),
             graph=self._address.graph,
@@ -92,7 +100,19 @@ class Publisher:
             resumed=bool(marker and since and not marker.finished),
             changed_elsewhere=changed,
             foreign=state.foreign,
+            milliseconds=changes.milliseconds,
+            merged_times=merged,
         )
+
+    def _merged_times(self, last: Marker | None) -> int:
+        if not self._changes.milliseconds:
+            return 0
+        if last and last.finished and not self._changes.begun:
+            return last.merged_times
+        here, there = (
+            int(self._totals(store, "remote/distinct-times", "times")["times"].value) for store in self._both
+        )
+        return here - there
 
     def _is_intact(self, last: Marker, quick: bool) -> bool:
         if quick:
@@ -161,8 +181,8 @@ class Publisher:
         ours = int(self._totals(self._local, "remote/size")["triples"].value)
         return state.fingerprint.startswith(f"{ours + state.foreign}:")
 
-    def _totals(self, store: Queryable, query: str) -> Row:
+    def _totals(self, store: Queryable, query: str, count: str = "triples") -> Row:
         rows = list(querylib.select(store, query))
-        if len(rows) != 1 or rows[0]["triples"] is None:
-            raise StoreError(f"the triples of {self._address} could not be counted")
+        if len(rows) != 1 or rows[0][count] is None:
+            raise StoreError(f"the {count} of {self._address} could not be counted")
         return rows[0]

@@ -8,6 +8,7 @@ from kg.index.remote.address import Address
 from kg.index.remote.changes import Changes
 from kg.index.remote.connection import Connection
 from kg.index.remote.marker import Markers
+from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.publish import Published, Publisher
 from kg.journal.log import Log
@@ -18,7 +19,7 @@ from kg.rdf.terms import Triple
 class RemoteIndex(RemoteGraph):
     def position(self) -> str | None:
         marker = Markers(self.connection).read()
-        return marker.position if marker and marker.finished else None
+        return marker.position if marker and marker.finished and not marker.milliseconds else None
 
     def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
         plus = set(added)
@@ -28,6 +29,8 @@ class RemoteIndex(RemoteGraph):
             before = changes.markers.read()
             held = set(querylib.triples(self, sorted({s[1:-1] for s, _, o in minus if o[0] != "<"})))
             changes.make(plus, minus, held - minus)
+            if changes.milliseconds:
+                raise _inexact(self.address)
             changes.finish(before, None, before.foreign if before else 0)
         except StoreError as error:
             kept = "What the journal has committed is kept, and the index catches up when the store is next used."
@@ -48,4 +51,12 @@ def open_index(address: Address, log: Log) -> RemoteIndex:
 def rebuild(address: Address, log: Log, *, replace: bool = False) -> Published:
     """Compare all of the remote graph with one made afresh from the journal."""
     with indexing.temporary(Records(log).graph_at(log.head.seq)) as local:
-        return Publisher(log, local, Connection(address), replace=replace).publish(quick=True, compare_all=True)
+        result = Publisher(log, local, Connection(address), replace=replace).publish(quick=True, compare_all=True)
+    if result.milliseconds:
+        raise _inexact(address)
+    return result
+
+
+def _inexact(address: Address) -> StoreError:
+    """The gate and the hop summary compare times in the index, so cut times would change what is committed."""
+    return StoreError(f"{address} keeps times only to the millisecond, so it cannot be an index. {EXACT_TIMES}")

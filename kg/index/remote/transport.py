@@ -30,6 +30,10 @@ _VIRTUOSO_DEADLOCK = b"Virtuoso 40001"
 _certificates = cache(ssl.create_default_context)
 
 
+class BadRequestError(StoreError):
+    """The server answered HTTP 400."""
+
+
 class _Timed(httpx.SyncByteStream):
     """A body with a deadline. httpx limits only each read, so a server that trickles could go on for ever."""
 
@@ -87,7 +91,8 @@ class Transport:
                 if reply.status_code in (200, 201, 204):
                     return reply
                 if not pauses or not (reply.status_code in _TEMPORARY or reply.content.startswith(_VIRTUOSO_DEADLOCK)):
-                    raise self.failure(url, self._refusal(reply, url))
+                    failure = self.failure(url, self._refusal(reply, url))
+                    raise BadRequestError(*failure.args) if reply.status_code == 400 else failure
                 after = reply.headers.get("Retry-After", "")
                 asked = min(int(after), _LONGEST_PAUSE) if re.fullmatch(r"[0-9]{1,9}", after) else 0
             time.sleep(max(pauses.pop(0), asked))
