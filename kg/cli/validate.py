@@ -35,13 +35,15 @@ def validate(workspace: Workspace, strict: bool, form: str, as_json: bool, **arg
     """
     if as_json and form != "text":
         raise click.UsageError("give --json or --format, and not both")
-    result = workspace.validate(**arguments)
+    result = workspace.validate(**arguments, locate=form == "sarif")
     if form == "text":
         show(result, as_json, partial(_lines, strict=strict))
     elif form == "junit":
         click.echo(reports.junit(result, strict), nl=False)
+    elif form == "sarif":
+        click.echo(reports.sarif(result, *arguments["files"][:1]), nl=False)
     else:
-        click.echo(reports.turtle(result) if form == "turtle" else reports.sarif(result), nl=False)
+        click.echo(reports.turtle(result), nl=False)
     exit_if(not (result.complete if strict else result.conforms))
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -34,12 +35,13 @@ def turtle(validation: Validation) -> str:
     return f"{prefix_lines(prefixes)}\n" + " ;\n    ".join(statements) + " .\n"
 
 
-def sarif(validation: Validation) -> str:
+def sarif(validation: Validation, checked: str = "lineage-graph") -> str:
+    """GitHub refuses a result without a file. One whose file is not known is put at the first line of `checked`."""
     notes = [{"level": "note", "message": _sarif_message(note)} for note in validation.notes]
     run = {
         "tool": {"driver": {"name": "lineage-kg", "rules": [{"id": rule} for rule in validation.rules]}},
         "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": [_sarif_result(finding) for finding in validation.findings],
+        "results": [_sarif_result(finding, checked) for finding in validation.findings],
         "properties": {key: value for key, value in validation.to_json().items() if key != "findings"},
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
@@ -109,19 +111,25 @@ def _sarif_message(words: str) -> dict[str, str]:
     return {"text": re.sub(r"([\[\]])", r"\\\1", words)}
 
 
-def _sarif_result(finding: Finding) -> dict[str, Any]:
+def _sarif_uri(file: str) -> str:
+    """Code scanning finds a file by its path from the repository's root, where a CI job runs."""
+    path = Path(os.path.normpath(Path(file).absolute()))
+    if not path.is_relative_to(Path.cwd()):
+        return path.as_uri()
+    return quote(path.relative_to(Path.cwd()).as_posix(), errors="surrogateescape")
+
+
+def _sarif_result(finding: Finding, checked: str) -> dict[str, Any]:
     name = {"name": finding.label or finding.focus, "fullyQualifiedName": finding.focus}
-    location: dict[str, Any] = {"logicalLocations": [name]}
-    if finding.source:
-        path = Path(finding.source)
-        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
-        region = {"region": {"startLine": finding.line}} if finding.line else {}
-        location["physicalLocation"] = {"artifactLocation": {"uri": uri}, **region}
+    place = {
+        "artifactLocation": {"uri": _sarif_uri(finding.source or checked)},
+        "region": {"startLine": finding.line or 1},
+    }
     identity = json.dumps([finding.rule, finding.focus, finding.message]).encode()
     return {
         "ruleId": finding.rule,
         "level": "error" if finding.severity is Severity.VIOLATION else "warning",
         "message": _sarif_message(f"{_subject(finding)}: {finding.message}"),
-        "locations": [location],
+        "locations": [{"physicalLocation": place, "logicalLocations": [name]}],
         "partialFingerprints": {"finding/v1": hashlib.sha256(identity).hexdigest()},
     }

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self, TypeAlias, Unpack
@@ -283,10 +284,19 @@ class Workspace:
         return proposal.record(str(agent), self._entrance().ingest_sections) if record else proposal.matches()
 
     def validate(
-        self, files: PathLike | Sequence[PathLike] = (), *, shapes: Sequence[PathLike] = (), engine: str = "sparql"
+        self,
+        files: PathLike | Sequence[PathLike] = (),
+        *,
+        shapes: Sequence[PathLike] = (),
+        engine: str = "sparql",
+        locate: bool = False,
     ) -> "Validation":
-        """The RDF files, together and on their own; or else the store, with the shapes that it keeps."""
+        """The RDF files, together and on their own; or else the store, with the shapes that it keeps.
+
+        With `locate`, a finding in the store names the file and line that its record came from.
+        """
         from kg.gate.validator import Validator, read_shapes
+        from kg.write.origins import located
         from kg.write.writer import team_shapes
 
         extra = [read_shapes(Path(path)) for path in _listed(shapes)]
@@ -299,7 +309,8 @@ class Workspace:
             return Validator(extra, engine).validate_files([Path(path) for path in _listed(files)])
         with self._session() as session:
             validator = Validator([*team_shapes(session.log).values(), *extra], engine)
-            return validator.validate_store(session.index_at(self._as_of))
+            result = validator.validate_store(session.index_at(self._as_of))
+            return replace(result, findings=located(session.log, result.findings)) if locate else result
 
     def history(self) -> "History":
         from kg.storage.history import history

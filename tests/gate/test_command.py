@@ -12,6 +12,7 @@ from kg import resources
 from kg.cli.app import cli
 from kg.rdf.terms import literal, to_ntriples
 from tests.gate.support import HEAD, lineage
+from tests.support import job, write_events
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/airflow"
 NAME = '<b>&"[link](x)\x1b[31m\nviolation forged'
@@ -109,6 +110,45 @@ def test_sarif() -> None:
         "artifactLocation": {"uri": "bad%20file.ttl"},
         "region": {"startLine": LINE},
     }
+
+
+def sarif_places(*arguments: str) -> dict[str, tuple[str, int]]:
+    """The file and line of each result, by the name of its focus."""
+    (run,) = json.loads(kg("validate", *arguments, "--format", "sarif").stdout)["runs"]
+    return {
+        place["logicalLocations"][0]["name"]: (
+            place["physicalLocation"]["artifactLocation"]["uri"],
+            place["physicalLocation"]["region"]["startLine"],
+        )
+        for result in run["results"]
+        for place in result["locations"]
+    }
+
+
+def test_sarif_of_a_store_points_at_the_lines_that_were_ingested() -> None:
+    Path("in").mkdir()
+    events = write_events(Path("in/all events.jsonl"), job("one", 0, ["a"], ["b"]), job("two", 5, ["c"], ["d"]))
+    Path("in/more.yaml").write_text("namespace: db\ndatasets:\n  - first\n  - second\n")
+    Path("all.ttl").write_text(OWNED.replace("lin:Run", "lin:Run, lin:DatasetReference"))
+    assert kg("ingest", str(events.absolute()), "in/more.yaml").exit_code == 0
+    places = sarif_places("--shapes", "all.ttl")
+    lines = {"one of one": 1, "a": 2, "b": 2, "two of two": 3, "c": 4, "d": 4}
+    assert places == {
+        **{name: ("in/all%20events.jsonl", line) for name, line in lines.items()},
+        "first": ("in/more.yaml", 3),
+        "second": ("in/more.yaml", 4),
+    }
+
+
+def test_sarif_has_a_place_where_no_line_or_no_file_is_known() -> None:
+    Path("bad.jsonld").write_text(json.dumps({"@id": "urn:x:d", "@type": "urn:lineage-kg:ns#DatasetReference"}))
+    assert sarif_places("bad.jsonld") == {"urn:x:d": ("bad.jsonld", 1)}
+    Path("absent.ttl").write_text(OWNED.replace("sh:targetClass lin:Run", "sh:targetNode :absent"))
+    assert sarif_places("foreign.ttl", "--shapes", "absent.ttl") == {"urn:x:absent": ("foreign.ttl", 1)}
+    assert kg("ingest", "good.nt").exit_code == 0
+    places = sarif_places("--shapes", "absent.ttl")
+    assert places.pop("urn:x:absent") == ("lineage-graph", 1)
+    assert set(places.values()) == {("good.nt", 1)}
 
 
 @pytest.mark.parametrize(
