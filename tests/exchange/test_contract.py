@@ -173,12 +173,17 @@ def test_validation_finds_in_the_server_what_it_finds_in_a_file(estate, remote, 
     guess = estate.query("inferred-awaiting-review").rows[0][-1]
     remote.change("DELETE", f"{guess} <{LIN}dependencyMode> <{LIN}Indirect>")
     remote.change("INSERT", f"{guess} <{LIN}dependencyMode> <{LIN}Direct> ; <{LIN}granularity> <urn:test:none>")
+    retry = estate.query("SELECT ?a { ?a lin:sequence 2 ; lin:ofTask/^lin:ofTask/lin:sequence 1 } ORDER BY ?a").rows[0][
+        0
+    ]
+    remote.change("DELETE", f"{retry} <{LIN}sequence> 2")
+    remote.change("INSERT", f"{retry} <{LIN}sequence> 7")
     (tmp_path / "graph.nt").write_text("".join(f"{s} {p} {o} .\n" for s, p, o in remote.triples()), encoding="utf-8")
     results = run("validate", "--json", *remote.options), run("validate", "--json", tmp_path / "graph.nt")
     there, here = ({(f["rule"], f["focus"]) for f in json.loads(r.stdout)["findings"]} for r in results)
     assert results[0].exit_code == 1
     assert there == here
-    assert ("inferred-never-direct", guess.value) in there
+    assert {("inferred-never-direct", guess.value), ("attempt-preserved", retry.value)} <= there
 
 
 TERMS = [
