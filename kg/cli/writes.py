@@ -24,14 +24,15 @@ def _lines(answer: TableWrites) -> Iterator[str]:
     yield f"{name}: {counted(len(answer.writes), 'write')} recorded. The world is open: there may be more."
     if answer.writes:
         yield ""
-        rows = ([write.at, write.effect, write.produced_by, _notes(write)] for write in answer.writes)
+        rows = ([write.at, write.effect, write.produced_by, _notes(write, answer)] for write in answer.writes)
         yield from table(["at", "effect", "by", ""], rows)
     rows = ([write.at, write.produced_by] for write in answer.possible)
     yield from section("Did not succeed, and may have written", [], rows)
 
 
-def _notes(write: TableWrite) -> str:
+def _notes(write: TableWrite, answer: TableWrites) -> str:
     notes = [
+        write.target.name != answer.dataset.name and not write.renamed_from and f"into {write.target.name}",
         write.target.snapshot and f"makes @{write.target.snapshot}",
         write.renamed_from and f"from {write.renamed_from.name} to {write.target.name}",
         write.sets_columns and f"ends the values of {', '.join(write.sets_columns)}",

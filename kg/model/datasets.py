@@ -54,10 +54,16 @@ def latest_descriptions(descriptions: Iterable[Description]) -> list[Description
 
 def standing_taggings(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetReference, Tagging]]:
     """The tags that each reporter last gave each dataset. A reporter can take off only its own tags."""
-    of_tags = (description for description in descriptions if description.kind is DescriptionKind.TAGS)
-    for (dataset, _), series in grouped(of_tags, lambda d: (d.describes, _unversioned(d.reported_by))).items():
+    for dataset, series in tag_series(descriptions):
         last = max(filter(None, (description.occurred_at for description in series)), default=None)
         yield from ((dataset, tagging) for d in series if d.occurred_at in (last, None) for tagging in d.tagging)
+
+
+def tag_series(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetReference, list[Description]]]:
+    """All that each reporter has said of each dataset's tags."""
+    of_tags = (description for description in descriptions if description.kind is DescriptionKind.TAGS)
+    by_reporter = grouped(of_tags, lambda d: (d.describes, _unversioned(d.reported_by)))
+    return ((dataset, series) for (dataset, _), series in by_reporter.items())
 
 
 def _unversioned(reporter: Software | Agent) -> str:

@@ -76,7 +76,7 @@ class Picture:
 
 def kind_of(edge: Edge) -> ArrowKind:
     """An edge that only an inference ties to the snapshot in question is drawn as an inference."""
-    return "inferred" if isinstance(edge, TracedEdge) and edge.reached_by else _BY_METHOD[edge.capture_method]
+    return "inferred" if isinstance(edge, TracedEdge) and edge.tied_by_inference else _BY_METHOD[edge.capture_method]
 
 
 def sketch(trace: Trace, limit: int | None = None) -> Picture:
@@ -136,7 +136,8 @@ def _box_lines(box: Box) -> list[str]:
 
 def _arrow_lines(arrow: Arrow) -> list[str]:
     lines = [line for edge in arrow.edges for line in textwrap.wrap(printable(described(edge)), 34)]
-    return lines + (["inferred tie to the snapshot"] if any(edge.reached_by for edge in arrow.edges) else [])
+    notes = ("inferred tie to the snapshot" if e.tied_by_inference else e.reached_by for e in arrow.edges)
+    return lines + [line for note in dict.fromkeys(notes) if note for line in textwrap.wrap(printable(note), 34)]
 
 
 def to_dot(trace: Trace) -> str:

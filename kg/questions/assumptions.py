@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from kg.model.codes import Effect
 from kg.model.grouping import grouped
+from kg.model.runs import PossibleWrite
 from kg.model.times import format_time
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
@@ -23,8 +24,11 @@ def by_whom(graph: Graph, write: Write) -> str:
 def ending(graph: Graph, write: Write, *, sure: bool = True) -> str:
     """What a write did to the earlier contents of its table."""
     done = f"renamed to {write.moved_to.name}" if write.moved_to else _DONE.get(write.effect, "replaced")
-    columns = ", ".join(sorted(write.record.sets_column)) if write.effect is Effect.UPDATE else ""
-    subject = f"{columns} in {write.dataset.name}" if columns else write.dataset.name
+    subject = write.dataset.name
+    if write.effect is Effect.UPDATE and write.sets:
+        subject = f"{', '.join(sorted(write.record.sets_column))} in {subject}"
+    elif write.effect is Effect.UPDATE and write.record.columns:
+        subject, done = f"a column of {subject}", "dropped"
     return f"{subject} {'was' if sure else 'may have been'} {done} {by_whom(graph, write)}"
 
 
@@ -58,7 +62,7 @@ def assumptions(paths: Paths, arrivals: Iterable[Arrival], look: Instant | None 
         if read.span and not (contents.snapshot and read.snapshot)
         for write in paths.timeline.overlooked(contents, read.span)
     }
-    found = [*_unordered(junctions), *_followed_renames(graph, arrivals)]
+    found = [*_unordered(junctions), *_failed_between(paths, junctions), *_followed_renames(graph, arrivals)]
     for (dataset, unknown), writes in grouped(overlooked, lambda w: (w.dataset, w.effect is Effect.UNKNOWN)).items():
         last = by_whom(graph, max(writes, key=lambda write: (write.ended, write.producer)))
         which = f"a later write, {last}," if len(writes) == 1 else f"{len(writes)} later writes, the last {last},"
@@ -68,6 +72,24 @@ def assumptions(paths: Paths, arrivals: Iterable[Arrival], look: Instant | None 
             else f"{dataset.name} is taken to have kept some of its earlier rows through {which} that removed rows"
         )
     return tuple(sorted(set(found)))
+
+
+def _failed_between(paths: Paths, junctions: Iterable[tuple[Contents, Read]]) -> Iterator[str]:
+    """An attempt may empty a table and then fail, as Spark does when it overwrites a folder."""
+    graph = paths.timeline.graph
+    unpinned = [(c.write, read.span) for c, read in junctions if read.span and not (c.name_only or read.snapshot)]
+    if not unpinned:
+        return
+    rows = graph.rows("failed-writes", dataset=graph.by_iri(write.dataset for write, _ in unpinned))
+    left = graph.linking(PossibleWrite, "may_have_written", {row["endpoint"].value for row in rows})
+    # What was left under a snapshot of its own changed no other.
+    failed = grouped(
+        (found for found in left if not found.may_have_written.snapshot),
+        lambda found: graph.preferred(found.may_have_written.dataset),
+    )
+    for write, span in unpinned:
+        if any(write.ended < found.occurred_at <= span.begun for found in failed[write.dataset]):
+            yield f"{write.dataset.name} is taken to have kept its contents through an attempt that did not succeed"
 
 
 def _unordered(junctions: Iterable[tuple[Contents, Read]]) -> Iterator[str]:

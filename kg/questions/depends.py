@@ -77,9 +77,32 @@ class Dependency(Result):
 
 
 def depends(graph: Graph, target: Place, source: Place, run: str | None, look: Instant | None = None) -> Dependency:
-    graph.check_column(*target)
-    graph.check_column(*source)
-    return _Question(graph, target, source, RunScope(graph, run) if run is not None else None, look).answer()
+    """A name may have stood for several places. Any of them can give a yes, and a no must hold for every source."""
+    naming = graph.naming
+    targets = [naming.meant(target.dataset, look.ended)] if look else naming.places(target.dataset)
+    sources = naming.places(source.dataset)
+    graph.check_column(targets[0], target.column)
+    graph.check_column(sources[0], source.column)
+    scope = RunScope(graph, run) if run is not None else None
+
+    def answer(made: DatasetReference) -> Dependency:
+        ends = ((Place(made, target.column), Place(used, source.column)) for used in sources)
+        found = min((_Question(graph, *pair, scope, look).answer() for pair in ends), key=_precedence)
+        if found.verdict == "yes" and found.current is not False and made != naming.meant(target.dataset):
+            since, place = next(p for p in naming.shared[target.dataset] if p[0] > _since(graph, target.dataset, made))
+            moved = f"; it no longer holds: {target.dataset.name} came to stand for {place.name}"
+            return replace(found, reason=found.reason.partition(";")[0] + moved, current=False, ended_at=since)
+        return found
+
+    return min(map(answer, targets), key=_precedence)
+
+
+def _since(graph: Graph, name: DatasetReference, place: DatasetReference) -> datetime:
+    return max(since for since, other in graph.naming.shared[name] if graph.preferred(other) == place)
+
+
+def _precedence(answer: Dependency) -> tuple[int, bool, bool]:
+    return ("yes", "unknown", "no").index(answer.verdict), not answer.current, not answer.leads
 
 
 class _Question:

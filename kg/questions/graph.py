@@ -127,12 +127,16 @@ class Graph:
 
     def dataset(self, name: str, namespace: str | None = None, *, hint: bool = False) -> DatasetReference:
         """The one dataset with this exact name or alias. As a `hint`, the namespace only settles a doubt."""
+        return self.naming.meant(self.name(name, namespace, hint=hint))
+
+    def name(self, name: str, namespace: str | None = None, *, hint: bool = False) -> DatasetReference:
+        """The same, as it is called. Such a name may have stood for several places, each in its time."""
         named = self.datasets(name)
         if hint and len(named) == 1:
             namespace = None
-        matches = {self.naming.meant(dataset) for dataset in named if namespace in (None, dataset.namespace)}
+        matches = {self.naming.meant(dataset): dataset for dataset in named if namespace in (None, dataset.namespace)}
         if len(matches) == 1:
-            return next(iter(matches))
+            return next(iter(matches.values()))
         if named:
             problem = "is in several namespaces" if matches else f"is not in the namespace {namespace!r}"
             choices = [f"--namespace {dataset.namespace}" for dataset in named]

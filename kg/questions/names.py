@@ -91,6 +91,11 @@ class Names:
             name = begun[-1] if begun else periods[0][1]
         return self.of.get(name, [name])[0]
 
+    def places(self, name: DatasetReference) -> list[DatasetReference]:
+        """Each place that a name has stood for, the latest first."""
+        periods = reversed(self.shared.get(name, []))
+        return [self.of.get(place, [place])[0] for _, place in periods] or [self.meant(name)]
+
     def shared_names(self, place: DatasetReference) -> list[DatasetReference]:
         """The names that stood for a place for a time only."""
         own = self.of.get(place, [place])

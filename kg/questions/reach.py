@@ -13,7 +13,7 @@ from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Step
 from kg.questions.walk.timeline import Read, Timeline
 
-_INFERRED = "inferred: the last write seen before a read with no pin"
+INFERRED = "inferred: the last write seen before a read with no pin"
 
 
 class Crossing(NamedTuple):
@@ -31,6 +31,8 @@ class Reach:
     dead_ends: set[Endpoint] = field(default_factory=set)
     filtered: set[Endpoint] = field(default_factory=set)
     """Dead ends that only the question's options made."""
+    passed: set[Endpoint] = field(default_factory=set)
+    """Tables that held the start's contents before the time asked about, and no longer do."""
     crossings: list[Crossing] = field(default_factory=list)
     truncated: bool = False
     assumptions: tuple[str, ...] = ()
@@ -95,10 +97,14 @@ def by_contents(timeline: Timeline, routes: Routes, start: Read, depth: int | No
         for (_, far, step, note), pinned in onward[near].items():
             inferred = timeline.by_snapshot and not any(pinned.values())
             step = step._replace(hop=narrowed(timeline.graph, step.hop, pinned))
-            reach.crossings.append(Crossing(near, far, step, _INFERRED if inferred else note))
+            reach.crossings.append(Crossing(near, far, step, INFERRED if inferred else note))
             if far not in reach.depths:
                 reach.depths[far] = reach.depths[near] + 1
                 queue.append(far)
+    if look:
+        earlier = {a.step.to.dataset for a, _ in graded if a.transfer.write.begun <= look.ended}
+        reach.passed = {dataset.at() for dataset in earlier - {end.dataset for end in reach.depths}}
+        reach.passed -= {a.step.to.dataset.at() for a, _ in graded if id(a) in shown}
     surest = {arrival.step.to: arrival for arrival, certainty in reversed(graded) if certainty is Certainty.SURE}
     reach.assumptions = assumptions(paths, _with_predecessors(list(surest.values())))
     return reach

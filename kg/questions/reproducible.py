@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from kg.model.assertions import EvidencedActivity
-from kg.model.codes import ENDED_STATES, Absence, Level
+from kg.model.codes import ENDED_STATES, Absence, Level, RunState
 from kg.model.definitions import Definition
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference
 from kg.model.results import Result
@@ -15,7 +16,7 @@ from kg.model.runs import InputBinding, QualityResult
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
-from kg.questions.logic import RunCode
+from kg.questions.logic import RunCode, same_code
 from kg.questions.manual import Contents, ManualStep, manual_steps, read_by
 from kg.questions.pins import Conflict, PinReading, Statement
 from kg.questions.runs import Check, RunSummary, checks, summaries
@@ -135,7 +136,7 @@ def _verdict(
             conflicts += summary.conflicts
             declared = (value for value in pin.agreed(PinItem.NONDETERMINISM) if value is not Absence.NONE)
             nondeterminism += map(pin.in_words, declared)
-        missing += _in_outcome(scope)
+        missing += (*_in_outcome(scope), *_other_contents(scope))
     return Reproducibility(
         level=Level.EXPLAINABLE if missing else Level.REPRODUCIBLE,
         unknowns=tuple(dict.fromkeys(missing)),
@@ -184,6 +185,19 @@ def _in_pin(pin: PinReading, started_at: datetime | None) -> Iterator[Missing]:
 def _disputed(conflict: Conflict) -> Missing:
     values = " or ".join(dict.fromkeys(said.value for said in conflict.values))
     return Missing(conflict.item, f"the reports conflict: {values}", "Have all reports of the next run agree.")
+
+
+def _other_contents(scope: RunScope) -> Iterator[Missing]:
+    """The inputs that a successful attempt found with another digest than the pin gives for that snapshot."""
+    pinned = (b for pin in scope.pins for b in pin.manifest.pin[PinItem.INPUTS] if isinstance(b, InputBinding))
+    digests = grouped((b for b in pinned if b.digest), lambda b: (b.reads, b.subset, b.interval))
+    for read in scope.reads:
+        attempt, sealed = scope.attempts.get(read.bound_to), digests[read.reads, read.subset, read.interval]
+        if not (attempt and attempt.state is RunState.SUCCEEDED and read.digest and sealed):
+            continue
+        if all(same_code(read.digest, str(binding.digest)) is False for binding in sealed):
+            reason = f"attempt {attempt.id} read {Ref.of(read.reads)} as {read.digest}; the pin has {sealed[0].digest}"
+            yield Missing(PinItem.INPUTS, reason, _REMEDIES[PinItem.INPUTS])
 
 
 def _in_outcome(scope: RunScope) -> Iterator[Missing]:

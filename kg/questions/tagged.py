@@ -1,32 +1,31 @@
 """`kg tagged`: where the values that carry a tag can flow."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
+from itertools import zip_longest
 
 from kg.errors import KgError
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import Mode
-from kg.model.datasets import Description, standing_taggings
+from kg.model.codes import Effect, Mode
 from kg.model.grouping import grouped
-from kg.model.references import DatasetReference, Setting
 from kg.model.results import Result
 from kg.questions.answers import Gap, Ref
 from kg.questions.assumptions import assumptions
 from kg.questions.exposures import exposures_of
-from kg.questions.gap_finder import GapFinder
-from kg.questions.graph import Graph, near, not_found
+from kg.questions.gap_finder import GapFinder, in_order
+from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
+from kg.questions.other_names import unfollowed_downstream
+from kg.questions.tags import marked_places
 from kg.questions.trace import Basis
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, Hops, Place
-from kg.questions.walk.order import Certainty, Instant
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, Hops, Place, read_history
+from kg.questions.walk.order import BEGINNING, Certainty, Instant
 from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import FIELDS, Across, ColumnSteps, Step, Steps
-from kg.questions.walk.timeline import Timeline
-
-_DENIALS = ("false", "no", "none", "null", "0")
+from kg.questions.walk.timeline import Contents, Read, Timeline
+from kg.questions.walk.writes import Write, unknown_write
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,19 +61,13 @@ class Tagged(Result):
 def tagged(graph: Graph, tag: str, *, intended: bool = False, look: Instant | None = None) -> Tagged:
     if intended and look:
         raise KgError("--intended shows what definitions expect, so it cannot go with --at")
-    marked, timeline, hops = (
-        _marked(graph, tag),
-        Timeline(graph),
-        intended_hops(graph) if intended else CurrentHops(graph),
-    )
+    marked, timeline = marked_places(graph, tag), Timeline(graph)
+    hops = intended_hops(graph) if intended else CurrentHops(graph)
     steps = _ValueSteps(graph, hops, marked)
     routes = Routes.explore(steps, sorted(marked, key=_order))
-    routes.starts = _origins(routes, Steps(graph, hops, Direction.UP, FIELDS))
-    unmasked = {place: [step for step in onward if not _masks(step.hop)] for place, onward in routes.steps.items()}
     if look is None:
         paths = Paths(timeline, routes)
-        sure, reached, present = paths.evidenced(), _fed(routes), set(routes.starts)
-        plain = replace(routes, steps=unmasked).reached(lambda _: True)
+        sure, reached, present = paths.evidenced(), _fed(routes), set(marked)
     else:
         paths = Paths(timeline, routes, least=Certainty.POSSIBLE)
         graded = paths.graded(look)
@@ -83,10 +76,8 @@ def tagged(graph: Graph, tag: str, *, intended: bool = False, look: Instant | No
             a.step.to for a, certainty in graded if certainty > Certainty.CUT and a.step.to != a.path()[0].step.near
         }
         present = {place for place in marked if not timeline.absence(place, look)}
-        in_clear = Paths(timeline, replace(routes, steps=unmasked), least=Certainty.POSSIBLE).graded(look)
-        plain = {a.step.to for a, certainty in in_clear if certainty > Certainty.CUT}
-        # A tagged column that no tagged place is known to have filled holds the values in its own right.
-        plain |= present.intersection(routes.starts) | (present - reached)
+    # A tagged column that no tagged place is known to have filled holds the values in its own right.
+    plain = _in_clear(timeline, routes, hops, look, timed=not intended) | (present - reached)
     masked = {place: place not in plain for place in reached | present}
     unsure: Basis = "intended" if intended else "possible"
     flows = [
@@ -95,10 +86,11 @@ def tagged(graph: Graph, tag: str, *, intended: bool = False, look: Instant | No
     ]
     # What a table passed on unseen outlasts its own contents, so the gaps are those of every table on the way.
     finder, datasets = GapFinder(graph, Direction.DOWN), {place.dataset for place in routes.depths}
-    gaps = finder.gaps([d.at() for d in datasets], [d.at() for d in datasets - steps.linked])
+    gaps = [*finder.gaps([d.at() for d in datasets], [d.at() for d in datasets - steps.linked])]
+    gaps += (gap for d in {place.dataset for place in marked} for gap in unfollowed_downstream(timeline, d))
     sources = tuple(map(_ref, sorted(marked, key=_order)))
     assumed = assumptions(paths, sure.values())
-    return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), gaps, assumed)
+    return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), in_order(gaps), assumed)
 
 
 def _ref(place: Place) -> Ref:
@@ -107,37 +99,6 @@ def _ref(place: Place) -> Ref:
 
 def _order(place: Place) -> tuple[str, ...]:
     return _ref(place).order
-
-
-def _words(tag: Setting) -> set[str]:
-    """The words by which a tag is found. `pii: false` is found by none."""
-    name, value = tag.name.casefold(), (tag.value or "").casefold().strip()
-    if value in _DENIALS:
-        return set()
-    values = {part.strip(" \"'") for part in value.strip("[]").split(",")} | {value}
-    names = {name, name.rpartition(".")[2]}
-    pairs = {f"{name}{mark}{value}" for name in names for value in values if value for mark in "=:"}
-    return (names | (values - {"true", "yes"}) | pairs | set(re.split("[=:]", name)[-1:])) - {""}
-
-
-def _marked(graph: Graph, tag: str) -> set[Place]:
-    """A tag on a dataset covers all its columns, unless some of them carry that tag, and so say which are meant."""
-    taggings = [(tagging, _words(tagging.tag)) for _, tagging in standing_taggings(graph.all(Description))]
-    ends = [tagging.tags for tagging, words in taggings if tag.casefold() in words]
-    if not ends:
-        known = {word for _, words in taggings for word in words if ":" not in word}
-        otherwise = f"Known: {', '.join(sorted(known)[:30])}" if known else "No dataset or column has a tag."
-        raise not_found(f"nothing carries the tag {tag!r}", near(tag, known), otherwise)
-    columns: dict[DatasetReference, set[str]] = defaultdict(set)
-    for end in ends:
-        columns[graph.preferred(end.dataset)].update(filter(None, [end.field_name]))
-    marked = set()
-    for dataset, names in columns.items():
-        # People write a column's name in any case, and a tag that is missed is worse than one too many.
-        folded = {name.casefold() for name in names}
-        alike = {known for known in graph.columns(dataset) if known.casefold() in folded} if names else set()
-        marked |= {Place(dataset, name) for name in names | alike} or {Place(dataset)}
-    return marked
 
 
 def _carries_values(hop: Hop) -> bool:
@@ -154,17 +115,62 @@ def _fed(routes: Routes) -> set[Place]:
     return {step.to for step in routes.all_steps if step.to != step.near}
 
 
-def _origins(routes: Routes, upstream: Steps) -> list[Place]:
-    """Where the tagged values begin. A tagged column, such as a hash, that only tagged places feed is no origin."""
+def _in_clear(timeline: Timeline, routes: Routes, hops: Hops, look: Instant | None, *, timed: bool) -> set[Place]:
+    """The places that tagged values can reach by a path on which nothing masks them."""
+    derived = _derived(routes, Steps(timeline.graph, hops, Direction.UP, FIELDS))
+    from_origins = replace(routes, starts=[place for place in routes.starts if place not in derived])
+    unmasked = {place: [step for step in onward if not _masks(step.hop)] for place, onward in routes.steps.items()}
+    clear = replace(from_origins, steps=unmasked)
+
+    def holding(within: Routes, held: Mapping[Place, Sequence[Contents]] | None = None) -> set[Place]:
+        graded = Paths(timeline, within, least=Certainty.POSSIBLE, held=held).graded(look)
+        return {arrival.step.to for arrival, certainty in graded if certainty > Certainty.CUT}
+
+    plain = clear.reached(lambda _: True) if look is None else holding(clear).union(clear.starts)
+    if derived and timed:
+        own = {place: list(_own_contents(timeline, place, steps)) for place, steps in derived.items()}
+        plain |= holding(replace(clear, starts=list(own)), own)
+        plain.update(p for p in own if any(timeline.saw(c, Read(look)).certainty > Certainty.CUT for c in own[p]))
+        # Values that came from no origin went through none of the masks on the way from one.
+        plain |= holding(routes) - holding(from_origins)
+    return plain
+
+
+def _derived(routes: Routes, upstream: Steps) -> dict[Place, list[Step]]:
+    """The tagged columns, such as a hash, that only tagged places feed, each with the steps that bring its values."""
     columns = {place for place in _fed(routes).intersection(routes.starts) if place.column}
-    derived = {
-        place
-        for place, steps in upstream(columns).items()
-        if all(_masks(step.hop) or step.to in routes.depths for step in steps if _carries_values(step.hop))
-    }
+    feeding = {place: [s for s in steps if _carries_values(s.hop)] for place, steps in upstream(columns).items()}
+    derived = {p for p, steps in feeding.items() if all(_masks(s.hop) or s.to in routes.depths for s in steps)}
     # Tagged columns that only feed each other are all origins.
     derived &= routes.reached(lambda _: True, set(routes.starts) - derived)
-    return [place for place in routes.starts if place not in derived]
+    return {place: feeding[place] for place in sorted(derived, key=_order)}
+
+
+def _own_contents(timeline: Timeline, place: Place, feeding: list[Step]) -> Iterator[Contents]:
+    """What a column held that no edge into it accounts for: a load with no input, or rows older than the record."""
+    graph, hops, writes = timeline.graph, [step.hop for step in feeding], timeline.writes.into(place.dataset)
+    read_history(graph, hops)
+    fed_by = {sighting.producer for hop in hops for sighting in hop.sightings}
+    for write, following in zip_longest(writes, writes[1:]):
+        if write.producer not in fed_by and _may_bring(graph, write, following, str(place.column)):
+            yield Contents(write, place.column)
+    if writes and (first := timeline.first_use(place.dataset)) and first < writes[0].begun:
+        before = BEGINNING + timedelta(microseconds=1)
+        yield Contents(unknown_write(place.dataset, "", before, before, None), place.column)
+
+
+def _may_bring(graph: Graph, write: Write, following: Write | None, column: str) -> bool:
+    """Whether a write can have put values into a column, though it has no edge into it."""
+    if write.effect is Effect.DROP or write.in_place or write.lacks(column):
+        return False
+    if write.effect is Effect.UPDATE and write.sets:
+        return column.casefold() in write.sets
+    # A DELETE, or a TRUNCATE before a load, shows as such only by having no columns and no input.
+    clears = write.effect is Effect.REPLACE and write.record.certain and following and following.effect is Effect.APPEND
+    if (clears or write.record.removes_rows) and not write.record.columns:
+        edges = graph.linking(LineageAssertion, "produced_by", [write.record.written_by])
+        return any(graph.preferred(edge.target.dataset) == write.dataset for edge in edges)
+    return True
 
 
 class _ValueSteps(ColumnSteps):

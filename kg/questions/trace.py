@@ -10,7 +10,7 @@ from kg.errors import KgError
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Cause, Mode, World
 from kg.model.grouping import grouped
-from kg.model.references import Endpoint
+from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import HIDDEN, OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent
@@ -20,7 +20,8 @@ from kg.questions.exposures import exposures_of
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
-from kg.questions.reach import Reach, by_contents, by_names
+from kg.questions.other_names import other_places, unfollowed_downstream
+from kg.questions.reach import INFERRED, Reach, by_contents, by_names
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place
 from kg.questions.walk.order import BEGINNING, NOW, Instant
@@ -49,6 +50,10 @@ class TracedEdge(Edge):
     last_seen: datetime | None
     reached_by: str | None = field(default=None, metadata=OPTIONAL)
     """Set where only an inference ties this edge to the snapshot asked about, or a table that has let go of it."""
+
+    @property
+    def tied_by_inference(self) -> bool:
+        return self.reached_by == INFERRED
 
 
 class Link(NamedTuple):
@@ -139,17 +144,18 @@ def trace(graph: Graph, name: str, direction: Direction, options: TraceOptions) 
         raise KgError(
             "--at picks the contents by their time, so it cannot go with --intended, --latest or a trace's --snapshot"
         )
-    return _Tracer(graph, Place(graph.dataset(name, options.namespace), options.column), direction, options).trace()
+    return _Tracer(graph, graph.name(name, options.namespace), direction, options).trace()
 
 
 class _Tracer:
-    def __init__(self, graph: Graph, start: Place, direction: Direction, options: TraceOptions) -> None:
+    def __init__(self, graph: Graph, name: DatasetReference, direction: Direction, options: TraceOptions) -> None:
+        self._name, self._look = name, Instant.parse(options.at)
+        start = Place(graph.naming.meant(name, self._look.ended if self._look else None), options.column)
         graph.check_column(*start)
         self._graph, self._start, self._direction, self._options = graph, start, direction, options
         self._grains = DATASETS if start.column is None else FIELDS
         self._scope = RunScope(graph, options.run) if options.run is not None else None
         self._timeline = Timeline(graph, by_snapshot=options.snapshot is not None)
-        self._look = Instant.parse(options.at)
         self._renamed, _ = self._timeline.successor(start, self._look or NOW)
         if self._look and direction is Direction.UP:
             self._start = self._renamed
@@ -236,6 +242,11 @@ class _Tracer:
             self._direction is Direction.UP,
         )
         gaps = list(finder.changes_of_grain((near, step) for near, _, step, _ in reach.crossings))
+        gaps += () if up and self._look else other_places(self._graph, self._name, start.dataset)
+        gaps += () if up or self._scope else unfollowed_downstream(self._timeline, start.dataset)
+        # What a table passed on unseen outlasts its own contents. That table is no node, so its gaps go to the start.
+        for gap in finder.gaps(reach.passed):
+            gaps.append(Gap(Ref.of(start.at()), gap.cause, f"at {gap.at.name}, which held it earlier: {gap.reason}"))
         if up and (self._look or start.column) and (gone := self._timeline.absence(start, self._look or NOW)):
             gaps += dead_ends([start.at(self._options.snapshot)], absent(self._graph, gone, start.column))
             reach.filtered.discard(start.at())

@@ -44,7 +44,14 @@ class TableWrites(Result):
     """Attempts that did not succeed, or whose reports conflict, and that may have written to it."""
 
 
-def list_writes(graph: Graph, dataset: DatasetReference) -> TableWrites:
+def list_writes(graph: Graph, name: DatasetReference) -> TableWrites:
+    """A name that stood for several places lists the writes into each."""
+    parts = [_writes_into(graph, place) for place in reversed(graph.naming.places(name))]
+    writes, possible = (w for part in parts for w in part.writes), (w for part in parts for w in part.possible)
+    return TableWrites(parts[0].dataset if len(parts) == 1 else Ref.of(name.at()), tuple(writes), tuple(possible))
+
+
+def _writes_into(graph: Graph, dataset: DatasetReference) -> TableWrites:
     timeline = Timeline(graph)
     writes = timeline.writes.successful(dataset)
     ends = {row["endpoint"].value for row in graph.rows("failed-writes", dataset=graph.by_iri([dataset]))}

@@ -55,11 +55,12 @@ def compile_dossier(
     view: View, name: str, namespace: str | None = None, snapshot: str | None = None, at: str | None = None
 ) -> Dossier:
     graph, trace = view.graph, view.trace(name, namespace=namespace, snapshot=snapshot, at=at)
-    subject = graph.dataset(name, namespace)
+    subject = graph.dataset(trace.start.name, trace.start.namespace)
     nearest_first = {node.ref: node.depth for node in trace.nodes} | {trace.start: 0}
     edges = dict.fromkeys(link.edge for link in sorted(trace.links, key=lambda link: nearest_first[link.near]))
     by_column = [
-        view.trace(name, namespace=namespace, snapshot=snapshot, at=at, column=c) for c in graph.columns(subject)
+        view.trace(subject.name, namespace=subject.namespace, snapshot=snapshot, at=at, column=column)
+        for column in graph.columns(subject)
     ]
     column_edges = dict.fromkeys(edge for found in by_column for edge in found.edges if edge not in edges)
     manual = _with_repeats(graph, [edge for edge in (*edges, *column_edges) if edge.manual])
@@ -89,7 +90,12 @@ def compile_dossier(
 def _with_repeats(graph: Graph, edges: list[TracedEdge]) -> list[str]:
     """A trace shows only the latest assertion of a hop, and every earlier manual step is a step of its own."""
     folded = graph.records.load(LineageAssertion, [edge.id for edge in edges if edge.seen > 1])
-    rows = graph.rows("sightings", hop=[hop_iri(edge) for edge in folded]) if folded else ()
+    shown = {hop_iri(edge): edge.occurred_at for edge in sorted(folded, key=lambda edge: edge.occurred_at)}
+    rows = [
+        row
+        for row in graph.rows("sightings", hop=shown)
+        if parse_time(row["occurred"].value) <= shown[row["hop"].value]
+    ]
     latest_first = sorted(rows, key=lambda row: (parse_time(row["occurred"].value), row["edge"].value), reverse=True)
     return [*(edge.id for edge in edges), *(row["edge"].value for row in latest_first)]
 

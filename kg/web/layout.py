@@ -115,7 +115,8 @@ def _labels(arrow: Arrow) -> list[Label]:
     for edge in arrow.edges[:_LABELS_PER_ARROW]:
         method = f"{edge.capture_method}, {edge.effective_confidence}" if edge.capture_method else "intended"
         remarks = [character(edge), "below a manual step" if edge.manual_upstream else ""]
-        remarks += ["tie to the snapshot is inferred"] if edge.reached_by else []
+        remarks += ["tie to the snapshot is inferred"] if edge.tied_by_inference else []
+        remarks += ["by way of an emptied table"] if edge.reached_by and not edge.tied_by_inference else []
         labels.append(Label(edge, [Line(method, "method"), *(Line(text, "note") for text in remarks if text)]))
     if more := len(arrow.edges) - len(labels):
         labels.append(Label(arrow.edges[len(labels)], [Line(f"and {more} more", "note")]))

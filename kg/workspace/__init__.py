@@ -135,14 +135,14 @@ class Workspace:
     ) -> Dependency:
         """`namespace` settles either name where it is ambiguous; `source_namespace` is the source's alone."""
         with self._graph() as graph:
-            made = graph.dataset(target, namespace, hint=True)
-            used = graph.dataset(source, source_namespace or namespace, hint=source_namespace is None)
+            made = graph.name(target, namespace, hint=True)
+            used = graph.name(source, source_namespace or namespace, hint=source_namespace is None)
             return depends(graph, Place(made, target_column), Place(used, source_column), run, Instant.parse(at))
 
     def writes(self, name: str, *, namespace: str | None = None) -> TableWrites:
         """A table's writes in order, with the effect and the maker of each."""
         with self._graph() as graph:
-            return list_writes(graph, graph.dataset(name, namespace))
+            return list_writes(graph, graph.name(name, namespace))
 
     def explain(self, id: str) -> Explanation | Erased:
         with self._graph() as graph:

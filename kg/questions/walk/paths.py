@@ -1,6 +1,6 @@
 """Where contents went along routes. A path is a chain of writes in which each read what the one before left."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -79,13 +79,14 @@ class Paths:
         least: Certainty = Certainty.SURE,
         start: Read = Read(None),  # noqa: B008
         first: Callable[[Step], bool] = lambda _: True,
+        held: Mapping[Place, Sequence[Contents]] | None = None,
     ) -> None:
         """`least` is the weakest path wanted. `start` narrows the start to a snapshot or, upstream, to a time.
 
-        `first` tells the steps with which a path may begin.
+        `first` tells the steps with which a path may begin. `held` narrows each start to some of its contents.
         """
         self.timeline, self.routes, self._least, self._first, self._start = timeline, routes, least, first, start
-        self._up = routes.direction is Direction.UP
+        self._up, self._held = routes.direction is Direction.UP, held
 
     def find(self, unsettled: Callable[[list[Arrival]], Iterable[Place]]) -> list[Arrival]:
         """Most questions are settled by each hop's latest assertion. History is read on the way to the other places."""
@@ -284,7 +285,9 @@ class Paths:
                     untried[step, version] = [entry for entry in untried[step, version] if id(entry[2]) not in done]
 
         for start in self.routes.starts:
-            go_on(start, self._trail(start), None, Certainty.SURE)
+            trails = [self._trail(start)] if self._held is None else [Trail((c,)) for c in self._held[start]]
+            for trail in trails:
+                go_on(start, trail, None, Certainty.SURE)
         for certainty, arrivals in found.items():
             for arrival in arrivals:
                 go_on(arrival.step.to, arrival.trail, arrival, certainty)

@@ -145,7 +145,7 @@ class Timeline:
                 later = self.order.before(write, other)
                 if later is Certainty.NO or (later is Certainty.POSSIBLE and self._is_same_work(write, other)):
                     continue
-                if other.record.certain and later is Certainty.SURE:
+                if self._surely_ends(other, contents) and later is Certainty.SURE:
                     found.append(Junction(Certainty.SURE, other))
                     horizon = min(horizon, other.ended)
                 elif other.begun <= doubted:
@@ -175,6 +175,11 @@ class Timeline:
                 or (other.producer, Place(other.dataset, contents.column)) in self.carriers
             )
         )
+
+    def _surely_ends(self, other: Write, contents: Contents) -> bool:
+        """A new snapshot of unknown effect may be an append. Only a walk by snapshot keeps to each one's own edges."""
+        carries = (other.producer, Place(other.dataset, contents.column)) in self.carriers
+        return other.record.certain and (self.by_snapshot or carries or self._ends(other, contents, by_pins=False))
 
     def _is_same_work(self, write: Write, other: Write) -> bool:
         """One write may be reported twice: by a task and the job that it started, or by two of Spark's nested jobs."""
@@ -231,8 +236,12 @@ class Timeline:
             return False
         if earlier := [w for w in self.writes.into(write.dataset) if self.order.before(w, write)]:
             return not (earlier[-1].effect is Effect.DROP and earlier[-1].record.certain)
-        uses = self.graph.rows("uses", dataset=self.graph.by_iri([write.dataset]))
-        return any(parse_time(row["first"].value) < write.begun for row in uses)
+        return (self.first_use(write.dataset) or END) < write.begun
+
+    def first_use(self, dataset: DatasetReference) -> datetime | None:
+        """When a table was first written, or first on an edge."""
+        uses = self.graph.rows("uses", dataset=self.graph.by_iri([dataset]))
+        return min((parse_time(row["first"].value) for row in uses), default=None)
 
     def successor(self, place: Place, look: Instant) -> tuple[Place, Write | None]:
         """What a name finds at a time, with the rename that gave that table its new name, if it has one.
