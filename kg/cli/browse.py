@@ -7,7 +7,7 @@ import click
 
 from kg.cli.options import question
 from kg.cli.output import section, show, table
-from kg.presentation.wording import character, counted, namer, short_id, standing
+from kg.presentation.wording import catalog_details, character, counted, namer, opening, paragraphs, short_id, standing
 from kg.questions.answers import Edge
 from kg.questions.datasets import Dataset, Datasets
 from kg.questions.edges import Edges
@@ -18,7 +18,10 @@ from kg.workspace import Workspace
 @click.argument("text", required=False)
 @click.option("--namespace", help="Only those in this namespace.")
 def datasets(workspace: Workspace, text: str | None, namespace: str | None, as_json: bool) -> None:
-    """List the datasets, or those with TEXT in a name or namespace."""
+    """List the datasets, or those with TEXT in a name, namespace, title, description or keyword.
+
+    If just one is found, all that catalogs say of it is shown.
+    """
     show(workspace.datasets(text, namespace=namespace), as_json, _dataset_lines)
 
 
@@ -26,9 +29,14 @@ def _dataset_lines(result: Datasets) -> Iterator[str]:
     found = result.datasets
     yield counted(len(found), "dataset") + ("\n" if found else "")
     rows = (
-        (d.name, d.namespace, "boundary" if d.boundary else d.observation, ", ".join(d.owners), _tags(d)) for d in found
+        (d.name, d.title, d.namespace, "boundary" if d.boundary else d.observation, ", ".join(d.owners), _tags(d))
+        for d in found
     )
-    yield from table(["name", "namespace", "upstream", "owners", "tags"], rows)
+    yield from table(["name", "title", "namespace", "upstream", "owners", "tags"], rows)
+    if len(found) == 1:
+        yield from section("Described as", [], _details(found[0]))
+    else:
+        yield from section("Descriptions", [], ((d.name, opening(d.description)) for d in found if d.description))
     aliases = ((d.name, a.name, a.namespace, a.kind, short_id(a.id or "")) for d in found for a in d.aliases)
     yield from section("Aliases", ["dataset", "is also", "in", "by", "id"], aliases)
     alike = ((d.name, c.name, c.namespace) for d in found for c in d.alias_candidates)
@@ -36,10 +44,13 @@ def _dataset_lines(result: Datasets) -> Iterator[str]:
 
 
 def _tags(dataset: Dataset) -> str:
-    named = (tag.name if tag.value in (None, tag.name, "true") else f"{tag.name}={tag.value}" for tag in dataset.tags)
-    return ", ".join(
-        f"{tag.column}: {name}" if tag.column else name for tag, name in zip(dataset.tags, named, strict=True)
-    )
+    return ", ".join(f"{tag.column}: {tag.text}" if tag.column else tag.text for tag in dataset.tags)
+
+
+def _details(dataset: Dataset) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(paragraphs(dataset.description or "")):
+        yield "" if number else "description", line
+    yield from catalog_details(dataset)
 
 
 @question

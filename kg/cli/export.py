@@ -28,10 +28,11 @@ from kg.workspace import Workspace
 @click.option("--run", metavar="RUN", help="Only this run, with all that it read, wrote and asserted.")
 @click.option("--closure", is_flag=True, help="Add what follows under OWL 2 RL. Slow, and held in memory.")
 @click.option("--ontology", "ontologies", metavar="FILE", multiple=True, help="More axioms for --closure.")
+@click.option("--publisher", metavar="NAME", help="With --format prov: who publishes the catalog, as DCAT-AP requires.")
 def export(workspace: Workspace, output: str, form: str, as_json: bool, **options: Any) -> None:
     """Write the graph, with its PROV projection, to standard output or a file.
 
-    prov is the projection alone, as Turtle. openlineage is the runs, as events in JSON Lines.
+    prov is plain PROV-O and DCAT, as Turtle. openlineage is the runs, as events in JSON Lines.
     """
     if as_json and output == "-":
         raise click.UsageError("--json describes the file that was written, so it needs -o")

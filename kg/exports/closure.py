@@ -1,6 +1,6 @@
 """The OWL 2 RL closure, by owlrl, for stores that have no reasoner. The whole graph is held in memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import owlrl
@@ -22,11 +22,22 @@ _ABOVE = {
         "prov:SoftwareAgent": "prov:Agent",
         "prov:Derivation": "prov:EntityInfluence",
         "prov:EntityInfluence": "prov:Influence",
+        "prov:Association": "prov:AgentInfluence",
+        "prov:Attribution": "prov:AgentInfluence",
+        "prov:AgentInfluence": "prov:Influence",
+        "dcat:Catalog": "dcat:Dataset",
         "dcat:Dataset": "dcat:Resource",
     },
     "rdfs:subPropertyOf": {
         "prov:wasDerivedFrom": "prov:wasInfluencedBy",
         "prov:qualifiedDerivation": "prov:qualifiedInfluence",
+        "prov:used": "prov:wasInfluencedBy",
+        "prov:wasGeneratedBy": "prov:wasInfluencedBy",
+        "prov:wasAssociatedWith": "prov:wasInfluencedBy",
+        "prov:wasAttributedTo": "prov:wasInfluencedBy",
+        "prov:qualifiedAssociation": "prov:qualifiedInfluence",
+        "prov:qualifiedAttribution": "prov:qualifiedInfluence",
+        "prov:agent": "prov:influencer",
         "prov:entity": "prov:influencer",
         "prov:specializationOf": "prov:alternateOf",
     },
@@ -36,9 +47,9 @@ _ERROR = rdflib.URIRef("http://www.daml.org/2002/03/agents/agent-ont#error")
 _SAME, _THING = term("owl:sameAs"), term("owl:Thing")
 
 
-def closed(store: Queryable, ontologies: Sequence[Path] = ()) -> EmbeddedIndex:
-    """The graph with all that follows about its own subjects. The ontologies' triples are not added."""
-    data = [triple for triples in graph_parts(store) for triple in triples]
+def closed(store: Queryable, ontologies: Sequence[Path] = (), more: Iterable[Triple] = ()) -> EmbeddedIndex:
+    """The graph and `more`, with all that follows about their subjects. The ontologies' triples are not added."""
+    data = [triple for triples in graph_parts(store) for triple in triples] + list(more)
     files = [resources.folder("ontology") / "alignment.ttl", *ontologies]
     axioms = [triple for path in files for triple in RdfFile(path).triples()]
     axioms += [(term(s), term(p), term(o)) for p, pairs in _ABOVE.items() for s, o in pairs.items()]

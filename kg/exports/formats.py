@@ -24,8 +24,13 @@ class ExportOptions(TypedDict, total=False):
     closure: bool
     """Add the OWL 2 RL closure, under the profile's alignment and `ontologies`."""
     ontologies: Sequence[str | os.PathLike[str]]
+    publisher: str | None
+    """Who publishes the catalog, in the format `prov`."""
     note: Callable[[str], None]
-    """Called with each thing that the format could not hold. The default is a Python warning."""
+    """Called with each thing that the format could not hold, or that DCAT-AP would miss.
+
+    By default the first is a Python warning, and the second is only a comment in the file.
+    """
 
 
 def check(format: str, options: ExportOptions) -> None:
@@ -38,6 +43,8 @@ def check(format: str, options: ExportOptions) -> None:
         raise KgError("--depth and --namespace belong to the part around a dataset: give --dataset")
     if options.get("ontologies") and not options.get("closure"):
         raise KgError("--ontology gives axioms to the closure: add --closure")
+    if (publisher := options.get("publisher")) is not None and not (format == "prov" and publisher.strip()):
+        raise KgError("--publisher names who publishes the DCAT catalog: give a name, and --format prov")
     if options.get("closure") and format == "openlineage":
         raise KgError("OpenLineage events cannot hold a closure: choose an RDF format")
 
@@ -49,21 +56,22 @@ def is_partial(options: ExportOptions) -> bool:
 def write(store: Queryable, format: str, options: ExportOptions) -> Iterator[str]:
     from kg.exports import openlineage, prov, rdf
 
+    ontologies = [Path(path) for path in options.get("ontologies", ())] if options.get("closure") else None
     writers: dict[str, Callable[[Queryable], Iterator[str]]] = {
         "turtle": rdf.turtle,
         "ntriples": rdf.ntriples,
         "trig": rdf.trig,
         "jsonld": rdf.jsonld,
-        "prov": prov.prov,
+        "prov": lambda store: prov.prov(store, options.get("publisher"), options.get("note"), ontologies),
         "openlineage": lambda store: openlineage.events(store, options.get("note", warnings.warn)),
     }
     with ExitStack() as stack:
         if is_partial(options):
             store = stack.enter_context(indexing.temporary(_records_around(Graph(store), options)))
-        if options.get("closure"):
+        if ontologies is not None and format != "prov":
             from kg.exports.closure import closed
 
-            store = closed(store, [Path(path) for path in options.get("ontologies", ())])
+            store = closed(store, ontologies)
         if is_partial(options) and format not in ("jsonld", "openlineage"):
             yield "# A part of a larger graph. What is not here may still be known.\n"
         yield from writers[format](store)

@@ -17,8 +17,9 @@ from kg.presentation.wording import printable
 from kg.rdf.terms import PREFIXES, TYPE, Triple, prefix_lines, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
-_PREFIXED = re.compile(rf"<({'|'.join(map(re.escape, PREFIXES.values()))})([A-Za-z][A-Za-z0-9]*)>")
-_PREFIX_OF = {namespace: prefix for prefix, namespace in PREFIXES.items()}
+Prefixes = tuple[tuple[str, str], ...]
+_PREFIXES: Prefixes = tuple(PREFIXES.items())
+_PREFIXABLE = re.compile(r"<(.*[#/])([A-Za-z][A-Za-z0-9]*)>")
 _BARE = re.compile(rf'"(0|-?[1-9][0-9]*)"\^\^{term("xsd:integer")}|"(true|false)"\^\^{term("xsd:boolean")}')
 _LABELLED = tuple(f"<urn:lineage-kg:{kind}:" for kind in ("endpoint", "dataset", "run", "agent", "software"))
 _COMMENTS_KEPT = 50_000
@@ -57,11 +58,13 @@ def _commented(store: Queryable) -> Iterator[str]:
         yield blocks(triples, comments)
 
 
-def blocks(triples: Iterable[Triple], comments: Mapping[str, str]) -> str:
+def blocks(triples: Iterable[Triple], comments: Mapping[str, str], prefixes: Prefixes = _PREFIXES) -> str:
     """Turtle with one value a line, so that a diff shows just what changed. `triples` are sorted."""
     lines = []
     for subject, group in groupby(triples, lambda triple: triple[0]):
-        pairs = sorted((p != TYPE, "a" if p == TYPE else _short(p), _short(o), o) for _, p, o in group)
+        pairs = sorted(
+            (p != TYPE, "a" if p == TYPE else _short(p, prefixes), _short(o, prefixes), o) for _, p, o in group
+        )
         lines.append(f"\n{subject}\n")
         for place, (_, name, value, written) in enumerate(pairs):
             start = " " * 7 if place and pairs[place - 1][1] == name else f"    {name}"
@@ -71,16 +74,16 @@ def blocks(triples: Iterable[Triple], comments: Mapping[str, str]) -> str:
 
 
 @lru_cache(maxsize=4096)
-def _short(text: str) -> str:
+def _short(text: str, prefixes: Prefixes = _PREFIXES) -> str:
     if text[0] == "<":
-        match = _PREFIXED.fullmatch(text)
-        return f"{_PREFIX_OF[match[1]]}:{match[2]}" if match else text
+        match = _PREFIXABLE.fullmatch(text)
+        return next((f"{prefix}:{match[2]}" for prefix, iri in prefixes if match and iri == match[1]), text)
     if text[-1] != ">":
         return text
     if match := _BARE.fullmatch(text):
         return match[1] or match[2]
     value, _, datatype = text.rpartition("^^")
-    return f"{value}^^{_short(datatype)}"
+    return f"{value}^^{_short(datatype, prefixes)}"
 
 
 def jsonld(store: Queryable) -> Iterator[str]:

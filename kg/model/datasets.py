@@ -101,6 +101,11 @@ class CatalogEntry(Record):
     """The harvest that declares it."""
     evidence: tuple[Evidence, ...] = ()
 
+    @classmethod
+    def saying(cls, description: str, dataset: DatasetReference, by: Software, at: datetime) -> "CatalogEntry":
+        """A producer's entry. With an empty description, it ends that producer's earlier one."""
+        return cls(dataset, by, at, description=(Text(description),) if description else ())
+
 
 @dataclass(frozen=True)
 class BoundaryNode(Record):

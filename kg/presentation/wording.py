@@ -1,5 +1,6 @@
 """Answers in words, for terminals and pictures alike."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -7,7 +8,9 @@ from datetime import datetime
 
 from kg.model.codes import Mode, Subtype
 from kg.questions.answers import Edge, Ref
+from kg.questions.datasets import Dataset
 
+_OPENING = 100
 _UNSAFE = ("Cc", "Zl", "Zp", "Cs")
 _REORDERING = frozenset("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
 
@@ -24,6 +27,29 @@ def cell(value: object) -> str:
     if isinstance(value, datetime):
         return value.strftime("%Y-%m-%d %H:%M:%S")
     return "" if value is None else printable(str(value))
+
+
+def paragraphs(prose: str) -> list[str]:
+    """Each on one line."""
+    return [" ".join(words) for part in re.split(r"\n\s*\n", prose) if (words := part.split())]
+
+
+def opening(prose: str) -> str:
+    """As much of a description as a row of a list holds."""
+    line = " ".join(prose.split())
+    return line if len(line) <= _OPENING else f"{line[: _OPENING - 3].rstrip()}..."
+
+
+def catalog_details(dataset: Dataset) -> list[tuple[str, str]]:
+    """What catalogs say of a dataset besides its title and description, each with its heading."""
+    details: dict[str, Iterable[object]] = {
+        "keywords": dataset.keywords,
+        "publisher": dataset.publishers,
+        "contact": dataset.contacts,
+        "identifiers": dataset.identifiers,
+        "according to": dataset.described_by,
+    }
+    return [(heading, ", ".join(map(str, values))) for heading, values in details.items() if values]
 
 
 def counted(number: int, noun: str, plural: str | None = None) -> str:

@@ -3,13 +3,17 @@
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kg.model.codes import AliasKind, CaptureMethod
+from kg.model.codes import AliasKind, CaptureMethod, DescriptionKind
+from kg.model.datasets import Description, Party, Tagging
 from kg.model.references import DatasetReference
 from kg.model.results import Result
+from kg.model.text import shown
 from kg.questions.answers import DatasetName
+from kg.questions.catalog import Words
 from kg.questions.graph import Graph
 from kg.rdf.ontology import codes, facts
 
@@ -29,6 +33,31 @@ class Tag(Result):
     value: str | None
     column: str | None
 
+    @classmethod
+    def of(cls, tagging: Tagging) -> "Tag":
+        return cls(tagging.tag.name, tagging.tag.value or None, tagging.tags.field_name)
+
+    @property
+    def text(self) -> str:
+        return self.name if self.value in (None, self.name, "true") else f"{self.name}={self.value}"
+
+
+@dataclass(frozen=True)
+class Contact(Result):
+    """A publisher or a contact point."""
+
+    name: str | None
+    iri: str | None
+    addresses: tuple[str, ...]
+
+    @classmethod
+    def of(cls, party: Party) -> "Contact":
+        return cls(party.name, party.id, party.locator)
+
+    def __str__(self) -> str:
+        known, addresses = self.name or self.iri, ", ".join(a.removeprefix("mailto:") for a in self.addresses)
+        return f"{known} ({addresses})" if known and addresses else known or addresses
+
 
 @dataclass(frozen=True)
 class Dataset(DatasetName):
@@ -40,6 +69,15 @@ class Dataset(DatasetName):
     """Names that look alike. They are never merged."""
     owners: tuple[str, ...]
     tags: tuple[Tag, ...]
+    title: str | None = None
+    """A label, in one language. It is no name: equal titles merge nothing."""
+    description: str | None = None
+    keywords: tuple[str, ...] = ()
+    identifiers: tuple[str, ...] = ()
+    publishers: tuple[Contact, ...] = ()
+    contacts: tuple[Contact, ...] = ()
+    described_by: tuple[str, ...] = ()
+    """The documents and programs that the title and the fields after it come from."""
 
 
 @dataclass(frozen=True)
@@ -48,21 +86,18 @@ class Datasets(Result):
 
 
 def list_datasets(graph: Graph, text: str | None = None, namespace: str | None = None) -> Datasets:
-    """Those with the text in any of their names or namespaces, whatever its case."""
+    """Those with the text in a name, a namespace, or what catalogs say of them, whatever its case."""
     everything = graph.datasets()
-    wanted = (text or "").casefold()
-    matching = (
-        d for d in everything if wanted in f"{d.namespace}/{d.name}".casefold() and namespace in (None, d.namespace)
-    )
+    wanted, mentioning = (text or "").casefold(), graph.mentioning(text) if text else {}
+    within = (dataset for dataset in everything if namespace in (None, dataset.namespace))
+    matching = (d for d in within if wanted in f"{d.namespace}/{d.name}".casefold() or graph.preferred(d) in mentioning)
     chosen = sorted({graph.preferred(dataset) for dataset in matching}, key=lambda d: (d.name, d.namespace))
     lookalikes = _Lookalikes(graph, everything)
-    described, observed = graph.descriptions(chosen), _observed(graph, chosen)
+    described, words, observed = graph.descriptions(chosen), graph.words(chosen), _observed(graph, chosen)
     joins = {name: alias for alias in graph.aliases for name in [alias.alias_of]} | {a.alias: a for a in graph.aliases}
 
     def entry(dataset: DatasetReference) -> Dataset:
-        boundary = dataset in graph.boundaries
-        taggings = [tagging for description in described[dataset] for tagging in description.tagging]
-        tags = {Tag(t.tag.name, t.tag.value or None, t.tags.field_name) for t in taggings}
+        boundary, said = dataset in graph.boundaries, words[dataset]
         return Dataset(
             dataset.namespace,
             dataset.name,
@@ -72,11 +107,29 @@ def list_datasets(graph: Graph, text: str | None = None, namespace: str | None =
             boundary=boundary,
             observation="unobserved" if boundary else "observed" if dataset in observed else "unresolved-upstream",
             alias_candidates=lookalikes.of(dataset),
-            owners=tuple(sorted({owner for description in described[dataset] for owner in description.owner})),
-            tags=tuple(sorted(tags, key=lambda tag: (tag.column or "", tag.name, tag.value or ""))),
+            owners=owners_of(described[dataset], said),
+            tags=_tags(described[dataset]),
+            title=" / ".join(shown(said.titles)) or None,
+            description="\n\n".join(shown(said.descriptions)) or None,
+            keywords=tuple(sorted({keyword.value for keyword in said.keywords})),
+            identifiers=said.identifiers,
+            publishers=tuple(map(Contact.of, said.publishers)),
+            contacts=tuple(map(Contact.of, said.contacts)),
+            described_by=said.sources,
         )
 
     return Datasets(tuple(map(entry, chosen)))
+
+
+def owners_of(descriptions: Sequence[Description], words: Words) -> tuple[str, ...]:
+    """A harvested owner counts only where no producer or steward has reported on ownership."""
+    reports = [description for description in descriptions if description.kind is DescriptionKind.OWNERSHIP]
+    return tuple(sorted({owner for report in reports for owner in report.owner})) if reports else words.owners
+
+
+def _tags(descriptions: Sequence[Description]) -> tuple[Tag, ...]:
+    tags = {Tag.of(tagging) for description in descriptions for tagging in description.tagging}
+    return tuple(sorted(tags, key=lambda tag: (tag.column or "", tag.name, tag.value or "")))
 
 
 def _observed(graph: Graph, datasets: list[DatasetReference]) -> set[DatasetReference]:

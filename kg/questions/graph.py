@@ -9,11 +9,12 @@ from typing import Any, TypeVar
 from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.model.codes import DescriptionKind
-from kg.model.datasets import Alias, BoundaryNode, Description, latest_descriptions
+from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description, latest_descriptions
 from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
 from kg.model.writes import Write
+from kg.questions.catalog import Words, words_of
 from kg.questions.names import Names, lookalike_places
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.terms import literal
@@ -141,6 +142,9 @@ class Graph:
             problem = "is in several namespaces" if matches else f"is not in the namespace {namespace!r}"
             choices = [f"--namespace {dataset.namespace}" for dataset in named]
             raise NotFoundError(f"the dataset {name!r} {problem}. Choose one:", choices)
+        titled = (d.name for d, words in self.mentioning(name).items() if any(t.value == name for t in words.titles))
+        if choices := sorted(titled):
+            raise NotFoundError(f"{name!r} is a title, and a dataset is asked for by its name. Did you mean:", choices)
         suggestions = near(name, (dataset.name for dataset in self.datasets()))
         raise not_found(f"no dataset is named {name!r}", suggestions, "`kg datasets` lists them.")
 
@@ -151,6 +155,19 @@ class Graph:
         """For each dataset, the latest description of each kind from each source."""
         found = self.linking(Description, "describes", self.by_iri(datasets))
         return grouped(latest_descriptions(found), lambda description: self.preferred(description.describes))
+
+    def words(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, Words]:
+        """The titles, descriptions and the like of each dataset, under its preferred name."""
+        wanted = self.by_iri(datasets)
+        entries = grouped(self.linking(CatalogEntry, "describes", wanted), lambda entry: wanted[entry.describes.iri])
+        return {dataset: words_of(entries[dataset]) for dataset in wanted.values()}
+
+    def mentioning(self, text: str) -> dict[DatasetReference, Words]:
+        """The same, of the datasets whose words have this text in them, whatever its case."""
+        folded = text.casefold()
+        ever = {row["dataset"].value for row in self.rows("catalog-words") if folded in row["text"].value.casefold()}
+        found = self.words(self.records.load(DatasetReference, ever))
+        return {d: words for d, words in found.items() if any(folded in said.casefold() for said in words.searched)}
 
     def check_column(self, dataset: DatasetReference, column: str | None) -> None:
         """A column that nobody mentioned may still exist, unless a producer has listed them all."""

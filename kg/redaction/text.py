@@ -49,6 +49,11 @@ def clean_text(text: str) -> str:
     return settled(lambda text: _cleaned(text, clean_url, _is_secret_setting), text)
 
 
+def clean_prose(text: str) -> str:
+    """A title or a description without what is surely a secret. "Primary key: id" is prose, and stays."""
+    return clean_message(text).strip()
+
+
 def looks_secret(value: str) -> bool:
     if len(value) > _MAX_VALUE or _SECRET_INSIDE.search(ORDINARY.sub("", value)):
         return True

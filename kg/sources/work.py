@@ -91,6 +91,7 @@ class Listing(TypedDict, total=False):
     tags: Sequence[tuple[str | None, Setting]]
     """Each with its column, or None for the whole dataset."""
     owners: tuple[str, ...]
+    description: str
     column_flows: Sequence[Flow]
     stated_flows: StatedFlows | None
     """All the lineage into this dataset. Where it is given, none is worked out from the lists."""

@@ -103,7 +103,7 @@ def lineage(view: View, given: Given) -> Page | Download:
         trace=trace,
         options=options,
         filters={name: options[name] for name in _FILTERS if options.get(name)},
-        dataset=next(found for found in named if found.name == dataset.name),
+        dataset=next(found for found in named if (found.name, found.namespace) == (dataset.name, dataset.namespace)),
         columns=view.graph.columns(dataset),
         snapshots=search.snapshots_of(view.graph, dataset),
         picture=picture,

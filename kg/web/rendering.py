@@ -66,10 +66,13 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
+        "catalog_details": wording.catalog_details,
         "character": wording.character,
         "counted": wording.counted,
         "duration": wording.duration,
         "exact": _exact,
+        "opening": wording.opening,
+        "paragraphs": wording.paragraphs,
         "sentence": _sentence,
         "short": wording.short_id,
         "standing": wording.standing,

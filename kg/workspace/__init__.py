@@ -401,7 +401,7 @@ class Workspace:
     def export_parts(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> Iterator[str]:
         """The same text, a part at a time. The store stays open, and takes no write, until the last part is taken."""
         formats.check(format, options)
-        with self._store(for_questions=formats.is_partial(options) or format == "openlineage") as store:
+        with self._store(for_questions=formats.is_partial(options) or format in ("prov", "openlineage")) as store:
             yield from formats.write(store, format, options)
 
     @contextmanager

@@ -8,8 +8,12 @@ import pyoxigraph as ox
 from kg.index.remote.address import Address
 from kg.index.remote.connection import Connection
 from kg.index.remote.paging import RemoteGraph
+from kg.rdf.catalogs import CATALOG_PREFIXES
+from kg.rdf.terms import prefix_lines
 
 ESTATE = Path(__file__).parent / "estate.yaml"
+CATALOG = Path(__file__).parent / "catalog.ttl"
+PREFIXES = f"{prefix_lines(CATALOG_PREFIXES)} @prefix : <urn:x:> .\n"
 ODD_NAME = '=größe "表" \\ 🧪 } #'
 SYNTAXES = {
     "turtle": ox.RdfFormat.TURTLE,
@@ -59,3 +63,9 @@ def triples_of(workspace):
 def edge_between(workspace, source, target):
     [found] = [e.id for e in workspace.edges().edges if (e.source.name, e.target.name) == (source, target)]
     return found
+
+
+def harvest(store, text, name="claims.ttl", **options):
+    path = store.path.parent / name
+    path.write_text(text if name.endswith(("json", "jsonld", "rdf")) else PREFIXES + text, encoding="utf-8")
+    return store.ingest(path, **options)

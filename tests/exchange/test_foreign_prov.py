@@ -8,15 +8,8 @@ import rdflib
 
 import kg
 from kg.model.findings import Severity
+from tests.exchange.support import PREFIXES, harvest
 from tests.support import pairs, public, stored_bytes
-
-PREFIXES = "@prefix prov: <http://www.w3.org/ns/prov#> . @prefix : <urn:x:> .\n"
-
-
-def harvest(store, text, name="claims.ttl", **options):
-    path = store.path.parent / name
-    path.write_text(text if name.endswith(("json", "jsonld", "rdf")) else PREFIXES + text, encoding="utf-8")
-    return store.ingest(path, **options)
 
 
 def found(store):
@@ -53,11 +46,11 @@ def test_a_claim_is_a_lead_with_its_document_and_no_proof(store, run):
 
 
 def test_what_is_no_derivation_is_counted_and_makes_no_edge(store):
-    text = ":job prov:used :a . :b prov:wasGeneratedBy :job ; prov:wasInfluencedBy :job ; prov:wasDerivedFrom 'a' ."
+    text = ":job prov:used :a . :b a dcat:Dataset ; prov:wasInfluencedBy :job ; prov:wasDerivedFrom 'a' ."
     result = harvest(store, text + ":c prov:qualifiedDerivation [] .")
     messages = {finding.rule: finding.message for finding in result.findings}
     assert (result.accepted, found(store)) == (1, [])
-    assert messages["prov-not-understood"].startswith("5 of 5 statements")
+    assert messages["prov-not-understood"].startswith("4 of 5 statements")
     assert "prov:used (1)" in messages["prov-not-understood"]
     assert "prov-no-derivation" in messages
 
@@ -119,12 +112,14 @@ def test_a_remote_context_is_refused_and_not_fetched(store, mock, context):
     assert "nothing is fetched" in result.findings[0].message
 
 
-def test_every_public_test_case_is_ingested(store):
+def test_every_public_test_case_with_lineage_is_ingested(store):
     files = sorted(path for path in public("openprov-testcases").iterdir() if path.suffix in (".ttl", ".trig"))
     result = store.ingest(files)
-    assert [finding for finding in result.findings if finding.severity is Severity.VIOLATION] == []
-    assert result.accepted + result.duplicates == len(files) > 80
-    assert {edge.capture_method for edge in store.edges().edges} == {"declared"}
+    refused = [finding for finding in result.findings if finding.severity is Severity.VIOLATION]
+    assert all(finding.message.startswith("nothing in it was understood") for finding in refused)
+    assert not any("prov:wasDerivedFrom" in finding.message for finding in refused)
+    assert result.accepted + result.duplicates == len(files) - len(refused) > 20
+    assert {edge.capture_method for edge in store.edges().edges} == {"declared", "inferred"}
     stated = (
         rdflib.Graph().parse(public("openprov-testcases") / "primer.ttl").subject_objects(rdflib.PROV.wasDerivedFrom)
     )

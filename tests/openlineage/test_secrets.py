@@ -25,7 +25,7 @@ LEAKY = event(
     [
         table(
             "file.csv?X-Amz-Signature=CANARY-10",
-            documentation={"description": "CANARY-11"},
+            documentation={"description": "Loaded with password=CANARY-11"},
             dataQualityAssertions={"assertions": [{"assertion": "in_set", "success": False, "actual": "CANARY-12"}]},
             subset={
                 "outputCondition": {

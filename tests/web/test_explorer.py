@@ -6,6 +6,7 @@ import pytest
 
 from kg.model.times import format_time, now
 from kg.questions.sparql import library
+from tests.exchange.support import harvest
 from tests.support import EXAMPLES, Command, event, feed, job
 from tests.web.support import Page, sheet
 
@@ -217,3 +218,12 @@ def test_a_long_list_is_paged(app, store):
     feed(store, event("COMPLETE", "r", 0, [f"t{n:03}" for n in range(120)], ["u"]))
     text = Page(app().get("/?page=2").text).text
     assert ("Page 2 of 2, 121 in all" in text, "t099" in text, "t100" in text) == (True, False, True)
+
+
+def test_titles_and_descriptions_are_found_and_shown_as_text(store, app):
+    harvest(store, ":a a dcat:Dataset ; dct:title '<b>Tides</b>' ; dct:description '<script>ebb</script>' .")
+    client = app()
+    for path in ("/", "/search?q=tides", "/search?q=EBB", "/lineage?name=urn:x:a"):
+        page = client.get(path).text
+        assert "&lt;b&gt;Tides&lt;/b&gt;" in page
+        assert "&lt;script&gt;ebb&lt;/script&gt;" in page

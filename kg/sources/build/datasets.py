@@ -1,9 +1,9 @@
-"""What reports say of a dataset itself: its columns, other names, tags, owners and quality."""
+"""What reports say of a dataset itself: its columns, other names, tags, owners, description and quality."""
 
 from collections.abc import Iterator, Sequence
 
 from kg.model.codes import AliasKind, DescriptionKind, EvidenceKind
-from kg.model.datasets import Alias, Description, Tagging
+from kg.model.datasets import Alias, CatalogEntry, Description, Tagging
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.references import DatasetReference, Endpoint
@@ -34,6 +34,8 @@ def describe(reports: Sequence[Report], *, done: bool) -> Iterator[Record]:
                 yield Description(dataset, DescriptionKind.TAGS, by, report.time, tagging=tuple(tagged))
             elif aspect == "owners":
                 yield Description(dataset, DescriptionKind.OWNERSHIP, by, report.time, owner=listing["owners"])
+            elif aspect == "description":
+                yield CatalogEntry.saying(listing["description"], dataset, by, report.time)
 
 
 def quality_results(attempt: Id, work: Work) -> Iterator[QualityResult]:

@@ -54,6 +54,7 @@ class Node(Labels, total=False):
 
     name: Required[Text]
     resource_type: Required[Text]
+    description: str | None
     package_name: str | None
     original_file_path: str | None
     database: str | None

@@ -1,9 +1,9 @@
-"""What a manifest intends: the definition, its expected derivations, its exposures, and its datasets' tags."""
+"""What a manifest intends: the definition, its expected derivations, its exposures, and its datasets' descriptions."""
 
 from collections.abc import Iterator
 
 from kg.model.codes import DescriptionKind, Mode
-from kg.model.datasets import Description, Tagging
+from kg.model.datasets import CatalogEntry, Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import digest_json
 from kg.model.documents import Document
@@ -87,6 +87,9 @@ def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
         taggings.setdefault(dataset.iri, {}).update((Tagging(end, setting(tag)), None) for end, tag in ends)
         if node.owner:
             yield Description(dataset, DescriptionKind.OWNERSHIP, software, time, owner=tuple(node.owner))
+        # A manifest that was stored without its descriptions does not say that there are none.
+        if manifest.body.get("keeps_descriptions"):
+            yield CatalogEntry.saying(node.description, dataset, software, time)
     for dataset in dict.fromkeys(project.datasets.values()):
         yield Description(dataset, DescriptionKind.TAGS, software, time, tagging=tuple(taggings[dataset.iri]))
         if columns := project.warehouse.columns(dataset):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from kg.model.digests import digest_text
-from kg.redaction.text import settings
+from kg.redaction.text import clean_prose, settings
 from kg.sources.allowlist import Json
 from kg.sources.dbt.relations import python_refs, relation_of
 from kg.sources.dbt.statements import relations_read
@@ -32,6 +32,7 @@ def stored_manifest(manifest: Json, metadata: Json) -> Json:
     return {
         "project": metadata.get("project_name") or _project(list(nodes), metadata.get("project_id")),
         "adapter": dialect,
+        "keeps_descriptions": True,
         "nodes": {name: _node(node, templates, dialect) for name, node in kept.items()},
     }
 
@@ -68,6 +69,7 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         stored["state_relation"] = relation_of(node.get("defer_relation") or {}).get("relation")
         stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
         stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
+        stored["description"] = clean_prose(node.get("description") or "")
         stored["tags"] = list(_tags(node))
         stored["owner"] = [
             tag["value"] for tag in stored["tags"] if tag["name"] == "owner" and tag.get("value") and "field" not in tag

@@ -49,6 +49,7 @@ class Node:
     added_columns: list[str] = field(default_factory=list)
     tags: list[Mapping[str, Any]] = field(default_factory=list)
     owner: list[str] = field(default_factory=list)
+    description: str = ""
     metric: str | None = None
     attached: str | None = None
     column: str | None = None

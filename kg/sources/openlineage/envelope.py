@@ -160,7 +160,7 @@ class _Reader:
         kept: Json = {}
         for sent_name, facet in sent.items():
             name: str = facets.FORMER_NAMES.get(sent_name) or sent_name
-            if name in facets.UNUSED or (name != sent_name and name in sent):
+            if (name in facets.UNUSED and name not in known) or (name != sent_name and name in sent):
                 continue
             if name not in known:
                 self.warnings.append(("unknown-facet", f"The {owner} facet {name[:80]!r} is not read."))

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from typing_extensions import TypedDict
 
 from kg.redaction.locations import clean_name, clean_url
+from kg.redaction.text import clean_prose
 from kg.sources.allowlist import Text
 
 Name = Annotated[Text, AfterValidator(clean_name), StringConstraints(min_length=1)]
@@ -94,6 +95,10 @@ class Tags(TypedDict, total=False):
 
 class Ownership(TypedDict, total=False):
     owners: list[Named]
+
+
+class Documentation(TypedDict, total=False):
+    description: Annotated[str, AfterValidator(clean_prose)]
 
 
 class Dag(TypedDict, total=False):
@@ -363,10 +368,12 @@ DATASET_FACETS: dict[str, type] = {
     "dataQualityMetrics": Metrics,
     "tags": Tags,
     "ownership": Ownership,
+    "documentation": Documentation,
 }
 FORMER_NAMES = {"parentRun": "parent", "dataQuality": "dataQualityMetrics"}
 
-# Facets of the specification and of the main producers that say nothing about lineage. They go without a warning.
+# Facets of the specification and of the main producers that say nothing about lineage. They go without a warning,
+# unless a list above names them: documentation is read of a dataset, and not of a job.
 UNUSED = frozenset(
     {
         "airflow_version",

@@ -142,6 +142,8 @@ def _listing(item: Mapping[str, Any], writer: _Writer | None) -> tuple[DatasetRe
                 said["tags"] = [(tag.get("field"), setting(tag)) for tag in facet.get("tags", ())]
             case "ownership":
                 said["owners"] = owners(facet)
+            case "documentation":
+                said["description"] = facet.get("description", "")
             case "dataQualityAssertions":
                 said["checks"] = [
                     _check(check["assertion"], Outcome.PASS if check["success"] else Outcome.FAIL, check)

@@ -1,1 +1,1 @@
-"""PROV-O from other catalogs. What it says is a claim, so it becomes declared assertions of a harvest."""
+"""PROV-O and DCAT from other catalogs. What they say is a claim, so it becomes what a harvest declares."""
