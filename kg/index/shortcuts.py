@@ -1,10 +1,19 @@
-"""The owners and tags that count now, stated on the dataset itself. Its descriptions keep the history."""
+"""The owners and tags that count now, stated on the dataset itself. Descriptions and catalog entries keep the history."""
 
 from collections.abc import Collection, Iterator, Set
 from datetime import datetime
 
 from kg.index import querylib
-from kg.model.datasets import Description, Tagging, latest_descriptions, standing_taggings
+from kg.model.codes import DescriptionKind
+from kg.model.datasets import (
+    CatalogEntry,
+    Description,
+    Tagging,
+    current_entries,
+    latest_descriptions,
+    latest_entries,
+    standing_taggings,
+)
 from kg.model.grouping import grouped
 from kg.model.references import Agent, DatasetReference, Setting, Software
 from kg.rdf.decoding import Decoder
@@ -14,6 +23,7 @@ from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 _DESCRIBES = term("lin:describes")
+_SERIES = ("dataset", "kind", "reporter", "harvest")
 
 
 def all_shortcuts(store: Queryable) -> Iterator[set[Triple]]:
@@ -40,7 +50,7 @@ def _contenders(store: Queryable, datasets: Collection[str], left_out: Set[str])
     rows = querylib.select(store, "index/descriptions", dataset=datasets)
     stored = (row for row in rows if row["description"].value not in left_out)
     found = []
-    for series in grouped(stored, lambda row: (row["dataset"], row["kind"], row["reporter"])).values():
+    for series in grouped(stored, lambda row: tuple(row[name] for name in _SERIES)).values():
         times = {row["description"].value: row["occurred"] and knowledge_time(str(row["occurred"])) for row in series}
         last = max((time for time in times.values() if time is not None), default=None)
         found += [description for description, time in times.items() if time in (last, None)]
@@ -49,11 +59,16 @@ def _contenders(store: Queryable, datasets: Collection[str], left_out: Set[str])
 
 def _stated(decoder: Decoder, iris: Collection[str]) -> set[Triple]:
     descriptions = list(filter(_is_whole, decoder.load(Description, iris)))
-    triples = {
-        (f"<{description.describes.iri}>", OWNER, literal(owner))
-        for description in latest_descriptions(descriptions)
-        for owner in description.owner
-    }
+    reports = [report for report in latest_descriptions(descriptions) if report.kind is DescriptionKind.OWNERSHIP]
+    # A harvested owner counts only where no producer or steward has reported on ownership.
+    reported = {report.describes for report in reports}
+    entries = current_entries(filter(_is_whole, decoder.load(CatalogEntry, iris)))
+    harvested = grouped((e for e in entries if e.owner and e.describes not in reported), lambda e: e.describes)
+    claims: list[Description | CatalogEntry] = [
+        *reports,
+        *(e for same in harvested.values() for e in latest_entries(same)),
+    ]
+    triples = {(f"<{claim.describes.iri}>", OWNER, literal(owner)) for claim in claims for owner in claim.owner}
     for dataset, tagging in standing_taggings(descriptions):
         if isinstance(tagging, Tagging) and isinstance(tagging.tag, Setting):
             subject = f"<{dataset.iri}>"
@@ -61,7 +76,7 @@ def _stated(decoder: Decoder, iris: Collection[str]) -> set[Triple]:
     return triples
 
 
-def _is_whole(description: Description) -> bool:
+def _is_whole(description: Description | CatalogEntry) -> bool:
     """An imported description may lack a part. The gate is what reports that."""
     return (
         isinstance(description.describes, DatasetReference)

@@ -1,7 +1,7 @@
 """What is claimed about datasets: other names, tags, owners, titles, and where sight ends."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -105,6 +105,18 @@ class CatalogEntry(Record):
     def saying(cls, description: str, dataset: DatasetReference, by: Software, at: datetime) -> "CatalogEntry":
         """A producer's entry. With an empty description, it ends that producer's earlier one."""
         return cls(dataset, by, at, description=(Text(description),) if description else ())
+
+
+def current_entries(entries: Iterable[CatalogEntry]) -> list[CatalogEntry]:
+    """A producer's later entry ends its earlier one. Harvests may be of different catalogs, so they all stay."""
+    by_source = grouped(entries, lambda entry: (entry.describes, entry.produced_by or entry.reported_by.name))
+    return [entry for same in by_source.values() for entry in latest_entries(same)]
+
+
+def latest_entries(entries: Sequence[CatalogEntry]) -> list[CatalogEntry]:
+    """An entry without a time is the oldest."""
+    last = max(filter(None, (entry.occurred_at for entry in entries)), default=None)
+    return [entry for entry in entries if entry.occurred_at == last]
 
 
 @dataclass(frozen=True)

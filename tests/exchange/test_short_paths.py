@@ -3,6 +3,7 @@
 import pytest
 
 import kg
+from kg.model.references import DatasetReference
 from kg.rdf.terms import LIN
 from tests.exchange.support import edge_between
 from tests.questions.histories import ran, sources
@@ -68,6 +69,22 @@ def test_an_exported_owner_is_derived_again_and_can_be_replaced(store, tmp_path,
     feed(copy, SECOND)
     assert rows(copy, "owners", "owner") == ["Finance"]
     assert copy.verify().findings == ()
+
+
+def test_a_harvested_owner_counts_until_a_producer_reports_one(store, tmp_path):
+    orders = DatasetReference("db", "orders").iri
+    (tmp_path / "entry.ttl").write_text(
+        f"""@prefix lin: <{LIN}> .
+        <{orders}> a lin:DatasetReference ; lin:namespace "db" ; lin:name "orders" ; lin:inUse true .
+        <urn:test:agent> a lin:Agent ; lin:name "Catalog" .
+        <urn:test:entry> a lin:CatalogEntry ; lin:reportedBy <urn:test:agent> ; lin:owner "Harvested" ;
+            lin:describes <{orders}> ."""
+    )
+    assert store.ingest(tmp_path / "entry.ttl").rejected == 0
+    assert rows(store, "owners", "owner") == ["Harvested"]
+    feed(store, FIRST)
+    assert rows(store, "owners", "owner") == ["Sales"]
+    assert store.verify().findings == ()
 
 
 def test_an_owner_counts_across_an_alias_until_that_is_retracted(store, remote):
