@@ -24,15 +24,9 @@ from kg.rdf import ontology
 from kg.rdf.decoding import RECORD_CLASSES
 from kg.rdf.encoding import PIN_TERMS, property_term
 from tests.support import DBT, EXAMPLES, SPARK, columns, feed, field, job, public, table
+from tests.vocabulary.profile import load
 
 LIN = rdflib.Namespace("urn:lineage-kg:ns#")
-
-
-def load(paths):
-    graph = rdflib.Graph()
-    for path in paths:
-        graph.parse(path)
-    return graph
 
 
 @pytest.fixture(scope="module")

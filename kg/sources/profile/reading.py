@@ -27,7 +27,9 @@ _HOP_LINK, _DESCRIBES, _EXPORT = term("lin:hop"), term("lin:describes"), "<urn:l
 def recognises(source: Source) -> bool:
     head = source.head or ""
     # The ontology and the shapes use the namespace too, and hold no records.
-    is_profile = source.named.in_folder and any(mark in head for mark in ("shacl#", "skos:definition", "dx/prof/"))
+    is_profile = source.named.in_folder and any(
+        mark in head for mark in ("shacl#", "skos:definition", "skos:example", "dx/prof/")
+    )
     return LIN in head and '"eventTime"' not in head and source.suffix not in _NOT_RDF and not is_profile
 
 
