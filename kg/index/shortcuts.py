@@ -1,4 +1,4 @@
-"""The owners and tags that count now, stated on the dataset itself. Descriptions and catalog entries keep the history."""
+"""The owners and tags that count now, stated on the dataset itself. The records about it keep the history."""
 
 from collections.abc import Collection, Iterator, Set
 from datetime import datetime
