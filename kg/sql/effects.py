@@ -22,6 +22,8 @@ from kg.sql.values import Origin, Value
 _MODES = (Mode.INDIRECT, Mode.UNSPECIFIED, Mode.DIRECT)  # A later one outweighs an earlier one.
 _MASKINGS = (True, None, False)  # Masked only if masked on every path.
 _EFFECTS = (Effect.APPEND, Effect.UPDATE, Effect.UNKNOWN, Effect.DROP, Effect.REPLACE, Effect.VIEW, Effect.RENAME)
+_MAX_COLUMN_EDGES = 20_000
+"""A subquery can sum thousands of columns, and thousands of columns can copy that sum."""
 
 
 @dataclass
@@ -58,6 +60,12 @@ class Effects:
         self.writes.add(target)
         self.read(relation)
         self._flow(relation.rows, target, None, whole_table=True)
+        if len(self.column_edges) + sum(len(item.value.origins) for item in relation.items) > _MAX_COLUMN_EDGES:
+            for cause in sorted({cause for item in relation.items for cause in item.value.gaps}):
+                self.gap(cause, target)
+            self.gap(f"the statement has more than {_MAX_COLUMN_EDGES:,} column edges", target)
+            self.tie(target, relation)
+            return
         for item in relation.items:
             name = self.spelling(target, item.name) if isinstance(item, Column) and item.name else None
             if name is None and item.hidden:

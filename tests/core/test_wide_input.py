@@ -81,6 +81,13 @@ def test_too_many_column_edges_leave_the_datasets_edge_and_a_gap(store, monkeypa
         assert limits.TOO_MANY_EDGES in {gap.reason for gap in answer.gaps}
 
 
+def test_the_analyser_stops_before_it_multiplies_columns(store):
+    feed(store, job("R", 0, ["src"], ["out"], job_facets={"sql": {"query": wide_sql(150), "dialect": "postgres"}}))
+    assert pairs(store.edges().edges) == [("src", "out")]
+    for answer in (store.trace("out", column="d1"), store.impact("src", column="c1")):
+        assert any("20,000 column edges" in gap.reason for gap in answer.gaps)
+
+
 def test_a_definition_past_the_limit_is_refused_and_the_rest_land(store, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "MAX_EDGES", 50)
     (tmp_path / "wide.sql").write_text(wide_sql(8))
