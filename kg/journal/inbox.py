@@ -30,6 +30,7 @@ DAMAGED = Finding(
     "This received event does not match its digest: it was damaged in the inbox. Send it again, or erase it with "
     "`kg refused --drop`.",
 )
+_SUSPECTS_PER_GROUP = 50
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS waiting (
     seq INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL, received_at TEXT NOT NULL, content TEXT NOT NULL,
@@ -129,16 +130,16 @@ class Inbox:
     def oldest(self, through: int, size: int) -> list[Waiting]:
         """The oldest events numbered up to `through`, stopping once their content reaches `size` characters.
 
-        One that a process died on comes alone, so that the next death shows which event is the cause.
+        Those that a process died on come a few at a time, and after a second death alone, to find the cause.
         """
         found: list[Waiting] = []
         columns = f"seq, CAST(digest AS TEXT), CAST(content AS TEXT), CAST(tries AS INTEGER), checksum IS {_WAITING}"
         rows = self._db.execute(f"SELECT {columns} FROM waiting WHERE seq <= ? ORDER BY seq", (through,))
         for seq, digest, content, tries, intact in rows:
-            if tries and found:
+            if found and tries != found[0].tries:
                 break
             found.append(Waiting(seq, thaw(digest, content) if intact else None, tries))
-            if tries or (size := size - len(content)) <= 0:
+            if tries > 1 or (tries and len(found) == _SUSPECTS_PER_GROUP) or (size := size - len(content)) <= 0:
                 break
         rows.close()
         return found

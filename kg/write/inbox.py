@@ -19,8 +19,8 @@ if TYPE_CHECKING:
     from kg.write.writer import Writer
 
 _BYTES_PER_GROUP = 500_000
-_MAX_TRIES = 3
-"""One in its group and two alone, since a single death may have had another cause, such as a restart."""
+_MAX_TRIES = 4
+"""Two in groups and two alone, since a single death may have had another cause, such as a restart."""
 _DIED = Finding(
     "deriver-died",
     Severity.VIOLATION,

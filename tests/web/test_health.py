@@ -33,8 +33,8 @@ def edit(store, statement):
 def test_an_event_that_kills_its_process_is_set_aside_and_the_rest_go_on(app, store, run):
     client = app()
     client.post(BATCH, json=[ODD, GOOD])
-    ends = [subprocess.run([sys.executable, "-c", DIES_ON_ODD, store.path]).returncode for _ in range(4)]
-    assert (ends, pairs(store.edges().edges)) == ([9, 9, 9, 0], [("a", "b")])
+    ends = [subprocess.run([sys.executable, "-c", DIES_ON_ODD, store.path]).returncode for _ in range(5)]
+    assert (ends, pairs(store.edges().edges)) == ([9, 9, 9, 9, 0], [("a", "b")])
     [kept] = run.json("refused")["events"]
     assert (kept["run"], kept["findings"][0]["rule"]) == ("odd", "deriver-died")
     assert client.get("/healthz").json()["refused"] == 1
