@@ -14,7 +14,7 @@ from kg.shacl.paths import Step
 from kg.shacl.scratch import Mirror
 from kg.shacl.shapes import ShapesGraph
 from kg.shacl.survey import Survey
-from kg.sparql.protocol import Queryable
+from kg.sparql.protocol import Queryable, UnreliableQueryError
 
 
 def stored_triples(store: Queryable) -> Iterator[Triple]:
@@ -37,14 +37,20 @@ class Engine:
         hierarchy = _stored_hierarchy(store)
         if any(child[0] == "_" for child, _ in hierarchy):
             # No query can name a class that is a blank node.
-            outcomes, focus = self.on_memory(MemoryGraph(stored_triples(store)), for_store=True)
-            return outcomes, bool(focus)
+            return self._on_copy(store)
         programs = self.programs(hierarchy)
         targets = dict.fromkeys(target for program in programs for target in program.targets)
         survey = Survey(store)
-        outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
+        try:
+            outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
+        except UnreliableQueryError:
+            return self._on_copy(store)
         outcomes += self._left_to_pyshacl(programs, stored_triples(store))
         return outcomes, bool(outcomes) or any(survey.pruned(target) is not FALSE for target in targets)
+
+    def _on_copy(self, store: Queryable) -> tuple[list[Outcome], bool]:
+        outcomes, focus = self.on_memory(MemoryGraph(stored_triples(store)), for_store=True)
+        return outcomes, bool(focus)
 
     def on_memory(self, graph: MemoryGraph, for_store: bool = False) -> tuple[list[Outcome], Set[str]]:
         """The results, and the focus nodes. Literals are taken as they are written."""
@@ -66,7 +72,7 @@ class Engine:
         write = writes.Write(graph, frozenset().union(*(program.named_targets for program in programs)))
         try:
             return [check.outcome(hit) for check, hit in write.hits(checks)]
-        except StoredBlankNodeError:
+        except (StoredBlankNodeError, UnreliableQueryError):
             return None
 
     def on_nodes(self, store: Queryable, nodes: Set[str]) -> list[Outcome] | None:
@@ -78,7 +84,7 @@ class Engine:
         try:
             checks = self._checks(programs)
             return [c.outcome(hit) for c in checks for hit in evaluator.hits(c, evaluator.where(c.focus, nodes))]
-        except StoredBlankNodeError:
+        except (StoredBlankNodeError, UnreliableQueryError):
             return None
 
     def _is_local(self, programs: list[Program]) -> bool:

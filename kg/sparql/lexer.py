@@ -1,6 +1,7 @@
 """The SPARQL lexer. It checks nothing, so give it only text that a parser has accepted or will check."""
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 _TOKEN = re.compile(
@@ -51,6 +52,13 @@ def closing(tokens: list[Token], index: int) -> int | None:
         if depth == 0:
             return position
     return None
+
+
+def nests_exists(query: str) -> bool:
+    """Whether the query has an EXISTS within another."""
+    tokens = tokenize(query) if "EXISTS" in query.upper() else []
+    starts = [index for index, token in enumerate(tokens) if token.word == "EXISTS"]
+    return any(inner < (closing(tokens, outer + 1) or 0) for outer, inner in pairwise(starts))
 
 
 def substitute(query: str, variable: str, text: str) -> str:

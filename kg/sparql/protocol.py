@@ -5,7 +5,12 @@ from typing import Any, Protocol
 
 import pyoxigraph as ox
 
+from kg.errors import QueryError
 from kg.rdf.terms import Triple
+
+
+class UnreliableQueryError(QueryError):
+    """The store is known to answer this kind of query wrongly, so it was not asked."""
 
 
 class Row(Protocol):

@@ -10,10 +10,12 @@ import pytest
 import rdflib
 from ruamel.yaml import YAML
 
+from kg.errors import QueryError
 from kg.index import querylib
 from kg.model.times import format_time, now
 from kg.questions.sparql import query_text
 from kg.rdf.terms import LIN
+from kg.sparql.lexer import nests_exists
 from tests.exchange.support import ESTATE, ODD_NAME, edge_between
 from tests.support import EXAMPLES, Command, feed, job
 
@@ -124,7 +126,11 @@ def test_a_query_gives_its_rows(estate, name, params, variables, expected):
 
 
 @pytest.mark.parametrize(("name", "params"), RUNS)
-def test_a_server_gives_the_same_rows(estate, published, name, params):
+def test_a_server_gives_the_same_rows(estate, server, published, name, params):
+    if server.name == "blazegraph" and nests_exists(querylib.text(name)):
+        with pytest.raises(QueryError, match="evaluates wrongly"):
+            published.view(estate).query(name, params)
+        return
     here = estate.query(name, params).rows
     assert Counter(published.view(estate).query(name, params).rows) == Counter(here)
     assert params or here

@@ -14,6 +14,7 @@ from kg.index.remote.connection import Connection
 from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.replies import read_results
 from kg.sparql.clauses import split
+from kg.sparql.lexer import nests_exists
 from tests.exchange.mocks import Answer, rows
 from tests.exchange.servers import free_ports
 from tests.exchange.support import triples_of
@@ -261,3 +262,13 @@ def test_clauses_are_not_confused_by_what_strings_names_and_comments_hold():
     assert (parts.order.strip(), parts.values) == ("ORDER BY ?limit", "VALUES ?a { 1 }")
     assert parts.head.endswith("'''}'#''' } AS ?b)")
     assert parts.pattern.strip().endswith("LIMIT 9 } }")
+
+
+def test_a_server_that_misreads_nested_exists_is_not_asked_one_and_is_still_validated(estate, proxied, mock):
+    proxied.publish(estate)
+    forward, there = mock.answer, proxied.view(estate)
+    mock.answer = lambda asked: rows("wrong") if nests_exists(asked.query) else forward(asked)
+    with pytest.raises(QueryError, match="evaluates wrongly"):
+        there.query("ASK { ?s ?p ?o FILTER EXISTS { ?s ?q ?v FILTER NOT exists { ?v ?p ?s } } }")
+    assert there.query("ASK { ?s ?p ?o FILTER EXISTS { ?s ?q ?v } FILTER NOT EXISTS { ?s ?p 'EXISTS {' } }").boolean
+    assert there.validate().findings == estate.validate().findings != ()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 
 import pyoxigraph as ox
@@ -10,10 +11,12 @@ import pyoxigraph as ox
 from kg.errors import QueryError, StoreError
 from kg.index import querylib
 from kg.index.remote import finishing
+from kg.index.remote.address import shown
 from kg.index.remote.connection import Connection
 from kg.index.remote.replies import Results, Solution
 from kg.sparql.clauses import Clauses, split
-from kg.sparql.lexer import keywords, variables
+from kg.sparql.lexer import keywords, nests_exists, variables
+from kg.sparql.protocol import UnreliableQueryError
 
 _KEYS = 16**8
 """Rows are paged by the first eight digits of a hash of their values, which needs no order and no OFFSET."""
@@ -29,10 +32,10 @@ class RemoteGraph:
         """The most rows in one reply so far. A shorter reply cannot have met a limit on rows."""
 
     def select(self, query: str) -> Iterable[Solution]:
-        return self._select(_split(query))
+        return self._select(self._split(query))
 
     def ask(self, query: str) -> bool:
-        parts = _split(query)
+        parts = self._split(query)
         text = f"{parts.prologue} ASK {parts.pattern} {parts.modifiers} {parts.values}"
         answer = self.connection.query(text, self._graph)[0].boolean
         if answer is None:
@@ -41,7 +44,7 @@ class RemoteGraph:
 
     def construct(self, query: str) -> Iterable[ox.Triple]:
         """Virtuoso silently truncates graph results, so rows are fetched and the triples are built here."""
-        parts = _split(query)
+        parts = self._split(query)
         used = variables(parts.pattern + parts.values)
         wanted = [name for name in variables(parts.head) if name in used] if parts.head != "*" else used
         ordering = [name for name in variables(parts.order) if name not in wanted and "GROUP" not in keywords(query)]
@@ -137,9 +140,19 @@ class RemoteGraph:
     def _failure(self, problem: str) -> StoreError:
         return self.connection.transport.failure(self.address.endpoint, problem)
 
+    def _split(self, query: str) -> Clauses:
+        try:
+            parts = split(query)
+        except (ValueError, IndexError) as error:
+            raise QueryError(f"the query cannot be sent: {error}") from None
+        if nests_exists(query) and self._misreads_nested_exists:
+            raise UnreliableQueryError(
+                f"the query has an EXISTS within another, which the server at {shown(self.address.endpoint)} "
+                "evaluates wrongly. Ask the store that published the graph, or write the query with MINUS."
+            )
+        return parts
 
-def _split(query: str) -> Clauses:
-    try:
-        return split(query)
-    except (ValueError, IndexError) as error:
-        raise QueryError(f"the query cannot be sent: {error}") from None
+    @cached_property
+    def _misreads_nested_exists(self) -> bool:
+        """Blazegraph does, and does not name itself, so the server is tried."""
+        return bool(self._fetch(querylib.text("remote/nested-exists"))[0].rows)
