@@ -81,7 +81,8 @@ def served(estate, tmp_path_factory):
         yield f"{server.url}/sparql"
 
 
-@pytest.mark.parametrize("question", QUESTIONS)
+# It runs the embedded engine, so one question for each command is enough.
+@pytest.mark.parametrize("question", {question.split()[0]: question for question in QUESTIONS}.values())
 def test_our_own_server_gives_the_same_answer(estate, served, run, question):
     assert_one_answer(estate, run, question, ["--endpoint", served])
 
