@@ -18,7 +18,7 @@ from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.scope import RunScope
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, ListedHops, Place, fold
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Place, fold
 from kg.questions.walk.order import NOW, Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
@@ -127,9 +127,8 @@ class _Question:
         if proven:
             return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
         if scope:
-            between = replace(
-                between, hops=ListedHops(self._graph, [*scope.through_views.hops, *self._unscoped_claims()])
-            )
+            claims = ListedHops(self._graph, self._unscoped_claims())
+            between = replace(between, hops=JoinedHops(scope.through_views, claims))
         intent = replace(between, hops=intended_hops(self._graph, scope.definitions if scope else None))
         leads = [self._lead(route) for route in (*between.leads(look), *list(intent.by_names())[:1])]
         closed = closure(self._graph, scope, between.targets[0], between.grains) if scope else None

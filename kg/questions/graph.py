@@ -64,7 +64,8 @@ class Graph:
 
     def linking(self, kind: type[R], field: str, targets: Collection[str]) -> list[R]:
         """The records of a kind whose field links to one of the targets."""
-        return self.load(kind, "referrers", "record", value=targets, property=[property_term(field)[1:-1]])
+        terms = {"property": [property_term(field)[1:-1]], "class": [class_term(kind)[1:-1]]}
+        return self.load(kind, "linking", "record", value=targets, **terms)
 
     @cached_property
     def renames(self) -> list[Write]:

@@ -7,7 +7,8 @@ from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
-from kg.questions.walk.hops import Hop, ListedHops
+from kg.questions.walk.hops import Hop
+from kg.questions.walk.indexed import IndexedHops
 from kg.rdf.ontology import codes
 from kg.sparql.protocol import Row
 
@@ -42,7 +43,8 @@ def expected_derivations(graph: Graph, components: Collection[Component]) -> lis
     return graph.linking(ExpectedDerivation, "of_component", [component.iri for component in components])
 
 
-def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> ListedHops:
+def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> IndexedHops:
     chosen = standing_definitions(graph) if definitions is None else definitions
     components = graph.linking(Component, "in_definition", chosen)
-    return ListedHops(graph, map(Hop.intended, expected_derivations(graph, components)))
+    rows = graph.rows("component-edges", component=[component.iri for component in components])
+    return IndexedHops(graph, rows, lambda iris: map(Hop.intended, graph.records.load(ExpectedDerivation, iris)))

@@ -7,10 +7,10 @@ from typing import Literal, NamedTuple
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import CaptureMethod, Granularity
 from kg.model.definitions import ExpectedDerivation
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, reachable
 from kg.questions.assumptions import doubt
 from kg.questions.graph import Graph
-from kg.questions.walk.hops import CurrentHops, Direction, Hops, ListedHops, Place
+from kg.questions.walk.hops import CurrentHops, Direction, ListedHops, Listing, Place
 from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
@@ -34,7 +34,7 @@ class Between:
     """The routes between the two ends of a question."""
 
     graph: Graph
-    hops: Hops
+    hops: CurrentHops | Listing
     targets: Sequence[Place]
     """The target, and the name that it has now if it was renamed."""
     source: Place
@@ -79,7 +79,7 @@ class Between:
         if found and found[0].kind == "out-of-time-order":
             timed = self._by_time(routes, look)
             found = [timed, *(lead for lead in found if lead.kind != found[0].kind)] if timed else found
-        if not found and self.grains == DATASETS:
+        if not found and self.grains == DATASETS and self._may_join():
             by_columns = replace(self, grains=FIELDS).by_names()
             found = [Route(_weakness(lead.edges) or "other-grain", lead.edges) for lead in by_columns]
         if not found and self.graph.lookalike_places:
@@ -87,9 +87,18 @@ class Between:
             found = [Route("look-alike", lead.edges, reason) for lead in self._with_lookalikes().by_names()]
         return [same[0] for same in grouped(found, lambda lead: lead.kind).values()]
 
+    def _may_join(self) -> bool:
+        """Whether edges of any grain can lead from the source's table. It spares reading every column's edges."""
+        graph = self.graph
+        renamed = {name for move in graph.moves for name in move}
+        # A view can follow a rename, and a name can point at several places, so the edges' own names may not join up.
+        doubtful = renamed.union(graph.naming.shared, *({p for _, p in ps} for ps in graph.naming.shared.values()))
+        found = reachable((target.dataset for target in self.targets), self.hops.sources)
+        return self.source.dataset in found or not found.isdisjoint(map(graph.preferred, doubtful))
+
     def _with_lookalikes(self) -> "Between":
         graph = self.graph.with_lookalikes_joined()
-        hops = ListedHops(graph, self.hops.hops) if isinstance(self.hops, ListedHops) else CurrentHops(graph)
+        hops = CurrentHops(graph) if isinstance(self.hops, CurrentHops) else ListedHops(graph, self.hops.hops)
         source, *targets = (p._replace(dataset=graph.preferred(p.dataset)) for p in (self.source, *self.targets))
         return Between(graph, hops, targets, source, self.grains)
 

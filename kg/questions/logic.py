@@ -53,6 +53,10 @@ class RunCode:
         iris = {task.of_component for task, _ in self.done if task.of_component}
         return {component.iri: component.name for component in self.pin.graph.records.load(Component, iris)}
 
+    @cached_property
+    def _is_pinned_whole(self) -> bool:
+        return self.pin.manifest.pin[PinItem.COMPONENTS] == [self.run.pipeline]
+
     def _component(self, task: Task) -> str:
         return self._component_names.get(task.of_component, task.name)
 
@@ -62,7 +66,7 @@ class RunCode:
         # A pin of the pipeline as a whole covers each task that ran the whole's code.
         whole = self.run.pipeline
         digests: list[str | None] = [said.value for said in self._stated.get(whole, ())] or [None]
-        if self.pin.manifest.pin[PinItem.COMPONENTS] == [whole] and attempt.logic_digest in digests:
+        if self._is_pinned_whole and attempt.logic_digest in digests:
             names.append(whole)
         return names
 

@@ -4,17 +4,28 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from kg.errors import NotFoundError
-from kg.model.assertions import CaptureGap
+from kg.model.assertions import CaptureGap, LineageAssertion
 from kg.model.digests import Id
 from kg.model.grouping import grouped, reachable
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, PossibleWrite, Run, Task, run_iri
-from kg.questions.edges import current_edges
+from kg.model.times import parse_time
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.logic import RunCode
 from kg.questions.pins import PinReading, read_pins
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, ListedHops, Place, fold, narrowed, read_history
+from kg.questions.walk.hops import (
+    CurrentHops,
+    Direction,
+    Hop,
+    JoinedHops,
+    ListedHops,
+    Place,
+    fold,
+    narrowed,
+    read_history,
+)
+from kg.questions.walk.indexed import IndexedHops
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.questions.walk.timeline import Timeline
@@ -60,14 +71,17 @@ class RunScope:
         return self.tasks[self.attempts[attempt].of_task]
 
     @cached_property
-    def hops(self) -> ListedHops:
-        return ListedHops(self._graph, fold(current_edges(self._graph, list(self.runs))))
+    def hops(self) -> IndexedHops:
+        graph = self._graph
+        rows = graph.rows("attempt-edges", attempt=self.attempts)
+        return IndexedHops(graph, rows, lambda iris: fold(graph.records.load(LineageAssertion, iris)))
 
     @cached_property
     def span(self) -> Span:
         """The time within which its edges were made."""
-        sightings = [sighting for hop in self.hops.hops for sighting in hop.sightings]
-        return Span(min((s.begun for s in sightings), default=END), max((s.ended for s in sightings), default=END))
+        rows = list(self._graph.rows("attempt-times", attempt=self.attempts))
+        begun = min((parse_time((row["begun"] or row["occurred"]).value) for row in rows), default=END)
+        return Span(begun, max((parse_time(row["occurred"].value) for row in rows), default=END))
 
     @cached_property
     def views(self) -> list[Write]:
@@ -75,9 +89,9 @@ class RunScope:
         return self._views[0]
 
     @cached_property
-    def through_views(self) -> ListedHops:
+    def through_views(self) -> JoinedHops:
         """The run's edges, and those of the views that it read: to read a view is to read its sources."""
-        return ListedHops(self._graph, [*self.hops.hops, *self._views[1]]) if self._views[1] else self.hops
+        return JoinedHops(self.hops, ListedHops(self._graph, self._views[1]))
 
     @cached_property
     def _views(self) -> tuple[list[Write], list[Hop]]:
@@ -86,18 +100,20 @@ class RunScope:
         hops: list[Hop] = []
 
         def shown(datasets: set[DatasetReference]) -> Iterator[DatasetReference]:
-            timeline.writes.read(dict.fromkeys(datasets, BEGINNING))
-            found = [view for dataset in datasets for view in timeline.views(dataset, self.span)]
-            views.extend(view for view in found if view.producer not in self.attempts)
-            for view in found:
+            names = graph.by_iri(datasets)
+            named = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
+            timeline.writes.read(dict.fromkeys(named, BEGINNING))
+            found = (view for dataset in named for view in timeline.views(dataset, self.span))
+            for view in (view for view in found if view.producer not in self.attempts):
+                views.append(view)
                 touching = list(current.touching([Place(view.dataset)], Direction.UP, ANY_GRAIN))
                 read_history(graph, touching)
                 for hop in touching:
                     if own := [sighting for sighting in hop.sightings if sighting.producer == view.producer]:
-                        hops.extend([] if view.producer in self.attempts else [narrowed(graph, hop, own)])
+                        hops.append(narrowed(graph, hop, own))
                         yield graph.preferred(hop.source.dataset)
 
-        reachable((graph.preferred(hop.source.dataset) for hop in self.hops.hops), shown)
+        reachable(self.hops.sources(), shown)
         return views, hops
 
     @cached_property

@@ -86,6 +86,15 @@ class Hops(Protocol):
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
         """At least the hops of these grains whose near end is at one of the places."""
 
+    def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
+        """The datasets from which a hop of any grain leads into these. The hops need not be read for it."""
+
+
+class Listing(Hops, Protocol):
+    @property
+    def hops(self) -> list[Hop]:
+        """All of them."""
+
 
 def fold(edges: Iterable[LineageAssertion]) -> list[Hop]:
     hops = []
@@ -99,13 +108,32 @@ class ListedHops:
     """Hops that are all at hand."""
 
     def __init__(self, graph: Graph, hops: Iterable[Hop]) -> None:
-        self.hops = list(hops)
+        self._graph, self.hops = graph, list(hops)
         self._up = grouped(self.hops, lambda hop: graph.preferred(hop.target.dataset))
         self._down = grouped(self.hops, lambda hop: graph.preferred(hop.source.dataset))
 
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
         at = self._up if direction is Direction.UP else self._down
         return [hop for dataset in {place.dataset for place in places} for hop in at[dataset] if hop.grain in grains]
+
+    def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
+        return {self._graph.preferred(hop.source.dataset) for dataset in datasets for hop in self._up[dataset]}
+
+
+class JoinedHops:
+    def __init__(self, *parts: Listing) -> None:
+        self._parts = parts
+
+    @property
+    def hops(self) -> list[Hop]:
+        return [hop for part in self._parts for hop in part.hops]
+
+    def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
+        return [hop for part in self._parts for hop in part.touching(places, direction, grains)]
+
+    def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
+        datasets = list(datasets)
+        return {source for part in self._parts for source in part.sources(datasets)}
 
 
 class CurrentHops:
@@ -136,6 +164,15 @@ class CurrentHops:
             row = rows[new[edge.iri]]
             self._hops[new[edge.iri]] = Hop.asserted(new[edge.iri], edge, int(row["seen"].value))
         return [self._hops[iri] for iri in rows if iri in self._hops]
+
+    def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
+        graph = self._graph
+        return set(
+            map(
+                graph.preferred,
+                graph.load(DatasetReference, "source-datasets", "source", target=graph.by_iri(datasets)),
+            )
+        )
 
 
 def read_history(graph: Graph, hops: Iterable[Hop]) -> bool:
