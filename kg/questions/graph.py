@@ -174,6 +174,8 @@ class Graph:
         """A column that nobody mentioned may still exist, unless a producer has listed them all."""
         if column is None or column in (known := self.columns(dataset)):
             return
+        if any(column in self.columns(new) for old, new in self.moves if old == dataset):
+            return
         listed = any(d.kind is DescriptionKind.COLUMNS for d in self.descriptions([dataset])[dataset])
         suggestions = near(column, known, 0.6 if listed else 0.85)
         if listed or suggestions:

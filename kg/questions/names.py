@@ -118,7 +118,7 @@ class Names:
             self.disputed[name] = sorted(places, key=lambda place: (place.namespace, place.name))
 
     def _plain_renames(self, aliases: Sequence[Alias], renames: Sequence[Write]) -> Iterator[Alias]:
-        """Those where no other table had the new name, before or afterwards, and none took the old one."""
+        """Those where no other table had either name, before or afterwards."""
         pairs = {(alias.alias, alias.alias_of) for alias in aliases}
         for alias in aliases:
             old, new = alias.alias, alias.alias_of
@@ -142,5 +142,6 @@ class Names:
             and all(at <= time <= min(freed, default=time) for time in self._times(new, "write"))
             and all(time >= begun for time in self._times(new, "edge") if timely)
             and all(other.occurred_at > at for other in renames if other.renamed_from == new)
-            and all(other is rename for other in renames if other.renamed_from == old and other.occurred_at >= at)
+            and all(other is rename for other in renames if other.renamed_from == old)
+            and not self._times(old, "drop")
         )

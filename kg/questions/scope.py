@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from typing import TypeAlias
 
 from kg.errors import NotFoundError
 from kg.model.assertions import CaptureGap, LineageAssertion
+from kg.model.codes import Effect
 from kg.model.digests import Id
 from kg.model.grouping import grouped, reachable
 from kg.model.manifests import PinItem
@@ -26,12 +28,14 @@ from kg.questions.walk.hops import (
     read_history,
 )
 from kg.questions.walk.indexed import IndexedHops
-from kg.questions.walk.order import BEGINNING, END, Span
+from kg.questions.walk.order import BEGINNING, END, Instant, Span
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.questions.walk.timeline import Timeline
 from kg.questions.walk.writes import Write
 
 _MIN_PART = 6
+_Look: TypeAlias = tuple[DatasetReference, Span | None]
+"""A name, with the time at which it counts. None is the time of the run."""
 
 
 def find_run(graph: Graph, wanted: str) -> Run:
@@ -47,6 +51,14 @@ def find_run(graph: Graph, wanted: str) -> Run:
     if matches:
         raise NotFoundError(f"{wanted!r} fits several runs. Choose one:", sorted(run.id for run in matches)[:20])
     raise not_found(f"no run has the id {wanted!r}", near(wanted, (row[1] for row in rows)), "`kg runs` lists them.")
+
+
+def _shown_by(view: Write, source: DatasetReference, timeline: Timeline) -> list[_Look]:
+    """A renamed view has the definition that its old name had just before. Some views follow their source's name."""
+    if view.effect is Effect.RENAME:
+        return [(source, Instant.before(view))]
+    later = timeline.names_after(view, source) if view.record.follows_renames else ()
+    return [(name, None) for name in (source, *(held.write.dataset for held in later))]
 
 
 class RunScope:
@@ -96,25 +108,29 @@ class RunScope:
     @cached_property
     def _views(self) -> tuple[list[Write], list[Hop]]:
         graph, timeline, current = self._graph, Timeline(self._graph), CurrentHops(self._graph)
-        views: list[Write] = []
+        views: dict[Write, None] = {}
         hops: list[Hop] = []
 
-        def shown(datasets: set[DatasetReference]) -> Iterator[DatasetReference]:
-            names = graph.by_iri(datasets)
+        def shown(looks: set[_Look]) -> Iterator[_Look]:
+            names = graph.by_iri(dataset for dataset, _ in looks)
             named = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
             timeline.writes.read(dict.fromkeys(named, BEGINNING))
-            found = (view for dataset in named for view in timeline.views(dataset, self.span))
-            for view in (view for view in found if view.producer not in self.attempts):
-                views.append(view)
+            for view in (v for name, at in looks if name in named for v in timeline.views(name, at or self.span)):
+                # The run's own edges are at hand, and their sources are looked at already.
+                plain = view.effect is Effect.VIEW and not view.record.follows_renames
+                if view in views or (view.producer in self.attempts and (plain or not graph.renames)):
+                    continue
+                views[view] = None
                 touching = list(current.touching([Place(view.dataset)], Direction.UP, ANY_GRAIN))
                 read_history(graph, touching)
                 for hop in touching:
                     if own := [sighting for sighting in hop.sightings if sighting.producer == view.producer]:
-                        hops.append(narrowed(graph, hop, own))
-                        yield graph.preferred(hop.source.dataset)
+                        hops.extend([] if view.producer in self.attempts else [narrowed(graph, hop, own)])
+                        yield from _shown_by(view, graph.preferred(hop.source.dataset), timeline)
 
-        reachable(self.hops.sources(), shown)
-        return views, hops
+        read: list[_Look] = [(dataset, None) for dataset in self.hops.sources()]
+        reachable(read, shown)
+        return [view for view in views if view.producer not in self.attempts], hops
 
     @cached_property
     def pins(self) -> list[PinReading]:

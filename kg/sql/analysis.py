@@ -13,7 +13,7 @@ from kg.sql.commands import note_failure, run_command
 from kg.sql.definitions import Definitions, Lifetimes
 from kg.sql.dialects import dialect_named
 from kg.sql.effects import Effects, overall
-from kg.sql.ordering import in_steps
+from kg.sql.ordering import ENDINGS, in_steps
 from kg.sql.parsing import parse, quietly
 from kg.sql.queries import query
 from kg.sql.redact import redact_sql
@@ -48,8 +48,8 @@ def analyse(
     place = Place(Table(target, target in catalog)) if target else None
     lifetimes = Lifetimes()
 
-    def run() -> Analysis:
-        session = Session(rules, catalog, target=place.table if place else None)
+    def run(reshaped: frozenset[Table] = frozenset()) -> Analysis:
+        session = Session(rules, catalog, target=place.table if place else None, reshaped=reshaped)
         session.database, session.schema = session.given(default_database), session.given(default_schema)
         return _script(pieces, session, place, lifetimes)
 
@@ -59,7 +59,17 @@ def analyse(
             lifetimes.made_by.clear()
             lifetimes.moved_on.clear()
             analysis = run()
+        if analysis.gaps and (reshaped := _read_and_reshaped(analysis)):
+            lifetimes.made_by.clear()
+            lifetimes.moved_on.clear()
+            analysis = min(analysis, run(reshaped), key=lambda found: len(found.gaps))
     return analysis
+
+
+def _read_and_reshaped(analysis: Analysis) -> frozenset[Table]:
+    changes = (change for statement in analysis.statements for change in statement.changes)
+    reshaped = {c.table for c in changes if c.effect in ENDINGS or c.sets or c.bare_query}
+    return frozenset(table for table in analysis.reads if table.in_catalog and table in reshaped)
 
 
 def _script(pieces: Sequence[Piece], session: Session, target: Place | None, lifetimes: Lifetimes) -> Analysis:

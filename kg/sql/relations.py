@@ -152,12 +152,15 @@ def the_one(name: Name, candidates: list[Value]) -> Value | None:
     return candidates[0] if candidates else None
 
 
-def stored(table: Table, columns: Sequence[str] | None, *, in_place: bool = False) -> Relation:
+def stored(table: Table, columns: Sequence[str] | None, *, in_place: bool = False, more: bool = False) -> Relation:
+    """With `more`, a name that is not among the columns is taken for one too."""
+
     def value(column: str) -> Value:
         return Value(frozenset({Origin(table, column, in_place=in_place)}))
 
     items = [Column(name, value(name)) for name in columns] if columns else [Wildcard(value(SAME_NAME))]
-    return Relation(tuple(items), CONSTANT if in_place else Value(tables=frozenset({table})))
+    unlisted = [Wildcard(value(SAME_NAME), hidden=True)] if more and columns else []
+    return Relation((*items, *unlisted), CONSTANT if in_place else Value(tables=frozenset({table})))
 
 
 def opaque(cause: str, inputs: Value = CONSTANT) -> Relation:

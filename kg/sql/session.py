@@ -61,6 +61,8 @@ class Session:
     read_at: set[tuple[Table, int]] = field(default_factory=set)
     """The lasting tables that it has drawn on, each with the statement that read it."""
     read_into_variables: dict[Table, int] = field(default_factory=dict)
+    reshaped: frozenset[Table] = frozenset()
+    """The tables that the script goes on to rebuild. The catalog may list only the columns that they have after it."""
     dropped: set[Table] = field(default_factory=set)
     partitioned: dict[Table, bool] = field(default_factory=dict)
     """Whether each table that the script itself created has partitions."""
@@ -119,7 +121,8 @@ class Session:
     def read(self, place: Place, *, in_place: bool = False) -> Relation:
         if not place.temporary:
             self.read_at.add((place.table, self.number))
-            relation = stored(place.table, self.columns(place.table), in_place=in_place)
+            more = place.table in self.reshaped and place.table not in self.defined
+            relation = stored(place.table, self.columns(place.table), in_place=in_place, more=more)
             return relation.with_rows(unresolved(place.doubt)) if place.doubt else relation
         if place.table in self.temporaries:
             self.read_at |= self.temporaries[place.table].read_at

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.questions.histories import changed, ran, spark
 from tests.support import at, feed
 
@@ -50,3 +52,15 @@ def test_a_table_that_a_script_made_and_dropped_may_have_been_used(store, tmp_pa
     feed(store, ran(FILL, script))
     closed(store, tmp_path, "task10", "duckdb://db")
     assert [store.depends("r", name, run="task10").verdict for name in "bta"] == ["yes", "unknown", "no"]
+
+
+@pytest.mark.parametrize(
+    ("system", "read"),
+    [("duckdb", "create table r as select x from w"), ("postgres", "create table r as select x from o")],
+)
+def test_a_run_that_read_a_renamed_view_used_the_sources_of_its_definition(store, tmp_path, system, read):
+    views = "create view v as select x from a; create view o as select x from v", "alter view v rename to w"
+    feed(store, ran(*views, "create view v as select x from b", read, system=system))
+    closed(store, tmp_path, "task30", f"{system}://db")
+    assert store.depends("r", "a", run="task30").verdict == "yes"
+    assert store.depends("r", "b", run="task30").verdict != "yes"

@@ -68,3 +68,16 @@ def test_a_column_that_a_reported_change_leaves_out_has_ended(store):
     feed(store, filled, spark(10, [], changed("t", "ALTER", schema=shaped("x"))), spark(20, ["b"], "t"))
     answers = [store.depends("t", "a", target_column=c, source_column=c, at="now").verdict for c in "xy"]
     assert answers == ["yes", "unknown"]
+
+
+def test_a_reported_rename_does_not_give_the_new_name_an_earlier_tables_past(store):
+    before = spark(0, ["b"], "t"), spark(10, [], changed("t", "DROP"))
+    feed(store, *before, spark(20, ["a"], changed("t", "CREATE")), spark(30, [], changed("u", "RENAME", "t")))
+    assert sources(store, "u") == "a"
+
+
+def test_a_table_that_is_rebuilt_from_itself_had_the_columns_that_it_reads(store):
+    # The event lists `a` with the columns x and y, which it has after the script.
+    feed(store, ran("create or replace table a as select z as x, y from a"))
+    edges = store.edges().edges
+    assert {(e.source.column, e.target.column) for e in edges if e.source.column} == {("z", "x"), ("y", "y")}
