@@ -133,7 +133,9 @@ def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     if place.temporary and (keys[0] == "CREATE" or temporary):
         writer.create(place, unknown)
     else:
-        writer.add(place, unknown, extents.UNKNOWN)
+        # A refresh replaces a view's rows, but from the same query, so what fed the old rows may feed the new.
+        refresh = keys[0] == "REFRESH" and "VIEW" in keys[:3]
+        writer.add(place, unknown, extents.REPLACE._replace(certain=False) if refresh else extents.UNKNOWN)
     return not place.temporary
 
 

@@ -96,7 +96,7 @@ duckdb     | create view if not exists v as select a from s | view v if-absent
 tsql       | alter view v as select a from s | view v
 duckdb     | create view w as select a from s; alter view w rename to v | drop w, view v
 postgres   | create materialized view v as select a from s | replace v
-postgres   | refresh materialized view v | unknown v
+postgres   | refresh materialized view v | replace? v
 postgres   | with gone as (delete from s returning a) insert into t (a) select a from gone | replace s, append t
 postgres   | create or replace table t as frob ( | unknown t
 mysql      | alter table t truncate partition p | unknown t
