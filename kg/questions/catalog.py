@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from kg.model.datasets import CatalogEntry, Party
-from kg.model.grouping import grouped
+from kg.model.datasets import CatalogEntry, Party, current_entries, latest_entries
 from kg.model.text import Text
 
 T = TypeVar("T")
@@ -32,13 +31,11 @@ class Words:
 
 def words_of(entries: Sequence[CatalogEntry]) -> Words:
     """Each quality comes from the latest entries that give it. An entry without a time is the oldest."""
-    # A producer's later entry ends its earlier one. Harvests may be of different catalogs, so they all stay.
-    by_source = grouped(entries, lambda entry: (entry.describes, entry.produced_by or entry.reported_by.name))
-    current = [entry for same in by_source.values() for entry in _latest(same)]
+    current = current_entries(entries)
     sources: set[str] = set()
 
     def quality(values: Callable[[CatalogEntry], Iterable[T]]) -> tuple[T, ...]:
-        giving = _latest([entry for entry in current if values(entry)])
+        giving = latest_entries([entry for entry in current if values(entry)])
         sources.update(entry.evidence[0].name if entry.evidence else entry.reported_by.name for entry in giving)
         return tuple(sorted({value for entry in giving for value in values(entry)}, key=repr))
 
@@ -52,8 +49,3 @@ def words_of(entries: Sequence[CatalogEntry]) -> Words:
         quality(lambda entry: entry.owner),
         tuple(sorted(sources)),
     )
-
-
-def _latest(entries: Sequence[CatalogEntry]) -> list[CatalogEntry]:
-    last = max(filter(None, (entry.occurred_at for entry in entries)), default=None)
-    return [entry for entry in entries if entry.occurred_at == last]

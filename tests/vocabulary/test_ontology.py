@@ -29,6 +29,13 @@ from tests.vocabulary.profile import (
     shapes,
 )
 
+CATALOG = """
+@prefix dcat: <http://www.w3.org/ns/dcat#> . @prefix dct: <http://purl.org/dc/terms/> .
+<urn:example:rainfall> a dcat:Dataset ; dct:title "Rainfall"@en ; dct:description "By day." ; dcat:keyword "rain" ;
+    dct:identifier "R-1" ; dct:publisher <urn:example:office> ;
+    dcat:contactPoint [ <http://www.w3.org/2006/vcard/ns#hasEmail> <mailto:data@example.org> ] .
+"""
+
 
 def misplaced(graph):
     """Each use of a `lin:` property whose subject or value the ontology does not provide for."""
@@ -57,6 +64,8 @@ def real(request, tmp_path_factory):
     assert store.ingest(*(folder for folder in EXAMPLES.iterdir() if folder.is_dir()), ESTATE).rejected == 0
     feed(store, ran("create view v as select * from a; update t set x = 1; delete from t where y; drop table u"))
     feed(store, spark(30, ["old"], changed("new", "RENAME", "old")))
+    (path.parent / "catalog.ttl").write_text(CATALOG, encoding="utf-8")
+    assert store.ingest(path.parent / "catalog.ttl").accepted
     store.retract(edge_between(store, "lab.wrong", "lab.summary"), agent="Auditor", reason="a mix-up")
     store.tombstone(edge_between(store, "lab.private", "lab.summary"), agent="Counsel")
     return store
