@@ -94,7 +94,8 @@ def test_other_syntaxes_are_told_by_content(store, form, name):
 
 
 @pytest.mark.parametrize(
-    ("text", "cause"), [(":b prov:wasDerivedFrom :a .\n:c prov:was", "not valid Turtle"), (":a :b :c .", "no PROV-O")]
+    ("text", "cause"),
+    [(":b prov:wasDerivedFrom :a .\n:c prov:was", "not valid Turtle"), (":a :b :c .", "no PROV-O"), ("", "is empty")],
 )
 def test_a_document_is_refused_whole_for_a_named_cause(store, text, cause):
     result = harvest(store, text)

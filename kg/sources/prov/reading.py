@@ -93,6 +93,8 @@ def _mentions(document: Statements, *namespaces: str) -> bool:
 
 def _nothing_understood(source: Source, document: Statements) -> Skipped:
     """In a folder, RDF without PROV is taken for a file of another kind. Any other such file is refused."""
+    if not document.triples:
+        return not_an_input(source, "the file is empty, or has no RDF statement")
     if not _mentions(document, PROV, DCAT):
         return not_an_input(source, "it is RDF, but has no PROV-O statement, no DCAT dataset and no lineage-kg record")
     reason = (
