@@ -1,5 +1,7 @@
 """The embedded index is disposable."""
 
+import re
+
 from kg import resources
 from tests.support import EXAMPLES, feed, job
 
@@ -9,9 +11,10 @@ def test_damage_that_shows_only_in_a_query_costs_one_command(store, run):
     store.rebuild()
     expected = run("export").stdout
     for path in (store.path / "index.oxigraph").glob("*.sst"):
-        if len(content := path.read_bytes()) > 8000:
-            middle = len(content) // 2
-            path.write_bytes(content[:middle] + bytes(64) + content[middle + 64 :])
+        # Each file names its table near its end. Opening the index does not scan those of the default graph.
+        if len(content := path.read_bytes()) > 8000 and re.search(rb"d(spo|pos|osp)", content[-3000:]):
+            start, end = len(content) // 10, len(content) // 2
+            path.write_bytes(content[:start] + bytes(end - start) + content[end:])
     first = run("export")
     assert (first.exit_code, "damaged" in first.stderr) == (2, True)
     assert run("export").stdout == expected

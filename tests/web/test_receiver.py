@@ -51,7 +51,7 @@ def live(tmp_path_factory):
 
 def _timeless(value):
     if isinstance(value, dict):
-        return {key: _timeless(item) for key, item in value.items() if key != "recorded_at"}
+        return {key: _timeless(item) for key, item in value.items() if key not in ("recorded_at", "seconds_late")}
     return [_timeless(item) for item in value] if isinstance(value, list) else value
 
 
