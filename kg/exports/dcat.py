@@ -78,8 +78,9 @@ class Catalog:
         yield from about(
             subject,
             ("adms:identifier", identifier),
-            *(("dct:title", title) for title in [*map(literal, words.titles)] or [name]),
-            *(("dct:description", text) for text in [*map(literal, words.descriptions)] or [namespace]),
+            # Queries find a dataset by its name in dct:title and its namespace in dct:description, so those stay.
+            *(("dct:title", title) for title in [name, *map(literal, words.titles)]),
+            *(("dct:description", text) for text in [namespace, *map(literal, words.descriptions)]),
         )
         if dataset.namespace == IRI_NAMESPACE and (original := _as_iri(dataset.name)):
             yield from about(subject, ("owl:sameAs", original))

@@ -33,7 +33,7 @@ def entry_of(document: Statements, names: Names, node: str) -> Json:
     labels = document.texts(node, "rdfs:label") if not titles or node.startswith(f"<{OURS}") else []
     titles, descriptions = titles or labels, document.texts(node, "dct:description", "dc:description")
     if own := names.own_dataset(node):
-        # Where it knows no better, our export has the name for a title, and the namespace for a description.
+        # Our export has the name among the titles, and the namespace among the descriptions.
         titles = [title for title in titles if title != Text(own.name)]
         descriptions = [description for description in descriptions if description != Text(own.namespace)]
     entry: Json = {
