@@ -13,29 +13,37 @@ from typing import Any
 _COLUMNS = ["id", "parent_id", "day", "amount", "label", "status"]
 _SHAPES = [
     "select * from {0} where status <> 'void'",
-    "select a.id, b.parent_id, a.day, a.amount + b.amount as amount, md5(b.label) as label, a.status"
+    "select a.id, b.parent_id, a.day, a.amount + b.amount as amount, md5(b.label) as label, a.status{2}"
     " from {0} a join {1} b on b.id = a.parent_id",
     "with totals as (select parent_id, sum(amount) as amount from {1} group by 1)"
-    " select a.id, a.parent_id, a.day, t.amount, a.label, case when t.amount > 0 then a.status end as status"
+    " select a.id, a.parent_id, a.day, t.amount, a.label, case when t.amount > 0 then a.status end as status{2}"
     " from {0} a left join totals t on t.parent_id = a.id",
 ]
 
 
-def write_project(folder: Path, models: int) -> None:
-    """A `target/` after a build. Each model reads one or two of the fifty tables before it, so no SQL repeats."""
+def write_project(folder: Path, models: int, *, width: int = len(_COLUMNS), layers: int = 0, day: int = 1) -> None:
+    """A `target/` after that day's build. Each model reads one or two tables, so no SQL repeats.
+
+    They are of the layer before its own or, without `layers`, among the fifty tables before it.
+    """
+    more = [f"extra_{number}" for number in range(width - len(_COLUMNS))]
     chance = random.Random(models)
     names = [f"source.big.raw.s{number}" for number in range(max(models // 20, 2))]
-    sources = {name: _node(name) for name in names}
+    sources = {name: _node(name, columns={"label": {"name": "label", "tags": ["pii"]}}) for name in names}
     nodes: dict[str, Any] = {}
     for number in range(models):
         shape = _SHAPES[number % len(_SHAPES)]
-        parents = chance.sample(names[-50:], 2 if "{1}" in shape else 1)
-        sql = shape.format(*(_node(parent)["relation_name"] for parent in parents))
+        size = models // layers if layers else 0
+        before = names[: len(names) - number % size][-size:] if size else names[-50:]
+        parents = chance.sample(before, 2 if "{1}" in shape else 1)
+        first, last = (_node(parent)["relation_name"] for parent in (parents[0], parents[-1]))
+        sql = shape.format(first, last, "".join(f", a.{name}" for name in more))
         names.append(f"model.big.m{number}")
         nodes[names[-1]] = _node(names[-1], raw_code=sql, compiled_code=sql, depends_on={"nodes": parents})
-    timing = [{"name": "execute", "started_at": "2026-03-01T00:00:00Z", "completed_at": "2026-03-01T00:01:00Z"}]
+    hour = f"2026-03-{day:02}T00"
+    timing = [{"name": "execute", "started_at": f"{hour}:00:00Z", "completed_at": f"{hour}:01:00Z"}]
     results = [{"unique_id": name, "status": "success", "timing": timing} for name in nodes]
-    columns = {name: {"name": name, "index": index} for index, name in enumerate(_COLUMNS)}
+    columns = {name: {"name": name, "index": index} for index, name in enumerate([*_COLUMNS, *more])}
     tables = {name: {"metadata": node, "columns": columns} for name, node in sources.items()}
     for file, schema, content in (
         ("manifest", "manifest/v12", {"nodes": nodes, "sources": sources}),
@@ -44,8 +52,8 @@ def write_project(folder: Path, models: int) -> None:
     ):
         metadata = {
             "dbt_schema_version": f"https://schemas.getdbt.com/dbt/{schema}.json",
-            "generated_at": "2026-03-01T00:02:00Z",
-            "invocation_id": f"build-{models}",
+            "generated_at": f"{hour}:02:00Z",
+            "invocation_id": f"build-{day}",
             "adapter_type": "postgres",
             "project_name": "big",
         }

@@ -33,13 +33,14 @@ def main() -> int:
     scratch = _IN_MEMORY if _IN_MEMORY.is_dir() else None
     work = partial(examine, timed=not options.untimed, share=options.share, scratch=scratch)
     started, total = time.monotonic(), Tally()
+    wrong = (FALSE_YES, FALSE_NO, WRONG_CURRENT, ENDLESS)
     with ProcessPoolExecutor(options.jobs) as pool:
         for cases, tally in zip(stores, pool.map(work, stores), strict=True):
             tallies[cases[0][1]].add(tally)
             total.add(tally)
+            if report := tally.report(tally.counts if options.misses else wrong):
+                print(report, end="\n\n", flush=True)
 
-    wrong = (FALSE_YES, FALSE_NO, WRONG_CURRENT, ENDLESS)
-    print(total.report(total.counts if options.misses else wrong), end="\n\n")
     tallies["all"] = total
     print(f"{'':60}" + "".join(f"{form:>9}" for form in tallies))
     for name in sorted({*total.counts, *wrong, MISSED}):
