@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from kg.exports.nodes import about, named_agent, node
-from kg.model.datasets import Description, Party
+from kg.model.datasets import Description, Party, standing_taggings
 from kg.model.references import DatasetReference
 from kg.presentation.wording import counted, printable
 from kg.questions.catalog import Words
@@ -91,7 +91,7 @@ class Catalog:
         subject = f"<{dataset.iri}>"
         yield from about(subject, *(("dcat:keyword", literal(keyword)) for keyword in words.keywords))
         yield from about(subject, *(("dct:identifier", literal(identifier)) for identifier in words.identifiers))
-        for tagging in (tagging for report in reports for tagging in report.tagging):
+        for _, tagging in standing_taggings(reports):
             tagged = f"<{tagging.tags.iri}>" if tagging.tags.field_name else subject
             yield from about(tagged, ("dcat:keyword", literal(Tag.of(tagging).text)))
         for agent, description in map(named_agent, owners_of(reports, words)):

@@ -4,14 +4,13 @@ from collections.abc import Collection, Iterator, Set
 from datetime import datetime
 
 from kg.index import querylib
-from kg.model.codes import DescriptionKind
 from kg.model.datasets import (
     CatalogEntry,
     Description,
     Tagging,
     current_entries,
-    latest_descriptions,
     latest_entries,
+    standing_owners,
     standing_taggings,
 )
 from kg.model.grouping import grouped
@@ -23,7 +22,7 @@ from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 _DESCRIBES = term("lin:describes")
-_SERIES = ("dataset", "kind", "reporter", "harvest")
+_SERIES = ("dataset", "kind", "reporter", "harvest", "owner")
 
 
 def all_shortcuts(store: Queryable) -> Iterator[set[Triple]]:
@@ -46,7 +45,7 @@ def changed_shortcuts(
 
 
 def _contenders(store: Queryable, datasets: Collection[str], left_out: Set[str]) -> list[str]:
-    """Each reporter's last descriptions, and the undated ones. The rest cannot count, and are not worth decoding."""
+    """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
     rows = querylib.select(store, "index/descriptions", dataset=datasets)
     stored = (row for row in rows if row["description"].value not in left_out)
     found = []
@@ -54,21 +53,18 @@ def _contenders(store: Queryable, datasets: Collection[str], left_out: Set[str])
         times = {row["description"].value: row["occurred"] and knowledge_time(str(row["occurred"])) for row in series}
         last = max((time for time in times.values() if time is not None), default=None)
         found += [description for description, time in times.items() if time in (last, None)]
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _stated(decoder: Decoder, iris: Collection[str]) -> set[Triple]:
     descriptions = list(filter(_is_whole, decoder.load(Description, iris)))
-    reports = [report for report in latest_descriptions(descriptions) if report.kind is DescriptionKind.OWNERSHIP]
-    # A harvested owner counts only where no producer or steward has reported on ownership.
-    reported = {report.describes for report in reports}
+    owners = standing_owners(descriptions)
+    # A harvested owner counts only where no producer or steward has named one.
     entries = current_entries(filter(_is_whole, decoder.load(CatalogEntry, iris)))
-    harvested = grouped((e for e in entries if e.owner and e.describes not in reported), lambda e: e.describes)
-    claims: list[Description | CatalogEntry] = [
-        *reports,
-        *(e for same in harvested.values() for e in latest_entries(same)),
-    ]
-    triples = {(f"<{claim.describes.iri}>", OWNER, literal(owner)) for claim in claims for owner in claim.owner}
+    harvested = grouped((e for e in entries if e.owner and e.describes not in owners), lambda e: e.describes)
+    for dataset, same in harvested.items():
+        owners[dataset] = {owner for entry in latest_entries(same) for owner in entry.owner}
+    triples = {(f"<{dataset.iri}>", OWNER, literal(owner)) for dataset, names in owners.items() for owner in names}
     for dataset, tagging in standing_taggings(descriptions):
         if isinstance(tagging, Tagging) and isinstance(tagging.tag, Setting):
             subject = f"<{dataset.iri}>"

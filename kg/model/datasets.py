@@ -1,5 +1,6 @@
 """What is claimed about datasets: other names, tags, owners, titles, and where sight ends."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -46,10 +47,27 @@ class Description(Record):
     tagging: tuple[Tagging, ...] = ()
 
 
-def latest_descriptions(descriptions: Iterable[Description]) -> list[Description]:
-    """For each dataset, the latest description of each kind by a program, and the latest by an agent."""
-    in_order = sorted(descriptions, key=lambda d: (d.occurred_at.timestamp() if d.occurred_at else 0, d.iri))
-    return list({(d.describes, d.kind, type(d.reported_by)): d for d in in_order}.values())
+def standing_owners(descriptions: Iterable[Description]) -> dict[DatasetReference, set[str]]:
+    """For each dataset that was ever given an owner, those that a program last named, and those that an agent last did.
+
+    A report that names nobody ends only the owners that its own reporter gave. Reports of one time add up.
+    """
+    reports = [description for description in descriptions if description.kind is DescriptionKind.OWNERSHIP]
+    empty = grouped((r for r in reports if not r.owner), lambda r: (r.describes, _unversioned(r.reported_by)))
+    naming = grouped((r for r in reports if r.owner), lambda r: (r.describes, r.reported_by.KIND))
+    owners: dict[DatasetReference, set[str]] = {}
+    for (dataset, _), series in naming.items():
+        last = max(map(_seconds, series))
+        latest = [report for report in series if _seconds(report) == last]
+        ended = (r for r in latest if any(_seconds(e) > last for e in empty[dataset, _unversioned(r.reported_by)]))
+        named = {owner for report in latest for owner in report.owner}
+        owners.setdefault(dataset, set()).update(named.difference(*(report.owner for report in ended)))
+    return owners
+
+
+def _seconds(description: Description) -> float:
+    """A description without a time is the oldest."""
+    return description.occurred_at.timestamp() if description.occurred_at else -math.inf
 
 
 def standing_taggings(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetReference, Tagging]]:

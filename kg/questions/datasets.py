@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from kg.model.codes import AliasKind, CaptureMethod, DescriptionKind
-from kg.model.datasets import Description, Party, Tagging
+from kg.model.codes import AliasKind, CaptureMethod
+from kg.model.datasets import Description, Party, Tagging, standing_owners, standing_taggings
 from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.model.text import shown
@@ -122,13 +122,13 @@ def list_datasets(graph: Graph, text: str | None = None, namespace: str | None =
 
 
 def owners_of(descriptions: Sequence[Description], words: Words) -> tuple[str, ...]:
-    """A harvested owner counts only where no producer or steward has reported on ownership."""
-    reports = [description for description in descriptions if description.kind is DescriptionKind.OWNERSHIP]
-    return tuple(sorted({owner for report in reports for owner in report.owner})) if reports else words.owners
+    """A harvested owner counts only where no producer or steward has named one."""
+    reported = standing_owners(descriptions)
+    return tuple(sorted({owner for owners in reported.values() for owner in owners})) if reported else words.owners
 
 
 def _tags(descriptions: Sequence[Description]) -> tuple[Tag, ...]:
-    tags = {Tag.of(tagging) for description in descriptions for tagging in description.tagging}
+    tags = {Tag.of(tagging) for _, tagging in standing_taggings(descriptions)}
     return tuple(sorted(tags, key=lambda tag: (tag.column or "", tag.name, tag.value or "")))
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.model.codes import DescriptionKind
-from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description, latest_descriptions
+from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description
 from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
@@ -153,9 +153,9 @@ class Graph:
         return sorted({row["column"].value for row in self.rows("columns", dataset=self.by_iri([dataset]))})
 
     def descriptions(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, list[Description]]:
-        """For each dataset, the latest description of each kind from each source."""
+        """All the descriptions of each dataset, under its preferred name. Earlier ones are among them."""
         found = self.linking(Description, "describes", self.by_iri(datasets))
-        return grouped(latest_descriptions(found), lambda description: self.preferred(description.describes))
+        return grouped(found, lambda description: self.preferred(description.describes))
 
     def words(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, Words]:
         """The titles, descriptions and the like of each dataset, under its preferred name."""

@@ -1,11 +1,14 @@
 """Owners, tags, columns and edges as they are now: what was replaced, retracted or dropped is not among them."""
 
+import json
+
 import pytest
 
 import kg
 from kg.model.references import DatasetReference
 from kg.rdf.terms import LIN
-from tests.exchange.support import edge_between
+from tests.dbt.artifacts import model, source, target
+from tests.exchange.support import edge_between, harvest
 from tests.questions.histories import ran, sources
 from tests.support import at, feed, job, table
 
@@ -45,6 +48,64 @@ def test_only_the_latest_owners_and_each_reporters_latest_tags_count(store, remo
         assert rows(view, UNOWNED, "name") == rows(view, "unowned", "dataset") == ["raw"]
     assert [dataset.owners for dataset in store.datasets("orders").datasets] == [("Finance",)]
     assert store.verify().findings == ()
+
+
+def test_the_list_of_datasets_and_the_plain_export_have_each_reporters_tags(store):
+    feed(store, FIRST, OTHER)
+    assert [tag.name for tag in store.datasets("orders").datasets[0].tags] == ["checked", "gold", "pii"]
+    assert '"gold' in store.export("prov")
+
+
+OWNED = model("m", "select 1 as x", meta={"owner": "Sales"}, tags=["pii"], description="Orders")
+
+
+def said_of_the_model(store):
+    [dataset] = store.datasets("dw.s.m").datasets
+    assert rows(store, "owners", "owner") == list(dataset.owners)
+    assert rows(store, "tags", "tag") == [tag.name for tag in dataset.tags]
+    assert store.verify().findings == ()
+    return dataset.owners, [tag.name for tag in dataset.tags], dataset.description
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_what_is_removed_from_a_dbt_model_no_longer_counts(store, tmp_path, step):
+    for folder in [target(tmp_path / "a", OWNED), target(tmp_path / "b", model("m", "select 1 as x"), day=1)][::step]:
+        store.ingest(folder)
+    assert said_of_the_model(store) == ((), [], None)
+    assert {"owner removed|Sales", "tag removed|pii"} <= set(rows(store, "changes", "change detail"))
+
+
+def test_another_dbt_project_takes_nothing_off_its_source(store, tmp_path):
+    other = target(tmp_path / "b", source("m"), model("n", "select x from dw.s.m", "source.p.m"), day=1)
+    manifest = json.loads((other / "manifest.json").read_text())
+    manifest["metadata"]["project_name"] = "downstream"
+    (other / "manifest.json").write_text(json.dumps(manifest))
+    store.ingest(target(tmp_path / "a", OWNED), other)
+    assert said_of_the_model(store) == (("Sales",), ["owner", "pii"], "Orders")
+    assert store.tagged("pii").tag == "pii"
+    store.ingest(target(tmp_path / "c", model("m", "select 1 as x"), day=2))
+    removed = [row for row in rows(store, "changes", "at change") if row.endswith("removed")]
+    assert set(removed) == {"2026-03-03T12:00:00Z|owner removed", "2026-03-03T12:00:00Z|tag removed"}
+
+
+def test_naming_nobody_ends_only_the_reporters_own_owners_and_brings_back_none(store):
+    def says(minute, producer, *owners):
+        feed(store, job(f"at{minute}", minute, [], [described("orders", owners)], producer=producer))
+        assert rows(store, "owners", "owner") == list(store.datasets("orders").datasets[0].owners)
+        return rows(store, "owners", "owner")
+
+    assert says(0, "urn:a", "Sales") == says(10, "urn:b") == ["Sales"]
+    assert says(20, "urn:b", "Finance") == ["Finance"]
+    assert says(30, "urn:b") == says(40, "urn:b") == []
+    assert store.verify().findings == ()
+
+
+def test_a_harvested_edge_is_named_as_declared_or_inferred_among_the_changes(store):
+    harvest(store, ":b prov:wasDerivedFrom :a . :step prov:used :b ; prov:generated :c .")
+    assert rows(store, "changes", "change detail") == [
+        "new declared edge from|urn:x:a",
+        "new inferred edge from|urn:x:b",
+    ]
 
 
 def test_a_retracted_description_gives_way_to_the_one_before(store, remote):

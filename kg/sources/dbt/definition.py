@@ -1,6 +1,7 @@
 """What a manifest intends: the definition, its expected derivations, its exposures, and its datasets' descriptions."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from kg.model.codes import DescriptionKind, Mode
 from kg.model.datasets import CatalogEntry, Description, Tagging
@@ -78,20 +79,26 @@ def _intended(project: Project, node: Node) -> Iterator[Flow]:
 
 
 def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
-    """A dataset without tags gets an empty list of them, so that a tag that was removed no longer counts."""
+    """A dataset without tags or owners gets an empty list of them, so that what was removed no longer counts.
+
+    Each project speaks under its own name, so that declaring another project's table as a source takes nothing off it.
+    Tags and owners are also given in the name of dbt alone, since stores and exports hold those records by their ids.
+    """
     software, time = software_of(manifest), time_of(manifest)
+    own = replace(software, name=f"dbt project {manifest.body['project']}")
     taggings: dict[str, dict[Tagging, None]] = {}
     for name, dataset in project.datasets.items():
         node = project.nodes[name]
         ends = ((dataset.at(column=project.spelled(dataset, tag.get("field"))), tag) for tag in node.tags)
         taggings.setdefault(dataset.iri, {}).update((Tagging(end, setting(tag)), None) for end, tag in ends)
-        if node.owner:
-            yield Description(dataset, DescriptionKind.OWNERSHIP, software, time, owner=tuple(node.owner))
+        for reporter in (software, own) if node.owner else (own,):
+            yield Description(dataset, DescriptionKind.OWNERSHIP, reporter, time, owner=tuple(node.owner))
         # A manifest that was stored without its descriptions does not say that there are none.
         if manifest.body.get("keeps_descriptions"):
-            yield CatalogEntry.saying(node.description, dataset, software, time)
+            yield CatalogEntry.saying(node.description, dataset, own, time)
     for dataset in dict.fromkeys(project.datasets.values()):
-        yield Description(dataset, DescriptionKind.TAGS, software, time, tagging=tuple(taggings[dataset.iri]))
+        for reporter in (software, own):
+            yield Description(dataset, DescriptionKind.TAGS, reporter, time, tagging=tuple(taggings[dataset.iri]))
         if columns := project.warehouse.columns(dataset):
             yield Description(dataset, DescriptionKind.COLUMNS, software)
             yield from (dataset.at(column=column) for column in columns)
