@@ -7,6 +7,7 @@ import pytest
 import kg
 from kg.model.references import DatasetReference
 from kg.rdf.terms import LIN
+from tests.authored.support import record
 from tests.dbt.artifacts import model, source, target
 from tests.exchange.support import edge_between, harvest
 from tests.questions.histories import ran, sources
@@ -98,6 +99,31 @@ def test_naming_nobody_ends_only_the_reporters_own_owners_and_brings_back_none(s
     assert says(20, "urn:b", "Finance") == ["Finance"]
     assert says(30, "urn:b") == says(40, "urn:b") == []
     assert store.verify().findings == ()
+
+
+def steward_says(store, month, agent="Steward", **given):
+    record(store, datasets=[{"dataset": "t", "namespace": "db", "agent": agent, "date": f"2026-0{month}-01", **given}])
+    return rows(store, "owners", "owner"), rows(store, "tags", "tag")
+
+
+def test_a_stewards_changes_keep_their_dates_and_an_empty_list_removes(store):
+    steward_says(store, 1, owners=["Sales"], tags=["pii"])
+    assert steward_says(store, 2, owners=["Finance"]) == (["Finance"], ["pii"])
+    assert steward_says(store, 3, owners=[], tags=[]) == ([], [])
+    assert [row[5:7] + row[row.index("|") :] for row in rows(store, "changes", "at change detail")] == [
+        "01|owner first reported|Sales",
+        "01|tag first reported|pii",
+        "02|owner first reported|Finance",
+        "02|owner removed|Sales",
+        "03|owner removed|Finance",
+        "03|tag removed|pii",
+    ]
+    assert store.verify().findings == ()
+
+
+def test_a_later_entry_counts_whichever_steward_wrote_it(store):
+    steward_says(store, 1, owners=["Sales"], tags=["pii"])
+    assert steward_says(store, 2, "Another", owners=[], tags=["gold"]) == ([], ["gold"])
 
 
 def test_a_harvested_edge_is_named_as_declared_or_inferred_among_the_changes(store):

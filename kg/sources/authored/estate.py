@@ -1,6 +1,6 @@
 """What stewards say of the estate: datasets, aliases, boundaries, perimeters, gaps and coverage figures."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -25,14 +25,34 @@ def _add_columns(out: Gathered, entries: Sequence[Entry]) -> None:
 def add_dataset(out: Gathered, entries: Sequence[Entry]) -> None:
     _add_columns(out, entries)
     entry = out.latest(entries, ["owners", "tags"], dated)
+    now = {description.kind: description for description in _descriptions(entry)}
+    out.add(entry, *now.values())
+    # The earlier entries are history. Only its own reporter ends a description, so one that would go on counting
+    # against the latest entry is left out.
+    for earlier in _dated_states(entries)[:-1]:
+        for then in _descriptions(earlier):
+            last = now[then.kind]
+            if then.reported_by == last.reported_by or last.owner or set(last.tagging) >= set(then.tagging) > set():
+                out.add(earlier, then)
+
+
+def _dated_states(entries: Sequence[Entry]) -> list[Entry]:
+    """The latest value of each key as it stood on each date, in order."""
+    values: dict[str, Any] = {}
+    states = {}
+    for entry in sorted(entries, key=dated):
+        values = values | entry
+        states[dated(entry)] = Entry(values, entry.document)
+    return [state for date, state in states.items() if date != UNDATED]
+
+
+def _descriptions(entry: Entry) -> Iterator[Description]:
     described, source, at = dataset(entry), agent(entry) or THIS_PROGRAM, entry.end_of("date")
-    if entry["owners"]:
-        out.add(entry, Description(described, DescriptionKind.OWNERSHIP, source, at, owner=entry.names("owners")))
-    tags = [
-        Tagging(described.at(column=tag["column"]), Setting(tag["name"], tag["value"])) for tag in entry.each("tags")
-    ]
-    if tags:
-        out.add(entry, Description(described, DescriptionKind.TAGS, source, at, tagging=tuple(dict.fromkeys(tags))))
+    if "owners" in entry:
+        yield Description(described, DescriptionKind.OWNERSHIP, source, at, owner=entry.names("owners"))
+    if "tags" in entry:
+        tags = (Tagging(described.at(column=t["column"]), Setting(t["name"], t["value"])) for t in entry.each("tags"))
+        yield Description(described, DescriptionKind.TAGS, source, at, tagging=tuple(dict.fromkeys(tags)))
 
 
 def add_boundary(out: Gathered, entries: Sequence[Entry]) -> None:

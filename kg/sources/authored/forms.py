@@ -169,7 +169,9 @@ _COMPONENT = Form(
 _TAG = Form("a tag", {"name": NAME, "value": TEXT, "column": NAME}, ("name",), "name")
 
 SECTIONS: dict[str, Form] = {
-    "datasets": _about_dataset("a dataset", columns=_NAMES, owners=Many(TEXT), tags=Many(_TAG), **_SIGNED),
+    "datasets": _about_dataset(
+        "a dataset", columns=_NAMES, owners=Many(TEXT, clears=True), tags=Many(_TAG, clears=True), **_SIGNED
+    ),
     "boundaries": replace(
         _about_dataset(
             "a boundary", cause=_CAUSE, reason=TEXT, id=NAME, location=TEXT, digest=NAME, columns=_NAMES, **_SIGNED

@@ -130,6 +130,8 @@ class Many:
     """A list. One value may stand for a list of one."""
 
     kind: Kind
+    clears: bool = False
+    """Whether an empty list, in an entry with a date, takes back the values of earlier entries."""
 
     def read(self, node: Node, key: str, context: Context) -> list[Any]:
         nodes = node.value if isinstance(node.value, list) else [node]
@@ -225,7 +227,9 @@ class Form:
                 step(body, context)
         if context.faults > before:
             return None
-        return {name: value for name, value in body.items() if value is not None and value != []}
+        clearing = {name for name, kind in self.keys.items() if isinstance(kind, Many) and kind.clears}
+        kept = clearing if "date" in body else set()
+        return {name: value for name, value in body.items() if value is not None and (value != [] or name in kept)}
 
     def schema(self) -> Json:
         keys = {
