@@ -3,7 +3,6 @@
 PROV entails no derivation from usage and generation, so none of this adds one to the projection.
 """
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from kg.exports.nodes import about, named_agent, node
@@ -75,10 +74,11 @@ def _associations(iri: Id, agents: Iterable[tuple[str, str | None]], plan: str |
 
 
 def _usage(graph: Graph, iris: Collection[str]) -> Iterator[Triple]:
-    """An input whose edges are all declared comes from an author's list, and may never have been read."""
-    methods = defaultdict(set)
+    """An input whose edges are all declared, retracted or erased may never have been read."""
+    doubted: dict[tuple[str, str], bool] = {}
     for row in querylib.select(graph.store, "exports/input-methods", producer=iris):
-        methods[row["producer"].value, row["dataset"].value].add(str(row["method"]))
+        key, method = (row["producer"].value, row["dataset"].value), row["method"]
+        doubted[key] = doubted.get(key, True) and (method is None or str(method) == code_term(CaptureMethod.DECLARED))
     for read in graph.linking(InputBinding, "bound_to", iris):
-        if methods[read.bound_to, read.reads.dataset.iri] != {code_term(CaptureMethod.DECLARED)}:
+        if not doubted.get((read.bound_to, read.reads.dataset.iri)):
             yield from about(f"<{read.bound_to}>", ("prov:used", f"<{read.reads.iri}>"))

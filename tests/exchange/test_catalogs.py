@@ -149,3 +149,10 @@ def test_a_full_export_and_a_remote_store_keep_the_words(store, tmp_path, remote
     assert other.datasets() == store.datasets()
     remote.publish(store)
     assert remote.view(store).datasets("pegel") == store.datasets("pegel")
+
+
+def test_a_date_that_cannot_be_read_is_counted_as_not_understood(store):
+    result = harvest(store, ':a a dcat:Dataset ; dct:title "A" ; dct:modified "last week" ; dct:issued "2026-01-01" .')
+    assert [finding.message for finding in result.findings] == [
+        "1 of 4 statements were not understood: dct:modified (1)."
+    ]

@@ -12,7 +12,7 @@ from kg.exports.closure import closed
 from kg.index.embedded import EmbeddedIndex
 from kg.rdf.terms import term
 from tests.authored.support import PIN, a_run
-from tests.exchange.support import CATALOG, parsed, triples_of
+from tests.exchange.support import CATALOG, edge_between, parsed, triples_of
 from tests.support import DBT, EXAMPLES, SPARK, columns, event, feed, field, job, pinned, public, table
 
 DCAT = rdflib.Namespace("http://www.w3.org/ns/dcat#")
@@ -174,3 +174,19 @@ def test_the_closure_covers_usage_and_generation(store):
     plain, entailed = graph_of(store), graph_of(store, closure=True)
     assert set(plain) < set(entailed)
     assert set() < set(plain.subject_objects(PROV.used)) < set(entailed.subject_objects(PROV.wasInfluencedBy))
+
+
+@pytest.mark.parametrize("decision", ["retract", "tombstone"])
+def test_an_input_whose_edges_were_taken_back_does_not_return_as_a_lead(store, tmp_path, decision):
+    feed(store, job("one", 0, ["right", "wrong"], ["t"]), job("other", 0, ["alone"], []))
+    getattr(store, decision)(edge_between(store, "wrong", "t"), agent="Auditor", reason="Never read")
+    assert store.export("prov").count("prov:used") == 2
+    assert [edge.source.name for edge in read_back(store, tmp_path).edges().edges] == ["right"]
+
+
+def test_a_password_in_an_owners_name_stays_out(store):
+    owners = {"owners": [{"name": "postgres://loader:hunter2@host"}]}
+    feed(store, job("one", 0, [], [table("t", ownership=owners)], job_facets={"ownership": owners}))
+    exported = store.export("prov")
+    assert "postgres://" in exported
+    assert "hunter2" not in exported

@@ -93,8 +93,12 @@ class Tags(TypedDict, total=False):
     tags: list[Tag]
 
 
+class Owner(TypedDict):
+    name: Name
+
+
 class Ownership(TypedDict, total=False):
-    owners: list[Named]
+    owners: list[Owner]
 
 
 class Documentation(TypedDict, total=False):

@@ -46,8 +46,16 @@ def entry_of(document: Statements, names: Names, node: str) -> Json:
         "owner": _owners(document, node),
     }
     entry = {key: value for key, value in entry.items() if value}
-    time = latest_time(document.texts(node, "dct:modified", "dct:issued")) if entry else None
+    time = _date(document, node) if entry else None
     return {**entry, "time": time} if time else entry
+
+
+def _date(document: Statements, node: str) -> str | None:
+    """A date that cannot be read does not count as understood."""
+    given = (triple for triple in document.peek(node, "dct:modified", "dct:issued") if is_literal(triple[2]))
+    readable = [triple for triple in given if latest_time([text_of(triple[2])])]
+    document.understood.update(readable)
+    return latest_time(text_of(value) for _, _, value in readable)
 
 
 def latest_time(texts: Iterable[Text]) -> str | None:
