@@ -195,7 +195,11 @@ def test_csv_keeps_text_from_becoming_a_formula(estate):
 
 def test_a_table_ends_with_the_world_assumption(estate):
     lines = Command(estate)("query", "upstream", "--param", "dataset=lab.summary").stdout.splitlines()
-    assert lines == ["0 rows", "World: open. A dataset that is not listed may still be upstream."]
+    assert lines == [
+        "0 rows",
+        "World: open. A dataset that is not listed may still be upstream, and one that is listed may not be; "
+        "time, replacements, drops, renames and views are not checked.",
+    ]
 
 
 def test_the_list_and_the_text_need_no_store(run):
