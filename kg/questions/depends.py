@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
-from kg.model.assertions import EvidencedActivity, LineageAssertion
+from kg.model.assertions import CaptureGap, EvidencedActivity, LineageAssertion
 from kg.model.codes import Cause, Effect
+from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
@@ -126,6 +127,8 @@ class _Question:
         proven = [(held, end) for held, end in ends if paths.held_at(end, look).certainty is Certainty.SURE]
         if proven:
             return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
+        if not (scope or look) and (earlier := self._while_renamed()):
+            return earlier
         if scope:
             claims = ListedHops(self._graph, self._unscoped_claims())
             between = replace(between, hops=JoinedHops(scope.through_views, claims))
@@ -143,6 +146,20 @@ class _Question:
                 notes = tuple(self._reached_inputs(closed))
                 return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs, assumptions=notes)
         return self._unknown(upstream, leads, closed.obstacles if closed else None)
+
+    def _while_renamed(self) -> Dependency | None:
+        """A yes from a time when the name found a renamed table, which has since been dropped, or lost that name."""
+        graph, timeline, (target, *_) = self._graph, self._timeline, self._between.targets
+        later = reachable([target.dataset], lambda names: (new for old, new in graph.moves if old in names))
+        for place in (target._replace(dataset=name) for name in sorted(later - {target.dataset}, key=lambda n: n.iri)):
+            paths = Paths(timeline, replace(self._between, targets=[place]).from_source())
+            arrivals = paths.every()
+            for look in (Instant.after(arrival.transfer.write) for arrival in arrivals if arrival.step.to == place):
+                if timeline.successor(target, look)[0] == place:
+                    found = _Question(graph, target, self._between.source, None, look).answer()
+                    if found.verdict == "yes":
+                        return replace(found, reason=found.reason.partition(";")[0], current=None, ended_at=None)
+        return None
 
     def _yes(
         self, paths: Paths, proven: list[tuple[Junction, Arrival]], today: list[tuple[Junction, Arrival]]
@@ -164,6 +181,9 @@ class _Question:
             if failed := self._failed_last():
                 current, ended_at = None, None
                 since = f"; whether it still holds is not known: {ending(graph, failed, sure=False)}"
+            elif self._is_unresolved_since(ender):
+                current, ended_at = None, None
+                since = f"; whether it still holds is not known: {ending(graph, ender)}, and that lineage has gaps"
         path = end.path()
         edges = graph.records.load(LineageAssertion, [arrival.transfer.sighting.edge for arrival in path])
         within = f" in run {self._scope.run.id}" if self._scope else ""
@@ -180,6 +200,15 @@ class _Question:
             assumptions=(*self._renamed, *assumptions(paths, path, until)),
             ended_at=ended_at,
         )
+
+    def _is_unresolved_since(self, ender: Write) -> bool:
+        """Whether SQL that was not fully followed has filled the target since, and so may have read the source."""
+        target = self._between.targets[-1].dataset
+        makers = {write.record.written_by for write in self._timeline.since(target, ender.ended)}
+        gaps = (
+            gap for gap in self._graph.linking(CaptureGap, "produced_by", makers) if gap.cause is Cause.UNPARSED_CODE
+        )
+        return any(target in map(self._graph.preferred, gap.upstream_of) for gap in gaps)
 
     def _failed_last(self) -> Write | None:
         """A script that failed midway has no edges, but its first statements may have brought the source back."""

@@ -81,3 +81,16 @@ def test_a_table_that_is_rebuilt_from_itself_had_the_columns_that_it_reads(store
     feed(store, ran("create or replace table a as select z as x, y from a"))
     edges = store.edges().edges
     assert {(e.source.column, e.target.column) for e in edges if e.source.column} == {("z", "x"), ("y", "y")}
+
+
+@pytest.mark.parametrize("end", ["drop table u", "create table t as select x from c"])
+def test_an_old_name_once_depended_on_what_its_table_took_in_under_the_new_one(store, end):
+    feed(store, ran(FILL, MOVE, "insert into u select x from b", end))
+    answer = store.depends("t", "b")
+    assert (answer.verdict, answer.current) == ("yes", None)
+    assert store.depends("t", "b", at="now").verdict == "unknown"
+
+
+def test_a_rebuild_that_is_not_fully_followed_may_have_kept_a_source(store):
+    feed(store, ran(FILL, "create or replace table t as select x from unseen_function(1)"))
+    assert store.depends("t", "a").current is None

@@ -96,6 +96,10 @@ class Paths:
         hops = (step.hop for step in steps if step.evidenced or self._least < Certainty.SURE)
         return self._search() if read_history(self.timeline.graph, hops) else arrivals
 
+    def every(self) -> list[Arrival]:
+        """From the whole history of the routes."""
+        return self.find(lambda _: self.routes.steps)
+
     def surest(self) -> set[Step]:
         """The steps that an evidenced path would cross, if time allowed it."""
         connected = self.routes.reached(lambda step: step.evidenced)
