@@ -61,7 +61,7 @@ class Writer:
         indexing, self._indexing = self._indexing, None
         if indexing is None or (error := indexing.exception()) is None:
             return
-        if isinstance(error, OSError) or is_damage(error):
+        if isinstance(error, OSError) or not isinstance(error, Exception) or is_damage(error):
             raise error
         # The next commit is being staged by now, and its documents must not take the blame.
         kept = "What was committed is kept, and the index catches up when the store is next used."

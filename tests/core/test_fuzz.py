@@ -17,7 +17,7 @@ from ruamel.yaml import YAML
 import kg
 from tests.support import EXAMPLES, ROOT, SPARK, columns, field, job, pinned
 
-TEMPLATES = ROOT / "kg" / "importers" / "authored" / "templates"
+TEMPLATES = ROOT / "kg" / "sources" / "authored" / "templates"
 ODD_VALUES = [
     *(None, True, 0, -1, 2.5, 10**30, float("nan"), [], {}, [None], [[]], [{}], {"": None}, {"name": 1}),
     *("", " ", "0", "-1", "none", "unknown", "a\nb", "\x00", "\ud800", '<a> "b" \\', "é\u202e😀", "x" * 3000),
