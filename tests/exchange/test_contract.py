@@ -82,6 +82,7 @@ def served(estate, tmp_path_factory):
 
 
 # It runs the embedded engine, so one question for each command is enough.
+@pytest.mark.slow
 @pytest.mark.parametrize("question", {question.split()[0]: question for question in QUESTIONS}.values())
 def test_our_own_server_gives_the_same_answer(estate, served, run, question):
     assert_one_answer(estate, run, question, ["--endpoint", served])
@@ -230,6 +231,7 @@ def wide(tmp_path_factory):
     return workspace
 
 
+@pytest.mark.slow
 def test_more_than_ten_thousand_rows_arrive_whole(wide, remote):
     remote.publish(wide, quick=True)
     there = remote.view(wide)
