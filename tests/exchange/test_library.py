@@ -127,6 +127,8 @@ def test_a_query_gives_its_rows(estate, name, params, variables, expected):
 
 @pytest.mark.parametrize(("name", "params"), RUNS)
 def test_a_server_gives_the_same_rows(estate, server, published, name, params):
+    if (server.name, name, params) == ("virtuoso", "changes", {}):
+        pytest.skip("Virtuoso can stop answering on this query without parameters, as docs/stores.md says")
     if server.name == "blazegraph" and nests_exists(querylib.text(name)):
         with pytest.raises(QueryError, match="evaluates wrongly"):
             published.view(estate).query(name, params)
