@@ -1,0 +1,132 @@
+"""The verbs that answer questions."""
+
+import os
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Unpack
+
+from kg.errors import KgError
+from kg.model.times import now
+from kg.questions.coverage import CoverageFigure, coverage
+from kg.questions.datasets import Datasets, list_datasets
+from kg.questions.depends import Dependency, depends
+from kg.questions.diff import Diff, diff
+from kg.questions.disagreements import Disagreements, list_disagreements
+from kg.questions.edges import Edges, list_edges
+from kg.questions.explain import Erased, Explanation, explain
+from kg.questions.gaps import Gaps, list_gaps
+from kg.questions.reconcile import Reconciliation, reconcile
+from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
+from kg.questions.runs import Runs, list_runs, show_run
+from kg.questions.scope import RunScope
+from kg.questions.sparql import QueryResult, run_query
+from kg.questions.tagged import Tagged, tagged
+from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
+from kg.questions.walk.hops import Direction, Place
+from kg.questions.walk.order import Instant
+from kg.questions.writes import TableWrites, list_writes
+from kg.workspace.view import PathLike, View
+
+
+class Asking(View):
+    def datasets(self, text: str | None = None, *, namespace: str | None = None) -> Datasets:
+        with self._graph() as graph:
+            return list_datasets(graph, text, namespace)
+
+    def runs(self, run: str | None = None, *, pipeline: str | None = None, last: int | None = None) -> Runs:
+        """One run in detail, or else a list: of all, of one pipeline's, or of the last few."""
+        if run is not None and (pipeline is not None or last is not None):
+            raise KgError("give one run, or else a pipeline or a number of runs to list")
+        with self._graph() as graph:
+            return list_runs(graph, pipeline, last) if run is None else show_run(graph, run)
+
+    def edges(self, *, run: str | None = None) -> Edges:
+        """The current assertions, one for each record."""
+        with self._graph() as graph:
+            return list_edges(graph, None if run is None else list(RunScope(graph, run).runs))
+
+    def trace(self, name: str, **options: Unpack[TraceArguments]) -> Trace:
+        """Where a dataset, column or snapshot came from."""
+        with self._graph() as graph:
+            return trace(graph, name, Direction.UP, TraceOptions(**options))
+
+    def impact(self, name: str, **options: Unpack[TraceArguments]) -> Trace:
+        """What a change to it can reach."""
+        with self._graph() as graph:
+            return trace(graph, name, Direction.DOWN, TraceOptions(**options))
+
+    def depends(
+        self,
+        target: str,
+        source: str,
+        *,
+        target_column: str | None = None,
+        source_column: str | None = None,
+        run: str | None = None,
+        namespace: str | None = None,
+        source_namespace: str | None = None,
+        at: datetime | str | None = None,
+    ) -> Dependency:
+        """`namespace` settles either name where it is ambiguous; `source_namespace` is the source's alone."""
+        with self._graph() as graph:
+            made = graph.name(target, namespace, hint=True)
+            used = graph.name(source, source_namespace or namespace, hint=source_namespace is None)
+            return depends(graph, Place(made, target_column), Place(used, source_column), run, Instant.parse(at))
+
+    def writes(self, name: str, *, namespace: str | None = None) -> TableWrites:
+        """A table's writes in order, with the effect and the maker of each."""
+        with self._graph() as graph:
+            return list_writes(graph, graph.name(name, namespace))
+
+    def explain(self, id: str) -> Explanation | Erased:
+        with self._graph() as graph:
+            return explain(graph, id)
+
+    def reproducible(
+        self,
+        run: str | None = None,
+        *,
+        dataset: str | None = None,
+        snapshot: str | None = None,
+        namespace: str | None = None,
+    ) -> Reproducibility:
+        """Of a run, or of a dataset's snapshot."""
+        with self._graph() as graph:
+            if run is not None and dataset is None and snapshot is None:
+                return of_run(graph, run)
+            if run is None and dataset is not None and snapshot is not None:
+                return of_snapshot(graph, graph.dataset(dataset, namespace), snapshot)
+        raise KgError("give a run, or else both a dataset and a snapshot")
+
+    def diff(self, left: str, right: str) -> Diff:
+        with self._graph() as graph:
+            return diff(graph, left, right)
+
+    def reconcile(self, run: str) -> Reconciliation:
+        with self._graph() as graph:
+            return reconcile(graph, run)
+
+    def coverage(self, perimeter: str, *, revision: int | None = None) -> CoverageFigure:
+        with self._graph() as graph:
+            return coverage(graph, perimeter, revision)
+
+    def gaps(self) -> Gaps:
+        with self._graph() as graph:
+            return list_gaps(graph, self._as_of or now())
+
+    def tagged(self, tag: str, *, intended: bool = False, at: datetime | str | None = None) -> Tagged:
+        """Where values that carry a tag can flow. `tag` is its name, its value, or `name=value`, in any case."""
+        with self._graph() as graph:
+            return tagged(graph, tag, intended=intended, look=Instant.parse(at))
+
+    def disagreements(
+        self, name: str | None = None, *, namespace: str | None = None, run: str | None = None
+    ) -> Disagreements:
+        """Where a producer's column lineage and our parse of the SQL differ."""
+        with self._graph() as graph:
+            return list_disagreements(graph, name, namespace, run)
+
+    def query(self, query: PathLike, params: Mapping[str, str] | None = None) -> QueryResult:
+        """SPARQL, by the name of a library query, a file's path, or its text."""
+        with self._store() as store:
+            return run_query(store, os.fspath(query), params or {})

@@ -1,0 +1,48 @@
+"""The verbs that hand the graph to other tools."""
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Unpack
+
+from kg.errors import KgError
+from kg.exports import formats
+from kg.exports.formats import ExportOptions
+from kg.index.remote.address import GRAPH, Address
+from kg.workspace.view import View
+
+# These modules are slow to import, so each verb imports its own.
+if TYPE_CHECKING:
+    from kg.index.remote.publish import Published
+
+
+class Sharing(View):
+    def publish(
+        self,
+        url: str,
+        *,
+        graph: str | None = None,
+        update_url: str | None = None,
+        graph_store_url: str | None = None,
+        replace: bool = False,
+        quick: bool = False,
+        timeout: float | None = None,
+        progress: Callable[[int], None] | None = None,
+    ) -> "Published":
+        """Bring a graph in a SPARQL store up to date. `url` is its query endpoint."""
+        from kg.index.remote.connection import Connection
+        from kg.index.remote.publish import Publisher
+
+        if self._as_of:
+            raise KgError("only the present can be published: leave out the as-of time")
+        connection = Connection(Address(url, GRAPH if graph is None else graph, update_url, graph_store_url), timeout)
+        with self._session() as session:
+            publisher = Publisher(session.log, session.index, connection, replace=replace, progress=progress)
+            return publisher.publish(quick=quick)
+
+    def export(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> str:
+        return "".join(self.export_parts(format, **options))
+
+    def export_parts(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> Iterator[str]:
+        """The same text, a part at a time. The store stays open, and takes no write, until the last part is taken."""
+        formats.check(format, options)
+        with self._store(for_questions=formats.is_partial(options) or format in ("prov", "openlineage")) as store:
+            yield from formats.write(store, format, options)

@@ -1,0 +1,104 @@
+"""Which store the verbs work on, at what time, and how each of them opens it."""
+
+import os
+from collections.abc import Container, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from datetime import datetime
+from pathlib import Path
+from typing import Self, TypeAlias
+
+from kg.errors import KgError
+from kg.index.remote.address import GRAPH, Address
+from kg.model.times import parse_moment
+from kg.questions.graph import Graph
+from kg.sparql.protocol import Queryable
+from kg.storage import session as sessions
+from kg.write import inbox, migration
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class View:
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path = Path(path or os.environ.get("KG_STORE") or ".kg").absolute()
+        self._as_of: datetime | None = None
+        self._endpoint: Address | None = None
+        self._held: sessions.Session | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Nothing stays open between calls."""
+
+    def as_of(self, moment: datetime | str | None) -> Self:
+        """A view that answers as this store would have at that time. A bare date means the end of that day."""
+        view = copy(self)
+        try:
+            view._as_of = None if moment is None else parse_moment(str(moment))
+        except ValueError:
+            raise KgError(f"{moment!r} is not a time. Write it as 2026-01-31 or 2026-01-31T12:00:00Z.") from None
+        return view
+
+    def at_endpoint(self, url: str, graph: str | None = None) -> Self:
+        """A view whose questions run inside a SPARQL store that was published to. It needs no store of its own."""
+        view = copy(self)
+        view._endpoint = Address(url, GRAPH if graph is None else graph)
+        return view
+
+    @contextmanager
+    def held(self) -> Iterator[Self]:
+        """Keep the store open for many calls in a row from this thread. Other threads and processes wait meanwhile."""
+        with self._session(write=True, create=True) as session:
+            view = copy(self)
+            view._held = session
+            yield view
+
+    @contextmanager
+    def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
+        if self._endpoint:
+            raise KgError("this needs the store's own journal, which an endpoint does not have: leave out the endpoint")
+        if write and self._as_of:
+            raise KgError("the past cannot be written to: leave out the as-of time")
+        if self._held and self._held.is_open:
+            with self._held.in_use(write=write):
+                yield self._held
+        else:
+            # Events that the receiver has acknowledged count in every answer, and come before every other write.
+            behind = inbox.has_waiting(self.path)
+            with sessions.opened(self.path, write=write or behind, create=create) as session:
+                migration.migrate(self.path, session)
+                if behind:
+                    inbox.derive_waiting(self.path, session)
+                with session.in_use(write=write):
+                    yield session
+
+    @contextmanager
+    def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:
+        """The store's graph at the view's time, or the endpoint's. The exit raises if a publish changed the latter."""
+        if self._endpoint is None:
+            with self._session() as stored, migration.up_to_date(self.path, stored) as session:
+                yield session.index_at(self._as_of)
+        elif self._as_of:
+            raise KgError(
+                "--as-of replays a store's journal, and an endpoint holds only the present graph. "
+                "Ask the store that published it, or use `kg query assertions-as-of`."
+            )
+        else:
+            from kg.index.remote.marker import published
+
+            with published(self._endpoint, for_questions=for_questions) as store:
+                yield store
+
+    @contextmanager
+    def _graph(self) -> Iterator[Graph]:
+        with self._store(for_questions=True) as store:
+            yield Graph(store, self._refused_runs)
+
+    def _refused_runs(self) -> Container[str]:
+        return frozenset() if self._endpoint else inbox.refused_runs(self.path)
+
+
+def listed(given: PathLike | Sequence[PathLike]) -> Sequence[PathLike]:
+    return [given] if isinstance(given, str | os.PathLike) else given

@@ -1,0 +1,132 @@
+"""The verbs that bring in lineage, or decide about it."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Unpack
+
+from kg.errors import KgError
+from kg.model.codes import AssertionState
+from kg.workspace.view import PathLike, View, listed
+
+# These modules are slow to import, so each verb imports its own.
+if TYPE_CHECKING:
+    from kg.recorder import RunOptions, RunRecorder
+    from kg.write.decisions import Decision
+    from kg.write.entrance import Entrance
+    from kg.write.intake import Ingestion, Progress
+    from kg.write.matching import Matches
+    from kg.write.shapes import KeptShapes
+
+
+class Writing(View):
+    def ingest(
+        self,
+        *paths: PathLike | Sequence[PathLike],
+        dry_run: bool = False,
+        strict: bool = False,
+        namespace: str | None = None,
+        progress: "Progress | None" = None,
+    ) -> "Ingestion":
+        """Read files, folders or `-`. Input that is refused is in the result, and raises nothing."""
+        from kg.write.intake import Intake
+
+        intake = Intake(strict, dry_run, progress or (lambda *_: None))
+        return self._entrance().ingest_files([path for given in paths for path in listed(given)], namespace, intake)
+
+    def confirm(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
+        """Agree with an assertion. Its method and confidence stay as they are."""
+        return self._decide(id, AssertionState.CONFIRMED, agent, evidence, reason, all)
+
+    def retract(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
+        """Take back an assertion, an alias, or all that one ingest brought."""
+        return self._decide(id, AssertionState.RETRACTED, agent, evidence, reason, all)
+
+    def tombstone(
+        self,
+        id: str | Sequence[str],
+        *,
+        agent: str,
+        evidence: str | None = None,
+        reason: str | None = None,
+        all: bool = False,
+    ) -> "Decision":
+        """Erase assertions' content from the journal and the index, in one commit. It cannot be undone."""
+        return self._decide(id, AssertionState.TOMBSTONED, agent, evidence, reason, all)
+
+    def shapes(self, *, add: PathLike | None = None, remove: str | None = None) -> "KeptShapes":
+        """List, add to or remove from the team's shapes that the gate enforces. They go by their file's name."""
+        from kg.gate.validator import read_shapes
+        from kg.write.shapes import KeptShapes, keep_shapes
+        from kg.write.writer import Writer, team_shapes
+
+        name, turtle = (Path(add).name, read_shapes(Path(add))) if add else (remove, None)
+        with self._session(write=name is not None, create=add is not None) as session:
+            if name is None:
+                return KeptShapes(tuple(team_shapes(session.log)))
+            return keep_shapes(Writer(session, "shapes"), name, turtle)
+
+    def record(self, pipeline: str, *, namespace: str, **options: "Unpack[RunOptions]") -> "RunRecorder":
+        """A context manager that records a run of the calling code."""
+        from kg.recorder import RunRecorder
+
+        caller = sys._getframe(1)
+        # A notebook's cells have names that are no files, or files that do not last.
+        file = caller.f_globals.get("__file__")
+        script = Path(file).resolve() if isinstance(file, str) and Path(file).is_file() else None
+        return RunRecorder(self._entrance().ingest_recorded, pipeline, namespace, script, options)
+
+    def match(
+        self,
+        boundary: str,
+        *,
+        namespace: str | None = None,
+        targets: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        record: bool = False,
+        agent: str | None = None,
+    ) -> "Matches":
+        """Propose links from a boundary node's columns to columns of the same name. Nothing is written unless asked."""
+        from kg.write.matching import Proposal
+
+        if record and not (agent or "").strip():
+            raise KgError("recording needs its agent: the position or person who answers for it")
+        with self._graph() as graph:
+            proposal = Proposal(graph, boundary, namespace, targets, columns)
+        return proposal.record(str(agent), self._entrance().ingest_sections) if record else proposal.matches()
+
+    def _entrance(self) -> "Entrance":
+        from kg.write.entrance import Entrance
+
+        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))
+
+    def _decide(
+        self,
+        id: str | Sequence[str],
+        state: AssertionState,
+        agent: str,
+        evidence: str | None,
+        reason: str | None,
+        every_run: bool,
+    ) -> "Decision":
+        from kg.write.decisions import Grounds, decide
+
+        with self._session(write=True) as session:
+            ids = [id] if isinstance(id, str) else list(id)
+            return decide(session, ids, state, Grounds(agent, evidence, reason), every_run=every_run)
