@@ -7,6 +7,7 @@ from typing import Any
 from sqlglot import exp
 
 from kg.model.codes import Subtype
+from kg.sql.calls import Call, is_users, path_of, value_of
 from kg.sql.functions import builds_object, is_aggregate, masking_of, may_be_date_part, name_of
 from kg.sql.names import Name
 from kg.sql.relations import Relation
@@ -22,6 +23,7 @@ _KEEP_FIELDS = (exp.ArrayAgg, exp.AnyValue, exp.First, exp.Last, exp.Explode, ex
 # Their first argument only picks among the others, or counts rows.
 _CHOOSING = frozenset({"choose", "conditional_true_event", "conditional_change_event"})
 _CAST_BY_POSITION = frozenset({"trino", "athena", "presto", "spark", "databricks", "bigquery"})
+_CHAINS_CALLS = frozenset({"", "duckdb", "tsql", "oracle"})
 _KEY_REMOVED = "a field of a struct is chosen by a string, which is not kept"
 
 
@@ -122,9 +124,21 @@ def _cast(node: exp.Cast, scope: Scope) -> Value:
 def _anonymous(node: exp.Anonymous, scope: Scope) -> Value:
     if scope.proposed and name_of(node) == "values" and node.expressions:
         return scope.proposed.find(scope.session.name(node.expressions[0])) or CONSTANT
+    path = path_of(node, (), scope)
+    return value_of(Call(path, node, arguments(node, scope)), scope) if is_users(path, scope) else _builtin(node, scope)
+
+
+def _builtin(node: exp.Expr, scope: Scope) -> Value:
+    if not isinstance(node, exp.Anonymous):
+        return evaluate(node, scope)
     if name_of(node) in _CHOOSING:
         return _branches(node.expressions[:1], node.expressions[1:], scope)
     return _operation(node, scope)
+
+
+def arguments(call: exp.Expr, scope: Scope) -> list[Value]:
+    parts = call.expressions if isinstance(call, exp.Anonymous) else call.iter_expressions()
+    return [evaluate(part, scope) for part in parts]
 
 
 def _inside_aggregate(node: exp.Expr, scope: Scope) -> Scope:
@@ -160,20 +174,31 @@ def _dot(node: exp.Dot, scope: Scope) -> Value:
         if isinstance(left, exp.Column):
             return scope.resolve([scope.session.name(part) for part in (*left.parts, right)])
         return field_of(evaluate(left, scope), right.name)
-    call = evaluate(right, scope)
-    # What stands before a call is its schema, unless it is a column and the call is chained to it.
-    parts = list(left.flatten()) if isinstance(left, exp.Dot) else [left]
-    if all(isinstance(part, exp.Identifier) for part in parts):
-        path = [scope.session.name(part) for part in parts]
-        is_column = scope.knows(path[0]) or (len(path) > 1 and scope.source(path[:1]) is not None)
-        receiver = scope.resolve(path) if is_column else CONSTANT
-        if not is_column and scope.session.dialect.name == "duckdb" and scope.joined.possible(path[0]):
-            receiver = scope.resolve(path).doubted(f"{path[0].text} may be a column or a schema")
-    else:
-        receiver = evaluate(left, scope)
-    function = right.unnest()
+    function, (qualifier, receivers) = right.unnest(), _before_call(left, scope)
+    if not isinstance(function, exp.Func):
+        return combined([*receivers, evaluate(right, scope)]).through(Subtype.TRANSFORMATION)
+    path = path_of(function, qualifier, scope)
+    if is_users(path, scope):
+        return value_of(Call(path, function, [*receivers, *arguments(function, scope)]), scope)
     step = Subtype.AGGREGATION if is_aggregate(function) else Subtype.TRANSFORMATION
-    return combined([receiver.through(step, masking_of(function)), call])
+    return combined([combined(receivers).through(step, masking_of(function)), _builtin(function, scope)])
+
+
+def _before_call(left: exp.Expr, scope: Scope) -> tuple[list[exp.Expr], list[Value]]:
+    """What stands before a call is its schema, or else a value to which the call is chained. Gives one or the other."""
+    parts = list(left.flatten()) if isinstance(left, exp.Dot) else [left]
+    if not all(isinstance(part, exp.Identifier) for part in parts):
+        return [], [evaluate(left, scope)]
+    dialect = scope.session.dialect.name
+    if dialect not in _CHAINS_CALLS:
+        return parts, []
+    path = [scope.session.name(part) for part in parts]
+    is_parameter = path[0].text.lower() in scope.parameters
+    if is_parameter or scope.knows(path[0]) or (len(path) > 1 and scope.source(path[:1]) is not None):
+        return [], [scope.resolve(path)]
+    if dialect == "duckdb" and scope.joined.possible(path[0]):
+        return parts, [scope.resolve(path).doubted(f"{path[0].text} may be a column or a schema")]
+    return parts, []
 
 
 def _identifier(node: exp.Identifier, scope: Scope) -> Value:

@@ -9,23 +9,15 @@ _MASKING = words(
     "md5 md5digest md5numberlower64 md5numberupper64 md5_hex md5_binary md5_number sha sha1 sha1digest sha2 "
     "sha2digest sha1_hex sha2_hex sha224 sha256 sha384 sha512 hash hashagg hashbytes hashtext standardhash "
     "hashtextextended ora_hash digest hmac hmac_sha256 crypt farmfingerprint cityhash64 xxhash64 "
-    "murmur3 fnv_hash func_sha1"
+    "murmur3 fnv_hash func_sha1 hmac_md5 hmac_sha1 hmac_sha512 sha1_binary sha2_binary siphash64"
 )
-# Ciphers hide a value or bring it back. A count shows no value, yet may tell whether there was one.
-_MAY_MASK = words("encrypt encryptraw decrypt decryptraw count count_big approxdistinct")
+# A count shows no value, yet may tell whether there was one. Ciphers count too: they hide a value or bring it back.
+_MAY_MASK = words("mask checksum binary_checksum crc32 count count_big approxdistinct")
 _AGGREGATES = words(
     "count_big every json_agg jsonb_agg json_object_agg jsonb_object_agg json_group_array jsonarrayagg "
     "jsonobjectagg xmlagg map_agg multimap_agg histogram product geometric_mean arbitrary collect_list "
     "collect_set list stdev stdevp var varp mean try_sum try_avg percentile checksum_agg range_agg fsum "
     "favg ratio_to_report entropy mad weighted_avg wavg geomean kahan_sum"
-)
-# Built-in functions that sqlglot has no class for. Any other such function may be the user's, and may mask.
-_PLAIN = words(
-    "trunc age now getdate btrim to_json to_jsonb row_to_json json_build_object jsonb_build_object "
-    "json_build_array jsonb_build_array jsonb_extract_path_text jsonb_array_length json_array_length "
-    "regexp_match regexp_matches regexp_split_to_array make_date make_timestamp date_part timezone isdate "
-    "isnumeric datename datalength str try_parse parse quote_ident string_to_array from_json to_char nvl "
-    "date_format try_strptime list_sum list_avg list_aggregate window"
 )
 _BUILDERS = words(
     "json_build_object jsonb_build_object json_build_array jsonb_build_array jsonobject jsonarray "
@@ -78,11 +70,11 @@ def builds_object(node: exp.Expr) -> bool:
 
 
 def masking_of(node: exp.Expr) -> bool | None:
+    """For an operator or a built-in function. The name of a user's function tells nothing."""
     name = name_of(node)
     if name in _MASKING:
         return True
-    known = name in _PLAIN | _AGGREGATES or name in TABLE_FUNCTIONS or name.upper() in exp.FUNCTION_BY_NAME
-    return None if name in _MAY_MASK or (isinstance(node, exp.Anonymous) and not known) else False
+    return None if name in _MAY_MASK or "crypt" in name else False
 
 
 def may_be_date_part(node: exp.Column) -> bool:

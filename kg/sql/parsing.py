@@ -13,8 +13,10 @@ from sqlglot import TokenType, exp
 from sqlglot.errors import SqlglotError
 from sqlglot.parser import Parser
 
+from kg.sql.builtins import is_builtin
 from kg.sql.dialects import Dialect
 from kg.sql.lexer import REMOVED, Kind, Token
+from kg.sql.names import Name
 from kg.sql.relations import UnsupportedError
 from kg.sql.splitting import Piece
 
@@ -30,6 +32,7 @@ _STRING_UNIT_FIRST = _UNIT_FIRST | {"DATE_DIFF", "DATE_ADD"}
 _UNITS_ARE_VALUES = frozenset({"postgres", "duckdb", "trino", "athena"})
 _TAKE_A_UNIT = frozenset({"DATE_TRUNC", "DATETRUNC", "DATE_ADD", "DATE_DIFF"})
 _IDLE = (["ON", "COMMIT", "DROP"], ["OVERRIDING", "SYSTEM", "VALUE"])
+_VIEW_OPTIONS = (["CHECK", "OPTION"], ["CASCADED", "CHECK", "OPTION"], ["LOCAL", "CHECK", "OPTION"], ["READ", "ONLY"])
 _KINDS_OF_TABLE = frozenset({"MATERIALIZED", "EXTERNAL", "FOREIGN", "DYNAMIC", "ICEBERG", "SNAPSHOT"})
 
 _HAVE_ARROWS = frozenset({"", "postgres", "duckdb", "mysql", "sqlite", "materialize", "risingwave"})
@@ -64,7 +67,7 @@ def parse(piece: Piece, dialect: Dialect) -> exp.Expr:
     for grammar in grammars:
         reader = sqlglot.Dialect.get_or_raise(grammar)
         try:
-            trees = _limited(reader.parser_class)(dialect=reader).parse(reader.tokenize(text), text)
+            trees = _limited(reader.parser_class, dialect)(dialect=reader).parse(reader.tokenize(text), text)
         except SqlglotError:
             continue
         if len(trees) == 1 and trees[0] is not None and not isinstance(trees[0], exp.Command):
@@ -89,7 +92,7 @@ def _is_top(keys: list[str], at: int) -> bool:
 
 
 @cache
-def _limited(base: type[Parser]) -> type[Parser]:
+def _limited(base: type[Parser], rules: Dialect) -> type[Parser]:
     """The parser, stopped where nested brackets make it backtrack for ever, and mended where it loses columns."""
 
     class Limited(base):  # type: ignore[valid-type,misc]
@@ -107,6 +110,17 @@ def _limited(base: type[Parser]) -> type[Parser]:
             before = [token.token_type for token in self._tokens[max(self._index - 2, 0) : self._index]]
             field = super()._parse_field(*args, **options)
             return exp.Paren(this=field) if before in _CHAINS and isinstance(field, exp.Func | exp.Window) else field
+
+        def _parse_function_call(self, functions: Any = None, anonymous: bool = False, **options: Any) -> Any:
+            # sqlglot reads the functions of all dialects in each. One that this dialect lacks is a user's.
+            word = self._curr.text
+            if word.upper() in self.FUNCTIONS or word.upper() in self.FUNCTION_PARSERS:
+                name = Name(word, self._curr.token_type is TokenType.IDENTIFIER, rules.tables)
+                anonymous = anonymous or not is_builtin([name], rules)
+            call = super()._parse_function_call(functions, anonymous, **options)
+            if call is not None:
+                call.meta["called_as"] = word
+            return call
 
         def _parse_simplified_pivot(self, *args: Any, **options: Any) -> Any:
             self.pivots += 1
@@ -150,6 +164,8 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
             put(at, "", 4)
         elif [key, *ahead[:2]] in _IDLE or ([key, *ahead] == ["WITH", "NO", "DATA"] and "MATERIALIZED" in keys[:4]):
             put(at, "", 3)
+        elif key == "WITH" and ahead in _VIEW_OPTIONS:
+            put(at, "", len(ahead) + 1)
         elif key == "WITH" and ahead == ["DATA"]:
             put(at, "", 2)
         elif _is_top(keys, at) and ")" in keys[at:]:

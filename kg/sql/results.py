@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from kg.model.codes import Effect, Mode, Subtype
 
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
+UNSEEN = "is called, whose code is not seen"
+"""How the cause of a gap ends, where the gap stands for a function."""
 
 
 @dataclass(frozen=True, order=True)

@@ -45,6 +45,8 @@ def select(node: exp.Select, outer: Scope) -> Relation:
     if (distinct := node.args.get("distinct")) and (on := distinct.args.get("on")):
         rows.append(combined(_keys(on, output, late, True)).steering(Subtype.GROUP_BY))
     rows.append(ordering(node, output, late))
+    # Code that is not seen may give several rows or write a table, whether or not its result is used.
+    rows.append(Value(gaps=output.everything().unseen))
     if node.args.get("kind") == "STRUCT":
         output = Relation((Column(None, output.whole_row(), hidden=True), *output.items))
     elif node.args.get("kind") == "VALUE" and output.items:

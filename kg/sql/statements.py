@@ -7,7 +7,6 @@ from kg.sql.alterations import alter
 from kg.sql.changes import insert_many
 from kg.sql.definitions import Definitions
 from kg.sql.expressions import evaluate
-from kg.sql.functions import masking_of
 from kg.sql.queries import with_ctes
 from kg.sql.relations import Column, Relation, UnsupportedError
 from kg.sql.session import Place
@@ -64,8 +63,6 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> No
         writer.create(target, rows, extents.UNKNOWN._replace(bare_query=True))
     else:
         writer.effects.read(rows)
-        if any(masking_of(call) is None for call in node.find_all(exp.Anonymous)) and not node.find(exp.From):
-            writer.effects.gap("a function is called, whose code is not seen")
         for cause in sorted(rows.rows.gaps):
             writer.effects.gap(cause)
 

@@ -1,11 +1,13 @@
 """The rows that UNNEST, FLATTEN, file readers and other functions give in a FROM clause."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlglot import exp
 
 from kg.model.codes import Subtype
-from kg.sql.expressions import evaluate, generated
+from kg.sql.calls import Call, is_users, path_of, rows_of
+from kg.sql.expressions import arguments, evaluate, generated
 from kg.sql.functions import TABLE_FUNCTIONS, name_of
 from kg.sql.relations import Column, Item, Relation, Wildcard, opaque
 from kg.sql.scope import Scope
@@ -13,12 +15,19 @@ from kg.sql.stars import fields_as_columns
 from kg.sql.values import CONSTANT, Value, combined
 
 _READERS = ("read", "parquet_scan", "delta_scan", "iceberg_scan")
+_TSQL_TABLE_FUNCTIONS = ("string_split", "openjson", "nodes")
 
 
 def called(call: exp.Expr, alias: str | None, columns: Sequence[str], scope: Scope) -> Relation:
     if isinstance(call, exp.Unnest):
         return unnested(call, alias, columns, scope)
-    name = name_of(call)
+    qualifier, call = _qualified(call)
+    name, path = name_of(call), path_of(call, qualifier, scope)
+    # T-SQL finds a user's table function without its schema too.
+    if (qualifier or isinstance(call, exp.Anonymous)) and (
+        is_users(path, scope) or (scope.session.dialect.name == "tsql" and name not in _TSQL_TABLE_FUNCTIONS)
+    ):
+        return rows_of(Call(path, call, _table_arguments(call, scope)), scope).renamed(columns)
     if name.startswith(_READERS) and (files := _files(call)):
         return _read(files, scope).renamed(columns)
     if name not in TABLE_FUNCTIONS:
@@ -39,6 +48,20 @@ def called(call: exp.Expr, alias: str | None, columns: Sequence[str], scope: Sco
     elif not names and scope.session.dialect.name not in ("postgres", "redshift"):
         items = [Column(alias, value, hidden=True), Wildcard(value)]
     return Relation(tuple(items))
+
+
+def _qualified(call: exp.Expr) -> tuple[list[exp.Expr], exp.Expr]:
+    """The schema that stands before a table function, and the call itself."""
+    if isinstance(call, exp.Dot):
+        *qualifier, last = call.flatten()
+        return [part for each in qualifier for part in (each.parts if isinstance(each, exp.Column) else [each])], last
+    table = call.parent.args if isinstance(call.parent, exp.Table) else {}
+    return [part for key in ("catalog", "db") if isinstance(part := table.get(key), exp.Expr)], call
+
+
+def _table_arguments(call: exp.Expr, scope: Scope) -> list[Value]:
+    """An argument may also name a table or a setting, so one that is no column gives no gap of its own."""
+    return [replace(value, gaps=value.unseen) for value in arguments(call, scope)]
 
 
 def unnested(node: exp.Unnest, alias: str | None, columns: Sequence[str], scope: Scope) -> Relation:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kg.model.codes import DIRECT_SUBTYPES, Subtype
-from kg.sql.results import Table
+from kg.sql.results import UNSEEN, Table
 
 SAME_NAME = "\0"
 """In the value of a wildcard: the source column that has the name which is asked for."""
@@ -67,6 +67,11 @@ class Value:
         """All that can be said where this is only one candidate: its tables may matter."""
         origins = frozenset(Origin(o.table, None, Subtype.UNSPECIFIED, None, o.in_place) for o in self.origins)
         return Value(origins, self.tables, self.gaps | {cause})
+
+    @property
+    def unseen(self) -> frozenset[str]:
+        """Those of its gaps that stand for a function's code."""
+        return frozenset(cause for cause in self.gaps if cause.endswith(UNSEEN))
 
     def shallow(self, depth: int = _STRUCT_DEPTH) -> "Value":
         fields = tuple((name, value.shallow(depth - 1)) for name, value in self.fields) if depth else ()

@@ -64,7 +64,9 @@ class Writer:
     def _write(self, place: Place, relation: Relation) -> None:
         if place.doubt:
             self.effects.gap(place.doubt, place.table)
-        self.effects.write(place.table, relation)
+        # A function's gap is reported once: at its columns, if it has any.
+        rows = replace(relation.rows, gaps=relation.rows.gaps - relation.everything().unseen)
+        self.effects.write(place.table, Relation(relation.items, rows))
         self.effects.tie(place.table, relation)
 
     def empty(self, place: Place, extent: Extent) -> None:

@@ -1,0 +1,54 @@
+"""Decides what a call of a function gives. Every call that is not of a built-in function is resolved here."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from kg.model.codes import Subtype
+from kg.sql.builtins import is_builtin
+from kg.sql.names import Name
+from kg.sql.relations import Relation, opaque
+from kg.sql.results import UNSEEN
+from kg.sql.scope import Scope
+from kg.sql.values import Value, blurred, combined, unresolved
+
+
+class Call(NamedTuple):
+    path: tuple[Name, ...]
+    """The function's name, after its schema if the call gives one."""
+    node: exp.Expr
+    arguments: Sequence[Value]
+    """In the order of the call. The `x` of DuckDB's `x.f(y)` comes first."""
+
+    @property
+    def name(self) -> str:
+        return ".".join(name.text for name in self.path)
+
+
+def path_of(node: exp.Expr, qualifier: Sequence[exp.Expr], scope: Scope) -> tuple[Name, ...]:
+    """The name under which a function is called."""
+    case = scope.session.dialect.tables
+    if isinstance(node, exp.Anonymous):
+        name = Name(node.name, isinstance(node.this, exp.Identifier) and node.this.quoted, case)
+    else:
+        name = Name(node.meta.get("called_as", node.key), False, case)
+    return (*(Name(part.name, bool(part.args.get("quoted")), case) for part in qualifier), name)
+
+
+def is_users(path: Sequence[Name], scope: Scope) -> bool:
+    """Whether the name stands for a function that somebody defined, and not for one of the dialect's own."""
+    return not is_builtin(path, scope.session.dialect)
+
+
+def value_of(call: Call, scope: Scope) -> Value:
+    """The result of a user's function. Its arguments may flow into it, and so may any table."""
+    value = combined(call.arguments).through(Subtype.TRANSFORMATION, None)
+    return blurred(combined([value, unresolved(f"the function {call.name} {UNSEEN}")]), call.arguments)
+
+
+def rows_of(call: Call, scope: Scope) -> Relation:
+    """The result of a user's function in a FROM clause."""
+    return opaque(
+        f"the table function {call.name} may read tables that the SQL does not name", combined(call.arguments)
+    )
