@@ -1,11 +1,12 @@
 """`kg tagged`."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import click
 
-from kg.cli.options import at_option, question
-from kg.cli.output import section, show
+from kg.cli.options import at_option, namespace_option, question
+from kg.cli.output import exit_if, section, show
 from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Ref
 from kg.questions.tagged import Tagged
@@ -15,17 +16,22 @@ from kg.workspace import Workspace
 @question
 @click.argument("tag")
 @click.option("--intended", is_flag=True, help="What the definitions expect, in place of assertions.")
+@click.option("--indirect", is_flag=True, help="Also follow columns that only filter, join, sort, group or branch.")
+@click.option("--deny", metavar="NAME", multiple=True, help="Exit 1 if the tag can reach this dataset. Repeatable.")
 @at_option
-def tagged(workspace: Workspace, tag: str, intended: bool, at: str | None, as_json: bool) -> None:
+@namespace_option
+def tagged(workspace: Workspace, tag: str, as_json: bool, **options: Any) -> None:
     """Where values that carry TAG can flow, and whether they are masked on every path.
 
     TAG is a tag's name, its value, or NAME=VALUE, in any case.
     """
-    show(workspace.tagged(tag, intended=intended, at=at), as_json, _lines)
+    answer = workspace.tagged(tag, **options)
+    show(answer, as_json, _lines)
+    exit_if(any(denial.failed for denial in answer.denied))
 
 
 def _lines(answer: Tagged) -> Iterator[str]:
-    name = namer([*answer.tagged, *answer.flows, *(gap.at for gap in answer.gaps)])
+    name = namer([*answer.tagged, *answer.flows, *(g.at for g in answer.gaps), *(d.at for d in answer.denied)])
 
     def place(ref: Ref) -> str:
         return name(ref) + ("" if ref.column else " (any column)")
@@ -39,8 +45,12 @@ def _lines(answer: Tagged) -> Iterator[str]:
         f"({plain} not shown to be masked) and {counted(len(answer.exposures), 'exposure')}. "
         "The world is open: there may be more."
     )
+    checks = (["FAILED" if d.failed else "passed", name(d.at), d.verdict, d.reason] for d in answer.denied)
+    yield from section("Denied", [], checks)
     yield from section("Tagged", [], ([place(ref)] for ref in answer.tagged))
-    yield from section("Flows to", [], ([place(flow), masking(flow.masked), flow.basis] for flow in answer.flows))
+    values, steered = ([flow for flow in answer.flows if flow.indirect is kind] for kind in (False, True))
+    yield from section("Flows to", [], ([place(flow), masking(flow.masked), flow.basis] for flow in values))
+    yield from section("Steers", [], ([place(flow), masking(flow.masked), flow.basis] for flow in steered))
     rows = ([e.name, e.kind, masking(e.masked), "uses " + ", ".join(map(place, e.through))] for e in answer.exposures)
     yield from section("Exposures", [], rows)
     yield from section("Cannot see beyond", [], ([name(gap.at), gap.cause, gap.reason] for gap in answer.gaps))

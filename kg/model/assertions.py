@@ -124,11 +124,14 @@ class EvidencedActivity(Record):
 @dataclass(frozen=True)
 class CaptureGap(Record):
     KIND = "capture-gap"
+    KEY = ("produced_by", "cause", "reason", "upstream_of", "downstream_of")
     produced_by: Id
     cause: Cause
     reason: str
     upstream_of: tuple[DatasetReference, ...] = ()
     downstream_of: tuple[DatasetReference, ...] = ()
+    column_name: tuple[str, ...] = ()
+    """Where given, only these columns of the written dataset are in doubt. The reason names them too."""
 
 
 @dataclass(frozen=True)

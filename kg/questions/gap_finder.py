@@ -79,6 +79,9 @@ class GapFinder:
                 what = "a manual step" if isinstance(edge, LineageAssertion) and edge.manual else "a write"
                 ends = f"from {step.hop.source.dataset.name} to {step.hop.target.dataset.name}"
                 yield Gap(Ref.of(near), Cause.NO_LINEAGE_RECORDED, f"{what} {ends} does not say which columns it used")
+            elif step.across is Across.OTHER_NAME:
+                used = " to ".join(end.field_name or end.dataset.name for end in (step.hop.source, step.hop.target))
+                yield Gap(Ref.of(near), Cause.OTHER, f"the edge from {used} may be about this column, by another name")
 
     def _lookalikes(self, dataset: DatasetReference) -> str:
         # Only a path or a URL has other spellings or partitions, so most traces need not list all the datasets.

@@ -10,6 +10,7 @@ from kg.model.definitions import ExpectedDerivation
 from kg.model.grouping import grouped, reachable
 from kg.questions.assumptions import doubt
 from kg.questions.graph import Graph
+from kg.questions.walk.columns import other_names
 from kg.questions.walk.hops import CurrentHops, Direction, ListedHops, Listing, Place
 from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
@@ -50,10 +51,12 @@ class Between:
         upstream, source = upstream or self.upstream(), self.source
         starts = [p for p in upstream.depths if p.dataset == source.dataset and source.column in (None, p.column)]
         whole = Place(source.dataset)
-        routes = upstream.back_from([*starts, whole] if source.column else starts)
+        others = other_names(self.graph, source, upstream.depths)
+        routes = upstream.back_from([*starts, whole, *others] if source.column else starts)
         if source.column:
             # An edge that names no columns, such as that of a rename, starts from each of them.
             unnamed = [step._replace(near=source) for step in routes.steps[whole] if step.across]
+            unnamed += (step.by_other_name(source) for other in others for step in routes.steps[other])
             routes.steps[source] = [*routes.steps.get(source, ()), *unnamed]
             routes.starts = [source]
         return routes
@@ -107,7 +110,7 @@ class Between:
         for usable in _STRONGEST_FIRST:
             if steps := routes.shortest(self.targets, usable):
                 edges = [step.hop.record for step in steps]
-                coarse = any(step.across is Across.UNKNOWN_COLUMNS for step in steps)
+                coarse = any(step.across in (Across.UNKNOWN_COLUMNS, Across.OTHER_NAME) for step in steps)
                 yield Route(_weakness(edges) or ("other-grain" if coarse else "out-of-time-order"), edges)
 
     def _by_time(self, routes: Routes, look: Instant | None) -> Route | None:

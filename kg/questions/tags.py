@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from datetime import datetime
 from itertools import pairwise
 
+from kg.errors import NotFoundError
 from kg.model.datasets import Description, Tagging, standing_taggings, tag_series
-from kg.model.references import DatasetReference, Setting
+from kg.model.grouping import grouped
+from kg.model.references import Endpoint, Setting
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import Instant
 from kg.questions.walk.timeline import Timeline
+from kg.sparql.protocol import Row
 
 _DENIALS = ("false", "no", "none", "null", "0")
 
@@ -27,11 +30,32 @@ def _words(tag: Setting) -> set[str]:
     return (names | (values - {"true", "yes"}) | pairs | set(re.split("[=:]", name)[-1:])) - {""}
 
 
-def _standing(graph: Graph) -> Iterator[Tagging]:
-    descriptions = graph.all(Description)
-    yield from (tagging for _, tagging in standing_taggings(descriptions))
-    for _, series in tag_series(descriptions):
-        yield from _of_dropped_columns(Timeline(graph), series)
+def _ever(graph: Graph, tag: str) -> list[Row]:
+    """The taggings that have this tag, or once had it."""
+    rows = list(graph.rows("taggings"))
+    words = {s.iri: _words(s) for s in graph.records.load(Setting, {row["setting"].value for row in rows})}
+    return [row for row in rows if tag.casefold() in words[row["setting"].value]]
+
+
+def _by_reporter(graph: Graph, tag: str) -> Iterator[list[Endpoint]]:
+    """The places that carry a tag, grouped by the dataset and by who tagged them."""
+    for dataset, rows in grouped(_ever(graph, tag), lambda row: row["dataset"].value).items():
+        wanted = {row["tagging"].value for row in rows}
+        ends = [tagging.tags for tagging in graph.records.load(Tagging, wanted)]
+        # The descriptions are as many as the builds. They are read only where the index's summary leaves a doubt.
+        if all(row["standing"] for row in rows) and len({end.field_name is None for end in ends}) == 1:
+            yield ends
+            continue
+        for _, series in tag_series(graph.linking(Description, "describes", [dataset])):
+            standing = (tagging for _, tagging in standing_taggings(series))
+            yield [t.tags for t in (*standing, *_of_dropped_columns(Timeline(graph), series)) if t.iri in wanted]
+
+
+def _unknown_tag(graph: Graph, tag: str) -> NotFoundError:
+    settings = {row["setting"].value for row in graph.rows("taggings") if row["standing"]}
+    known = {word for found in graph.records.load(Setting, settings) for word in _words(found) if ":" not in word}
+    otherwise = f"Known: {', '.join(sorted(known)[:30])}" if known else "No dataset or column has a tag."
+    return not_found(f"nothing carries the tag {tag!r}", near(tag, known), otherwise)
 
 
 def _of_dropped_columns(timeline: Timeline, descriptions: list[Description]) -> Iterator[Tagging]:
@@ -52,21 +76,15 @@ def _of_dropped_columns(timeline: Timeline, descriptions: list[Description]) -> 
 
 
 def marked_places(graph: Graph, tag: str) -> set[Place]:
-    """A tag on a dataset covers all its columns, unless some of them carry that tag, and so say which are meant."""
-    taggings = [(tagging, _words(tagging.tag)) for tagging in _standing(graph)]
-    ends = [tagging.tags for tagging, words in taggings if tag.casefold() in words]
-    if not ends:
-        known = {word for _, words in taggings for word in words if ":" not in word}
-        otherwise = f"Known: {', '.join(sorted(known)[:30])}" if known else "No dataset or column has a tag."
-        raise not_found(f"nothing carries the tag {tag!r}", near(tag, known), otherwise)
-    columns: dict[DatasetReference, set[str]] = defaultdict(set)
-    for end in ends:
-        for dataset in graph.naming.places(end.dataset):
-            columns[dataset].update(filter(None, [end.field_name]))
-    marked = set()
-    for dataset, names in columns.items():
-        # People write a column's name in any case, and a tag that is missed is worse than one too many.
-        folded = {name.casefold() for name in names}
-        alike = {known for known in graph.columns(dataset) if known.casefold() in folded} if names else set()
-        marked |= {Place(dataset, name) for name in names | alike} or {Place(dataset)}
+    """A tag on a dataset covers all its columns, unless the same reporter tags some, and so says which are meant."""
+    marked: set[Place] = set()
+    for ends in filter(None, _by_reporter(graph, tag)):
+        names = {end.field_name for end in ends if end.field_name}
+        for dataset in graph.naming.places(ends[0].dataset):
+            # People write a column's name in any case, and a tag that is missed is worse than one too many.
+            folded = {name.casefold() for name in names}
+            alike = {known for known in graph.columns(dataset) if known.casefold() in folded} if names else set()
+            marked |= {Place(dataset, name) for name in names | alike} or {Place(dataset)}
+    if not marked:
+        raise _unknown_tag(graph, tag)
     return marked

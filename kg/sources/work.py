@@ -93,6 +93,8 @@ class Listing(TypedDict, total=False):
     owners: tuple[str, ...]
     description: str
     column_flows: Sequence[Flow]
+    lineage_columns: Sequence[str]
+    """The columns that its column lineage lists, with inputs or with none."""
     stated_flows: StatedFlows | None
     """All the lineage into this dataset. Where it is given, none is worked out from the lists."""
     unpaired: bool

@@ -25,7 +25,7 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "reconcile": (("run",), ()),
     "coverage": (("perimeter",), ("revision",)),
     "gaps": ((), ()),
-    "tagged": (("tag",), ("intended", "at")),
+    "tagged": (("tag",), ("intended", "at", "indirect", "deny", "namespace")),
     "writes": (("name",), ("namespace",)),
     "disagreements": ((), ("name", "namespace", "run")),
     "validate": ((), ()),

@@ -5,10 +5,11 @@ from typing import Any
 
 from kg.errors import KgError
 
-_FLAGS = ("evidenced", "intended", "values", "latest")
+_TRACE_FLAGS = ("evidenced", "intended", "values", "latest")
+_FLAGS = (*_TRACE_FLAGS, "indirect")
 _NUMBERS = ("depth", "revision", "last", "limit", "page")
 _TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
-TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_FLAGS)
+TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_TRACE_FLAGS)
 DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace", "at")
 
 

@@ -1,7 +1,7 @@
 """The verbs that answer questions."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Unpack
 
@@ -114,10 +114,24 @@ class Asking(View):
         with self._graph() as graph:
             return list_gaps(graph, self._as_of or now())
 
-    def tagged(self, tag: str, *, intended: bool = False, at: datetime | str | None = None) -> Tagged:
-        """Where values that carry a tag can flow. `tag` is its name, its value, or `name=value`, in any case."""
+    def tagged(
+        self,
+        tag: str,
+        *,
+        intended: bool = False,
+        at: datetime | str | None = None,
+        indirect: bool = False,
+        deny: str | Sequence[str] = (),
+        namespace: str | None = None,
+    ) -> Tagged:
+        """Where values that carry a tag can flow. `tag` is its name, its value, or `name=value`, in any case.
+
+        `deny` names datasets that they must not reach, and `namespace` settles such a name where it is ambiguous.
+        """
         with self._graph() as graph:
-            return tagged(graph, tag, intended=intended, look=Instant.parse(at))
+            names = [deny] if isinstance(deny, str) else deny
+            denied = [place for name in names for place in graph.naming.places(graph.name(name, namespace, hint=True))]
+            return tagged(graph, tag, intended=intended, look=Instant.parse(at), indirect=indirect, deny=denied)
 
     def disagreements(
         self, name: str | None = None, *, namespace: str | None = None, run: str | None = None

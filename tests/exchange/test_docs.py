@@ -22,7 +22,7 @@ from tests.support import EXAMPLES
 ENDPOINT = "http://127.0.0.1:7878/query"
 
 
-@pytest.mark.parametrize("name", ["stores.md", "queries.md", "exchange.md", "dbt.md"])
+@pytest.mark.parametrize("name", ["stores.md", "queries.md", "exchange.md", "dbt.md", "tags.md"])
 def test_the_commands_print_what_the_page_shows(name, store, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("KG_STORE", str(store.path))

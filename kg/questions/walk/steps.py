@@ -6,23 +6,29 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import CaptureMethod, EvidenceKind, Granularity
+from kg.model.codes import CaptureMethod, DescriptionKind, EvidenceKind, Granularity
+from kg.model.columns import may_overlap
+from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.questions.graph import Graph
+from kg.questions.walk.columns import HopColumns, other_names
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, narrowed, read_history
 from kg.questions.walk.naming import NamedHops
+from kg.rdf.ontology import code_term
 
 DATASETS, FIELDS, ANY_GRAIN = (Granularity.DATASET,), (Granularity.FIELD,), tuple(Granularity)
 _TABLES = (Granularity.DATASET, Granularity.PARTITION)
 
 
 class Across(Enum):
-    """How a walk by columns crosses an edge between whole tables."""
+    """How a walk by columns crosses an edge that does not name its column."""
 
     RENAME = auto()
     """Each column goes along under its own name."""
     UNKNOWN_COLUMNS = auto()
     """The write does not say which columns it used, so any of them is possible."""
+    OTHER_NAME = auto()
+    """The edge names the column in another case, the struct that it is in, or one of its fields."""
 
 
 class Step(NamedTuple):
@@ -33,6 +39,20 @@ class Step(NamedTuple):
     to: Place
     evidenced: bool
     across: Across | None = None
+
+    def by_other_name(self, near: Place) -> "Step":
+        return self._replace(near=near, evidenced=False, across=Across.OTHER_NAME)
+
+
+class _Coarse(NamedTuple):
+    """A hop between whole tables, for which edges between columns do not account in full."""
+
+    hop: Hop
+    across: Across = Across.UNKNOWN_COLUMNS
+    in_part: bool = False
+    """Its writes do name some columns."""
+    columns: tuple[str, ...] = ()
+    """Where given, the only columns of the target that are unaccounted for."""
 
 
 class Steps:
@@ -65,23 +85,42 @@ class ColumnSteps(Steps):
 
     def __init__(self, graph: Graph, hops: Hops, direction: Direction) -> None:
         super().__init__(graph, hops, direction, FIELDS)
-        self._whole: dict[DatasetReference, list[tuple[Hop, Across, bool]]] = {}
-        """For each dataset, its edges that name no columns. The flag is set where they do name some."""
+        self._whole: dict[DatasetReference, list[_Coarse]] = {}
+        self._columns, self._fed = HopColumns(graph, direction), HopColumns(graph, Direction.UP)
         self.linked: set[DatasetReference] = set()
         """The datasets from which an edge between whole tables leads on."""
 
     def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
-        found, preferred, up = super().__call__(places), self.graph.preferred, self.direction is Direction.UP
+        columns = [place for place in places if place.column]
+        self._columns.read(place.dataset for place in columns)
+        alike = {place: other_names(self.graph, place, self._columns.overlapping(place)) for place in columns}
+        named = super().__call__({*places, *(other for others in alike.values() for other in others)})
         self._read({place.dataset for place in places} - self._whole.keys())
-        for place, steps in found.items():
-            explained = up and place.column and any(step.hop.target.field_name for step in steps)
-            for hop, across, in_part in self._whole[place.dataset]:
-                far = preferred(hop.far(self.direction).dataset)
+        found = {}
+        for place in places:
+            steps = named[place] + [
+                step.by_other_name(place)
+                for other in alike.get(place, ())
+                for step in named[other]
+                if step.hop.near(self.direction).field_name
+            ]
+            found[place] = [*steps, *self._coarse_steps(place, named[place])]
+        return found
+
+    def _coarse_steps(self, place: Place, named: list[Step]) -> Iterator[Step]:
+        up = self.direction is Direction.UP
+        explained = up and place.column and any(step.hop.target.field_name for step in named)
+        for hop, across, in_part, columns in self._whole[place.dataset]:
+            far = self.graph.preferred(hop.far(self.direction).dataset)
+            if columns and not up:
+                yield from (Step(place, hop, Place(far, column), False, across) for column in columns)
+            elif columns:
+                if place.column is None or any(may_overlap(place.column, column) for column in columns):
+                    yield Step(place, hop, Place(far), False, across)
+            elif not (in_part and explained):
                 # A write that reads its own table, as a correction does, is taken to keep each column in its place.
                 to = Place(far, place.column if across is Across.RENAME or far == place.dataset else None)
-                if not (in_part and explained):
-                    steps.append(Step(place, hop, to, hop.evidenced and across is Across.RENAME, across))
-        return found
+                yield Step(place, hop, to, hop.evidenced and across is Across.RENAME, across)
 
     def _read(self, datasets: set[DatasetReference]) -> None:
         graph, direction = self.graph, self.direction
@@ -90,15 +129,16 @@ class ColumnSteps(Steps):
         hops = _in_order(hop for hop in touching if graph.preferred(hop.near(direction).dataset) in datasets)
         self.linked.update(graph.preferred(hop.near(direction).dataset) for hop in hops)
         asserted = [hop for hop in hops if isinstance(hop.record, LineageAssertion)]
-        for hop, across, in_part in (*_Detail(graph, asserted).lacking(), *self._intended(set(hops) - set(asserted))):
-            self._whole[graph.preferred(hop.near(direction).dataset)].append((hop, across, in_part))
+        lacking = _Detail(graph, asserted, self._fed).lacking()
+        for coarse in (*lacking, *self._intended(set(hops) - set(asserted))):
+            self._whole[graph.preferred(coarse.hop.near(direction).dataset)].append(coarse)
 
-    def _intended(self, hops: Collection[Hop]) -> Iterator[tuple[Hop, Across, bool]]:
+    def _intended(self, hops: Collection[Hop]) -> Iterator[_Coarse]:
         fields = self.hops.touching([Place(self.graph.preferred(h.target.dataset)) for h in hops], Direction.UP, FIELDS)
         detailed = {(hop.source.dataset, hop.target.dataset) for hop in fields}
         for hop in _in_order(hops):
             if (hop.source.dataset, hop.target.dataset) not in detailed:
-                yield hop, Across.UNKNOWN_COLUMNS, False
+                yield _Coarse(hop)
 
 
 def steps_at(graph: Graph, hops: Hops, direction: Direction, grains: Sequence[Granularity]) -> Steps:
@@ -112,14 +152,19 @@ def _in_order(hops: Iterable[Hop]) -> list[Hop]:
 class _Detail:
     """Finds the assertions between whole tables for which no edges between columns account."""
 
-    def __init__(self, graph: Graph, hops: Sequence[Hop]) -> None:
-        self._graph, self._hops = graph, hops
+    def __init__(self, graph: Graph, hops: Sequence[Hop], fed: HopColumns) -> None:
+        self._graph, self._hops, self._fed = graph, hops, fed
         self._seen: dict[tuple[DatasetReference, DatasetReference], int] = defaultdict(int)
         self._pairs: set[tuple[str, DatasetReference, DatasetReference]] = set()
         self._with_values: set[tuple[str, DatasetReference]] = set()
         targets = graph.by_iri(map(self._target, hops))
         rows = graph.rows("unparsed-writes", dataset=targets)
-        self._unparsed = {(row["producer"].value, targets[row["dataset"].value]) for row in rows}
+        gaps = grouped(rows, lambda row: (row["producer"].value, targets[row["dataset"].value]))
+        self._unparsed = {
+            made: tuple(sorted({row["column"].value for row in own})) if all(row["column"] for row in own) else ()
+            for made, own in gaps.items()
+        }
+        """For each producer and target with a gap, the columns in doubt. Empty if that may be any."""
 
     def _target(self, hop: Hop) -> DatasetReference:
         return self._ends(hop)[1]
@@ -129,7 +174,7 @@ class _Detail:
         assert isinstance(hop.record, LineageAssertion)
         return self._graph.preferred(hop.record.source.dataset), self._graph.preferred(hop.record.target.dataset)
 
-    def lacking(self) -> Iterator[tuple[Hop, Across, bool]]:
+    def lacking(self) -> Iterator[_Coarse]:
         graph = self._graph
         pairs, unparsed = graph.moves, {dataset for _, dataset in self._unparsed}
         # Our own parse names every column that it has no gap for. `count(*)` uses none.
@@ -142,19 +187,36 @@ class _Detail:
         read_history(graph, (hop for hop in hops if hop not in plain))
         for hop in hops:
             if hop in plain:
-                yield hop, Across.UNKNOWN_COLUMNS, False
+                yield _Coarse(hop)
                 continue
-            kinds: dict[tuple[Across, bool], list[Sighting]] = defaultdict(list)
+            kinds: dict[tuple[Across, bool, tuple[str, ...]], list[Sighting]] = defaultdict(list)
             for sighting in hop.sightings:
                 made = sighting.producer, *self._ends(hop)
                 if sighting.producer in pairs.get(self._ends(hop), ()):
-                    kinds[Across.RENAME, False].append(sighting)
+                    kinds[Across.RENAME, False, ()].append(sighting)
                 elif hop in doubtful and not self._is_detailed(*made):
-                    kinds[Across.UNKNOWN_COLUMNS, False].append(sighting)
-                elif (sighting.producer, self._target(hop)) in self._unparsed:
-                    kinds[Across.UNKNOWN_COLUMNS, True].append(sighting)
-            for (across, in_part), sightings in sorted(kinds.items(), key=lambda item: (item[0][0].value, item[0][1])):
-                yield narrowed(graph, hop, sightings), across, in_part
+                    kinds[Across.UNKNOWN_COLUMNS, False, ()].append(sighting)
+                elif (columns := self._unparsed.get((sighting.producer, self._target(hop)))) is not None:
+                    kinds[Across.UNKNOWN_COLUMNS, True, columns].append(sighting)
+            for kind, sightings in sorted(kinds.items(), key=lambda item: (item[0][0].value, *item[0][1:])):
+                yield _Coarse(narrowed(graph, hop, sightings), *kind)
+        yield from self._never_fed([hop for hop in reported if hop not in plain and self._ends(hop) not in pairs])
+
+    def _never_fed(self, hops: list[Hop]) -> Iterator[_Coarse]:
+        """A reporter that lists no columns may have filled those which others know of, and into which no edge leads."""
+        graph, targets = self._graph, self._graph.by_iri(map(self._target, hops))
+        rows = graph.rows("column-listers", dataset=targets, kind=[code_term(DescriptionKind.COLUMNS)[1:-1]])
+        listers = {(targets[row["dataset"].value], row["reporter"].value) for row in rows}
+        unlisted = [
+            hop
+            for hop in hops
+            if isinstance(hop.record, LineageAssertion)
+            and (self._target(hop), hop.record.captured_by.iri) not in listers
+        ]
+        self._fed.read(map(self._target, unlisted))
+        for target, own in grouped(unlisted, self._target).items():
+            if columns := tuple(c for c in graph.columns(target) if not self._fed.overlapping(Place(target, c))):
+                yield from (_Coarse(hop, in_part=True, columns=columns) for hop in own)
 
     def _learn(self, query: str, hops: Collection[Hop]) -> None:
         names = self._graph.by_iri(end for hop in hops for end in self._ends(hop))

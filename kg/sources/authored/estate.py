@@ -1,15 +1,15 @@
 """What stewards say of the estate: datasets, aliases, boundaries, perimeters, gaps and coverage figures."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
-from kg.model.codes import AliasKind, Cause, DescriptionKind, Granularity, IdentifierKind, World
-from kg.model.datasets import Alias, BoundaryNode, Description, Tagging
+from kg.model.codes import AliasKind, Cause, Granularity, IdentifierKind, World
+from kg.model.datasets import Alias, BoundaryNode
 from kg.model.digests import mint
 from kg.model.perimeters import Coverage, Gap, OpaqueSegment, Perimeter
-from kg.model.references import THIS_PROGRAM, Setting
 from kg.model.runs import run_iri
+from kg.sources.authored.descriptions import add_owners, add_tags
 from kg.sources.authored.entries import UNDATED, Entry, Gathered, dated
 from kg.sources.authored.references import agent, code, dataset, datasets, endpoint, evidence, interval
 
@@ -24,35 +24,8 @@ def _add_columns(out: Gathered, entries: Sequence[Entry]) -> None:
 
 def add_dataset(out: Gathered, entries: Sequence[Entry]) -> None:
     _add_columns(out, entries)
-    entry = out.latest(entries, ["owners", "tags"], dated)
-    now = {description.kind: description for description in _descriptions(entry)}
-    out.add(entry, *now.values())
-    # The earlier entries are history. Only its own reporter ends a description, so one that would go on counting
-    # against the latest entry is left out.
-    for earlier in _dated_states(entries)[:-1]:
-        for then in _descriptions(earlier):
-            last = now[then.kind]
-            if then.reported_by == last.reported_by or last.owner or set(last.tagging) >= set(then.tagging) > set():
-                out.add(earlier, then)
-
-
-def _dated_states(entries: Sequence[Entry]) -> list[Entry]:
-    """The latest value of each key as it stood on each date, in order."""
-    values: dict[str, Any] = {}
-    states = {}
-    for entry in sorted(entries, key=dated):
-        values = values | entry
-        states[dated(entry)] = Entry(values, entry.document)
-    return [state for date, state in states.items() if date != UNDATED]
-
-
-def _descriptions(entry: Entry) -> Iterator[Description]:
-    described, source, at = dataset(entry), agent(entry) or THIS_PROGRAM, entry.end_of("date")
-    if "owners" in entry:
-        yield Description(described, DescriptionKind.OWNERSHIP, source, at, owner=entry.names("owners"))
-    if "tags" in entry:
-        tags = (Tagging(described.at(column=t["column"]), Setting(t["name"], t["value"])) for t in entry.each("tags"))
-        yield Description(described, DescriptionKind.TAGS, source, at, tagging=tuple(dict.fromkeys(tags)))
+    add_owners(out, entries)
+    add_tags(out, entries)
 
 
 def add_boundary(out: Gathered, entries: Sequence[Entry]) -> None:

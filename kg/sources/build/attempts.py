@@ -12,6 +12,7 @@ from kg.sources import limits, sqllinks
 from kg.sources.build import edges, writes
 from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
+from kg.sources.build.omissions import omitted_columns
 from kg.sources.build.outcomes import doubt, doubt_gaps, outcome
 from kg.sources.facts import AttemptFacts, Read, Status, Write
 from kg.sources.links import reported_links, targets
@@ -92,6 +93,7 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
         yield from made
         yield from writes.of_success(attempt, work, made)
         yield from edges.capture_gaps(attempt, work, links, left_out)
+        yield from omitted_columns(attempt, work, links)
         yield from sqllinks.unlisted_sources(attempt, work)
     elif work.end or state in BAD_ENDS:
         yield from writes.of_failure(attempt, work) if state is not RunState.SKIPPED else ()

@@ -115,7 +115,9 @@ def capture_gaps(attempt: Id, work: Work, links: Sequence[Link], left_out: Seque
     if work.script and work.reporter is not Reporter.ENGINE:
         for part in work.script.unresolved:
             reason = f"column {part.column}: {part.reason}" if part.column else part.reason
-            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, (part.target,) if part.target else outputs, inputs)
+            written = (part.target,) if part.target else outputs
+            columns = (part.column,) if part.target and part.column else ()
+            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns)
     elif calls_procedure(work.query):
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
     fed = {link.target.dataset for link in links}.union(*(part.targets for part in left_out))

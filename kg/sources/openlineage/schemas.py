@@ -1,9 +1,9 @@
 """Finds the columns that an event's lineage names, and that the same event's schema lacks."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from kg.model.columns import field_path
 from kg.model.findings import Finding
 from kg.model.references import DatasetReference
 from kg.sources.limits import bounded
@@ -19,8 +19,6 @@ _HIDDEN = {
     *("_change_type", "_commit_version", "_commit_timestamp"),
     *("_partitiontime", "_partitiondate", "_table_suffix", "_file_name"),
 }
-_QUOTES = re.compile(r'[`"]')
-_NESTING = re.compile(r"[.\[]")
 
 
 def absent_columns(work: Work) -> dict[Column, Report]:
@@ -56,20 +54,16 @@ def _schemas(side: Sequence[tuple[DatasetReference, Listing]], reporter: Reporte
     for dataset, listing in side:
         # Without a catalog, dbt lists only the columns that a project describes.
         if reporter is not Reporter.BUILD_TOOL or listing.get("from_catalog"):
-            paths = [_plain(path) for path in listing.get("column_paths", ())]
+            paths = [".".join(field_path(path)) for path in listing.get("column_paths", ())]
             for name in (dataset, *listing.get("other_names", ())):
                 schemas[name].update(paths, (path.rpartition(".")[2] for path in paths))
     return schemas
 
 
-def _plain(name: str) -> str:
-    return _QUOTES.sub("", name).casefold()
-
-
 def _has(names: set[str], column: str) -> bool:
     """A nested field counts if its outermost column is there, since producers spell the rest of a path differently."""
-    plain = _plain(column)
-    return any(name in names or name in _HIDDEN for name in (plain, _NESTING.split(plain)[0]))
+    path = field_path(column)
+    return any(name in names or name in _HIDDEN for name in (".".join(path), path[0]))
 
 
 def schema_warnings(works: Iterable[Work]) -> Iterator[Finding]:

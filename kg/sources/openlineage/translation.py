@@ -153,8 +153,10 @@ def _listing(item: Mapping[str, Any], writer: _Writer | None) -> tuple[DatasetRe
                 said["metrics"] = list(_metrics(dict(facet)))
             case "columnLineage" if writer:
                 said["column_flows"] = list(_column_flows(dataset, facet))
+                said["lineage_columns"] = list(facet.get("fields", ()))
             case "lineage" if writer:
                 said["stated_flows"] = list(_stated(writer, dataset, facet)) if facet else None
+                said["lineage_columns"] = [*said.get("lineage_columns", ()), *facet.get("fields", ())]
     return dataset, said
 
 

@@ -1,0 +1,61 @@
+"""The columns at which hops start or end, and the other names under which a column's values may go."""
+
+from collections.abc import Iterable
+from operator import itemgetter
+
+from kg.model.codes import Granularity
+from kg.model.columns import field_path, may_overlap
+from kg.model.grouping import grouped
+from kg.model.references import DatasetReference
+from kg.questions.graph import Graph
+from kg.questions.walk.hops import CurrentHops, Direction, Place
+from kg.questions.walk.timeline import Timeline
+from kg.rdf.encoding import property_term
+
+
+class HopColumns:
+    """For a walk in one direction, the columns of each dataset from which a hop leads on."""
+
+    def __init__(self, graph: Graph, direction: Direction) -> None:
+        self._graph = graph
+        side, end = (property_term(f"hop_{direction.value}{part}")[1:-1] for part in ("_dataset", ""))
+        self._terms = {"side": [side], "end": [end]}
+        self._names: dict[DatasetReference, dict[str, list[str]]] = {}
+        """For each dataset, the names under their outermost column."""
+
+    def read(self, datasets: Iterable[DatasetReference]) -> None:
+        new = set(datasets) - self._names.keys()
+        names = self._graph.by_iri(new)
+        rows = self._graph.rows("hop-columns", dataset=names, **self._terms)
+        found = grouped(rows, lambda row: names[row["dataset"].value])
+        for dataset in new:
+            columns = sorted({row["column"].value for row in found[dataset]})
+            self._names[dataset] = grouped(columns, lambda column: field_path(column)[0])
+
+    def overlapping(self, place: Place) -> list[Place]:
+        """Those that may hold the values of a column, with its own name if it is among them. Call `read` first."""
+        column = str(place.column)
+        names = self._names[place.dataset][field_path(column)[0]]
+        return [Place(place.dataset, name) for name in names if may_overlap(name, column)]
+
+
+def other_names(graph: Graph, place: Place, candidates: Iterable[Place]) -> list[Place]:
+    """Those that are the struct which a field is in, a field of a struct, or the same name in another case."""
+    return [
+        other
+        for other in candidates
+        if other.dataset == place.dataset and place.column and other.column not in (None, place.column)
+        if may_overlap(place.column, str(other.column)) and not _are_distinct(graph, place, other)
+    ]
+
+
+def _are_distinct(graph: Graph, one: Place, other: Place) -> bool:
+    """A table can have both `Email` and `email`. One write then fills the two, or lists them."""
+    if field_path(str(one.column)) != field_path(str(other.column)):
+        return False
+    hops = CurrentHops(graph).touching([one, other], Direction.UP, [Granularity.FIELD])
+    filled = grouped(((s.producer, hop.target.field_name) for hop in hops for s in hop.sightings), itemgetter(0))
+    if any({one.column, other.column} <= {column for _, column in own} for own in filled.values()):
+        return True
+    lists = (write.record.columns for write in Timeline(graph).writes.into(one.dataset))
+    return any({one.column, other.column} <= set(listed.column_name) for listed in lists if listed)
