@@ -131,6 +131,7 @@ class EvidenceKind(StrEnum):
     RUN_REPORT = "run-report"
     TEST_REPORT = "test-report"
     CODE = "code"
+    LOG = "log"
     DOCUMENT = "document"
     TICKET = "ticket"
     REDERIVATION = "rederivation"
@@ -143,6 +144,7 @@ class ActivityKind(StrEnum):
     CORRECTION = "correction"
     HARVEST = "harvest"
     DECLARATION = "declaration"
+    LOGGED = "logged"
 
 
 class AliasKind(StrEnum):

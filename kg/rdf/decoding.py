@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, get_args, get_origin, get_type_hint
 
 import pyoxigraph as ox
 
-from kg.model import assertions, datasets, definitions, manifests, perimeters, references, runs, writes
+from kg.model import assertions, datasets, definitions, logs, manifests, perimeters, references, runs, writes
 from kg.model.codes import Absence
 from kg.model.digests import Id
 from kg.model.manifests import Pin, PinValue
@@ -27,7 +27,7 @@ Fetch = Callable[[Collection[str]], Iterable[Any]]
 
 RECORD_CLASSES: dict[str, type[Record]] = {
     class_term(kind)[1:-1]: kind
-    for module in (assertions, datasets, definitions, manifests, perimeters, references, runs, writes)
+    for module in (assertions, datasets, definitions, logs, manifests, perimeters, references, runs, writes)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference)
 }

@@ -14,6 +14,7 @@ from kg.model.manifests import PinItem, PinValue
 from kg.model.record import Record
 from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Interval, Setting, Software, Unknown
 from kg.model.runs import attempt_iri, run_iri
+from kg.sources.logged import Joined, Transaction
 from kg.sources.work import Basis, Report, Work
 from kg.sql.warehouse import Change, Flow
 
@@ -258,7 +259,7 @@ class Place(NamedTuple):
 
 _RunPlane: TypeAlias = RunFacts | NumberedAttempt | Read | Write | StatedChange | Seal | Attestation
 _DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation
-Fact: TypeAlias = _RunPlane | _DefinitionPlane | Edge | ActivityFacts | Mention | Record | Finding
+Fact: TypeAlias = _RunPlane | _DefinitionPlane | Edge | ActivityFacts | Joined | Mention | Record | Finding
 """A record that involves no judgement, such as an alias or a perimeter, is given as it is."""
 
 
@@ -269,6 +270,8 @@ class Facts:
     additions: list[Addition] = field(default_factory=list)
     dataset_reports: list[Report] = field(default_factory=list)
     """Reports that describe datasets and belong to no run, in order of time."""
+    logged: list[Transaction] = field(default_factory=list)
+    """What logs show. `merge` states each as `Joined`, with the attempt that it belongs to."""
     stated: list[tuple[Fact, Place | None]] = field(default_factory=list)
 
     def add(self, *facts: Fact, place: Place | None = None) -> None:

@@ -1,12 +1,14 @@
 """Joins what all the sources say of one family of documents."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
 from kg.model.codes import ENDED_STATES
 from kg.model.documents import Document
 from kg.sources.facts import Addition, AttemptFacts, Facts, NumberedAttempt
+from kg.sources.joining import claim_of, joined
+from kg.sources.logged import WORK, Claim
 from kg.sources.reading import Family, Importer
 from kg.sources.work import Report, Work, in_order
 
@@ -19,13 +21,26 @@ def merge(importers: Sequence[Importer], documents: Sequence[Document], context:
         if importer.amend:
             importer.amend(facts, family)
     if facts.additions:
-        attempts = [attempt for run in facts.runs for attempt in run.attempts]
-        attempts += [fact.attempt for fact, _ in facts.stated if isinstance(fact, NumberedAttempt)]
-        by_key = {key: attempt for attempt in attempts for key in attempt.keys}
+        by_key = {key: attempt for attempt in _attempts(facts) for key in attempt.keys}
         for addition in facts.additions:
             if addition.key in by_key:
                 join(by_key[addition.key], addition)
+    if facts.logged:
+        facts.add(*joined(facts.logged, _claims(importers, facts, context)))
     return facts
+
+
+def _attempts(facts: Facts) -> Iterator[AttemptFacts]:
+    yield from (attempt for run in facts.runs for attempt in run.attempts)
+    yield from (fact.attempt for fact, _ in facts.stated if isinstance(fact, NumberedAttempt))
+
+
+def _claims(importers: Sequence[Importer], facts: Facts, context: Sequence[Document]) -> Iterator[Claim]:
+    """Those of the family's own attempts, and of the attempts that its logs found through resources."""
+    keys = {document.keys[0] for document in context if any(offer.startswith(WORK) for offer in document.offers)}
+    reports = [document for document in context if document.keys[0] in keys]
+    yield from map(claim_of, (*_attempts(facts), *_attempts(_collect(importers, reports, ()))))
+    yield from (claim for importer in importers if importer.claims for claim in importer.claims(reports))
 
 
 def _collect(importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]) -> Facts:
@@ -36,6 +51,7 @@ def _collect(importers: Sequence[Importer], documents: Sequence[Document], conte
             facts.runs += part.runs
             facts.additions += part.additions
             facts.dataset_reports += part.dataset_reports
+            facts.logged += part.logged
             facts.stated += part.stated
     return facts
 

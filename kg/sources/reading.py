@@ -1,6 +1,6 @@
 """What a reader is given, and what it gives back."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
@@ -11,6 +11,7 @@ from kg.model.findings import BAD_INPUT, Finding, Severity
 from kg.redaction.text import clean_message
 from kg.sources.facts import Facts
 from kg.sources.files import Source
+from kg.sources.logged import Claim
 
 PROSE_AND_CODE = {".md", ".rst", ".html", ".py"}
 """The suffixes of files that may quote an input as an example. A source adds those that it could mistake."""
@@ -84,6 +85,8 @@ class Importer:
     """Corrects the facts of all sources in place. It is called for every family."""
     renewed: Callable[[Document], Document] | None = None
     """Gives a document that an earlier release stored with the offers that it would have today."""
+    claims: Callable[[Sequence[Document]], Iterable[Claim]] | None = None
+    """How a log can tell the attempts in these documents, where `facts` does not give those attempts."""
 
 
 def not_an_input(source: Source, reason: str, line: int | None = None) -> Skipped:

@@ -184,6 +184,8 @@ class Work:
     project: str | None = None
     invocation: str | None = None
     """The tool's id for the command that the work is part of. Other sources may know the run by it."""
+    external_ids: tuple[str, ...] = ()
+    """The ids that a log may know it by, such as a warehouse's id for its query."""
     full_refresh: bool = False
     """That command was told to rebuild what it would otherwise add to."""
     is_pipeline: bool = False

@@ -11,6 +11,8 @@ from kg.model.record import Record
 from kg.sources import facts, limits
 from kg.sources.build import bindings, definitions, edges, pins, runs, writes
 from kg.sources.build.datasets import describe
+from kg.sources.build.logged import logged_records
+from kg.sources.logged import Joined
 
 _DIFFER = "The producer's column lineage differs from the SQL that ran. `kg disagreements` lists the edges."
 
@@ -58,6 +60,8 @@ def _records(fact: facts.Fact) -> Iterator[Record]:
             yield pins.supplement(fact)
         case facts.ActivityFacts(activity, reason, pin):
             yield replace(activity, fragment=ManifestFragment(reason, pins.pin_of(pin)) if reason else None)
+        case Joined():
+            yield from logged_records(fact)
         case facts.DefinitionFacts():
             yield from definitions.definition_records(fact)
         case facts.ComponentFacts():

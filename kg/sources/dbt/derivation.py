@@ -8,6 +8,7 @@ from kg.model.documents import Document
 from kg.sources.dbt.artifacts import KINDS, MANIFEST, RESULTS
 from kg.sources.dbt.attempts import Corrections
 from kg.sources.dbt.batches import batch_attempts
+from kg.sources.dbt.claims import claims
 from kg.sources.dbt.definition import components_of, definition_facts, definition_of, descriptions
 from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import name_attempts
@@ -92,4 +93,4 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
 
 
 # Artifacts give no facts alone, since they are read with the run's reports.
-IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend, renewed=renewed)
+IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend, renewed=renewed, claims=claims)

@@ -14,6 +14,7 @@ from kg.sources import dbtresources
 from kg.sources.allowlist import Json, checked
 from kg.sources.dbt import artifacts
 from kg.sources.dbt.artifacts import CATALOG, MANIFEST, RESULTS
+from kg.sources.dbt.claims import offers_to_logs
 from kg.sources.dbt.manifest import package_of, stored_manifest
 from kg.sources.dbt.results import FAILURES, moment, stored_catalog, stored_results
 from kg.sources.files import Source
@@ -133,4 +134,4 @@ def _results_resources(body: Mapping[str, Any], nodes: Iterable[str]) -> tuple[t
     reads += dbtresources.runs_before(time) if body.get("retry") else ()
     if any(result["status"] in FAILURES for result in body["results"].values()):
         offers.append(dbtresources.runs(time))
-    return tuple(reads), tuple(offers)
+    return tuple(reads), (*offers, *offers_to_logs(body))

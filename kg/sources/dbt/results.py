@@ -76,6 +76,7 @@ def _result(result: Json, command: str) -> Json:
         "error_digest": digest_json(result["message"]) if status in FAILURES and result.get("message") else None,
         "sql_digest": digest_text(compiled) if compiled else None,
         "answer": answer if re.fullmatch(r"[A-Z ]{1,40}", answer) else None,
+        "query_id": str(response.get("query_id") or response.get("job_id") or "")[:200] or None,
         "no_op": result.get("message") == "No-op" if command == "clone" else None,
     }
     if result.get("batch_results") is not None:

@@ -9,7 +9,7 @@ from kg.model.findings import Finding
 from kg.sources.facts import AttemptFacts, Facts, RunFacts
 from kg.sources.openlineage import airflow, pins
 from kg.sources.openlineage.definitions import dag_components, job_definitions
-from kg.sources.openlineage.envelope import KIND
+from kg.sources.openlineage.envelope import KIND, renewed
 from kg.sources.openlineage.execution import Event, Execution
 from kg.sources.openlineage.lifecycle import declared_changes, join_nested_writes
 from kg.sources.openlineage.reading import read, recognises
@@ -109,4 +109,4 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     return replace(document, body={**document.body, "job": {**job, "facets": facets}, "inputs": [], "outputs": []})
 
 
-IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub)
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub, renewed=renewed)

@@ -1,6 +1,7 @@
 """Checks one event, and makes the redacted document that the journal keeps of it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from kg.errors import InputError
@@ -9,7 +10,7 @@ from kg.model.documents import Document
 from kg.model.findings import Finding
 from kg.model.times import format_time, has_zone, parse_time
 from kg.redaction.locations import clean_url
-from kg.sources import dbtresources
+from kg.sources import dbtresources, logged
 from kg.sources.allowlist import Json, checked
 from kg.sources.openlineage import facets
 from kg.sources.openlineage.redaction import redact
@@ -30,6 +31,11 @@ def to_document(
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
     reads, offers = _resources(body)
     return Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers), warnings
+
+
+def renewed(document: Document) -> Document:
+    """Older stored events do not offer their work to logs."""
+    return replace(document, offers=_resources(document.body)[1])
 
 
 def _tidy(value: Any) -> Any:
@@ -84,6 +90,10 @@ def _resources(event: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ..
             offers.append(dbtresources.runs(time))
         elif parent and ".sql." not in event["job"]["name"]:
             offers.append(dbtresources.runs(time, [facets["dbt_run"]["invocation_id"], parent["run"]["runId"]]))
+    if "run" in event:
+        sql = (event["job"]["facets"].get("sql") or {}).get("query", "")
+        names = {*logged.written_names(sql), *(logged.last_name(item["name"]) for item in event["outputs"])}
+        offers += logged.work_offers(names, parse_time(time))
     return tuple(dbtresources.catalogs_near(name, time)) if name and is_root else (), tuple(offers)
 
 
