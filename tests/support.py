@@ -1,13 +1,18 @@
 """Builders of events, and ways to drive the product, that tests share."""
 
 import json
+import shutil
+import sqlite3
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 from click.testing import CliRunner
 
 from kg.cli.app import cli
+from kg.journal.packing import Packing
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -98,5 +103,24 @@ def pairs(edges, *keys):
     return sorted((str(edge.source), str(edge.target), *(getattr(edge, key) for key in keys)) for edge in edges)
 
 
+def raw_bytes(workspace):
+    """The store's files as they are. SQLite's shared memory is left out: it has no content, and reads change it."""
+    paths = [path for path in sorted(workspace.path.rglob("*")) if path.is_file() and not path.name.endswith("-shm")]
+    return b"".join(path.read_bytes() for path in paths)
+
+
+def journal_text(workspace):
+    """Every entry's content, decompressed. It is read from a copy, so that the store is not touched."""
+    with TemporaryDirectory() as scratch:
+        for path in workspace.path.glob("journal.sqlite*"):
+            shutil.copy(path, scratch)
+        with closing(sqlite3.connect(Path(scratch, "journal.sqlite"))) as db:
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                return b""
+            packed = db.execute("SELECT content FROM entries WHERE typeof(content) = 'blob'").fetchall()
+            return b"".join(map(Packing(db).unpack, (content for (content,) in packed)))
+
+
 def stored_bytes(workspace):
-    return b"".join(path.read_bytes() for path in sorted(workspace.path.rglob("*")) if path.is_file())
+    """All that a store holds, in which to search for a secret or for erased text."""
+    return raw_bytes(workspace) + journal_text(workspace)

@@ -1,5 +1,6 @@
 """Creates or checks one of a store's SQLite files."""
 
+import os
 import sqlite3
 from pathlib import Path
 
@@ -8,12 +9,21 @@ from kg.errors import StoreError
 FORMAT_VERSIONS = {"journal": 2, "inbox": 2}
 _APPLICATION_IDS = {"journal": int.from_bytes(b"LnKG"), "inbox": int.from_bytes(b"LnKI")}
 DURABLE = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
-"""A commit deletes the rollback journal, and only EXTRA syncs that deletion. On macOS, plain fsync leaves data in the
-drive's cache."""
+"""This syncs the write-ahead log at each commit. A file of format 1 has a rollback journal instead, and only EXTRA
+syncs its deletion. On macOS, plain fsync leaves data in the drive's cache."""
+WAL = "PRAGMA journal_mode = WAL;"
 
 
-def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str, pragmas: str = "") -> None:
-    """Give a new file its pragmas and schema. A file of another kind or a newer format is closed and refused."""
+def address(path: Path) -> str:
+    """The URI to open. SQLite cannot share a write-ahead log in a folder that it may not write."""
+    # With no log of either kind beside the file, there is no writer and nothing to recover.
+    logs = (path.with_name(path.name + ending) for ending in ("-wal", "-journal"))
+    frozen = not os.access(path.parent, os.W_OK) and not any(log.exists() for log in logs)
+    return path.absolute().as_uri() + ("?immutable=1" if frozen else "")
+
+
+def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str) -> None:
+    """Give a new file its schema. A file of another kind or a newer format is closed and refused."""
     marks = "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
     newest = FORMAT_VERSIONS[kind]
     try:
@@ -22,7 +32,7 @@ def prepare(db: sqlite3.Connection, path: Path | None, kind: str, schema: str, p
         db.executescript(f"{DURABLE} PRAGMA secure_delete = ON")
         if not tables:
             stamp = f"PRAGMA application_id = {_APPLICATION_IDS[kind]}; PRAGMA user_version = {newest};"
-            db.executescript(f"{pragmas} BEGIN IMMEDIATE; {schema} {stamp} COMMIT;")
+            db.executescript(f"{WAL} BEGIN IMMEDIATE; {schema} {stamp} COMMIT;")
         elif application != _APPLICATION_IDS[kind]:
             raise StoreError(f"{path} is not a lineage-kg {kind}")
         elif version > newest:

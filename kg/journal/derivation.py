@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
+from kg.journal import packing
 from kg.journal.database import FORMAT_VERSIONS
 
 DERIVATION = 2
@@ -13,6 +14,7 @@ TRIES = 2
 _TABLES = (
     "CREATE TABLE IF NOT EXISTS derivation (version INTEGER NOT NULL)",
     "CREATE TABLE IF NOT EXISTS outdated (digest TEXT NOT NULL UNIQUE, refusals INTEGER NOT NULL DEFAULT 0)",
+    packing.INDEX,
 )
 SCHEMA = f"{'; '.join(_TABLES)}; INSERT INTO derivation VALUES ({DERIVATION});"
 """What format 2 adds to format 1."""

@@ -43,7 +43,7 @@ class Documents:
         return self._db.execute("SELECT 1 FROM documents WHERE digest = ?", (digest,)).fetchone() is not None
 
     def get(self, digest: str) -> Document | None:
-        query = "SELECT content FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
+        query = "SELECT plain(content) FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
         row = self._db.execute(query, (digest,)).fetchone()
         return thaw(digest, row[0]) if row else None
 
@@ -53,12 +53,12 @@ class Documents:
         self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(document))
 
     def brought_by(self, ingest: str) -> list[Document]:
-        query = "SELECT documents.digest, content FROM documents JOIN entries USING (seq) WHERE ingest = ?"
+        query = "SELECT documents.digest, plain(content) FROM documents JOIN entries USING (seq) WHERE ingest = ?"
         return [thaw(*row) for row in self._db.execute(query, (ingest,)).fetchall()]
 
     def sources(self) -> list[tuple[str, str | None, int]]:
         """How many of the documents each ingest brought from each file."""
-        query = """SELECT ingest, json_extract(content, '$.source'), count(*)
+        query = """SELECT ingest, json_extract(plain(content), '$.source'), count(*)
             FROM documents JOIN entries USING (seq) GROUP BY 1, 2 ORDER BY 2"""
         return self._db.execute(query).fetchall()
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kg.errors import StoreError
-from kg.journal.database import prepare
+from kg.journal.database import address, prepare
 from kg.journal.documents import thaw
 from kg.journal.log import dump
 from kg.model.documents import Document
@@ -87,11 +87,8 @@ class Inbox:
     def __init__(self, folder: Path) -> None:
         """Creates the file if it is new. One thread at a time may use it."""
         path = (folder / INBOX).absolute()
-        # SQLite cannot share a write-ahead log in a folder that it may not write. With no log there is no writer.
-        frozen = not os.access(folder, os.W_OK) and not path.with_name(f"{INBOX}-wal").exists()
-        address = path.as_uri() + ("?immutable=1" if frozen else "")
-        self._db = sqlite3.connect(address, uri=True, isolation_level=None, timeout=30, check_same_thread=False)
-        prepare(self._db, path, "inbox", _SCHEMA, "PRAGMA journal_mode = WAL;")
+        self._db = sqlite3.connect(address(path), uri=True, isolation_level=None, timeout=30, check_same_thread=False)
+        prepare(self._db, path, "inbox", _SCHEMA)
         if self._is_format_1() and not (os.access(folder, os.W_OK) and os.access(path, os.W_OK)):
             with closing(self._db) as stored:
                 self._db = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)

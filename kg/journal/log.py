@@ -1,4 +1,7 @@
-"""The chain of entries, and its transactions."""
+"""The chain of entries, and its transactions.
+
+Content is written with `Log.append`. It is stored compressed, so a query selects `plain(content)` to read it.
+"""
 
 import hashlib
 import json
@@ -12,10 +15,12 @@ from typing import Any, NamedTuple
 
 from kg.errors import StoreError
 from kg.journal import clock, derivation, ledger
-from kg.journal.database import prepare
+from kg.journal.database import address, prepare
+from kg.journal.packing import Packing
 from kg.model.times import format_time, parse_time
 
 SCHEMA = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
+_BUSY_SECONDS = 60
 
 
 class Action(StrEnum):
@@ -65,12 +70,16 @@ def dump(content: Any) -> str:
 class Log:
     def __init__(self, path: Path | None = None) -> None:
         """Open a journal, creating it if the file is new. Without a path it lives in memory."""
-        self.db = sqlite3.connect(path or ":memory:", isolation_level=None, timeout=60)
+        self.db = sqlite3.connect(
+            address(path) if path else ":memory:", uri=True, isolation_level=None, timeout=_BUSY_SECONDS
+        )
         prepare(self.db, path, "journal", SCHEMA + derivation.SCHEMA)
         if derivation.Derivation(self.db).version > derivation.DERIVATION:
-            self.close()
+            self.db.close()
             raise StoreError(f"{path} was derived by a later release. Upgrade lineage-kg. The store was not touched.")
-        self.db.execute("PRAGMA cache_size = -65536")
+        self.db.executescript("PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 4194304")
+        self.packing = Packing(self.db)
+        self.db.create_function("plain", 1, self.packing.plain)
         self.head = self._read_head()
         self.clock_warning: str | None = None
         """Set if the clock jumped before the latest transaction."""
@@ -86,10 +95,12 @@ class Log:
 
     def close(self) -> None:
         self.db.close()
+        self.packing.forget()
 
     def copy_from(self, other: "Log") -> None:
         """Replace all that this journal holds."""
         other.db.backup(self.db)
+        self.packing.forget()
         self.head = self._read_head()
 
     def holds(self, position: Position) -> bool:
@@ -99,17 +110,31 @@ class Log:
     def append(self, action: Action, name: str, content: str = "") -> int:
         seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
         self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
-        row = (seq, action.value, name, digest, self.head.chain, content)
+        kept, stored = (b"", self.packing.pack(action, name, content)) if self.format > 1 else (digest, content)
+        row = (seq, action.value, name, kept, self.head.chain, stored)
         self.db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         return seq
 
     def erase(self, seq: int) -> None:
-        self.db.execute("UPDATE entries SET content = NULL WHERE seq = ?", (seq,))
+        """Remove an entry's content, and keep its digest for the chain."""
+        (content,) = self.db.execute("SELECT plain(content) FROM entries WHERE seq = ?", (seq,)).fetchone()
+        if content is not None:
+            digest = hashlib.sha256(content.encode()).digest()
+            self.db.execute("UPDATE entries SET digest = ? WHERE seq = ?", (digest, seq))
+            self.packing.erase(seq)
         self.append(Action.ERASE, str(seq))
+
+    def wipe(self, patience: float) -> bool:
+        """Empty the write-ahead log, which holds old pages. Fails if a reader needs them for over so many seconds."""
+        self.db.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+        try:
+            return not self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {_BUSY_SECONDS * 1000}")
 
     def entries(self, action: Action, after: int = 0) -> list[tuple[int, str, str | None]]:
         """The entries of a rare action: set-aside, erase or shapes."""
-        query = """SELECT seq, name, content FROM entries INDEXED BY rare_entries
+        query = """SELECT seq, name, plain(content) FROM entries INDEXED BY rare_entries
             WHERE action IN ('set-aside', 'erase', 'shapes') AND seq > ? AND action = ? ORDER BY seq"""
         return self.db.execute(query, (after, action.value)).fetchall()
 
@@ -130,6 +155,7 @@ class Log:
         finally:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
+                self.packing.forget()
             self.head = self._read_head()
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:
@@ -149,8 +175,8 @@ class Log:
 
     def clock_warnings(self) -> list[tuple[str, str]]:
         """Each ingest's first warning, with its id."""
-        query = """SELECT name, content, min(entries.seq) FROM commits JOIN entries ON entries.seq = commits.seq - 2
-            WHERE action = 'clock' GROUP BY name"""
+        query = """SELECT name, plain(content), min(entries.seq) FROM commits
+            JOIN entries ON entries.seq = commits.seq - 2 WHERE action = 'clock' GROUP BY name"""
         return [(ingest, warning) for ingest, warning, _ in self.db.execute(query)]
 
     def ingests(self) -> list[tuple[str, datetime]]:

@@ -69,7 +69,7 @@ class Records:
         return seq
 
     def get(self, seq: int) -> Stored:
-        iri, content = self._db.execute("SELECT name, content FROM entries WHERE seq = ?", (seq,)).fetchone()
+        iri, content = self._db.execute("SELECT name, plain(content) FROM entries WHERE seq = ?", (seq,)).fetchone()
         return Stored(seq, iri, from_ntriples(content or ""))
 
     def remove(self, record: Stored) -> None:
@@ -111,7 +111,7 @@ class Records:
     def erase_past(self, iris: Collection[str]) -> None:
         """Erase the versions of these records that are no longer live, and those that mention one that is gone."""
         gone = [f"<{iri}>" for iri in iris if not self.exists(iri)]
-        query = """SELECT added, iri, content FROM records JOIN entries ON seq = added
+        query = """SELECT added, iri, plain(content) FROM records JOIN entries ON seq = added
             WHERE removed NOT NULL AND content NOT NULL"""
         rows = self._db.execute(query)
         for seq in [seq for seq, iri, content in rows if iri in iris or any(name in content for name in gone)]:
@@ -119,7 +119,7 @@ class Records:
 
     def graph_at(self, seq: int) -> Iterator[str]:
         """The N-Triples of each record that was live at an entry. A record erased since gives its tombstone."""
-        query = f"""SELECT iri, content FROM records INDEXED BY records_by_iri JOIN entries ON seq = added
+        query = f"""SELECT iri, plain(content) FROM records INDEXED BY records_by_iri JOIN entries ON seq = added
             WHERE {_LIVE_AT} ORDER BY iri"""
         for iri, rows in groupby(self._db.execute(query, {"seq": seq}), key=lambda row: row[0]):
             contents = [content for _, content in rows]
@@ -130,8 +130,8 @@ class Records:
 
     def changes_since(self, seq: int) -> tuple[set[Triple], set[Triple]]:
         """The triples that the graph has gained and lost after an entry."""
-        query = """SELECT iri, added, removed, content FROM records JOIN entries ON seq = added WHERE iri IN
-            (SELECT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')) ORDER BY iri"""
+        query = """SELECT iri, added, removed, plain(content) FROM records JOIN entries ON seq = added
+            WHERE iri IN (SELECT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')) ORDER BY iri"""
         before: set[Triple] = set()
         after: set[Triple] = set()
         for _, rows in groupby(self._db.execute(query, (seq,)), key=lambda row: row[0]):

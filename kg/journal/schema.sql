@@ -2,6 +2,7 @@
 
 -- The log. Rows are only appended, except that a tombstone sets `content` to NULL. The chain covers
 -- the content's digest and not the content, so it holds after that too.
+-- From format 2 on, `content` is compressed (see packing.py), and `digest` is empty until the content is erased.
 CREATE TABLE entries (
     seq     INTEGER PRIMARY KEY,
     action  TEXT NOT NULL,

@@ -118,9 +118,9 @@ class _Replay:
 
     def _replay(self) -> None:
         db, after = self._db, self._after
-        for entry in db.execute("SELECT seq, action, name, content FROM main.entries WHERE seq > ?", (after,)):
+        for entry in db.execute("SELECT seq, action, name, plain(content) FROM main.entries WHERE seq > ?", (after,)):
             self._apply(*entry)
-        current = "SELECT name, content FROM replayed.documents JOIN main.entries USING (seq)"
+        current = "SELECT name, plain(content) FROM replayed.documents JOIN main.entries USING (seq)"
         for digest, content in db.execute(current):
             db.executemany("INSERT INTO replayed.document_keys VALUES (?, ?)", key_rows(thaw(digest, content)))
         if after:

@@ -8,13 +8,14 @@ from itertools import islice
 
 from kg.journal import tables
 from kg.journal.log import START, Action, Log, Position, link
+from kg.journal.packing import DamagedEntryError
 from kg.model.findings import Finding, Severity
 
 MAX_FINDINGS = 50
 CHAIN, TABLES = "journal-chain", "journal-tables"
 _ACTIONS = frozenset(Action)
 _TYPES = """typeof(action) = 'text' AND typeof(name) = 'text' AND typeof(digest) = 'blob' AND typeof(chain) = 'blob'
-    AND typeof(content) IN ('text', 'null')"""
+    AND typeof(content) IN ('text', 'blob', 'null')"""
 
 
 def check(log: Log, since: Position = START) -> list[Finding]:
@@ -63,8 +64,11 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
     previous, expected, last = since.chain, since.seq + 1, Action.COMMIT.value
     # Entries are read as bytes, since a damaged one may not be valid text.
     columns = ", ".join(f"CAST(ifnull({name}, '') AS BLOB)" for name in ("action", "name", "digest", "chain"))
-    query = f"SELECT seq, {columns}, CAST(content AS BLOB), {_TYPES} FROM entries WHERE {later} ORDER BY seq"
-    for seq, action, name, digest, chain, content, well_typed in log.db.execute(query):
+    columns += f", CAST(content AS BLOB), typeof(content) = 'blob', {_TYPES}"
+    query = f"SELECT seq, {columns} FROM entries WHERE {later} ORDER BY seq"
+    for seq, action, name, kept, chain, content, packed, well_typed in log.db.execute(query):
+        actual = _digest_of(log, content, packed=packed)
+        digest = kept or actual
         last, name = action.decode(errors="replace"), name.decode(errors="replace")
         what = f"({last} {name})"
         if seq < expected:
@@ -72,6 +76,8 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
             continue
         if seq != expected:
             yield expected, "is missing" if seq == expected + 1 else f"is missing, as are those up to {seq - 1}"
+        elif content is not None and not actual:
+            yield seq, f"{what} cannot be decompressed: it was changed, or the entry that is its dictionary was"
         elif link(previous, seq, last, name, digest) != chain:
             yield seq, f"{what} does not follow from the one before it: it was changed or moved"
         elif not well_typed or last not in _ACTIONS:
@@ -79,13 +85,21 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
         if (content is None) != (b"%d" % seq in erased):
             lost = "has lost its content, and no tombstone erased it"
             yield seq, f"{what} {lost if content is None else 'has content, though a tombstone erased it'}"
-        elif content is not None and hashlib.sha256(content).digest() != digest:
+        elif content is not None and actual != digest:
             yield seq, f"{what} was changed: its content does not match its digest"
         previous, expected = chain, seq + 1
     if last != Action.COMMIT:
         yield expected, "is missing: the journal ends in the middle of a commit"
     elif _lists_a_later_commit(log, expected):
         yield expected, "is missing, or the commits table lists a commit that was never made"
+
+
+def _digest_of(log: Log, content: bytes | None, *, packed: bool) -> bytes:
+    """Of the plain text. Empty if the content is erased or cannot be decompressed."""
+    try:
+        return b"" if content is None else hashlib.sha256(log.packing.unpack(content) if packed else content).digest()
+    except DamagedEntryError:
+        return b""
 
 
 def _lists_a_later_commit(log: Log, seq: int) -> bool:

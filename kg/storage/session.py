@@ -20,7 +20,7 @@ from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import fill, open_index, rebuild
 from kg.index.remote.address import Address
-from kg.journal import clock
+from kg.journal import clock, packing
 from kg.journal.log import Log
 from kg.sparql.protocol import Index
 from kg.storage import files
@@ -153,6 +153,8 @@ def opened(
         raise
     except (OSError, sqlite3.Error) as error:
         cause = getattr(error, "strerror", None) or error
+        # SQLite hides what a function raised, and `plain` is the journal's only one.
+        cause = packing.DAMAGED if "user-defined function" in str(cause) else cause
         outcome = "What was committed before is kept." if write else "Nothing was changed."
         raise StoreError(f"the store at {folder} cannot be used: {cause}. {outcome}") from error
 

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kg.errors import KgError
-from kg.journal import tables, verification
+from kg.journal import compression, packing, tables, verification
 from kg.journal.derivation import DERIVATION, Derivation
 from kg.journal.log import Log
 from kg.storage.files import JOURNAL
@@ -18,13 +18,26 @@ MIGRATION = "migration-"
 
 
 def migrate(folder: Path, session: Session) -> None:
-    """Derive an older store again, or go on where that was cut short. A store that cannot be written is left alone."""
-    if not _is_writable(folder) or not _may_start(folder, session.log):
+    """Derive an older store again and compress it, or go on where that was cut short.
+
+    A store that cannot be written is left alone.
+    """
+    log = session.log
+    if not _is_writable(folder) or not (Derivation(log.db).is_due or compression.is_due(log)):
         return
-    if mended := tables.mend(session.log):
+    if not _is_whole(folder, log):
+        return
+    if log.format > 1:
+        log.db.execute(packing.INDEX)
+    if mended := tables.mend(log):
         _say(f"the store at {folder} had tables that did not match its journal's entries: {', '.join(mended)}. Mended.")
-    if not Derivation(session.log.db).is_due:
-        return
+    if Derivation(log.db).is_due:
+        _derive_in_place(folder, session)
+    if log.format > 1 and compression.is_due(log):
+        compression.compress(log)
+
+
+def _derive_in_place(folder: Path, session: Session) -> None:
     session.close()
     session.writable = True
     try:
@@ -40,7 +53,7 @@ def migrate(folder: Path, session: Session) -> None:
 @contextmanager
 def up_to_date(folder: Path, session: Session) -> Iterator[Session]:
     """The session to answer questions from. For an older store that cannot be written, it is a migrated copy."""
-    if _is_writable(folder) or not _may_start(folder, session.log):
+    if _is_writable(folder) or not Derivation(session.log.db).is_due or not _is_whole(folder, session.log):
         yield session
         return
     _say(f"the store at {folder} is of an earlier release and cannot be written, so it is migrated in memory.")
@@ -55,10 +68,8 @@ def _is_writable(folder: Path) -> bool:
     return os.access(folder, os.W_OK) and os.access(folder / JOURNAL, os.W_OK)
 
 
-def _may_start(folder: Path, log: Log) -> bool:
+def _is_whole(folder: Path, log: Log) -> bool:
     """Nothing is derived from a journal that was tampered with, and `kg verify` finds it as it was."""
-    if not Derivation(log.db).is_due:
-        return False
     if verification.check_entries(log):
         _say(f"the store at {folder} is not migrated, since its journal is damaged. `kg verify` shows where.")
         return False

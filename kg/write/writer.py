@@ -173,5 +173,7 @@ class Change:
         if self.erased:
             # Only a rebuild clears erased content out of the index's files.
             writer.session.rebuild()
+            while not writer.log.wipe(1):
+                pass
         else:
             writer.update_index(self._delta)

@@ -16,7 +16,7 @@ from kg.model.times import now
 from kg.storage import session as sessions
 from tests.core.test_store import many, tamper
 from tests.promises.doors import kept_store
-from tests.support import feed, job, pairs, stored_bytes, write_events
+from tests.support import feed, job, pairs, raw_bytes, stored_bytes, write_events
 
 STEWARD = {"agent": "Data steward"}
 
@@ -91,8 +91,8 @@ def test_rebuild_mends_a_table_and_leaves_a_broken_chain_alone(copy, run):
     assert {finding.rule for finding in copy.verify().findings} == {"journal-tables"}
     assert (copy.rebuild().mended, copy.verify().ok) == (("claims",), True)
     tamper(copy, "UPDATE entries SET content = 'x' WHERE seq = 9")
-    before = stored_bytes(copy)
-    assert (run("rebuild").exit_code, stored_bytes(copy)) == (2, before)
+    before = raw_bytes(copy)
+    assert (run("rebuild").exit_code, raw_bytes(copy)) == (2, before)
 
 
 def test_a_later_commit_does_not_make_an_edit_good(copy):

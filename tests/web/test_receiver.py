@@ -149,7 +149,7 @@ def test_no_token_is_logged_or_stored(live):
     server.http.get("/", headers=bearer(READ))
     until(lambda: not server.get("/healthz").json()["deriving"])
     with workspace.held():
-        written = server.log.read_bytes() + (workspace.path / "journal.sqlite").read_bytes()
+        written = server.log.read_bytes() + stored_bytes(workspace)
     assert b"was not taken" in written
     assert READ.encode() not in written
     assert WRITE.encode() not in written

@@ -40,7 +40,8 @@ class Ownership:
             return (self._all_lineage and subject.startswith("<urn:lineage-kg:")) or self.knows(subject)
         if subject == f"<{STAMP}>":
             return predicate == term("dct:conformsTo")
-        query = "SELECT content FROM records JOIN entries ON seq = added WHERE iri = ? AND instr(content, ?)"
+        query = """SELECT plain(content) FROM records JOIN entries ON seq = added
+            WHERE iri = ? AND instr(plain(content), ?)"""
         versions = self._db.execute(query, (subject[1:-1], f"{subject} {predicate} ")).fetchall()
         return any(triple in (ours, cut(ours)) for (content,) in versions for ours in from_ntriples(content))
 

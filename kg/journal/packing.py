@@ -1,0 +1,127 @@
+"""Compresses the entries' content with Zstandard. The chain covers the plain text, so packing never changes a head.
+
+The dictionary for an entry is the text of a similar entry, its *base*. There is no other dictionary, so the chain
+covers all of them, and erased text survives in none: the entries that rest on an erased base are packed again.
+
+| `entries.content` | holds |
+|---|---|
+| text | The plain content: it is short, or the journal is not migrated yet. |
+| byte 1, 8 bytes of likeness, a frame | A base. Its frame needs no dictionary. |
+| byte 2, 5 bytes of the base's `seq`, a frame | An entry that rests on that base. |
+"""
+
+import hashlib
+import re
+import sqlite3
+from functools import cached_property, lru_cache
+
+import zstandard
+
+from kg.errors import StoreError
+
+_BASE, _RESTING = b"\x01", b"\x02"
+_BASE_HEAD, _RESTING_HEAD = 9, 6
+_IS_BASE = "substr(content, 1, 1) = x'01'"
+_LIKENESS = "substr(content, 2, 8)"
+INDEX = f"CREATE INDEX IF NOT EXISTS bases ON entries ({_LIKENESS}) WHERE {_IS_BASE}"
+SHORTEST = 64
+"""Content of fewer characters is kept as text."""
+DAMAGED = "an entry of the journal is damaged, and `kg verify` shows which"
+_WORTH_A_BASE = 0.7
+"""An entry becomes a base itself unless resting on one shrinks it to this part of its size alone."""
+_NAMES = re.compile(rb'"(?:name|unique_id)":"([^"]*)"')
+_IDS_AND_DATES = re.compile(rb"[0-9a-f-]{8,}")
+
+
+class DamagedEntryError(StoreError):
+    """Stored content cannot be decompressed."""
+
+
+def _likeness(action: str, name: str, text: bytes) -> bytes:
+    """Records of one class are alike, and so are documents that name the same jobs, tables and columns."""
+    if action == "document":
+        traits = _IDS_AND_DATES.sub(b"", b" ".join(_NAMES.findall(text)))
+    else:
+        traits = f"{action} {name.rpartition(':')[0]}".encode()
+    return hashlib.sha256(traits).digest()[:8]
+
+
+class _Codec:
+    def __init__(self, base: bytes | None = None) -> None:
+        raw = zstandard.DICT_TYPE_RAWCONTENT
+        self._dictionary = None if base is None else zstandard.ZstdCompressionDict(base, dict_type=raw)
+
+    @cached_property
+    def compressor(self) -> zstandard.ZstdCompressor:
+        return zstandard.ZstdCompressor(level=3, dict_data=self._dictionary)
+
+    @cached_property
+    def decompressor(self) -> zstandard.ZstdDecompressor:
+        return zstandard.ZstdDecompressor(dict_data=self._dictionary)
+
+
+class Packing:
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self._db = db
+        self._alone = _Codec()
+        self._codec = lru_cache(maxsize=48)(self._load)
+
+    def forget(self) -> None:
+        """Call this when entries were rolled back or replaced, since a `seq` may then name other text."""
+        self._codec.cache_clear()
+
+    def pack(self, action: str, name: str, content: str) -> str | bytes:
+        if len(content) < SHORTEST:
+            return content
+        text = content.encode()
+        likeness = _likeness(action, name, text)
+        newest = f"SELECT seq FROM entries WHERE {_IS_BASE} AND {_LIKENESS} = ? ORDER BY seq DESC LIMIT 1"
+        if row := self._db.execute(newest, (likeness,)).fetchone():
+            frame = self._codec(row[0]).compressor.compress(text)
+            # Most entries shrink so well on their base that compressing them alone need not be tried.
+            if len(frame) * 6 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compressor.compress(text)):
+                return _resting_on(row[0]) + frame
+        return _BASE + likeness + self._alone.compressor.compress(text)
+
+    def plain(self, stored: str | bytes | None) -> str | None:
+        """The text of a value of `entries.content`. None stands for erased content."""
+        return self.unpack(stored).decode() if isinstance(stored, bytes) else stored
+
+    def unpack(self, stored: bytes) -> bytes:
+        if stored.startswith(_BASE):
+            codec, frame = self._alone, stored[_BASE_HEAD:]
+        elif stored.startswith(_RESTING):
+            codec, frame = self._codec(int.from_bytes(stored[1:_RESTING_HEAD])), stored[_RESTING_HEAD:]
+        else:
+            raise DamagedEntryError(DAMAGED)
+        try:
+            return codec.decompressor.decompress(frame, allow_extra_data=False)
+        except (zstandard.ZstdError, MemoryError, OverflowError) as error:
+            # A damaged frame can claim any size.
+            raise DamagedEntryError(DAMAGED) from error
+
+    def _load(self, seq: int) -> _Codec:
+        row = self._db.execute(f"SELECT content FROM entries WHERE seq = ? AND {_IS_BASE}", (seq,)).fetchone()
+        if row is None:
+            raise DamagedEntryError(DAMAGED)
+        return _Codec(self.unpack(row[0]))
+
+    def erase(self, seq: int) -> None:
+        """Remove an entry's content. If it was a base, what rested on it is packed again."""
+        is_base = self._db.execute(f"SELECT 1 FROM entries WHERE seq = ? AND {_IS_BASE}", (seq,)).fetchone()
+        old = self._codec(seq) if is_base else None
+        self._db.execute("UPDATE entries SET content = NULL WHERE seq = ?", (seq,))
+        if old is None:
+            return
+        self.forget()
+        # The newest becomes the next base, since a tombstone tends to erase entries from the oldest on.
+        resting = f"SELECT seq FROM entries WHERE substr(content, 1, {_RESTING_HEAD}) = ? ORDER BY seq DESC"
+        for (other,) in self._db.execute(resting, (_resting_on(seq),)).fetchall():
+            query = "SELECT action, name, content FROM entries WHERE seq = ?"
+            action, name, stored = self._db.execute(query, (other,)).fetchone()
+            packed = self.pack(action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]).decode())
+            self._db.execute("UPDATE entries SET content = ? WHERE seq = ?", (packed, other))
+
+
+def _resting_on(base: int) -> bytes:
+    return _RESTING + base.to_bytes(_RESTING_HEAD - 1)
