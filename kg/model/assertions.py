@@ -132,6 +132,10 @@ class CaptureGap(Record):
     downstream_of: tuple[DatasetReference, ...] = ()
     column_name: tuple[str, ...] = ()
     """Where given, only these columns of the written dataset are in doubt. The reason names them too."""
+    without_input: bool | None = None
+    """The only thing amiss is that the datasets were written, and no edge leads into them."""
+    may_write_any: bool | None = None
+    """The unseen code may also have written datasets that nobody named."""
 
 
 @dataclass(frozen=True)

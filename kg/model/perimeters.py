@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TypeAlias
 
 from kg.model.codes import Cause, Granularity, World
 from kg.model.digests import Id
@@ -28,6 +29,32 @@ class Perimeter(Record):
     scope_component: tuple[str, ...] = ()
     agent: Agent | None = None
     occurred_at: datetime | None = None
+
+
+@dataclass(frozen=True)
+class StandingPerimeter(Record):
+    """It closes nothing itself. Each completely captured run of its pipelines has a closed perimeter by it."""
+
+    # Both classes share their ids and revisions, so that one name never stands for two perimeters.
+    KIND, KEY = Perimeter.KIND, Perimeter.KEY
+    id: str
+    revision: int
+    digest: str
+    system: tuple[str, ...]
+    granularity: tuple[Granularity, ...]
+    issued_world: World
+    closes_pipeline: tuple[str, ...]
+    closes_from: datetime | None = None
+    closes_until: datetime | None = None
+    starts_empty: bool | None = None
+    """The steward vouches that the tables which these pipelines write held nothing when the span began."""
+    recognises: tuple[str, ...] = ()
+    denominator: tuple[Endpoint, ...] = ()
+    agent: Agent | None = None
+    occurred_at: datetime | None = None
+
+
+AnyPerimeter: TypeAlias = Perimeter | StandingPerimeter
 
 
 @dataclass(frozen=True)

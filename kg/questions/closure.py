@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import ENDED_STATES, Cause, Granularity, World
 from kg.model.manifests import PinItem
-from kg.model.perimeters import OpaqueSegment, Perimeter
+from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.references import DatasetReference, Interval
+from kg.model.runs import Run
 from kg.questions.answers import Ref
 from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
+from kg.questions.standing.makers import covers, span_in_words
 from kg.questions.walk.hops import Direction, Place
-from kg.questions.walk.order import Certainty
+from kg.questions.walk.order import Certainty, Span
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import ANY_GRAIN, Steps
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -21,8 +23,8 @@ from kg.questions.walk.timeline import Contents, Read, Timeline
 
 @dataclass(frozen=True)
 class Closure:
-    perimeter: Perimeter | None
-    """The one that holds."""
+    perimeter: AnyPerimeter | None
+    """The one that holds, or the standing one that issues it."""
     obstacles: tuple[str, ...] = ()
     inputs: tuple[Ref, ...] = ()
     """The run's inputs. The perimeter does not cover their ancestry."""
@@ -34,11 +36,7 @@ class Closure:
 
 def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granularity]) -> Closure:
     [grain] = grains
-    closed = [
-        perimeter
-        for perimeter in current_perimeters(graph)
-        if perimeter.world_assumption is World.CLOSED and perimeter.scope_run == scope.run.iri
-    ]
+    closed = [perimeter for perimeter in current_perimeters(graph) if _is_for(perimeter, scope.run)]
     fitting = [perimeter for perimeter in closed if grain in perimeter.granularity]
     if not fitting:
         at_grain = f" at {grain} grain" if closed else ""
@@ -51,6 +49,12 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
             return way.closed_by(perimeter)
         obstacles += (f"perimeter {perimeter.id}, revision {perimeter.revision}: {reason}" for reason in found)
     return Closure(None, tuple(obstacles))
+
+
+def _is_for(perimeter: AnyPerimeter, run: Run) -> bool:
+    if isinstance(perimeter, StandingPerimeter):
+        return perimeter.issued_world is World.CLOSED and run.pipeline in perimeter.closes_pipeline
+    return perimeter.world_assumption is World.CLOSED and perimeter.scope_run == run.iri
 
 
 class _Way:
@@ -69,7 +73,7 @@ class _Way:
     def _on_way(self, dataset: DatasetReference) -> bool:
         return self._graph.preferred(dataset) in self._datasets
 
-    def closed_by(self, perimeter: Perimeter) -> Closure:
+    def closed_by(self, perimeter: AnyPerimeter) -> Closure:
         preferred, scope = self._graph.preferred, self._scope
         made = {(preferred(write.writes.dataset), write.writes.snapshot) for write in scope.writes}
         read = [binding.reads for binding in scope.reads] + [edge.source for edge in self._edges]
@@ -90,8 +94,12 @@ class _Way:
         seen = (timeline.saw(Contents(write), Read(read)) for write in reversed(earlier) for read in reads)
         return any(junction.certainty > Certainty.CUT for junction in seen)
 
-    def obstacles(self, perimeter: Perimeter) -> Iterator[str]:
-        yield from self._outside_scope(perimeter)
+    def obstacles(self, perimeter: AnyPerimeter) -> Iterator[str]:
+        if (state := self._scope.run.state) not in ENDED_STATES:
+            yield f"the run has not ended, and is {state}"
+        if not any(self._graph.preferred(write.writes.dataset) == self._target for write in self._writes):
+            yield f"the run is not known to have written {self._target.name}"
+        yield from self._outside_scope(perimeter) if isinstance(perimeter, Perimeter) else self._not_issued(perimeter)
         yield from self._unaccounted()
         ids = {name for run in self._scope.runs.values() for name in (run.id, *run.external_id)}
         refused = self._graph.refused_runs()
@@ -104,12 +112,17 @@ class _Way:
             if gap.cause is not Cause.BOUNDARY and not (gap.cause is Cause.FAILED_ATTEMPT and gap.at.snapshot):
                 yield f"there is a gap at {gap.at}: {gap.reason}"
 
+    def _not_issued(self, standing: StandingPerimeter) -> Iterator[str]:
+        scope, run = self._scope, self._scope.run
+        for pipeline in sorted({scope.runs[scope.task_of(producer).in_run].pipeline for producer in self._producers}):
+            if pipeline not in standing.closes_pipeline:
+                yield f"it does not close the pipeline {pipeline}, which this run started"
+        times = [time for time in (run.started_at, run.ended_at) if time] + [w.occurred_at for w in self._writes]
+        if times and not covers(standing, run.pipeline, Span(min(times), max(times))):
+            yield f"the run is outside its span, {span_in_words(standing)}"
+
     def _outside_scope(self, perimeter: Perimeter) -> Iterator[str]:
         scope, run = self._scope, self._scope.run
-        if run.state not in ENDED_STATES:
-            yield f"the run has not ended, and is {run.state}"
-        if not any(self._graph.preferred(write.writes.dataset) == self._target for write in self._writes):
-            yield f"the run is not known to have written {self._target.name}"
         for task in map(scope.task_of, sorted(self._producers)):
             if task.in_run != run.iri or task.name not in perimeter.scope_component:
                 yield f"it does not cover the component {task.name}"
@@ -149,7 +162,7 @@ class _Way:
             if edge.source.dataset.at(edge.source.snapshot) in left:
                 yield f"{Ref.of(edge.source)}, which a failed attempt left behind, was read"
         for gap in scope.capture_gaps:
-            if not gap.upstream_of:
+            if gap.may_write_any or not gap.upstream_of:
                 yield f"in {scope.task_of(gap.produced_by).name}, {gap.reason}"
         for attempt in scope.attempts.values():
             if attempt.state not in ENDED_STATES:

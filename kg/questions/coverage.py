@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from kg.errors import KgError
 from kg.model.codes import CaptureMethod, Cause, World
-from kg.model.perimeters import Perimeter
+from kg.model.perimeters import AnyPerimeter, Perimeter
 from kg.model.references import Endpoint
 from kg.model.results import Result
 from kg.model.runs import Run
 from kg.questions.answers import Gap, Ref
 from kg.questions.covering import Covering
-from kg.questions.gap_finder import GapFinder, in_order
+from kg.questions.gap_finder import GapFinder, in_order, perimeter_revisions
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction
@@ -33,8 +33,8 @@ class CoverageFigure(Result):
     world: World
 
 
-def find_perimeter(graph: Graph, name: str, revision: int | None) -> Perimeter:
-    perimeters = graph.all(Perimeter)
+def find_perimeter(graph: Graph, name: str, revision: int | None) -> AnyPerimeter:
+    perimeters = graph.shared(perimeter_revisions)
     revisions = {perimeter.revision: perimeter for perimeter in perimeters if perimeter.id == name}
     if not revisions:
         known = sorted({perimeter.id for perimeter in perimeters})
@@ -51,7 +51,9 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
     members = {graph.preferred(end.dataset).at(end.snapshot, end.field_name) for end in perimeter.denominator}
     if not members:
         raise KgError(f"revision {perimeter.revision} of perimeter {name} has no denominator, so there is no figure")
-    run = graph.records.one(Run, perimeter.scope_run) if perimeter.scope_run else None
+    # A standing perimeter closes nothing itself, so its own world is open.
+    scoped = perimeter if isinstance(perimeter, Perimeter) else None
+    run = graph.records.one(Run, scoped.scope_run) if scoped and scoped.scope_run else None
     scope = RunScope(graph, run.id) if run else None
     covering = Covering(graph, scope.hops if scope else CurrentHops(graph), members)
     methods = covering.methods
@@ -64,7 +66,7 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
         ratio=len(methods) / len(members),
         by_method={method: best[method] for method in CaptureMethod if best[method]},
         gaps=_why_not(GapFinder(graph, Direction.UP, scope), members - methods.keys(), covering.only_from_itself),
-        world=perimeter.world_assumption,
+        world=scoped.world_assumption if scoped else World.OPEN,
     )
 
 

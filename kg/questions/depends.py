@@ -5,9 +5,11 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal
 
+from kg.errors import KgError
 from kg.model.assertions import CaptureGap, EvidencedActivity, LineageAssertion
 from kg.model.codes import Cause, Effect
 from kg.model.grouping import reachable
+from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
@@ -19,6 +21,8 @@ from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.scope import RunScope
+from kg.questions.standing.enclosure import Enclosure, PerimeterRevision, enclosure
+from kg.questions.standing.makers import find_standing
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Place, fold
 from kg.questions.walk.order import NOW, Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
@@ -36,6 +40,7 @@ _SETTLES: dict[LeadKind, str] = {
     "uncertain": "report the SQL, the exact times or the table versions of the steps on the lead",
     "look-alike": "record an alias, if the names on the lead are one place",
 }
+_FOR_A_NO = "for a no, ask within a standing perimeter (--perimeter), or about one run (--run) that has a closed one"
 
 
 @dataclass(frozen=True)
@@ -49,9 +54,11 @@ class Lead(Edge):
 
 
 @dataclass(frozen=True)
-class PerimeterRevision(Result):
-    id: str
-    revision: int
+class Grounds(Result):
+    perimeters: tuple[PerimeterRevision, ...]
+    """The one that was named, then the others that close a write on the way."""
+    runs: tuple[str, ...]
+    """The runs that made the writes on the way."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +73,7 @@ class Dependency(Result):
     gaps: tuple[Gap, ...] = ()
     perimeter: PerimeterRevision | None = None
     inputs: tuple[Ref, ...] = ()
-    """With a no: the run's inputs, whose ancestry the answer does not cover."""
+    """With a no: the run's inputs, or a standing perimeter's points of entry. Their ancestry is not covered."""
     settle: tuple[str, ...] = ()
     """With an unknown: what would settle it."""
     current: bool | None = None
@@ -75,11 +82,24 @@ class Dependency(Result):
     """What the verdict takes for granted."""
     ended_at: datetime | None = field(default=None, metadata=OPTIONAL)
     """With a yes that no longer holds: since when."""
+    rests_on: Grounds | None = field(default=None, metadata=OPTIONAL)
+    """With a no within a standing perimeter."""
+    obstacle: str | None = field(default=None, metadata=OPTIONAL)
+    """With an unknown within a standing perimeter: the first thing in the way of a no."""
 
 
-def depends(graph: Graph, target: Place, source: Place, run: str | None, look: Instant | None = None) -> Dependency:
+def depends(
+    graph: Graph,
+    target: Place,
+    source: Place,
+    run: str | None,
+    look: Instant | None = None,
+    perimeter: str | None = None,
+) -> Dependency:
     """A name may have stood for several places. Any of them can give a yes, and a no must hold for every source."""
-    naming = graph.naming
+    if run is not None and perimeter is not None:
+        raise KgError("give a run or a standing perimeter. A run has the perimeter that a standing one issues anyway.")
+    naming, standing = graph.naming, None if perimeter is None else find_standing(graph, perimeter)
     targets = [naming.meant(target.dataset, look.ended)] if look else naming.places(target.dataset)
     sources = naming.places(source.dataset)
     graph.check_column(targets[0], target.column)
@@ -88,7 +108,7 @@ def depends(graph: Graph, target: Place, source: Place, run: str | None, look: I
 
     def answer(made: DatasetReference) -> Dependency:
         ends = ((Place(made, target.column), Place(used, source.column)) for used in sources)
-        found = min((_Question(graph, *pair, scope, look).answer() for pair in ends), key=_precedence)
+        found = min((_Question(graph, *pair, scope, look).answer(standing) for pair in ends), key=_precedence)
         if found.verdict == "yes" and found.current is not False and made != naming.meant(target.dataset):
             since, place = next(p for p in naming.shared[target.dataset] if p[0] > _since(graph, target.dataset, made))
             moved = f"; it no longer holds: {target.dataset.name} came to stand for {place.name}"
@@ -111,7 +131,7 @@ class _Question:
         self, graph: Graph, target: Place, source: Place, scope: RunScope | None, look: Instant | None
     ) -> None:
         self._graph, self._scope, self._look, self._timeline = graph, scope, look, Timeline(graph)
-        self._refs = Ref.of(target.at()), Ref.of(source.at())
+        self._target, self._refs = target, (Ref.of(target.at()), Ref.of(source.at()))
         renamed, rename = (target, None) if scope else self._timeline.successor(target, look or NOW)
         targets = [renamed] if look else list(dict.fromkeys([target, renamed]))
         grains = DATASETS if target.column is None and source.column is None else FIELDS
@@ -119,7 +139,7 @@ class _Question:
         self._between = Between(graph, hops, targets, source, grains, rename)
         self._renamed = [f"{target.dataset.name} has been renamed to {renamed.dataset.name}"] * (renamed != target)
 
-    def answer(self) -> Dependency:
+    def answer(self, standing: StandingPerimeter | None = None) -> Dependency:
         between, scope, look = self._between, self._scope, self._look
         upstream = between.upstream()
         paths = Paths(self._timeline, between.from_source(upstream), least=Certainty.POSSIBLE)
@@ -129,6 +149,9 @@ class _Question:
             return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
         if not (scope or look) and (earlier := self._while_renamed()):
             return earlier
+        enclosed = enclosure(self._graph, standing, [between.source], self._target, look) if standing else None
+        if enclosed and not enclosed.obstacle:
+            return self._ruled_out(enclosed)
         if scope:
             claims = ListedHops(self._graph, self._unscoped_claims())
             between = replace(between, hops=JoinedHops(scope.through_views, claims))
@@ -145,7 +168,24 @@ class _Question:
                 )
                 notes = tuple(self._reached_inputs(closed))
                 return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs, assumptions=notes)
-        return self._unknown(upstream, leads, closed.obstacles if closed else None)
+        unknown = self._unknown(upstream, leads, closed.obstacles if closed else None)
+        if standing and enclosed and (obstacle := enclosed.obstacle):
+            reason = f"no evidenced path{f' {look}' if look else ''}, and perimeter {standing.id} does not rule one out"
+            settle = (f"for a no, {obstacle.remedy}",)
+            return replace(unknown, reason=f"{reason}: {obstacle.reason}", settle=settle, obstacle=obstacle.reason)
+        return unknown
+
+    def _ruled_out(self, enclosed: Enclosure) -> Dependency:
+        held, when = enclosed.perimeters[0], f" {self._look}" if self._look else ""
+        return Dependency(
+            "no",
+            f"nothing of it reached the target{when}, by the standing perimeter {held.id}, revision {held.revision}",
+            *self._refs,
+            perimeter=held,
+            inputs=enclosed.entries,
+            assumptions=(*self._renamed, *enclosed.assumptions),
+            rests_on=Grounds(enclosed.perimeters, enclosed.runs),
+        )
 
     def _while_renamed(self) -> Dependency | None:
         """A yes from a time when the name found a renamed table, which has since been dropped, or lost that name."""
@@ -276,7 +316,7 @@ class _Question:
             settle.append("for a yes, capture lineage at the gaps")
         if obstacles is None:
             reason = f"no evidenced path{f' {look}' if look else ''}, and no closed perimeter rules one out"
-            settle += [] if leads else ["for a no, ask about one run (--run) that has a closed perimeter"]
+            settle += [] if leads else [_FOR_A_NO]
         else:
             reason = "no evidenced path in this run, and " + ("; ".join(obstacles) or "a lead keeps it open")
             settle += [] if leads else ["for a no, close a perimeter around the run that covers all of its work"]

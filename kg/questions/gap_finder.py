@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.codes import Cause
+from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.perimeters import Gap as RegisteredGap
-from kg.model.perimeters import OpaqueSegment, Perimeter
 from kg.model.references import DatasetReference, Endpoint
 from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
@@ -19,9 +19,15 @@ from kg.rdf.encoding import property_term
 from kg.rdf.ontology import codes, meaning
 
 
-def current_perimeters(graph: Graph) -> list[Perimeter]:
+def perimeter_revisions(graph: Graph) -> list[AnyPerimeter]:
+    """Of both classes, by id and revision."""
+    found: list[AnyPerimeter] = [*graph.all(Perimeter), *graph.all(StandingPerimeter)]
+    return sorted(found, key=lambda perimeter: (perimeter.id, perimeter.revision))
+
+
+def current_perimeters(graph: Graph) -> list[AnyPerimeter]:
     """The highest revision of each."""
-    revisions = sorted(graph.all(Perimeter), key=lambda perimeter: (perimeter.id, perimeter.revision))
+    revisions = graph.shared(perimeter_revisions)
     return list({perimeter.id: perimeter for perimeter in revisions}.values())
 
 

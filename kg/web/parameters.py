@@ -10,7 +10,7 @@ _FLAGS = (*_TRACE_FLAGS, "indirect")
 _NUMBERS = ("depth", "revision", "last", "limit", "page")
 _TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_TRACE_FLAGS)
-DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace", "at")
+DEPENDS = ("target_column", "source_column", "run", "namespace", "source_namespace", "at", "perimeter")
 
 
 def spelled(given: Mapping[str, str]) -> dict[str, str]:

@@ -66,12 +66,17 @@ class Asking(View):
         namespace: str | None = None,
         source_namespace: str | None = None,
         at: datetime | str | None = None,
+        perimeter: str | None = None,
     ) -> Dependency:
-        """`namespace` settles either name where it is ambiguous; `source_namespace` is the source's alone."""
+        """`namespace` settles either name where it is ambiguous; `source_namespace` is the source's alone.
+
+        The answer can be no only within a `run` that has a closed perimeter, or within a standing `perimeter`.
+        """
         with self._graph() as graph:
             made = graph.name(target, namespace, hint=True)
             used = graph.name(source, source_namespace or namespace, hint=source_namespace is None)
-            return depends(graph, Place(made, target_column), Place(used, source_column), run, Instant.parse(at))
+            ends = Place(made, target_column), Place(used, source_column)
+            return depends(graph, *ends, run, Instant.parse(at), perimeter)
 
     def writes(self, name: str, *, namespace: str | None = None) -> TableWrites:
         """A table's writes in order, with the effect and the maker of each."""

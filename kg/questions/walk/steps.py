@@ -178,7 +178,7 @@ class _Detail:
         graph = self._graph
         pairs, unparsed = graph.moves, {dataset for _, dataset in self._unparsed}
         # Our own parse names every column that it has no gap for. `count(*)` uses none.
-        reported = [hop for hop in self._hops if not _is_our_parse(hop)]
+        reported = [hop for hop in self._hops if not is_our_parse(hop)]
         self._learn("column-hops", reported)
         doubtful = {hop for hop in reported if not self._always_detailed(hop)}
         self._learn("column-producers", [hop for hop in doubtful if self._seen[self._ends(hop)]])
@@ -237,7 +237,7 @@ class _Detail:
         return self._is_detailed(hop.record.produced_by, *self._ends(hop)) and hop.seen <= self._seen[self._ends(hop)]
 
 
-def _is_our_parse(hop: Hop) -> bool:
+def is_our_parse(hop: Hop) -> bool:
     edge = hop.record
     return (
         isinstance(edge, LineageAssertion)

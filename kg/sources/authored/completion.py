@@ -30,6 +30,11 @@ def owner_namespace(body: Json, context: Context) -> None:
         context.fault(body.get(LINE), f"the pipeline {quoted(body['pipeline'])} has no namespace. {mend}")
 
 
+def one_reach(body: Json, context: Context) -> None:
+    if "scope" in body and "closes" in body:
+        context.fault(body[LINE], "a perimeter has a scope, for one run, or closes pipelines. Remove one of the two.")
+
+
 def run_id(key: str) -> Finish:
     """A run may be named by any of its ids. One that is not known is left for the gate to find."""
 

@@ -7,7 +7,7 @@ from typing import Any
 from kg.model.codes import AliasKind, Cause, Granularity, IdentifierKind, World
 from kg.model.datasets import Alias, BoundaryNode
 from kg.model.digests import mint
-from kg.model.perimeters import Coverage, Gap, OpaqueSegment, Perimeter
+from kg.model.perimeters import AnyPerimeter, Coverage, Gap, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.runs import run_iri
 from kg.sources.authored.descriptions import add_owners, add_tags
 from kg.sources.authored.entries import UNDATED, Entry, Gathered, dated
@@ -42,23 +42,29 @@ def add_alias(out: Gathered, entry: Entry) -> None:
 
 
 def add_perimeter(out: Gathered, entry: Entry) -> None:
-    scope = entry.part("scope")
-    perimeter = Perimeter(
-        entry["id"],
-        entry["revision"],
-        entry.document.digest,
-        entry.names("systems"),
-        tuple(map(Granularity, entry.names("granularity"))),
-        code(entry["world"], World),
-        recognises=entry.names("manual_steps"),
-        denominator=tuple(dict.fromkeys(map(endpoint, entry.each("denominator")))),
-        scope_run=scope["run"] and run_iri(scope["run"]),
-        scope_capturer=scope["capturer"],
-        scope_interval=interval(scope.part("interval")),
-        scope_component=scope.names("components"),
-        agent=agent(entry),
-        occurred_at=entry.end_of("date"),
-    )
+    scope, closes = entry.part("scope"), entry.part("closes")
+    head = entry["id"], entry["revision"], entry.document.digest, entry.names("systems")
+    asserted = tuple(map(Granularity, entry.names("granularity"))), code(entry["world"], World)
+    common: dict[str, Any] = {
+        "recognises": entry.names("manual_steps"),
+        "denominator": tuple(dict.fromkeys(map(endpoint, entry.each("denominator")))),
+        "agent": agent(entry),
+        "occurred_at": entry.end_of("date"),
+    }
+    perimeter: AnyPerimeter
+    if "closes" in entry:
+        span, starts_empty = (closes.start_of("from"), closes.end_of("until")), closes["starts_empty"] or None
+        perimeter = StandingPerimeter(*head, *asserted, closes.names("pipelines"), *span, starts_empty, **common)
+    else:
+        perimeter = Perimeter(
+            *head,
+            *asserted,
+            scope_run=scope["run"] and run_iri(scope["run"]),
+            scope_capturer=scope["capturer"],
+            scope_interval=interval(scope.part("interval")),
+            scope_component=scope.names("components"),
+            **common,
+        )
     out.add(entry, perimeter)
     for part in entry.each("opaque"):
         out.add(part, OpaqueSegment(perimeter.iri, datasets(part, "entry"), datasets(part, "exit"), part["reason"]))

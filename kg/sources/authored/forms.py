@@ -300,9 +300,19 @@ SECTIONS: dict[str, Form] = {
                 {"run": NAME, "capturer": TEXT, "interval": _INTERVAL, "components": _NAMES},
                 finish=(fill.run_id("run"),),
             ),
+            "closes": Form(
+                "what a standing perimeter closes",
+                {"pipelines": _NAMES, "from": TIME, "until": TIME, "starts_empty": Flag()},
+                hints={"starts_empty": "The tables that these pipelines write held nothing when the span began."},
+            ),
             **_SIGNED,
         },
-        hints={"denominator": "The datasets, snapshots or columns that should have lineage."},
+        finish=(fill.one_reach,),
+        hints={
+            "denominator": "The datasets, snapshots or columns that should have lineage.",
+            "scope": "The one run that it closes.",
+            "closes": "The pipelines whose runs it closes, and the span of time.",
+        },
     ),
     "gaps": Form(
         "a gap",

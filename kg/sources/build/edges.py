@@ -111,16 +111,19 @@ def _weakened(edge: Edge) -> Edge:
 def capture_gaps(attempt: Id, work: Work, links: Sequence[Link], left_out: Sequence[LeftOut]) -> Iterator[CaptureGap]:
     outputs, inputs = tuple(targets(work)), tuple(work.inputs)
     if work.code_unread:
-        yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the producer could not read all of the code", outputs, inputs)
+        reason, anywhere = "the producer could not read all of the code", work.reporter is not Reporter.BUILD_TOOL
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, outputs, inputs, may_write_any=anywhere or None)
     if work.script and work.reporter is not Reporter.ENGINE:
         for part in work.script.unresolved:
             reason = f"column {part.column}: {part.reason}" if part.column else part.reason
             written = (part.target,) if part.target else outputs
             columns = (part.column,) if part.target and part.column else ()
-            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns)
+            anywhere = not (part.target or part.column)
+            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns, None, anywhere or None)
     elif calls_procedure(work.query):
-        yield CaptureGap(attempt, Cause.UNPARSED_CODE, "the SQL calls a procedure or dynamic SQL", outputs, inputs)
+        reason = "the SQL calls a procedure or dynamic SQL"
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, outputs, inputs, may_write_any=True)
     fed = {link.target.dataset for link in links}.union(*(part.targets for part in left_out))
     if unfed := tuple(dataset for dataset in outputs if dataset not in fed):
         reason = work.origin or "it was written, and no input was reported"
-        yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, unfed)
+        yield CaptureGap(attempt, Cause.NO_LINEAGE_RECORDED, reason, unfed, without_input=True)

@@ -1,0 +1,369 @@
+"""Whether a standing perimeter rules out that some sources reached a target.
+
+The walk goes back from the target through every write whose contents can have arrived there. It errs on one side only:
+whatever may have been read is taken to have been read. It ends at the source, at the first write that no perimeter
+closes, or at the points of entry.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from kg.model.codes import Cause, Effect, Granularity, RunState, World
+from kg.model.grouping import reachable
+from kg.model.perimeters import AnyPerimeter, StandingPerimeter
+from kg.model.references import DatasetReference
+from kg.model.results import Result
+from kg.model.times import format_time
+from kg.questions.answers import Ref
+from kg.questions.assumptions import by_whom
+from kg.questions.closure import closure
+from kg.questions.edges import producers
+from kg.questions.graph import Graph
+from kg.questions.scope import RunScope
+from kg.questions.standing.feeds import ROWS, Feeds, overlap
+from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
+from kg.questions.standing.makers import Makers, covers, in_force, span_in_words, span_of
+from kg.questions.standing.outside import Outside
+from kg.questions.walk.hops import Place
+from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
+from kg.questions.walk.timeline import Contents, Read, Timeline
+from kg.questions.walk.writes import Write
+
+_STARTS_AFRESH = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
+
+
+@dataclass(frozen=True)
+class PerimeterRevision(Result):
+    id: str
+    revision: int
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    obstacle: Obstacle | None
+    """The first thing in the way. None if the perimeter rules the sources out."""
+    perimeters: tuple[PerimeterRevision, ...] = ()
+    """The one that was named, then the others that close a write on the way."""
+    runs: tuple[str, ...] = ()
+    """The ids of the runs that made those writes."""
+    entries: tuple[Ref, ...] = ()
+    """Where data comes in. Nothing recorded leads there from a source, but no perimeter vouches for that."""
+    assumptions: tuple[str, ...] = ()
+
+
+def enclosure(
+    graph: Graph, perimeter: StandingPerimeter, sources: Collection[Place], target: Place, look: Instant | None = None
+) -> Enclosure:
+    """Places go by their preferred names. Without `look`, it is about all that the target held within the span."""
+    walk = _Walk(graph, perimeter, sources, Timeline(graph).successor(target, look)[0] if look else target, look)
+    obstacle = next(walk.obstacles(), None)
+    return Enclosure(obstacle) if obstacle else walk.grounds()
+
+
+@dataclass(frozen=True)
+class _Period(Span):
+    """Any moment between two times."""
+
+
+class _Look(NamedTuple):
+    place: Place
+    named: Span
+    """When the name is looked up."""
+    shown: Span
+    """When a view of that name shows its sources. It is later than `named` for a view that was then renamed."""
+    is_asked: bool = False
+    """It is the question's own look at the target."""
+
+
+class _Walk:
+    def __init__(
+        self,
+        graph: Graph,
+        perimeter: StandingPerimeter,
+        sources: Collection[Place],
+        target: Place,
+        look: Instant | None,
+    ) -> None:
+        self._graph, self._perimeter, self._target, self._look = graph, perimeter, target, look
+        self._by_field = any(place.column for place in (target, *sources))
+        self._grain = Granularity.FIELD if self._by_field else Granularity.DATASET
+        self._standing = sorted(in_force(graph, self._grain), key=lambda other: other.id != perimeter.id)
+        self._timeline, self._feeds = Timeline(graph), graph.shared(Feeds)
+        self._makers, self._hazards = graph.shared(Makers), graph.shared(Hazards)
+        self._sources = {source._replace(dataset=name): source for source in sources for name in self._names(source)}
+        self._used: dict[PerimeterRevision, None] = {PerimeterRevision(perimeter.id, perimeter.revision): None}
+        self._closed: set[Write] = set()
+        self._inside: dict[DatasetReference, StandingPerimeter | None] = {}
+        self._entries: set[DatasetReference] = set()
+        self._taken_as_new: set[DatasetReference] = set()
+        self._notes: list[str] = []
+        self._is_made_anew = False
+        self._unvouched: dict[Place, str] = {}
+        """Places that the source must not reach by any means, each with its part in words."""
+
+    def _names(self, source: Place) -> set[DatasetReference]:
+        """A source's table may have been read under a former or a later name."""
+        moves = self._graph.moves
+        return reachable([source.dataset], lambda names: (n for move in moves if names & set(move) for n in move))
+
+    def grounds(self) -> Enclosure:
+        runs = {maker.run for write in self._closed if (maker := self._makers.of(write.producer))}
+        notes = [
+            f"only the pipelines of perimeter {p.id} wrote their tables {span_in_words(p)}, as {p.agent.name} vouches"
+            for p in self._standing
+            if PerimeterRevision(p.id, p.revision) in self._used and p.agent
+        ]
+        if self._taken_as_new:
+            names = ", ".join(sorted(dataset.name for dataset in self._taken_as_new))
+            notes.append(f"{names} held nothing when the span began, as the steward vouches")
+        entries = sorted((Ref.of(dataset.at()) for dataset in self._entries), key=lambda ref: ref.order)
+        return Enclosure(None, tuple(self._used), tuple(sorted(runs)), tuple(entries), (*notes, *self._notes))
+
+    def obstacles(self) -> Iterator[Obstacle]:
+        """The nearest to the target come first."""
+        yield from self._unfit()
+        moment = self._look or self._whole_span()
+        frontier = [_Look(self._target, moment, moment, is_asked=True)]
+        seen, crossed = set(frontier), set[tuple[Write, str | None]]()
+        while frontier:
+            self._feeds.read({look.place for look in frontier}, by_field=self._by_field)
+            self._hazards.read({look.place.dataset for look in frontier})
+            visible = [(look, *self._visible(look)) for look in frontier]
+            self._makers.read(write.producer for _, writes, _ in visible for write in writes)
+            wanted = {(write, look.place.column) for look, writes, _ in visible for write in writes} - crossed
+            self._feeds.read_history(wanted, by_field=self._by_field)
+            onward: list[_Look] = []
+            for look, writes, base in visible:
+                yield from self._in_the_way(look, writes, base)
+                for write in writes if self._owner(look.place.dataset, writes) else ():
+                    if (write, look.place.column) not in crossed:
+                        found, settled = self._behind(write, look, is_last=write is writes[0])
+                        crossed.update([(write, look.place.column)] if settled else ())
+                        onward += found
+                        yield from self._reached(found, write)
+            frontier = [look for look in dict.fromkeys(onward) if look not in seen]
+            seen.update(frontier)
+        yield from self._from_outside()
+
+    def _unfit(self) -> Iterator[Obstacle]:
+        perimeter, target = self._perimeter, self._target.dataset
+        if perimeter.issued_world is not World.CLOSED:
+            yield Obstacle("its world is open", "record a revision with `world: closed`")
+        if self._grain not in perimeter.granularity:
+            yield Obstacle(f"it does not assert {self._grain} grain", f"record a revision that lists {self._grain}")
+        if self._look and self._look.ended < span_of(perimeter).begun:
+            yield Obstacle(f"its span, {span_in_words(perimeter)}, is later", "record a revision with an earlier start")
+        if (end := perimeter.closes_until) and (self._look is None or self._look.ended > end):
+            yield Obstacle(f"its span ended at {format_time(end)}", "ask about a time within the span (--at)")
+        if any(s.dataset == target and overlap(s.column, self._target.column) for s in self._sources.values()):
+            yield Obstacle("the source and the target are one", "ask about two different places")
+        self._feeds.read([self._target], by_field=self._by_field)
+        if not self._is_written_under(perimeter, target):
+            pipelines = ", ".join(perimeter.closes_pipeline)
+            reason = f"no run of {pipelines} is known to have written {target.name} within its span"
+            yield Obstacle(reason, f"record a revision that names the pipeline that writes {target.name}")
+
+    def _whole_span(self) -> Span:
+        """From the target's first fresh start in the span on. What it held before is outside the question."""
+        target, begun = self._target.dataset, span_of(self._perimeter).begun
+        writes = self._timeline.writes.into(target)
+        within = [write for write in writes if write.begun >= begun]
+        first = next(filter(_starts_afresh, within), None)
+        self._is_made_anew = first is not None
+        if first and len(within) < len(writes):
+            self._unvouched[self._target] = f"{target.name}, which was also written before the span"
+        if first and (len(within) < len(writes) or not self._perimeter.starts_empty):
+            since = format_time(first.ended)
+            self._notes.append(f"this says nothing of what {target.name} held before it was made anew at {since}")
+        return _Period(begun, END)
+
+    def _is_written_under(self, perimeter: StandingPerimeter, dataset: DatasetReference) -> bool:
+        def any_of(writes: list[Write]) -> bool:
+            self._makers.read(write.producer for write in writes)
+            return any(self._is_under(perimeter, write) for write in writes)
+
+        writes = self._timeline.writes
+        return any_of(writes.into(dataset, END)) or any_of(writes.into(dataset, span_of(perimeter).begun))
+
+    def _is_under(self, perimeter: StandingPerimeter, work: Span) -> bool:
+        maker = self._makers.of(work.producer)
+        return maker is not None and covers(perimeter, maker.pipeline, work)
+
+    def _owner(self, dataset: DatasetReference, likely: list[Write]) -> StandingPerimeter | None:
+        """The perimeter whose pipelines write a table. None for a point of entry."""
+        if dataset not in self._inside:
+            owners = (p for p in self._standing if any(self._is_under(p, write) for write in likely))
+            others = (p for p in self._standing if self._is_written_under(p, dataset))
+            self._inside[dataset] = next(owners, None) or next(others, None)
+        return self._inside[dataset]
+
+    def _visible(self, look: _Look) -> tuple[list[Write], Write | None]:
+        """The writes whose contents a look can see, the latest first, and the one that ended all earlier ones."""
+        dataset, moment, before = look.place.dataset, look.named, self._timeline.order.before
+        # The recent writes are at hand. The rest of the history is read only if none of them started afresh.
+        for since in (END, BEGINNING):
+            writes = self._timeline.writes.into(dataset, since)
+            earlier = (writes[i] for i in reversed(range(len(writes))))
+            if base := next((w for w in earlier if _starts_afresh(w) and before(w, moment) is Certainty.SURE), None):
+                writes = self._timeline.since(dataset, base.begun)
+                break
+        if self._is_whole_span(look):
+            writes = [write for write in writes if write.begun >= moment.begun]
+            base = None
+        found = (w for w in reversed(writes) if not (base and before(w, base) is Certainty.SURE))
+        return [write for write in found if before(write, moment)], base
+
+    def _is_whole_span(self, look: _Look) -> bool:
+        """Whether it is the question's own look at the target, and the target was made anew within the span."""
+        return look.is_asked and self._is_made_anew and look.named == _Period(span_of(self._perimeter).begun, END)
+
+    def _in_the_way(self, look: _Look, writes: list[Write], base: Write | None) -> Iterator[Obstacle]:
+        dataset = look.place.dataset
+        if admitted := self._hazards.admitted.get(dataset):
+            yield admitted
+        for other in self._graph.shared(Outside).lookalikes(dataset):
+            self._unvouched.setdefault(Place(other), f"{other.name}, which may be another name for {dataset.name}")
+        if not (owner := self._owner(dataset, writes)):
+            self._entries.add(dataset)
+            self._unvouched.setdefault(Place(dataset, ROWS), f"the point of entry {dataset.name}")
+            return
+        for claimed in self._feeds.claimed(look.place):
+            self._unvouched.setdefault(claimed, f"{claimed.dataset.name}, which is said to feed {dataset.name}")
+        for write in writes:
+            if write not in self._closed:
+                yield from self._unclosed(write)
+                self._closed.add(write)
+        if not (base or self._is_whole_span(look)):
+            if not owner.starts_empty:
+                reason = f"{dataset.name} was not made or certainly replaced within the span before it was read"
+                yield Obstacle(reason, f"rebuild {dataset.name}, or vouch with `starts_empty` that it held nothing")
+            self._taken_as_new.add(dataset)
+        before = self._timeline.order.before
+        for hazard in self._hazards_at(dataset):
+            span = hazard.span
+            is_earlier = self._is_whole_span(look) and span.ended < look.named.begun
+            if before(span, look.named) and not (is_earlier or (base and before(span, base) is Certainty.SURE)):
+                maker = producers(self._graph, [str(span.producer)])[str(span.producer)]
+                yield Obstacle(f"{maker} {hazard.what}, and may have written {dataset.name}", hazard.remedy)
+
+    def _hazards_at(self, dataset: DatasetReference) -> Iterator[Hazard]:
+        hazards, pipelines = self._hazards, {name for p in self._standing for name in p.closes_pipeline}
+        yield from (*hazards.failures(dataset), *hazards.unfinished(dataset))
+        for write in self._timeline.writes.under_shorter_names[dataset]:
+            yield Hazard(write, "wrote a table that it named only in part", "qualify that name in the SQL")
+        for hazard in hazards.anywhere:
+            if (maker := self._makers.of(hazard.span.producer)) and maker.pipeline in pipelines:
+                yield hazard
+
+    def _unclosed(self, write: Write) -> Iterator[Obstacle]:
+        """Why no closed perimeter accounts for a write."""
+        graph, maker, name = self._graph, self._makers.of(write.producer), write.dataset.name
+        rebuild = f"rebuild {name} within the perimeter, and ask about its contents since then (--at)"
+
+        def written(how: str, remedy: str) -> Obstacle:
+            return Obstacle(f"{name} was written {by_whom(graph, write)}, {how}", remedy)
+
+        if maker is None:
+            yield written("outside any run", rebuild)
+            return
+        closing = next((p for p in self._standing if self._is_under(p, write)), None) or self._own_perimeter(write)
+        if closing is None:
+            if any(maker.pipeline in p.closes_pipeline for p in self._standing):
+                yield written("outside the span", rebuild)
+            yield written(f"and no perimeter closes its pipeline {maker.pipeline}", f"close {maker.pipeline} too")
+            return
+        self._used[PerimeterRevision(closing.id, closing.revision)] = None
+        if maker.state is not RunState.SUCCEEDED:
+            yield written("and that attempt did not succeed", rebuild)
+        for gap in self._hazards.gaps(write.dataset, write.producer):
+            if gap.without_input and _needs_no_input(write):
+                self._entries.update([write.dataset] if _loads(write) else ())
+            # A column that the lineage passes over is taken to come from all that the write read.
+            elif not (gap.cause is Cause.NO_LINEAGE_RECORDED and gap.column_name):
+                yield written(f"with a gap: {gap.reason}", "capture what the gap hides, and ingest that run again")
+        if hop := self._feeds.unevidenced(write):
+            yield written(f"and its edge from {hop.source.dataset.name} is no evidence", "report that step's SQL")
+        for source in {source.dataset for source in self._sources} if write.statement else ():
+            own = [w for w in self._timeline.since(source, write.begun) if w.producer == write.producer]
+            if own and own[-1].record.effect is Effect.DROP and source != write.dataset:
+                how = f"in a script that dropped {source.name}, and a table that it only made and dropped has no edges"
+                yield written(how, f"ask about the sources of {source.name}")
+
+    def _own_perimeter(self, write: Write) -> AnyPerimeter | None:
+        """A run of another pipeline may have a closed perimeter of its own."""
+        maker = self._makers.of(write.producer)
+        assert maker is not None
+        return closure(self._graph, RunScope(self._graph, maker.run), Place(write.dataset), [self._grain]).perimeter
+
+    def _behind(self, write: Write, look: _Look, *, is_last: bool) -> tuple[list[_Look], bool]:
+        """Where a write's contents came from. The flag is set if any other look at that write finds the same."""
+        timeline, column = self._timeline, look.place.column
+        if write.moved_to and look.is_asked and self._look is None:
+            # The name in the question still finds a renamed table, until another table takes that name.
+            period = self._while(write, look.named)
+            return [_Look(Place(write.moved_to, column), period, period, is_asked=True)], False
+        if write.effect is Effect.DROP:
+            return [], not write.moved_to
+        if write.effect is Effect.RENAME and write.record.renamed_from:
+            former = self._graph.naming.meant(write.record.renamed_from, write.begun)
+            return [_Look(Place(former, column), write, self._while(write, look.shown))], False
+
+        def lasts(contents: Contents) -> bool:
+            return timeline.saw(contents, Read(look.named)).certainty > Certainty.CUT
+
+        is_view = write.effect is Effect.VIEW
+        if is_view and not lasts(Contents(write)):
+            return [], False
+        kept = is_last or column in (None, ROWS) or lasts(Contents(write, column))
+        read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
+        found = []
+        for feed in self._feeds.of(write, column, by_field=self._by_field):
+            if kept or not feed.is_value:
+                found.append(_Look(feed.source, read, read))
+                if feed.snapshot and (version := timeline.version(feed.source.dataset, Read(write, feed.snapshot))):
+                    found.append(_Look(feed.source, Instant.after(version), Instant.after(version)))
+        return found, kept and not is_view
+
+    def _while(self, write: Write, shown: Span, *, renamed: bool = False) -> Span:
+        """The part of a period for which a name stood for what a write left."""
+        if not isinstance(shown, _Period) or renamed:
+            return shown
+        ends = [e for sure, e in self._timeline.enders(Contents(write)) if e and sure is Certainty.SURE]
+        ended = END if write.effect is Effect.RENAME else min((end.ended for end in ends), default=END)
+        begun = max(shown.begun, write.ended)
+        return _Period(begun, max(begun, min(shown.ended, ended)))
+
+    def _source_at(self, place: Place) -> Place | None:
+        own = (source for name, source in self._sources.items() if name.dataset == place.dataset)
+        return next((source for source in own if overlap(source.column, place.column)), None)
+
+    def _reached(self, looks: list[_Look], write: Write) -> Iterator[Obstacle]:
+        for look in looks:
+            if source := self._source_at(look.place):
+                reason = f"{Ref.of(source.at())} may have gone into {write.dataset.name} {by_whom(self._graph, write)}"
+                yield Obstacle(reason, "report the columns, the exact times and the effects of the writes on that way")
+
+    def _from_outside(self) -> Iterator[Obstacle]:
+        outside = self._graph.shared(Outside)
+        for place, part in self._unvouched.items():
+            ancestors = outside.ancestors(place.dataset)
+            source = next((source for name, source in self._sources.items() if name.dataset in ancestors), None)
+            if source := source or (self._source_at(place) if place.column != ROWS else None):
+                reason = f"outside the perimeter, {Ref.of(source.at())} may reach {part}"
+                yield Obstacle(reason, f"close the pipelines that lead to {place.dataset.name} too")
+
+
+def _starts_afresh(write: Write) -> bool:
+    return write.effect in _STARTS_AFRESH and write.record.certain and not write.record.if_absent
+
+
+def _needs_no_input(write: Write) -> bool:
+    """Whether its statement or its effect is known. Of other work with no input, the input may just be unreported."""
+    return write.effect is not Effect.UNKNOWN and (write.record.certain or write.statement is not None)
+
+
+def _loads(write: Write) -> bool:
+    """Whether a write with no input can have brought rows in from outside, as a seed does."""
+    empties = write.statement is not None and write.record.columns is None
+    return write.effect is Effect.APPEND or (write.effect is Effect.REPLACE and not empties)

@@ -1,0 +1,152 @@
+"""What may have changed a table without leaving a write: failed or unfinished attempts, unseen code, admitted gaps."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+from kg.model.assertions import CaptureGap, Tombstone
+from kg.model.codes import ENDED_STATES, RunState
+from kg.model.grouping import grouped
+from kg.model.perimeters import Gap, OpaqueSegment
+from kg.model.references import DatasetReference
+from kg.model.runs import Attempt, DeclaredOutput, PossibleWrite, Run, Task
+from kg.questions.gap_finder import current_perimeters
+from kg.questions.graph import Graph
+from kg.questions.standing.makers import Makers
+from kg.questions.walk.order import BEGINNING, END, Span
+from kg.rdf.ontology import code_term
+
+_NOT_BEGUN = (RunState.REQUESTED, RunState.QUEUED, RunState.DISPATCHED)
+
+
+class Obstacle(NamedTuple):
+    """What stands in the way of a no, and what would remove it."""
+
+    reason: str
+    remedy: str
+
+
+class Hazard(NamedTuple):
+    """Work that is not known to have written a table, and may have."""
+
+    span: Span
+    what: str
+    """A clause about the maker, such as "did not succeed"."""
+    remedy: str
+
+
+class Hazards:
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._makers = graph, graph.shared(Makers)
+        self._failed: dict[DatasetReference, list[Hazard]] = {}
+        self._gaps: dict[DatasetReference, dict[str, list[CaptureGap]]] = {}
+
+    def read(self, datasets: Collection[DatasetReference]) -> None:
+        """Fetch what is known of several tables at once."""
+        graph, new = self._graph, set(datasets) - self._failed.keys()
+        names = graph.by_iri([*new, *(name for dataset in new for name in graph.naming.shared_names(dataset))])
+        ends = {row["endpoint"].value for row in graph.rows("failed-writes", dataset=names)}
+        left = graph.linking(PossibleWrite, "may_have_written", ends)
+        attempts = {attempt.iri: attempt for attempt in graph.records.load(Attempt, {w.bound_to for w in left})}
+        failed = grouped(left, lambda write: graph.naming.meant(write.may_have_written.dataset, write.occurred_at))
+        gaps = defaultdict(list)
+        for gap in graph.linking(CaptureGap, "upstream_of", names):
+            for dataset in gap.upstream_of:
+                gaps[graph.preferred(dataset)].append(gap)
+        for dataset in new:
+            own = (gap for name in (dataset, *graph.naming.shared_names(dataset)) for gap in gaps[name])
+            self._gaps[dataset] = grouped(own, lambda gap: gap.produced_by)
+            self._failed[dataset] = [
+                Hazard(self._span(attempts[write.bound_to], write.occurred_at), "did not succeed", _REBUILD)
+                for write in failed[dataset]
+                if write.bound_to in attempts
+            ]
+
+    def gaps(self, dataset: DatasetReference, producer: str | None) -> list[CaptureGap]:
+        """What the capture of one attempt left open about a table."""
+        return self._gaps[dataset].get(producer or "", [])
+
+    def failures(self, dataset: DatasetReference) -> list[Hazard]:
+        return self._failed[dataset]
+
+    def unfinished(self, dataset: DatasetReference) -> list[Hazard]:
+        """The attempts that named this table as an output, and have not ended."""
+        return self._unfinished.get(dataset, [])
+
+    @cached_property
+    def anywhere(self) -> list[Hazard]:
+        """Work that may have written any table."""
+        graph = self._graph
+        gaps = {gap.produced_by: gap for gap in graph.load(CaptureGap, "unbounded-gaps", "gap")}
+        unseen = [
+            Hazard(self._span(attempt), f"ran code that was not seen ({gaps[attempt.iri].reason})", _CAPTURE)
+            for attempt in graph.records.load(Attempt, gaps)
+        ]
+        found = [*unseen, *self._unfinished.get(None, []), *self._refused()]
+        self._makers.read(hazard.span.producer for hazard in found)
+        return found
+
+    @cached_property
+    def _unfinished(self) -> dict[DatasetReference | None, list[Hazard]]:
+        """Under None, those that named no output."""
+        graph, found = self._graph, defaultdict(list)
+        states = [code_term(state)[1:-1] for state in RunState if state not in (*ENDED_STATES, *_NOT_BEGUN)]
+        attempts = graph.linking(Attempt, "state", states)
+        declared = grouped(graph.linking(DeclaredOutput, "bound_to", [a.iri for a in attempts]), lambda d: d.bound_to)
+        for attempt in attempts:
+            hazard = Hazard(self._span(attempt), "has reported no end", "ingest the end of that attempt")
+            outputs: list[DatasetReference | None] = [
+                graph.preferred(d.declares.dataset) for d in declared[attempt.iri]
+            ]
+            for dataset in outputs or [None]:
+                found[dataset].append(hazard)
+        return dict(found)
+
+    def _refused(self) -> Iterator[Hazard]:
+        graph = self._graph
+        if not (refused := graph.refused_runs()):
+            return
+        what, remedy = "belongs to a run of which the gate refused an event", "mend the event that `kg refused` lists"
+        runs = {run.iri for run in graph.all(Run) if any(name in refused for name in (run.id, *run.external_id))}
+        tasks = {task.iri for task in graph.linking(Task, "in_run", runs)}
+        attempts = (attempt for attempt in graph.all(Attempt) if attempt.of_task in tasks or attempt.id in refused)
+        yield from (Hazard(self._span(attempt), what, remedy) for attempt in attempts)
+
+    def _span(self, attempt: Attempt, ended: datetime | None = None) -> Span:
+        """Where an attempt lacks a time, its run's stands in."""
+        begun, ended = attempt.started_at, ended or attempt.ended_at
+        if not (begun and ended) and (maker := self._makers.of(attempt.iri)):
+            [run] = self._graph.records.load(Run, [maker.run_iri])
+            begun, ended = begun or run.started_at, ended or run.ended_at
+        return Span(min(begun or ended or BEGINNING, ended or END), ended or END, attempt.iri)
+
+    @cached_property
+    def admitted(self) -> dict[DatasetReference, Obstacle]:
+        """The holes that stewards admit, and the names in dispute. They hold at all times."""
+        graph = self._graph
+        found: dict[DatasetReference, Obstacle] = {}
+        for name, places in graph.naming.disputed.items():
+            reason = f"the name {name.name} points at several places at the same time"
+            found |= dict.fromkeys((name, *places), Obstacle(reason, "retract the alias that is wrong"))
+        for segment in self.segments:
+            for dataset in segment.exit:
+                found[dataset] = Obstacle(f"{dataset.name} leaves an opaque segment", "capture that segment")
+        for gap in graph.all(Gap):
+            if gap.closed_at is None:
+                reason = f"the gap {gap.id}, owned by {gap.owner}, is open at {gap.upstream_of.name}"
+                found[gap.upstream_of] = Obstacle(reason, f"close the gap {gap.id}")
+        for stone in graph.all(Tombstone):
+            reason = f"an edge from {stone.source_dataset.name} to {stone.target_dataset.name} was erased"
+            found[stone.target_dataset] = Obstacle(reason, "nothing can: what was erased is no longer known")
+        return {graph.preferred(dataset): obstacle for dataset, obstacle in found.items()}
+
+    @cached_property
+    def segments(self) -> list[OpaqueSegment]:
+        latest = current_perimeters(self._graph)
+        return self._graph.linking(OpaqueSegment, "in_perimeter", [perimeter.iri for perimeter in latest])
+
+
+_REBUILD = "rebuild the table, and ask about its contents since then (--at)"
+_CAPTURE = "supply that code, or rebuild the tables on the way and ask about their contents since then (--at)"
