@@ -3,9 +3,15 @@
 import json
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
 
+from kg.errors import StoreError
+from kg.journal import parts
 from kg.journal.log import Action, Log, dump
 from kg.model.documents import Document
+
+_TIE = "tie "
 
 
 @dataclass(frozen=True)
@@ -22,39 +28,70 @@ class Family:
 
 
 def freeze(document: Document) -> str:
-    return dump({name: value for name, value in vars(document).items() if name != "digest"})
+    return dump({name: value for name, value in vars(document).items() if name != "digest" and value != ()})
 
 
 def thaw(digest: str, content: str) -> Document:
-    parts = json.loads(content)
-    return Document(**parts | {name: tuple(parts[name]) for name in ("keys", "reads", "offers")}, digest=digest)
+    stored = json.loads(content)
+    names = {name: tuple(stored.get(name, ())) for name in ("keys", "reads", "offers", "ties")}
+    return Document(**stored | names, digest=digest)
 
 
 def key_rows(document: Document) -> list[tuple[str, str]]:
     resources = [*(f"reads {name}" for name in document.reads), *(f"offers {name}" for name in document.offers)]
-    return [(key, document.digest) for key in {*document.keys, *resources}]
+    return [(key, document.digest) for key in {*document.keys, *resources, *(_TIE + t for t in document.ties)}]
 
 
 class Documents:
     def __init__(self, log: Log) -> None:
         self._log, self._db = log, log.db
+        self._part = lru_cache(maxsize=8)(self._read_part)
 
     def __contains__(self, digest: str) -> bool:
         return self._db.execute("SELECT 1 FROM documents WHERE digest = ?", (digest,)).fetchone() is not None
 
     def get(self, digest: str) -> Document | None:
+        stored = self._stored(digest)
+        return stored and parts.restored(stored, self._part)
+
+    def _stored(self, digest: str) -> Document | None:
+        """Without the parts that another document holds."""
         query = "SELECT plain(content) FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
         row = self._db.execute(query, (digest,)).fetchone()
         return thaw(digest, row[0]) if row else None
 
+    def _digests(self, key: str, limit: int = -1) -> list[str]:
+        query = "SELECT digest FROM document_keys WHERE key = ? ORDER BY digest DESC LIMIT ?"
+        return [digest for (digest,) in self._db.execute(query, (key, limit))]
+
+    def _read_part(self, part: str) -> Any:
+        for holder in filter(None, map(self._stored, self._digests(_TIE + parts.HOLDS + part))):
+            return holder.body[parts.name_of(part)]
+        raise StoreError("the journal's tables lack a part of a stored document. `kg rebuild` derives them again.")
+
     def add(self, document: Document, ingest: str) -> None:
-        seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
-        self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
-        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(document))
+        self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, self._append(document), ingest))
+
+    def _append(self, document: Document) -> int:
+        stored = parts.shortened(document, lambda part: bool(self._digests(_TIE + parts.HOLDS + part)))
+        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(stored))
+        return self._log.append(Action.DOCUMENT, document.digest, freeze(stored))
+
+    def _unlist(self, digest: str) -> None:
+        """Take a document out of the look-up. A part that it holds passes to one of the documents that borrow it."""
+        held = parts.listed(stored, parts.HOLDS) if (stored := self._stored(digest)) else ()
+        heirs = {heir: self.get(heir) for part in held for heir in self._digests(_TIE + parts.BORROWS + part, 1)}
+        self._drop_keys(digest)
+        for heir in filter(None, heirs.values()):
+            self.renew(heir)
+
+    def _drop_keys(self, digest: str) -> None:
+        if stored := self._stored(digest):
+            self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(stored))
 
     def brought_by(self, ingest: str) -> list[Document]:
         query = "SELECT documents.digest, plain(content) FROM documents JOIN entries USING (seq) WHERE ingest = ?"
-        return [thaw(*row) for row in self._db.execute(query, (ingest,)).fetchall()]
+        return [parts.restored(thaw(*row), self._part) for row in self._db.execute(query, (ingest,)).fetchall()]
 
     def sources(self) -> list[tuple[str, str | None, int]]:
         """How many of the documents each ingest brought from each file."""
@@ -64,27 +101,24 @@ class Documents:
 
     def rewrite(self, document: Document) -> None:
         """Erase every stored copy of a document, and keep this in its place. Its digest still marks a duplicate."""
-        earlier = self.get(document.digest)
+        self._unlist(document.digest)
         query = "SELECT seq FROM entries WHERE action = 'document' AND name = ? AND content NOT NULL"
         for (seq,) in self._db.execute(query, (document.digest,)).fetchall():
             self._log.erase(seq)
-        self._store_anew(document, earlier)
+        self._store_anew(document)
 
     def renew(self, document: Document) -> None:
         """Keep this copy of a document, which offers more, from now on. The earlier copy stays in the log."""
-        self._store_anew(document, self.get(document.digest))
+        self._drop_keys(document.digest)
+        self._store_anew(document)
 
-    def _store_anew(self, document: Document, earlier: Document | None) -> None:
-        if earlier:
-            self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(earlier))
-        seq = self._log.append(Action.DOCUMENT, document.digest, freeze(document))
-        self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (seq, document.digest))
-        self._db.executemany("INSERT OR IGNORE INTO document_keys VALUES (?, ?)", key_rows(document))
+    def _store_anew(self, document: Document) -> None:
+        self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (self._append(document), document.digest))
 
     def withdraw(self, document: Document, why: str) -> None:
+        self._unlist(document.digest)
         self._log.append(Action.WITHDRAW, document.digest, why)
         self._db.execute("DELETE FROM documents WHERE digest = ?", (document.digest,))
-        self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(document))
 
     def families(self, keys: Iterable[str]) -> Iterator[Family]:
         """The families that these keys belong to, each once. An unknown key gives an empty family."""
@@ -96,29 +130,66 @@ class Documents:
                 yield family
 
     def readers(self, changed: Collection[Document]) -> list[str]:
-        """A key of each document that reads what these offer. Skips a version that another document supplies too."""
+        """A key of each document that reads what these offer."""
+        return self.readers_of(self.offered(changed))
+
+    def readers_of(self, resources: Iterable[str], besides: Collection[str] = ()) -> list[str]:
+        digests = {digest for resource in resources for digest in self._digests(f"reads {resource}")}
+        return [reader.keys[0] for reader in filter(None, map(self._stored, sorted(digests.difference(besides))))]
+
+    def offered(self, changed: Collection[Document]) -> set[str]:
+        """The resources that these offer. Skips a version that another document supplies too."""
         own = {document.digest for document in changed}
         query = "SELECT digest FROM document_keys WHERE key = ?"
-        resources = {
+        return {
             offer.partition("#")[0]
             for offer in {offer for document in changed for offer in document.offers}
             if "#" not in offer or all(digest in own for (digest,) in self._db.execute(query, (f"offers {offer}",)))
         }
-        return [reader.keys[0] for resource in sorted(resources) for reader in self._with_key(f"reads {resource}", {})]
 
-    def _offering(self, resource: str, known: Container[str]) -> Iterator[Document]:
+    def keyed(self, key: str) -> list[Document]:
+        return self._with_key(key, ())
+
+    def tied(self, ties: Iterable[str], limit: int) -> list[Document]:
+        """The documents with these ties, those tied to them, and so on, by digest. Empty if they are over the limit."""
+        pending, seen = list(ties), set()
+        found: dict[str, Document] = {}
+        while pending:
+            if (tie := pending.pop()) not in seen:
+                seen.add(tie)
+                digests = set(self._digests(_TIE + tie, limit + 1)) - found.keys()
+                if len(found) + len(digests) > limit:
+                    return []
+                for document in filter(None, map(self.get, digests)):
+                    found[document.digest] = document
+                    pending += document.ties
+        return [found[digest] for digest in sorted(found)]
+
+    def first_tied(self, prefix: str, besides: Collection[str]) -> list[Document]:
+        """The document whose tie sorts first among those that start so, if there is one."""
+        query = "SELECT digest FROM document_keys WHERE key >= :key AND key < :key || '~' ORDER BY key LIMIT :limit"
+        rows = self._db.execute(query, {"key": _TIE + prefix, "limit": len(besides) + 1}).fetchall()
+        return list(filter(None, map(self.get, [digest for (digest,) in rows if digest not in besides][:1])))
+
+    def context(self, members: Collection[Document], without: Collection[str] = ()) -> tuple[Document, ...]:
+        """The documents of other families that offer what these read. With `without`, as before those came."""
+        own, resources = {d.digest for d in members}, {resource for d in members for resource in d.reads}
+        found = {d.digest: d for resource in resources for d in self._offering(resource, own, without)}
+        return tuple(found[digest] for digest in sorted(found))
+
+    def _offering(self, resource: str, known: Collection[str], without: Collection[str]) -> Iterator[Document]:
         """The documents that offer the resource. Of those that offer the same version, only one is given."""
-        yield from self._with_key(f"offers {resource}", known)
-        query = "SELECT key, digest FROM document_keys WHERE key > ? AND key < ? ORDER BY key, digest LIMIT 1"
-        key = f"offers {resource}#"
-        while row := self._db.execute(query, (key, f"offers {resource}$")).fetchone():
+        yield from self._with_key(f"offers {resource}", {*known, *without})
+        query = """SELECT key, digest FROM document_keys WHERE key > ? AND key < ?
+            AND digest NOT IN (SELECT value FROM json_each(?)) ORDER BY key, digest LIMIT 1"""
+        key, left_out = f"offers {resource}#", dump(list(without))
+        while row := self._db.execute(query, (key, f"offers {resource}$", left_out)).fetchone():
             key, digest = row
             if digest not in known and (document := self.get(digest)):
                 yield document
 
     def _with_key(self, key: str, known: Container[str]) -> list[Document]:
-        digests = self._db.execute("SELECT digest FROM document_keys WHERE key = ?", (key,)).fetchall()
-        return [document for (digest,) in digests if digest not in known and (document := self.get(digest))]
+        return [document for digest in self._digests(key) if digest not in known and (document := self.get(digest))]
 
     def _family(self, start: str) -> Family:
         keys, pending = {start}, [start]
@@ -128,6 +199,4 @@ class Documents:
                 members[document.digest] = document
                 pending.extend(set(document.keys) - keys)
                 keys.update(document.keys)
-        resources = {resource for document in members.values() for resource in document.reads}
-        context = {found.digest: found for resource in resources for found in self._offering(resource, members)}
-        return Family(frozenset(keys), *(tuple(part[d] for d in sorted(part)) for part in (members, context)))
+        return Family(frozenset(keys), tuple(members[d] for d in sorted(members)), self.context(members.values()))

@@ -1,6 +1,6 @@
 """What the journal keeps of an input, and what importers make of it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,15 +32,23 @@ class Document:
 
     An offer may be `resource#version`. Documents with the same version say the same, so a reader is shown one of them.
     """
+    ties: tuple[str, ...] = ()
+    """Further names by which the journal finds it. Unlike keys, they join no families."""
 
 
 @dataclass
 class Derived:
     """All that one family of documents says."""
 
-    records: list[Record] = field(default_factory=list)
+    own: list[Record] = field(default_factory=list)
+    bundles: dict[str, Callable[[], Iterable[Record]]] = field(default_factory=dict)
+    """Records that other families may give too, by a digest of their facts. They are built only if they are new."""
     findings: list[Finding] = field(default_factory=list)
     origins: dict[str, tuple[str | None, int | None]] = field(default_factory=dict)
     """The file and line behind a record's IRI, for the gate's findings."""
     origins_in: dict[str, dict[str, tuple[str | None, int | None]]] = field(default_factory=dict)
     """The same by document digest, where several state one record. The newest document is the one to mend."""
+
+    @property
+    def records(self) -> list[Record]:
+        return [*self.own, *(record for records in self.bundles.values() for record in records())]

@@ -36,6 +36,10 @@ def catalog(name: str, time: str) -> str:
     return f"dbt-catalog:{project_key(name)}:{parse_time(time).toordinal()}"
 
 
+def is_catalog(resource: str) -> bool:
+    return resource.startswith("dbt-catalog:")
+
+
 def catalogs_near(name: str, time: str) -> Iterator[str]:
     return (f"dbt-catalog:{project_key(name)}:{day}" for day in _days(time, CATALOG_DAYS_BEFORE, CATALOG_DAYS_AFTER))
 

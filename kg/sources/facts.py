@@ -257,8 +257,21 @@ class Place(NamedTuple):
     """The digest of a hand-written document. Findings on what a record refers to then point here too."""
 
 
+class Columns(NamedTuple):
+    """The columns that a dataset is known to have."""
+
+    dataset: DatasetReference
+    names: tuple[str, ...]
+
+
+class Bundle(NamedTuple):
+    """Facts that many families state alike, as each build of a dbt project states its definition."""
+
+    facts: Sequence[ComponentFacts | Columns]
+
+
 _RunPlane: TypeAlias = RunFacts | NumberedAttempt | Read | Write | StatedChange | Seal | Attestation
-_DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation
+_DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation | Columns | Bundle
 Fact: TypeAlias = _RunPlane | _DefinitionPlane | Edge | ActivityFacts | Joined | Mention | Record | Finding
 """A record that involves no judgement, such as an alias or a perimeter, is given as it is."""
 

@@ -15,8 +15,7 @@ from kg.sources.work import Report, Work, in_order
 
 def merge(importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]) -> Facts:
     """An addition to an attempt that has not arrived gives nothing yet. Its document is kept, and joins it then."""
-    facts = _collect(importers, documents, context)
-    family = Family(documents, context, partial(_collect, importers, context=()))
+    facts, family = unamended(importers, documents, context)
     for importer in importers:
         if importer.amend:
             importer.amend(facts, family)
@@ -41,6 +40,13 @@ def _claims(importers: Sequence[Importer], facts: Facts, context: Sequence[Docum
     reports = [document for document in context if document.keys[0] in keys]
     yield from map(claim_of, (*_attempts(facts), *_attempts(_collect(importers, reports, ()))))
     yield from (claim for importer in importers if importer.claims for claim in importer.claims(reports))
+
+
+def unamended(
+    importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]
+) -> tuple[Facts, Family]:
+    """What a source is given to correct."""
+    return _collect(importers, documents, context), Family(documents, context, partial(_collect, importers, context=()))
 
 
 def _collect(importers: Sequence[Importer], documents: Sequence[Document], context: Sequence[Document]) -> Facts:

@@ -1,14 +1,17 @@
-"""Remembers analyses, so that SQL which runs every day is parsed once."""
+"""Remembers analyses, so that SQL which runs every day is parsed once. `cache.py` keeps them between processes."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any, TypeAlias
 
+from kg.sql import cache
 from kg.sql.catalog import Catalog, Parts
 from kg.sql.names import Name
+from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis
 
-_Answers: TypeAlias = dict[tuple[Callable[..., Any], tuple[Any, ...]], Any]
+_Answers: TypeAlias = dict[tuple[str, tuple[Any, ...]], Any]
+"""What the catalog answered, by the name of the method and its arguments."""
 _CATALOGS_PER_SCRIPT = 4
 
 
@@ -20,7 +23,7 @@ class _Watched(Catalog):
         self.answers: _Answers = {}
 
     def _ask(self, method: Callable[..., Any], *arguments: Any) -> Any:
-        answer = self.answers[method, arguments] = method(self._catalog, *arguments)
+        answer = self.answers[method.__name__, arguments] = method(self._catalog, *arguments)
         return answer
 
     def __contains__(self, parts: Parts) -> bool:
@@ -39,15 +42,35 @@ def _earlier(*_: object) -> list[tuple[_Answers, Analysis]]:
     return []
 
 
-def analysed(sql: str, dialect: str | None, catalog: Catalog, database: str | None, target: Parts | None) -> Analysis:
-    earlier = _earlier(sql, dialect, database, target)
-    for answers, analysis in earlier:
-        if all(method(catalog, *arguments) == answer for (method, arguments), answer in answers.items()):
-            return analysis
-    # sqlglot is slow to import, and many ingests hold no SQL.
-    from kg.sql.analysis import analyse
+def redacted(sql: str, dialect: str | None) -> str:
+    """The same as `redact_sql`. Only a digest of the given text is kept."""
+    kept, question = cache.current(), ("redaction", sql, dialect)
+    if (text := kept.get(question)) is None:
+        kept.put(question, text := redact_sql(sql, dialect))
+    return str(text)
 
-    watched = _Watched(catalog)
-    analysis = analyse(sql, dialect=dialect, catalog=watched, default_database=database, target=target)
-    earlier[:] = [(watched.answers, analysis), *earlier][:_CATALOGS_PER_SCRIPT]
-    return analysis
+
+def analysed(sql: str, dialect: str | None, catalog: Catalog, database: str | None, target: Parts | None) -> Analysis:
+    kept, question = cache.current(), ("analysis", sql, dialect, database, target)
+    stored = kept.get(question) or []
+    if found := _holding(stored, catalog):
+        return found[1]
+    earlier = _earlier(*question)
+    if not (found := _holding(earlier, catalog)):
+        # sqlglot is slow to import, and many ingests hold no SQL.
+        from kg.sql.analysis import analyse
+
+        watched = _Watched(catalog)
+        analysis = analyse(sql, dialect=dialect, catalog=watched, default_database=database, target=target)
+        found = watched.answers, analysis
+        earlier[:] = [found, *earlier][:_CATALOGS_PER_SCRIPT]
+    kept.put(question, [found, *stored][:_CATALOGS_PER_SCRIPT])
+    return found[1]
+
+
+def _holding(known: list[tuple[_Answers, Analysis]], catalog: Catalog) -> tuple[_Answers, Analysis] | None:
+    """The first analysis whose questions this catalog answers in the same way."""
+    for answers, analysis in known:
+        if all(getattr(Catalog, name)(catalog, *arguments) == answer for (name, arguments), answer in answers.items()):
+            return answers, analysis
+    return None

@@ -23,6 +23,7 @@ from kg.index.remote.address import Address
 from kg.journal import clock, packing
 from kg.journal.log import Log
 from kg.sparql.protocol import Index
+from kg.sql.cache import SqlCache
 from kg.storage import files
 from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
 
@@ -45,6 +46,11 @@ class Session:
         """While this is set, the index may hold only a part of a commit."""
         self.behind: JournalBehindError | None = None
         """Set if the journal lacks commits that the index has. Only `kg verify` is given such a session."""
+
+    @property
+    def folder(self) -> Path | None:
+        """None unless the store's folder can be written."""
+        return self._folder
 
     @property
     def is_locked(self) -> bool:
@@ -93,6 +99,7 @@ class Session:
         return self.index if seq == self.log.head.seq else fill(EmbeddedIndex(), self.log, seq)
 
     def rebuild(self) -> None:
+        SqlCache(self._folder).discard()
         self.close()
         if remote := self.remote:
             self.discard_index()

@@ -10,6 +10,8 @@ from kg.model.documents import COPY
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
 from kg.sources.reading import Reading, Skipped
+from kg.sql.cache import SqlCache
+from kg.write.arrivals import derive_arrivals
 from kg.write.copies import stage_copy
 from kg.write.faults import blame_on_input
 from kg.write.spool import Spool, Unit
@@ -39,6 +41,7 @@ class Intake:
     dry_run: bool = False
     progress: Progress = lambda *_: None
     spool: Spool = field(default_factory=Spool)
+    redactions: SqlCache = field(default_factory=lambda: SqlCache(None))
     _accepted: int = 0
     _duplicates: int = 0
     _rejected: int = 0
@@ -92,7 +95,7 @@ class Intake:
                 findings = self._try_to_stage(writer, change, units)
                 refusals = [f for f in findings if self.strict or f.severity is Severity.VIOLATION]
                 if not refusals:
-                    self._commit(writer, change)
+                    self._commit(writer, change, units)
                     self._accepted += _count(units)
                     self._findings += findings
                     self._warnings.append(change.shared_warnings)
@@ -127,13 +130,12 @@ class Intake:
         change.new_documents.update(document.digest for document in documents)
         # Authored files may refer to each other, and a strict ingest is judged as one.
         divisible = len(units) > 1 and not self.strict and not any(document.whole for document in documents)
-        keys = [*(document.keys[0] for document in documents), *writer.documents.readers(documents)]
-        change.rederive(keys, _RECORDS_PER_COMMIT if divisible else math.inf)
+        derive_arrivals(writer, change, documents, _RECORDS_PER_COMMIT if divisible else math.inf)
         copies = (document for document in documents if document.kind == COPY)
         faults = [change.placed(fault) for copy in copies for fault in stage_copy(writer, change, copy)]
         return faults or change.check()
 
-    def _commit(self, writer: Writer, change: Change) -> None:
+    def _commit(self, writer: Writer, change: Change, units: list[Unit]) -> None:
         if self.dry_run:
             return
         if self._written is None:
@@ -141,6 +143,7 @@ class Intake:
                 writer.log.append(Action.SET_ASIDE, writer.id, dump(finding.to_json()))
         change.commit()
         self._written = writer.id
+        self.redactions.save_found_in([document.body for unit in units for document in unit.documents])
 
     def result(self) -> Ingestion:
         findings = tuple(dict.fromkeys(self._findings))

@@ -3,7 +3,7 @@
 import math
 import secrets
 import sys
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -15,19 +15,24 @@ from kg.gate.validator import Validator
 from kg.index.derived import Delta, with_derived
 from kg.index.embedded import EmbeddedIndex, is_damage
 from kg.index.indexing import apply_in_bulk, mark
-from kg.journal.documents import Documents
+from kg.journal.documents import Documents, Family
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
-from kg.model.documents import COPY, Document
+from kg.model.documents import COPY, Derived, Document
 from kg.model.findings import Finding
-from kg.model.record import Reference
+from kg.model.record import Record, Reference
+from kg.sources.openlineage.children import siblings_of_all
 from kg.sources.registry import derive
 from kg.sparql.protocol import Index
+from kg.sql.cache import SqlCache
 from kg.storage.session import Session
 from kg.write.boundaries import resolve_boundaries
+from kg.write.bundles import restate_bundles
 from kg.write.revision import Revision
 
 _BULK_TRIPLES = 10_000
+_LARGE_FAMILY = 20
+"""From this many documents on, a family of plain children is marked for `arrivals.py` to derive in parts."""
 
 
 class OverBudgetError(Exception):
@@ -98,13 +103,13 @@ class Writer:
         """Nothing that is staged lasts unless it is committed."""
         # The index is opened first, so that it catches up with what is committed and not with what is staged.
         self.session.index.position()
-        with self.log.transaction() as recorded_at:
-            yield Change(self, recorded_at)
+        with self.log.transaction() as recorded_at, SqlCache(self.session.folder).in_use() as analyses:
+            yield Change(self, recorded_at, analyses)
 
 
 class Change:
-    def __init__(self, writer: Writer, recorded_at: datetime) -> None:
-        self._writer = writer
+    def __init__(self, writer: Writer, recorded_at: datetime, analyses: SqlCache) -> None:
+        self._writer, self._analyses = writer, analyses
         self._since = writer.log.head.seq
         self._findings: list[Finding] = []
         self._origins: dict[str, tuple[str | None, int | None]] = {}
@@ -128,14 +133,20 @@ class Change:
             if any(document.kind == COPY for document in family.documents):
                 continue
             derived = derive(family.documents, family.context)
-            before = len(self.revision.written)
-            self.revision.restate(family.name, family.keys, derived.records)
-            self.family_of.update((record.iri, family.name) for record in self.revision.written[before:])
-            self.family_of.update((document.digest, family.name) for document in family.documents)
-            self._findings += derived.findings
-            self._origins |= derived.origins
-            for digest in self.new_documents & derived.origins_in.keys():
-                self._origins |= derived.origins_in[digest]
+            siblings = len(family.documents) >= _LARGE_FAMILY and siblings_of_all(family.documents)
+            self.restate(family, siblings or family.name, derived, derived.own)
+
+    def restate(self, family: Family, name: str, derived: Derived, records: Sequence[Record]) -> None:
+        """Have the family vouch under this name for these records and its bundles, in place of what it did."""
+        before = len(self.revision.written)
+        unused = restate_bundles(self._writer.log, self.revision, family, derived.bundles)
+        self.revision.restate(name, [*family.keys, *unused], records)
+        self.family_of.update((record.iri, name) for record in self.revision.written[before:])
+        self.family_of.update((document.digest, name) for document in family.documents)
+        self._findings += derived.findings
+        self._origins |= derived.origins
+        for digest in self.new_documents & derived.origins_in.keys():
+            self._origins |= derived.origins_in[digest]
 
     def attribute(self, document: Document, iris: Collection[str]) -> None:
         """Note that a document brings these records as they are."""
@@ -166,7 +177,9 @@ class Change:
         writer = self._writer
         if self.erased:
             writer.records.erase_past(self.erased)
+            self._analyses.discard()
         writer.log.commit(writer.id, self.recorded_at)
+        self._analyses.save(self._analyses.unsaved)
         if writer.log.clock_warning and not writer.told_of_clock:
             print(f"warning: {writer.log.clock_warning}", file=sys.stderr)
             writer.told_of_clock = True

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import fields, replace
+from functools import partial
 
 from kg.model.assertions import CaptureGap, Disagreement, ManifestFragment
+from kg.model.digests import digest_text
 from kg.model.documents import Derived
 from kg.model.findings import Finding, Severity
 from kg.model.manifests import Pin
@@ -28,10 +30,12 @@ def build(given: facts.Facts) -> Derived:
             _locate(derived, fact.iri, place)
         elif isinstance(fact, facts.ComponentFacts) and len(fact.flows) > limits.MAX_EDGES:
             derived.findings.append(limits.refusal(fact.name, limits.TOO_MANY_EDGES, *(place or ())[:2]))
-            derived.records += _records(fact._replace(flows=()))
+            derived.own += _records(fact._replace(flows=()))
+        elif isinstance(fact, facts.Bundle):
+            derived.bundles[digest_text(repr(fact))] = partial(_records, fact)
         else:
             for record in _records(fact):
-                derived.records.append(record)
+                derived.own.append(record)
                 for part in _parts(record) if place and place.document else ():
                     _locate(derived, part.iri, place, again=False)
                 _locate(derived, record.iri, place)
@@ -66,13 +70,17 @@ def _records(fact: facts.Fact) -> Iterator[Record]:
             yield from definitions.definition_records(fact)
         case facts.ComponentFacts():
             yield from definitions.component_records(fact)
+        case facts.Columns(dataset, names):
+            yield from (dataset.at(column=name) for name in names)
+        case facts.Bundle():
+            yield from (record for part in fact.facts for record in _records(part))
         case facts.Expectation():
             yield definitions.expected(*fact)
 
 
 def _add_run(derived: Derived, run: facts.RunFacts) -> None:
     records = list(runs.run_records(run))
-    derived.records += records
+    derived.own += records
     for iri, work in [(run.iri, run.work), *((attempt.iri, attempt.work) for attempt in run.attempts)]:
         for report in work.reports[:1]:
             derived.origins[iri] = report.document.source, report.document.line

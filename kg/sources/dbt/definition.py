@@ -8,12 +8,12 @@ from kg.model.datasets import CatalogEntry, Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import digest_json
 from kg.model.documents import Document
-from kg.model.record import Record
+from kg.sources import limits
 from kg.sources.allowlist import setting
 from kg.sources.dbt.invocation import software_of, time_of
 from kg.sources.dbt.nodes import Node
 from kg.sources.dbt.project import Project
-from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact
+from kg.sources.facts import Bundle, Columns, ComponentFacts, DefinitionFacts, Fact
 from kg.sql.warehouse import Flow
 
 
@@ -24,7 +24,7 @@ def pipeline_name(project: str) -> str:
 
 def components_of(project: Project) -> dict[str, Node]:
     """An ephemeral model is a part of the models that use it, and never runs by itself."""
-    return {name: node for name, node in project.nodes.items() if node.template and not node.is_ephemeral}
+    return {name: node for name, node in sorted(project.nodes.items()) if node.template and not node.is_ephemeral}
 
 
 def definition_of(manifest: Document, project: Project) -> DefinitionFacts | None:
@@ -44,8 +44,8 @@ def definition_of(manifest: Document, project: Project) -> DefinitionFacts | Non
 def definition_facts(project: Project, definition: DefinitionFacts) -> Iterator[Fact]:
     yield definition
     nodes = components_of(project)
-    for name, node in nodes.items():
-        yield ComponentFacts(
+    components = [
+        ComponentFacts(
             definition.iri,
             name,
             node.classification or node.kind,
@@ -55,6 +55,11 @@ def definition_facts(project: Project, definition: DefinitionFacts) -> Iterator[
             outputs=[project.datasets[name]] if name in project.datasets else [],
             flows=list(_intended(project, node)),
         )
+        for name, node in nodes.items()
+    ]
+    # A component that is over the limit is stated apart, so that it is reported each time.
+    yield from (component for component in components if len(component.flows) > limits.MAX_EDGES)
+    yield Bundle([component for component in components if len(component.flows) <= limits.MAX_EDGES])
     for node in project.nodes.values():
         if node.kind == "exposure" and node.name:
             yield Exposure(
@@ -78,7 +83,7 @@ def _intended(project: Project, node: Node) -> Iterator[Flow]:
             yield flow
 
 
-def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
+def descriptions(manifest: Document, project: Project) -> Iterator[Fact]:
     """A dataset without tags or owners gets an empty list of them, so that what was removed no longer counts.
 
     Each project speaks under its own name, so that declaring another project's table as a source takes nothing off it.
@@ -96,9 +101,11 @@ def descriptions(manifest: Document, project: Project) -> Iterator[Record]:
         # A manifest that was stored without its descriptions does not say that there are none.
         if manifest.body.get("keeps_descriptions"):
             yield CatalogEntry.saying(node.description, dataset, own, time)
+    described = []
     for dataset in dict.fromkeys(project.datasets.values()):
         for reporter in (software, own):
             yield Description(dataset, DescriptionKind.TAGS, reporter, time, tagging=tuple(taggings[dataset.iri]))
         if columns := project.warehouse.columns(dataset):
             yield Description(dataset, DescriptionKind.COLUMNS, software)
-            yield from (dataset.at(column=column) for column in columns)
+            described.append(Columns(dataset, columns))
+    yield Bundle(sorted(described, key=lambda columns: columns.dataset.iri))

@@ -1,5 +1,6 @@
 """Joins dbt's artifacts to the runs that other sources report, and corrects what those say of dbt's nodes."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from kg.model.assertions import LineageAssertion
@@ -11,9 +12,9 @@ from kg.sources.dbt.batches import batch_attempts
 from kg.sources.dbt.claims import claims
 from kg.sources.dbt.definition import components_of, definition_facts, definition_of, descriptions
 from kg.sources.dbt.invocation import Invocation
-from kg.sources.dbt.nodes import name_attempts
+from kg.sources.dbt.nodes import gather, name_attempts
 from kg.sources.dbt.pins import add_pins
-from kg.sources.dbt.project import Project
+from kg.sources.dbt.project import Project, namespace_of
 from kg.sources.dbt.reading import read, recognises, renewed
 from kg.sources.dbt.retries import succession
 from kg.sources.dbt.runs import is_dbt_run, join_results, own_run
@@ -25,6 +26,13 @@ from kg.sources.work import in_order
 def amend(facts: Facts, family: Family) -> None:
     for invocation in _invocations(facts.runs, family):
         _add_invocation(invocation, facts)
+
+
+def catalogued(facts: Facts, family: Family) -> Iterator[object]:
+    """All that the family's commands take from catalogs. No SQL is read for it."""
+    for invocation in _invocations(facts.runs, family):
+        name_attempts(invocation)
+        yield invocation.catalogued(namespace_of(invocation, gather(invocation).values()))
 
 
 def _invocations(runs: list[RunFacts], family: Family) -> list[Invocation]:

@@ -167,7 +167,11 @@ class Invocation:
         catalogs = [d for d in self.around if d.kind == CATALOG and (d in self.artifacts or near & set(d.offers))]
         catalogs = [d for d in catalogs if d in self.artifacts or self._shares_target(d, namespace)]
         found: dict[tuple[str, ...], Mapping[str, Any]] = {}
+        seen: list[object] = []
         for catalog in sorted(catalogs, key=distance):
+            if catalog.body["tables"] in seen:
+                continue
+            seen.append(catalog.body["tables"])
             tables = [(tuple(map(str.lower, table["relation"])), table) for table in catalog.body["tables"]]
             # Names that differ in case alone cannot be told apart here, and so get no columns.
             counts = Counter(name for name, _ in tables)

@@ -12,7 +12,7 @@ from kg.sources.dbt.relations import python_refs, relation_of
 from kg.sources.dbt.statements import relations_read
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.dbtresources import project_key
-from kg.sql.redact import redact_sql
+from kg.sql.memory import redacted
 
 TABLES = ("model", "seed", "snapshot", "source")
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
@@ -59,11 +59,11 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         "database": node.get("database"),
     }
     if compiled and not is_python and kind in ("model", "snapshot", "operation"):
-        stored["sql"] = redact_sql(compiled, dialect)
+        stored["sql"] = redacted(compiled, dialect)
     elif compiled and is_python:
         stored["refs"] = python_refs(compiled)
     elif compiled and kind == "test":
-        stored["refs"] = [parts for parts in relations_read(redact_sql(compiled, dialect)) if len(parts) > 1]
+        stored["refs"] = [parts for parts in relations_read(redacted(compiled, dialect)) if len(parts) > 1]
     if kind in TABLES:
         stored["build"] = _build(config) if kind == "model" else None
         stored["state_relation"] = relation_of(node.get("defer_relation") or {}).get("relation")

@@ -19,10 +19,14 @@ from kg.sql.warehouse import Change, Flow, Script, Unresolved, Warehouse
 _TRANSACTIONAL = ("postgres", "redshift", "duckdb")
 
 
+def namespace_of(invocation: Invocation, nodes: Iterable[Node]) -> str:
+    return invocation.namespace({node.relation[0] for node in nodes if node.relation})
+
+
 class Project:
     def __init__(self, invocation: Invocation) -> None:
         self.nodes = gather(invocation)
-        self.namespace = invocation.namespace({node.relation[0] for node in self.nodes.values() if node.relation})
+        self.namespace = namespace_of(invocation, self.nodes.values())
         self.datasets = {name: found for name, node in self.nodes.items() if (found := node.dataset(self.namespace))}
         self.warehouse = Warehouse(self.namespace, invocation.adapter)
         self.scripts: dict[str, Script] = {}

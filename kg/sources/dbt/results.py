@@ -13,7 +13,7 @@ from kg.model.times import format_time, parse_time
 from kg.redaction.text import settings
 from kg.sources.allowlist import Json
 from kg.sources.dbt.relations import python_refs, relation_of
-from kg.sql.redact import redact_sql
+from kg.sql.memory import redacted
 
 SUCCESSES = ("success", "pass", "warn")
 FAILURES = ("error", "fail", "runtime error", "partial success")
@@ -86,7 +86,7 @@ def _result(result: Json, command: str) -> Json:
         if compiled and "def model(" in compiled:
             stored |= {"is_python": True, "refs": python_refs(compiled)}
         elif compiled:
-            stored["sql"] = redact_sql(compiled, _dialect_by_quotes(result.get("relation_name") or ""))
+            stored["sql"] = redacted(compiled, _dialect_by_quotes(result.get("relation_name") or ""))
     return {key: value for key, value in stored.items() if value is not None}
 
 

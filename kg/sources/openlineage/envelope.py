@@ -13,12 +13,12 @@ from kg.redaction.locations import clean_url
 from kg.sources import dbtresources, logged
 from kg.sources.allowlist import Json, checked
 from kg.sources.openlineage import facets
+from kg.sources.openlineage.children import tied
+from kg.sources.openlineage.execution import EVENT_TYPES
 from kg.sources.openlineage.redaction import redact
 from kg.sources.reading import warning
 
 KIND = "openlineage"
-EVENT_TYPES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
-"""In the order in which events of one instant are read, which `Report.order` also follows."""
 
 
 def to_document(
@@ -30,7 +30,7 @@ def to_document(
     digest = digest_json([event, namespace] if reader.used_namespace else event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
     reads, offers = _resources(body)
-    return Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers), warnings
+    return tied(Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers)), warnings
 
 
 def renewed(document: Document) -> Document:

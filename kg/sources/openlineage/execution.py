@@ -10,8 +10,9 @@ from typing import Any
 from kg.model.documents import Document
 from kg.model.references import Interval, Software
 from kg.model.times import parse_time
-from kg.sources.openlineage.envelope import EVENT_TYPES
 
+EVENT_TYPES = ("START", "RUNNING", "OTHER", "COMPLETE", "ABORT", "FAIL")
+"""In the order in which events of one instant are read, which `Report.order` also follows."""
 _PRODUCER = re.compile(r"\b(airflow|dbt|spark|flink|hive|trino)\b")
 _STATEMENT = re.compile(r"\.(query|sql)\.\d+$")
 
