@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kg.model.assertions import CaptureGap, Disagreement
-from kg.model.codes import Cause
+from kg.model.codes import Cause, Mode
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint
@@ -111,7 +111,8 @@ def disagreements(attempt: Id, work: Work, reported: Sequence[Link]) -> Iterator
                 yield Disagreement(attempt, source, link.target.unpinned(), software, reason, name)
         steers = any(link.target.field_name is None for link in links)
         for pair, link in ours.items():
-            if pair not in theirs and (steers or link.target.field_name):
+            # No producer reports the values that an equality copies.
+            if pair not in theirs and (steers or link.target.field_name) and link.mode is not Mode.UNSPECIFIED:
                 ends = link.source.unpinned(), link.target.unpinned()
                 yield Disagreement(attempt, *ends, THIS_PROGRAM, "the producer lacks an edge that the SQL has")
 

@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from kg.model.codes import Subtype
 from kg.sql import extents
+from kg.sql.conflicts import conflicts
 from kg.sql.expressions import evaluate, steer
 from kg.sql.names import Name
 from kg.sql.relations import Column, Item, Relation, UnsupportedError, Wildcard, opaque
@@ -83,6 +84,7 @@ def _by_name(rows: Relation, place: Place, writer: Writer) -> Relation:
 def _insert(node: exp.Insert, scope: Scope, writer: Writer) -> None:
     place, source = place_of(node.this, writer), node.expression or node.args.get("source")
     rows = insert_rows(node, scope.query(source, scope) if source else Relation(), scope, writer)
+    rows = rows.with_rows(conflicts(node, rows, scope))
     conflict = node.args.get("conflict")
     if conflict and conflict.expressions:
         table = node.this.this if isinstance(node.this, exp.Schema) else node.this

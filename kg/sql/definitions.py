@@ -88,6 +88,12 @@ class Definitions:
             if partitions := properties.get(exp.PartitionedByProperty):
                 names += [name for name in _declared(partitions.this, scope) if name not in names]
             relation = Relation(tuple(Column(name, CONSTANT) for name in names) or (Wildcard(CONSTANT),))
+        if source and (receiver := properties.get(exp.ToTableProperty)):
+            # ClickHouse's materialized view keeps no rows of its own, and sends them to this table by name.
+            self.writer.add(session.place(receiver.this), relation, extents.APPEND)
+            relation = session.read(session.place(receiver.this))
+            self.writer.create(self.new_place(table, temporary=False), relation, extents.VIEW)
+            return
         if no_data:
             relation = Relation(tuple(replace(item, value=CONSTANT) for item in relation.items))
         place = self.new_place(table, temporary=temporary)

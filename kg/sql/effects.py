@@ -137,6 +137,8 @@ def _column_edges(edges: list[ColumnEdge]) -> tuple[ColumnEdge, ...]:
         if (other := merged.get(key)) and edge.mode is Mode.DIRECT:
             subtype = max(edge.subtype, other.subtype, key=DIRECT_SUBTYPES.index)
             edge = replace(edge, subtype=subtype, masking=max(edge.masking, other.masking, key=_MASKINGS.index))
+        elif other:
+            edge = replace(edge, masking=max(edge.masking, other.masking, key=_MASKINGS.index))
         merged[key] = edge
     return tuple(merged[key] for key in sorted(merged))
 

@@ -155,7 +155,7 @@ def _count(node: exp.Count, scope: Scope) -> Value:
     if counted is None or is_star(counted) or isinstance(counted, exp.Literal):
         tables = scope.joined.rows.tables
         return Value(frozenset(Origin(table, None, Subtype.UNSPECIFIED, None) for table in tables))
-    return _operation(node, scope)
+    return _operation(node, scope).without_copies()
 
 
 def _column(node: exp.Column, scope: Scope) -> Value:
@@ -317,12 +317,7 @@ def _comprehension(node: exp.Comprehension, scope: Scope) -> Value:
 def _exists(node: exp.Exists, scope: Scope) -> Value:
     if not isinstance(node.this, exp.Query):
         return _operation(node, scope)
-    relation = scope.query(node.this, scope)
-    if isinstance(node.this.unnest(), exp.Except | exp.Intersect):
-        # Whether a row is left depends on the values that are compared.
-        unknown = CONSTANT if relation.is_closed else unresolved("rows are compared, and their columns are unknown")
-        return combined([relation.rows, unknown, relation.everything().steering(Subtype.FILTER)])
-    return relation.rows
+    return scope.query(node.this, scope).rows
 
 
 _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {

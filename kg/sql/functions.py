@@ -1,5 +1,7 @@
 """What is known about functions beyond sqlglot's classes for them."""
 
+from collections.abc import Iterator
+
 from sqlglot import exp
 
 from kg.sql.lexer import words
@@ -51,6 +53,15 @@ TABLE_FUNCTIONS: dict[str, tuple[str, ...]] = {
 }
 """Table functions whose rows come from their arguments alone, with their columns where those are fixed."""
 
+# In PostgreSQL's select list these give rows. Elsewhere some of the same names give one array.
+_SET_RETURNING = (TABLE_FUNCTIONS.keys() - {"split", "range", "flatten"}) | words(
+    "json_populate_recordset jsonb_populate_recordset jsonb_path_query_tz aclexplode ts_debug ts_parse"
+)
+_GENERATORS = words(
+    "unnest unlist explode explodeouter explode_outer posexplode posexplodeouter posexplode_outer inline inline_outer "
+    "explodinggenerateseries generate_subscripts regexp_split_to_table"
+)
+
 
 def name_of(node: exp.Expr) -> str:
     return node.name.lower() if isinstance(node, exp.Anonymous) else node.key
@@ -89,3 +100,19 @@ def aggregates_rows(node: exp.Expr) -> bool:
     """Whether an expression holds an aggregate or window of its own query."""
     parts = node.walk(prune=lambda part: isinstance(part, exp.Query))
     return any(is_aggregate(part) or isinstance(part, exp.Window | exp.WithinGroup) for part in parts)
+
+
+def beside_aggregates(node: exp.Expr) -> Iterator[exp.Column]:
+    """The columns of an expression that stand outside its aggregates, such as the `b` of `sum(a) + b`."""
+
+    def is_closed(part: exp.Expr) -> bool:
+        return isinstance(part, exp.Query | exp.Filter | exp.WithinGroup | exp.Lambda) or is_aggregate(part)
+
+    return (part for part in node.walk(prune=is_closed) if isinstance(part, exp.Column))
+
+
+def generators_in(node: exp.Expr, dialect: str) -> Iterator[exp.Expr]:
+    """The calls in an item of a select list that turn one row into any number of rows."""
+    names = _GENERATORS | _SET_RETURNING if dialect in ("", "postgres", "materialize", "risingwave") else _GENERATORS
+    parts = node.walk(prune=lambda part: isinstance(part, exp.Query | exp.In))
+    return (part for part in parts if isinstance(part, exp.Func) and name_of(part) in names)

@@ -6,9 +6,9 @@ from sqlglot import exp
 
 from kg.model.codes import Subtype
 from kg.sql.expressions import evaluate, steer
-from kg.sql.relations import Column, Item, Relation, Wildcard
+from kg.sql.relations import Column, Item, Relation, Wildcard, opaque
 from kg.sql.scope import Scope
-from kg.sql.values import CONSTANT, Value, combined, unresolved
+from kg.sql.values import CONSTANT, Value, combined
 
 
 def pivoted(node: exp.Pivot, scope: Scope) -> Relation:
@@ -45,9 +45,7 @@ def _pivot(node: exp.Pivot, scope: Scope) -> Relation:
         # The names come from values that redaction removed: any new name is one of these columns.
         any_cell = cells[0] if len(cells) == 1 else combined(cells).doubted("pivoted columns have no known names")
         items.append(Wildcard(any_cell, hidden=listed))
-    grouping = kept.everything().steering(Subtype.GROUP_BY)
-    unknown = CONSTANT if kept.is_closed else unresolved("a pivot groups by columns that are unknown")
-    return Relation(tuple(items), combined([scope.joined.rows, grouping, unknown]))
+    return Relation(tuple(items), combined([scope.joined.rows, kept.compared(Subtype.GROUP_BY, "PIVOT")]))
 
 
 def _statement_names(labels: list[exp.Expr], aggregates: list[exp.Expr]) -> list[exp.Identifier]:
@@ -72,7 +70,7 @@ def _unpivot(node: exp.Pivot, scope: Scope) -> Relation:
     columns = [c for group in groups for entry in group for c in entry.find_all(exp.Column)]
     kept = scope.joined.without(map(name, columns))
     if not columns:
-        kept = Relation((Wildcard(kept.everything().doubted("unpivoted columns are chosen by a pattern")),))
+        kept = opaque("unpivoted columns are chosen by a pattern", kept.everything()).with_rows(kept.rows)
 
     def gathered(position: int) -> Value:
         return combined(evaluate(group[position], scope) for group in groups)
@@ -80,6 +78,9 @@ def _unpivot(node: exp.Pivot, scope: Scope) -> Relation:
     values = [Column(name(target).stored, gathered(i)) for i, target in enumerate(targets)]
     labels = [Column(name(label).stored, CONSTANT)]
     values_first = scope.session.dialect.name in ("bigquery", "tsql")
+    if not node.args.get("include_nulls"):
+        # A row is left out where its value is null.
+        kept = kept.with_rows(*(column.value.steering(Subtype.FILTER) for column in values))
     return replace(kept, items=(*kept.items, *(values + labels if values_first else labels + values)))
 
 

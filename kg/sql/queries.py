@@ -9,9 +9,8 @@ from kg.model.codes import Subtype
 from kg.sql.pivots import pivoted
 from kg.sql.relations import Relation, UnsupportedError, numbered, opaque, stacked, stacked_by_name
 from kg.sql.scope import Scope
-from kg.sql.selects import ordering, select
+from kg.sql.selects import ordering, repeats_matter, select
 from kg.sql.sources import alias_of, holding, values_relation, with_sources
-from kg.sql.values import CONSTANT, combined, unresolved
 
 Modify = Callable[[exp.Expr, Scope], Relation]
 
@@ -86,12 +85,13 @@ def _set_operations(node: exp.SetOperation, scope: Scope) -> Relation:
         operation, other = branch.parent, scope.query(branch, scope)
         if operation is None:
             raise UnsupportedError("a kind of query is not supported")
+        sides = result, other
         if isinstance(operation, exp.Except):
-            unknown = CONSTANT if other.is_closed else unresolved("EXCEPT compares columns that are unknown")
-            compared = combined([other.everything(), unknown]).steering(Subtype.FILTER)
-            result = result.with_rows(other.rows, compared)
-        elif operation.args.get("by_name"):
-            result = stacked_by_name(result, other)
-        else:
-            result = stacked(result, other)
+            result = result.with_rows(other.rows, *(side.compared(Subtype.FILTER, "EXCEPT") for side in sides))
+            continue
+        result = stacked_by_name(*sides) if operation.args.get("by_name") else stacked(*sides)
+        if isinstance(operation, exp.Intersect):
+            result = result.with_rows(*(side.compared(Subtype.FILTER, "INTERSECT") for side in sides))
+        elif operation.args.get("distinct") is not False and repeats_matter(node):
+            result = result.with_rows(*(side.compared(Subtype.GROUP_BY, "UNION") for side in sides))
     return result

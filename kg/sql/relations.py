@@ -42,9 +42,13 @@ class Wildcard:
     value: Value
     without: frozenset[str] = frozenset()
     hidden: bool = False
+    copies: frozenset[tuple[str, Origin]] = frozenset()
+    """What an equality has copied into single columns, by their names in lower case."""
 
     def at(self, name: Name) -> Value:
-        return field_of(self.value, name.text) if self.value.fields else self.value.at(name.stored)
+        value = field_of(self.value, name.text) if self.value.fields else self.value.at(name.stored)
+        copied = {origin for column, origin in self.copies if column == name.text.lower()}
+        return replace(value, origins=value.origins | copied) if copied else value
 
 
 Item = Column | Wildcard
@@ -93,6 +97,12 @@ class Relation:
 
     def everything(self) -> Value:
         return combined(item.value.at(None) for item in self.shown)
+
+    def compared(self, step: Subtype, by: str) -> Value:
+        """What decides the rows where whole rows are compared with each other. `by` names the clause that does so."""
+        unknown = any(origin.column == SAME_NAME for item in self.shown for origin in item.value.origins)
+        gap = unresolved(f"{by} compares columns that are unknown") if unknown else CONSTANT
+        return combined([self.everything().steering(step), gap])
 
     def by_position(self, count: int) -> list[Value]:
         """The values of a relation that is known to have this many columns."""

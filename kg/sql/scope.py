@@ -18,7 +18,12 @@ _NILADIC = words(
     "session_user system_user sysdate systimestamp localtime localtimestamp rownum default _table_suffix"
 )
 _ROWS_ARE_VALUES = frozenset({"", "postgres", "duckdb", "bigquery"})
-_USER_IS_NILADIC = frozenset({"postgres", "redshift", "tsql", "oracle"})
+_OWN_NILADIC = {
+    **dict.fromkeys(("postgres", "redshift", "tsql"), ("user",)),
+    "oracle": ("user", "uid", "dbtimezone", "sessiontimezone"),
+    "teradata": ("user", "date", "time", "session", "database", "account", "role"),
+    "mysql": ("utc_date", "utc_time", "utc_timestamp"),
+}
 _NO_DOTTED_FIELDS = frozenset({"postgres", "mysql", "tsql", "snowflake", "oracle", "sqlite"})
 
 
@@ -100,8 +105,7 @@ class Scope:
     def _unqualified(self, name: Name) -> Value:
         word = name.text.lower()
         if not self.knows(name):
-            is_user = word == "user" and self.session.dialect.name in _USER_IS_NILADIC
-            if not name.quoted and (word in _NILADIC or is_user):
+            if not name.quoted and (word in _NILADIC or word in _OWN_NILADIC.get(self.session.dialect.name, ())):
                 return CONSTANT
             if word in self.session.variables:
                 return self.session.variables[word]

@@ -5,12 +5,14 @@ from dataclasses import replace
 from sqlglot import exp
 
 from kg.model.codes import Subtype
+from kg.sql.copies import with_copies
 from kg.sql.expressions import evaluate, generated, steer
-from kg.sql.functions import aggregates_rows
+from kg.sql.functions import aggregates_rows, beside_aggregates, generators_in
 from kg.sql.relations import Column, Item, Relation, UnsupportedError, Wildcard, opaque
 from kg.sql.scope import Alias, Aliases, Scope
 from kg.sql.sources import with_joins, with_sources
 from kg.sql.stars import fields_as_columns, is_star, star
+from kg.sql.table_functions import expansion
 from kg.sql.values import Value, combined, unresolved
 
 _MOST_COLUMNS = 20_000
@@ -25,6 +27,10 @@ def select(node: exp.Select, outer: Scope) -> Relation:
     if node.args.get("match") or node.args.get("connect"):
         inputs = combined([scope.everything(), scope.joined.rows])
         return opaque("MATCH_RECOGNIZE and CONNECT BY are not supported", inputs)
+    # The joins are read again, from the last to the first, so that a value is copied along a chain of them both ways.
+    joins = [join for join in reversed(node.args.get("joins") or ()) if join.kind not in ("SEMI", "ANTI")]
+    conditions = [node.args.get("where"), *(join.args.get("on") for join in joins)]
+    scope = with_copies(scope, conditions * 2 if len(joins) > 1 else conditions)
     dialect = scope.session.dialect
     aliases: dict[str, Alias] = {}
     scope = replace(
@@ -44,6 +50,9 @@ def select(node: exp.Select, outer: Scope) -> Relation:
         rows.append(combined(keys).steering(Subtype.GROUP_BY))
     if (distinct := node.args.get("distinct")) and (on := distinct.args.get("on")):
         rows.append(combined(_keys(on, output, late, True)).steering(Subtype.GROUP_BY))
+    elif distinct and repeats_matter(node):
+        rows.append(output.compared(Subtype.GROUP_BY, "DISTINCT"))
+    rows += [expansion(call, scope) for part in node.expressions for call in generators_in(part, dialect.name)]
     rows.append(ordering(node, output, late))
     # Code that is not seen may give several rows or write a table, whether or not its result is used.
     rows.append(Value(gaps=output.everything().unseen))
@@ -52,6 +61,15 @@ def select(node: exp.Select, outer: Scope) -> Relation:
     elif node.args.get("kind") == "VALUE" and output.items:
         output = fields_as_columns(output.items[0].value)
     return output.with_rows(*rows)
+
+
+def repeats_matter(query: exp.Expr) -> bool:
+    """False for the subquery of IN or EXISTS, which answers the same whether or not repeated rows are removed."""
+    while not (query.args.get("limit") or query.args.get("offset")):
+        if not isinstance(query.parent, exp.Subquery):
+            return not (isinstance(query.parent, exp.Exists) or query.arg_key == "query")
+        query = query.parent
+    return True
 
 
 def where(node: exp.Expr, scope: Scope) -> Value:
@@ -96,6 +114,8 @@ def ordering(node: exp.Expr, output: Relation, scope: Scope) -> Value:
             else:
                 keys += _keys(key, output, scope, True)
     limits = [limit for clause in ("limit", "offset") if (limit := node.args.get(clause))]
+    # ClickHouse's LIMIT BY takes some rows of each group.
+    keys += [key for limit in limits for part in limit.expressions for key in _keys(part, output, scope, True)]
     counts = (part for limit in limits for part in limit.iter_expressions() if part.find(exp.Query, exp.Parameter))
     return combined([combined(keys).steering(Subtype.SORT), steer(counts, Subtype.FILTER, scope)])
 
@@ -128,6 +148,9 @@ def _select_list(node: exp.Select, scope: Scope, aliases: dict[str, Alias]) -> t
         uses_aggregate = any(n.text.lower() in aggregated and not scope.joined.known(n) for n in reads)
         if aggregates_rows(part) or uses_aggregate:
             aggregated.add(part.alias.lower())
+            if node.args.get("group") and node.args["group"].args.get("all"):
+                loose = (c for c in beside_aggregates(part) if c.table or c.name.lower() not in aggregated)
+                groupable += [evaluate(column, scope) for column in loose]
         else:
             groupable += [_grouped(item) for item in new if not item.hidden]
         if isinstance(part, exp.Alias):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from sqlglot import exp
 
 from kg.model.codes import Subtype
+from kg.sql.copies import receiving, with_copies
 from kg.sql.expressions import evaluate, steer
 from kg.sql.names import Name
 from kg.sql.pivots import pivoted
@@ -72,12 +73,16 @@ def _item(node: exp.Expr, before: Scope, target: exp.Expr | None) -> Scope:
             # Only a star needs the element as a table; a dotted name reads a field of it.
             names = ()
         scope = holding(empty, (alias,) if alias else names, relation)
+    if (sample := node.args.get("sample")) and (bucket := sample.args.get("bucket_field")):
+        scope = replace(scope, joined=scope.joined.with_rows(steer([bucket], Subtype.FILTER, scope)))
     return with_joins(_pivots(scope, node), node, target)
 
 
 def _is_bracketed_join(node: exp.Subquery) -> bool:
     inner = node.this
-    return isinstance(inner, exp.Table) or (isinstance(inner, exp.Subquery) and bool(inner.args.get("joins")))
+    if isinstance(inner, exp.Subquery):
+        return bool(inner.args.get("joins")) or _is_bracketed_join(inner)
+    return isinstance(inner, exp.Table)
 
 
 def _relation(node: exp.Expr, alias: str | None, columns: list[str], before: Scope, *, in_place: bool) -> Relation:
@@ -113,7 +118,7 @@ def _table(node: exp.Expr, alias: str | None, scope: Scope, *, in_place: bool) -
             return Relation()
         if len(path) > 1 and _is_array(path, node, scope):
             array = scope.resolve(path).through(Subtype.TRANSFORMATION, keep_fields=True)
-            return Relation(tuple(elements(array, alias or path[-1].stored, scope)))
+            return Relation(tuple(elements(array, alias or path[-1].stored, scope)), array.steering(Subtype.JOIN))
     place = session.place(node)
     temporary = session.temporaries.get(place.table)
     if temporary and temporary.view:
@@ -140,13 +145,17 @@ def _pivots(scope: Scope, node: exp.Expr) -> Scope:
 
 def _join(left: Scope, join: exp.Join, target: exp.Expr | None) -> Scope:
     right = _item(join.this, left, target)
-    both = _merged(left, right)
+    is_natural = join.method == "NATURAL"
+    names = _shared(left, right) if is_natural else [left.session.name(name) for name in join.args.get("using") or ()]
+    copies = join.kind != "ANTI"
+    # The last key of an ASOF join is compared for order, and not for equality.
+    for name in (names[:-1] if join.method == "ASOF" else names) if copies else ():
+        ours, theirs = _key(left.joined, name), _key(right.joined, name)
+        left, right = receiving(left, [name], theirs), receiving(right, [name], ours)
+    both = with_copies(_merged(left, right), [join.args.get("on")] if copies else [])
     keys = [steer([join.args.get("on"), join.args.get("match_condition")], Subtype.JOIN, both)]
-    names = [left.session.name(name) for name in join.args.get("using") or ()]
-    if join.method == "NATURAL":
-        names = _shared(left, right)
-        if not (left.joined.is_closed and right.joined.is_closed):
-            keys.append(unresolved("a natural join has a side whose columns are unknown"))
+    if is_natural and not (left.joined.is_closed and right.joined.is_closed):
+        keys.append(unresolved("a natural join has a side whose columns are unknown"))
     items = both.joined.items
     if names:
         pairs = [(_key(left.joined, name), _key(right.joined, name)) for name in names]
@@ -154,7 +163,8 @@ def _join(left: Scope, join: exp.Join, target: exp.Expr | None) -> Scope:
         items = _using(left, right, zip(names, pairs, strict=True), join.side)
     joined = Relation(items, combined([both.joined.rows, *keys]))
     if join.kind in ("SEMI", "ANTI"):
-        return replace(left, joined=Relation(left.joined.items, joined.rows))
+        kept = Relation(both.joined.items[: len(left.joined.items)], joined.rows)
+        return replace(left, sources=both.sources[: len(left.sources)], joined=kept)
     return replace(both, joined=joined)
 
 

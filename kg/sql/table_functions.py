@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from kg.model.codes import Subtype
 from kg.sql.calls import Call, is_users, path_of, rows_of
-from kg.sql.expressions import arguments, evaluate, generated
+from kg.sql.expressions import arguments, evaluate, generated, steer
 from kg.sql.functions import TABLE_FUNCTIONS, name_of
 from kg.sql.relations import Column, Item, Relation, Wildcard, opaque
 from kg.sql.scope import Scope
@@ -15,6 +15,7 @@ from kg.sql.stars import fields_as_columns
 from kg.sql.values import CONSTANT, Value, combined
 
 _READERS = ("read", "parquet_scan", "delta_scan", "iceberg_scan")
+_FIXED_ROWS = ("stack", "json_tuple", "json_to_record", "jsonb_to_record")
 _TSQL_TABLE_FUNCTIONS = ("string_split", "openjson", "nodes")
 
 
@@ -36,7 +37,7 @@ def called(call: exp.Expr, alias: str | None, columns: Sequence[str], scope: Sco
     if name == "explode" and scope.session.dialect.name == "snowflake":
         name = "flatten"
     if name.startswith("inline") and value.fields:
-        return fields_as_columns(value).renamed(columns)
+        return fields_as_columns(value).renamed(columns).with_rows(expansion(call, scope))
     declared = [part.name for part in call.find_all(exp.OpenJSONColumnDef, exp.JSONColumnDef) if part.name]
     names = columns or declared or TABLE_FUNCTIONS[name]
     items: list[Item] = list(map(Column, names, generated(call, len(names), scope)))
@@ -47,7 +48,18 @@ def called(call: exp.Expr, alias: str | None, columns: Sequence[str], scope: Sco
         items.append(Wildcard(value))
     elif not names and scope.session.dialect.name not in ("postgres", "redshift"):
         items = [Column(alias, value, hidden=True), Wildcard(value)]
-    return Relation(tuple(items))
+    return Relation(tuple(items), expansion(call, scope))
+
+
+def expansion(call: exp.Expr, scope: Scope) -> Value:
+    """What decides how many rows a table function gives."""
+    if name_of(call) in _FIXED_ROWS:
+        return CONSTANT
+    # An array that is spelled out has as many elements as are written, whatever their values.
+    parts = [part.expression if isinstance(part, exp.Kwarg) else part for part in call.iter_expressions()]
+    parts = [part for part in parts if not isinstance(part, exp.TableAlias | exp.Identifier)]
+    is_spelled_out = all(isinstance(part, exp.Array) and not part.find(exp.Query, exp.Comprehension) for part in parts)
+    return CONSTANT if is_spelled_out else steer(parts if isinstance(call, exp.Unnest) else [call], Subtype.JOIN, scope)
 
 
 def _qualified(call: exp.Expr) -> tuple[list[exp.Expr], exp.Expr]:
@@ -80,7 +92,7 @@ def unnested(node: exp.Unnest, alias: str | None, columns: Sequence[str], scope:
     if offset := node.args.get("offset"):
         name = scope.session.name(offset).stored if isinstance(offset, exp.Expr) else "ordinality"
         items.append(Column(name, combined([whole])))
-    return Relation(tuple(items))
+    return Relation(tuple(items), expansion(node, scope))
 
 
 def elements(array: Value, name: str | None, scope: Scope) -> list[Item]:

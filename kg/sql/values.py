@@ -20,6 +20,7 @@ class Origin(NamedTuple):
     subtype: Subtype = Subtype.IDENTITY
     masking: bool | None = False
     in_place: bool = False  # Read from the very row that the statement changes.
+    copied: bool = False  # The value was not read from there, but a condition made it equal to one that was.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,15 @@ class Value:
             kept = step in _ROW_STEPS and origin.subtype in _ROW_STEPS
             return origin._replace(subtype=origin.subtype if kept else step, masking=False)
 
-        return self.map(change)
+        return self.without_copies().map(change)
+
+    def as_copy(self) -> "Value":
+        """What a column holds because it is equal to this value."""
+        flowing = (o for o in self.origins if o.column and o.subtype in DIRECT_SUBTYPES and not o.in_place)
+        return Value(frozenset(origin._replace(copied=True) for origin in flowing))
+
+    def without_copies(self) -> "Value":
+        return Value(frozenset(origin for origin in self.origins if not origin.copied), self.tables, self.gaps)
 
     def at(self, column: str | None) -> "Value":
         """A wildcard's value for one column, or for columns unknown."""
@@ -121,7 +130,7 @@ def struct(fields: Iterable[tuple[str, Value]]) -> Value:
 
 def blurred(value: Value, parts: Iterable[Value], *, builds: bool = False) -> Value:
     """A function's result, if it `builds` an object or a struct went in: its fields are not known apart."""
-    if (builds or any(part.fields for part in parts)) and len(value.origins) > 1:
+    if (builds or any(part.fields for part in parts)) and len(value.without_copies().origins) > 1:
         return Value(value.origins, value.tables, value.gaps, (("", value),))
     return value
 

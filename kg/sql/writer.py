@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kg.model.codes import Effect
+from kg.model.codes import DIRECT_SUBTYPES, Effect, Subtype
 from kg.sql.effects import Effects
 from kg.sql.extents import REPLACE, Extent
 from kg.sql.names import Name, spelled
@@ -66,7 +66,7 @@ class Writer:
             self.effects.gap(place.doubt, place.table)
         # A function's gap is reported once: at its columns, if it has any.
         rows = replace(relation.rows, gaps=relation.rows.gaps - relation.everything().unseen)
-        self.effects.write(place.table, Relation(relation.items, rows))
+        self.effects.write(place.table, Relation(tuple(map(_with_copies_stated, relation.items)), rows))
         self.effects.tie(place.table, relation)
 
     def empty(self, place: Place, extent: Extent) -> None:
@@ -127,6 +127,22 @@ class Writer:
             else:
                 items[at] = replace(items[at], value=one_of([*before, item.value]))
         return Relation(tuple(items), combined([old.rows, new.rows]))
+
+
+def _with_copies_stated(item: Item) -> Item:
+    """A copied value may be there, but nothing was derived from it, so its edge has no mode.
+
+    It needs no edge where its column also flows in, and is no better masked there.
+    """
+    plain = (True, None, False).index
+    shown: set[tuple[Table, str | None]] = set()
+    origins = set(item.value.without_copies().origins)
+    flowing = (origin for origin in item.value.origins if origin.subtype in DIRECT_SUBTYPES)
+    for origin in sorted(flowing, key=lambda origin: (-plain(origin.masking), origin.copied)):
+        if origin.copied and (origin.table, origin.column) not in shown:
+            origins.add(origin._replace(subtype=Subtype.UNSPECIFIED, copied=False))
+        shown.add((origin.table, origin.column))
+    return replace(item, value=replace(item.value, origins=frozenset(origins)))
 
 
 def _without_repeats(relation: Relation) -> Relation:

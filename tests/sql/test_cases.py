@@ -12,6 +12,7 @@ from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis
 
 MASKING = {True: " masked", False: "", None: " maybe-masked"}
+MODES = ("indirect", "unspecified", "direct")
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def test_a_case_gives_exactly_its_expected_lines(case: Case) -> None:
         for e in result.column_edges
     }
     # A table edge goes without saying where the column edges imply it.
-    implied = {(e.source, e.target): e.mode for e in sorted(result.column_edges, key=lambda e: e.mode)[::-1]}
+    implied = {(e.source, e.target): e.mode for e in sorted(result.column_edges, key=lambda e: MODES.index(e.mode))}
     assert implied.keys() <= {(e.source, e.target) for e in result.table_edges}
     found |= {
         f"table {e.target} <- {e.source} {e.mode}"
