@@ -2,8 +2,9 @@
 
 from kg.model.references import Unknown
 from kg.recorder.attempts import AttemptRecorder
+from kg.recorder.columns import Column
 from kg.recorder.data import Table
 from kg.recorder.runs import RunRecorder
 from kg.recorder.seal import RunOptions
 
-__all__ = ["AttemptRecorder", "RunOptions", "RunRecorder", "Table", "Unknown"]
+__all__ = ["AttemptRecorder", "Column", "RunOptions", "RunRecorder", "Table", "Unknown"]

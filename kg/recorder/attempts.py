@@ -1,7 +1,7 @@
 """One try of one task."""
 
 import traceback
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import TracebackType
 from typing import Any, Self, TypeVar
@@ -10,6 +10,7 @@ from kg.errors import KgError
 from kg.model.codes import Effect, RunState
 from kg.model.digests import digest_text
 from kg.model.times import format_time, now
+from kg.recorder.columns import Column, Feed, feeds_of
 from kg.recorder.data import Data, Sighting
 from kg.recorder.seal import several
 from kg.recorder.watching import Watch
@@ -32,6 +33,7 @@ class Output:
     sources: tuple[Sighting, ...]
     stated: bool
     """The caller named its sources. Otherwise they are all that had been read."""
+    feeds: tuple[Feed, ...] = ()
 
 
 class AttemptRecorder:
@@ -82,6 +84,7 @@ class AttemptRecorder:
         *,
         rows: int | None = None,
         sources: Sequence[Data] | None = None,
+        columns: Mapping[str | None, Column | str | Sequence[Column | str]] | None = None,
         effect: str | None = None,
         renamed_from: Data | None = None,
     ) -> None:
@@ -90,7 +93,7 @@ class AttemptRecorder:
         if rows is not None and not str(rows).isdecimal():
             raise KgError(f"rows is {rows!r}. Give the number of rows that were written.")
         self._note_effect(named, effect, renamed_from)
-        if self._said(named.key) == Effect.DROP and (rows is not None or sources):
+        if self._said(named.key) == Effect.DROP and (rows is not None or sources or columns):
             raise KgError(f"the drop of {named.name} leaves no data. Give it no rows and no sources.")
         if not self._takes_in_data(named.key) and sources is None:
             used = ()
@@ -99,7 +102,8 @@ class AttemptRecorder:
             for _, name in sorted(wanted - {read.key for read in used}):
                 raise KgError(f"{name} is named as a source, and was not read. Pass it to read() first.")
             used = tuple(read for read in used if read.key in wanted)
-        self.outputs[named.key] = Output(named, rows, used, sources is not None)
+        feeds = tuple(feeds_of(columns or {}, used, self._named))
+        self.outputs[named.key] = Output(named, rows, used, sources is not None, feeds)
 
     def _note_effect(self, output: Sighting, effect: str | None, renamed_from: Data | None) -> None:
         if effect is not None and effect not in list(Effect):
@@ -173,6 +177,9 @@ class AttemptRecorder:
         filled = sum(map(self._takes_in_data, self.outputs))
         for output in self.outputs.values():
             sure = output.stated or filled == 1 or len({read.key for read in self._reads}) == 1
-            basis = {"method": "observed"} if sure else {"evidence": "co-occurrence"}
             for read in output.sources:
-                yield {"source": read.dataset if read in unsteady else read.place, "target": output.data.place, **basis}
+                source, target = read.dataset if read in unsteady else read.place, output.data.place
+                feeds = [feed for feed in output.feeds if feed.source == read.key]
+                basis = {"method": "observed"} if sure or feeds else {"evidence": "co-occurrence"}
+                yield {"source": source, "target": target, **basis}
+                yield from (feed.edge(source, target) for feed in feeds)

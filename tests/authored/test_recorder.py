@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from kg.errors import KgError
-from kg.recorder import Table, Unknown
+from kg.recorder import Column, Table, Unknown
 from tests.authored.support import a_definition, record
 from tests.support import stored_bytes
 
@@ -196,3 +196,27 @@ def test_a_definition_may_give_the_digest_of_one_code_file(store):
             ["other logic"] * drifts,
             (),
         )
+
+
+def test_the_caller_can_say_which_columns_feed_which(store):
+    people, days = Table("people", "1", "sha256:aa"), Table("days", "1", "sha256:bb")
+    with recording(store, inputs=[people, days]) as run, run.attempt() as attempt:
+        attempt.read(people)
+        attempt.materialized(Table("ids"), columns={"id": "id"})
+        attempt.read(days)
+        hashed = Column(people, "email", "transformation", masking=True)
+        attempt.materialized(Table("list"), columns={"who": hashed, None: Column(days, "open", "filter")})
+        for wrong in ("id", Column(Table("unread"), "id"), Column(days, "open", "copy")):
+            with pytest.raises(KgError):
+                attempt.materialized(Table("other"), columns={"x": wrong})
+    found = {
+        (edge.source.column, edge.target.name, edge.target.column, edge.mode, edge.masking, edge.capture_method)
+        for edge in store.edges().edges
+        if edge.source.column
+    }
+    assert found == {
+        ("id", "ids", "id", "direct", None, "observed"),
+        ("email", "list", "who", "direct", True, "observed"),
+        ("open", "list", None, "indirect", None, "observed"),
+    }
+    assert store.depends("list", "days").verdict == "yes"
