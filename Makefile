@@ -10,6 +10,13 @@ show = @printf '\n$$ kg %s\n' '$(1)'; $(KG) $(1)
 STORES ?= fuseki blazegraph
 fuseki_artifacts := org.apache.jena:jena-fuseki-server:5.6.0
 blazegraph_artifacts := com.blazegraph:bigdata-war:2.1.4:war org.eclipse.jetty:jetty-runner:9.4.57.v20241219
+
+# The producers that it tests. Each gets a Python environment of its own.
+PRODUCERS ?= dbt spark
+dbt_packages := dbt-core==1.10.23 dbt-duckdb==1.10.1
+spark_packages := pyspark==3.5.6
+spark_artifacts := io.openlineage:openlineage-spark_2.12:1.53.0 io.delta:delta-spark_2.12:3.3.2 io.delta:delta-storage:3.3.2 \
+	org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.0 org.xerial:sqlite-jdbc:3.50.3.0
 MAVEN_COPY := mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy
 
 .PHONY: demo test interop lint
@@ -35,16 +42,18 @@ demo: $(VENV)/.product
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto
 
-interop: $(STORES:%=interop-%)
+# Naming STORES on the command line tests those alone.
+interop: $(STORES:%=interop-%) $(if $(filter file,$(origin STORES)),$(PRODUCERS:%=interop-%))
 
 interop-%: $(VENV)/.test .interop/%/.fetched
-	$(BIN)/pytest -m $* tests/exchange
+	$(BIN)/pytest -m $* tests/exchange tests/commands tests/spark
 
 .PRECIOUS: .interop/%/.fetched
 .interop/%/.fetched: Makefile
-	$(if $($*_artifacts),,$(error there is no store $*: choose fuseki or blazegraph))
-	@command -v mvn >/dev/null || { echo 'make interop needs Java 17 and Maven.' >&2; exit 1; }
+	$(if $($*_artifacts)$($*_packages),,$(error there is no $*: choose fuseki, blazegraph, dbt or spark))
+	$(if $($*_artifacts),@command -v mvn >/dev/null || { echo 'make interop needs Java 17 and Maven.' >&2; exit 1; })
 	@rm -rf $(@D)
+	$(if $($*_packages),$(PYTHON) -m venv $(@D) && $(@D)/bin/pip install --quiet --disable-pip-version-check $($*_packages))
 	set -e; for artifact in $($*_artifacts); do \
 		$(MAVEN_COPY) -Dartifact=$$artifact -DoutputDirectory=$(@D) -Dmdep.stripVersion; \
 	done

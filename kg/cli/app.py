@@ -13,6 +13,7 @@ from kg.errors import KgError
 # Each command's name, its module, and its line in `kg --help`.
 COMMANDS = {
     "ingest": ("ingest", "Read files, folders or standard input into the store."),
+    "run": ("run", "Seal a pin, run a command, and record it."),
     "validate": ("validate", "Check the store, or RDF files, against the rules."),
     "shapes": ("shapes", "Keep a team's own rules in the store."),
     "datasets": ("browse", "List datasets."),

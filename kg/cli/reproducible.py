@@ -50,6 +50,7 @@ def _reproducibility_lines(answer: Reproducibility) -> Iterator[str]:
     yield from section("Pins recorded late (the time of a seal is its reporter's word)", ["run", "recorded", ""], late)
     steps = ((s.id, s.dataset, s.agent, ", ".join(s.tickets), s.at, s.basis) for s in answer.manual_upstream)
     yield from section("Manual steps upstream", ["step", "made", "agent", "ticket", "at", "path"], steps)
+    yield from section("Assumed", [], ([assumption] for assumption in answer.assumptions))
     yield from section("Declared non-determinism", [], ([source] for source in answer.nondeterminism))
     yield from quality_lines(answer.quality)
 

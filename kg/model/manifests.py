@@ -14,6 +14,9 @@ from kg.model.runs import InputBinding
 
 RECORDER = f"{THIS_PROGRAM.name} recorder"
 """The capturer in the recorder's pins."""
+COMMAND = f"{THIS_PROGRAM.name} run"
+UNWATCHED_COMMAND = f"{COMMAND}, with no watch on files"
+"""The capturers in the pins that `kg run` seals."""
 TEMPLATE = " (template)"
 """Ends the name of pinned logic that is the digest of a template, and not of the code compiled from it."""
 

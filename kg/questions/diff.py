@@ -54,7 +54,7 @@ def _standing(pin: PinReading, item: PinItem) -> str:
     if pin.in_conflict(item):
         return "in conflict"
     stated = pin.item(item)
-    if stated.unknown:
+    if stated.unknown or pin.doubts(item):
         return "attested" if stated.attested else "unknown"
     bindings = (value for value in pin.agreed(item) if isinstance(value, InputBinding))
     return "unknown" if any(not (b.reads.snapshot or b.digest) for b in bindings) else "pinned"

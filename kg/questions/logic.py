@@ -35,7 +35,9 @@ class RunCode:
 
     @classmethod
     def of(cls, run: Run, pin: PinReading, tries: Iterable[tuple[Task, Attempt]]) -> "RunCode":
-        return cls(run, pin, [(task, attempt) for task, attempt in tries if attempt.state is RunState.SUCCEEDED])
+        done = [(task, attempt) for task, attempt in tries if attempt.state is RunState.SUCCEEDED]
+        # The tasks inside a sealed command run code that was made from the pinned files, and has other digests.
+        return cls(run, pin, [pair for pair in done if not pin.is_of_command or pair[0].name == run.pipeline])
 
     @cached_property
     def _stated(self) -> dict[str, list[Statement]]:

@@ -10,7 +10,7 @@ from kg.model.codes import Absence
 from kg.model.definitions import Definition
 from kg.model.digests import Id
 from kg.model.grouping import grouped
-from kg.model.manifests import Manifest, PinItem, PinValue, Supplement
+from kg.model.manifests import COMMAND, UNWATCHED_COMMAND, Manifest, PinItem, PinValue, Supplement
 from kg.model.references import Interval, Logic, Setting, Unknown
 from kg.model.results import Result
 from kg.model.runs import InputBinding, Run
@@ -57,6 +57,16 @@ class PinReading:
     graph: Graph
     manifest: Manifest
     supplements: Sequence[Supplement]
+
+    @property
+    def is_of_command(self) -> bool:
+        """`kg run` sealed it. It covers all that ran inside the command, which was held against it at the end."""
+        return any(capturer in (COMMAND, UNWATCHED_COMMAND) for capturer in self.manifest.pin[PinItem.CAPTURER])
+
+    def doubts(self, item: PinItem) -> list[str]:
+        """Why `kg run` found that an item did not hold, or was not whole."""
+        own = (supplement.pin for supplement in self.supplements if supplement.reported_by.name == COMMAND)
+        return sorted(value.reason for pin in own for value in pin[item] if isinstance(value, Unknown))
 
     def in_words(self, value: PinValue) -> str:
         if isinstance(value, Id):

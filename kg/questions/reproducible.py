@@ -9,7 +9,7 @@ from kg.model.codes import ENDED_STATES, Absence, Level, RunState
 from kg.model.definitions import Definition
 from kg.model.digests import Id
 from kg.model.grouping import grouped
-from kg.model.manifests import PinItem
+from kg.model.manifests import UNWATCHED_COMMAND, PinItem
 from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.model.runs import InputBinding, QualityResult
@@ -46,6 +46,12 @@ _REMEDIES = {
     PinItem.CAPTURER: f"Name the program that captures lineage. {_RECORDER}.",
     PinItem.WORLD: f"Say whether the run's lineage is open or closed. {_RECORDER}.",
 }
+_DOUBT_REMEDIES = {
+    PinItem.INPUTS: "Name each with --input, --table or --code, or have the run make it anew. Let nothing change it.",
+    PinItem.LOGIC: "Leave the code as it is during the run. Name a file that the run itself writes with --output.",
+    PinItem.DEPENDENCIES: "Install the packages before the run.",
+}
+_UNWATCHED = "the files that run {} opened were not watched, so its caller vouches that it read no others"
 
 
 @dataclass(frozen=True)
@@ -80,6 +86,7 @@ class Reproducibility(Result):
     manual_upstream: tuple[ManualStep, ...] = ()
     """They do not change the level: the run can be repeated from its inputs, though those cannot be made again."""
     late_pins: tuple[LatePin, ...] = ()
+    assumptions: tuple[str, ...] = ()
 
 
 def of_run(graph: Graph, wanted: str) -> Reproducibility:
@@ -136,7 +143,7 @@ def _verdict(
             conflicts += summary.conflicts
             declared = (value for value in pin.agreed(PinItem.NONDETERMINISM) if value is not Absence.NONE)
             nondeterminism += map(pin.in_words, declared)
-        missing += (*_in_outcome(scope), *_other_contents(scope))
+        missing += (*_in_outcome(scope), *_other_contents(scope), *_other_writers(graph, scope))
     return Reproducibility(
         level=Level.EXPLAINABLE if missing else Level.REPRODUCIBLE,
         unknowns=tuple(dict.fromkeys(missing)),
@@ -146,6 +153,11 @@ def _verdict(
         nondeterminism=tuple(nondeterminism),
         quality=checks(set(results)),
         late_pins=tuple(dict.fromkeys(late)),
+        assumptions=tuple(
+            _UNWATCHED.format(scope.run.id)
+            for scope in scopes
+            if UNWATCHED_COMMAND in scope.pin.manifest.pin[PinItem.CAPTURER]
+        ),
     )
 
 
@@ -163,6 +175,7 @@ def _in_pin(pin: PinReading, started_at: datetime | None) -> Iterator[Missing]:
     manifest = pin.manifest
     items = [pin.item(item) for item in PinItem]
     yield from (Missing(i.item, i.unknown, _REMEDIES[i.item], i.attested) for i in items if i.unknown)
+    yield from (Missing(item, why, remedy) for item, remedy in _DOUBT_REMEDIES.items() for why in pin.doubts(item))
     # A supplement can also add a part, such as one more input, that the sealed pin left out.
     for item in items:
         late = tuple(said for said in item.attested if said.value not in item.pinned)
@@ -200,6 +213,21 @@ def _other_contents(scope: RunScope) -> Iterator[Missing]:
             yield Missing(PinItem.INPUTS, reason, _REMEDIES[PinItem.INPUTS])
 
 
+def _other_writers(graph: Graph, scope: RunScope) -> Iterator[Missing]:
+    """The reads inside a sealed command have no versions of their own, so nobody else may write there meanwhile."""
+    start, end = scope.run.started_at, scope.run.ended_at
+    if not (scope.pin.is_of_command and start and end):
+        return
+    writes, read = Timeline(graph).writes, {graph.preferred(binding.reads.dataset) for binding in scope.reads}
+    writes.read(dict.fromkeys(read, start))
+    for dataset in sorted(read, key=lambda dataset: dataset.name):
+        if any(
+            w.producer not in scope.attempts and w.begun < end and start < w.ended for w in writes.into(dataset, start)
+        ):
+            reason = f"something outside the run wrote {dataset.name} while the run went on"
+            yield Missing(PinItem.INPUTS, reason, "Let nothing else write there during the run.")
+
+
 def _in_outcome(scope: RunScope) -> Iterator[Missing]:
     unended = [f"run {run.id} is {run.state}" for run in scope.runs.values() if run.state not in ENDED_STATES]
     unended += [f"attempt {a.id} is {a.state}" for a in scope.attempts.values() if a.state not in ENDED_STATES]
@@ -207,20 +235,20 @@ def _in_outcome(scope: RunScope) -> Iterator[Missing]:
         yield Missing("state", "; ".join(sorted(unended)), "Report how the run and each of its attempts ended.")
     pinned = {b.reads for pin in scope.pins for b in pin.manifest.pin[PinItem.INPUTS] if isinstance(b, InputBinding)}
     made = {write.writes for write in scope.writes}
-    if not any(pin.item(PinItem.INPUTS).unknown for pin in scope.pins):
+    if not any(pin.is_of_command or pin.item(PinItem.INPUTS).unknown for pin in scope.pins):
         used = [
             hop.source.dataset.at(s.source_snapshot) for hop in scope.hops.hops if hop.evidenced for s in hop.sightings
         ]
         if extra := {*used, *(binding.reads for binding in scope.reads)} - pinned - made:
             names = ", ".join(sorted(str(Ref.of(end)) for end in extra))
             yield Missing(PinItem.INPUTS, f"the run read {names}, which its pin leaves out", _REMEDIES[PinItem.INPUTS])
+    # What a sealed command made on the way needs no version. Its outputs are those that `kg run` digested.
+    outputs = [write for write in scope.writes if write.digest or not scope.pin.is_of_command]
     for item, remedy, values in (
-        ("output-version", "Report the version of each output.", [write.writes.snapshot for write in scope.writes]),
-        ("output-digest", "Record a digest of each output.", [write.digest for write in scope.writes]),
-        ("output-row-count", "Report the rows written to each output.", [write.row_count for write in scope.writes]),
+        ("output-version", "Report the version of each output.", [write.writes.snapshot for write in outputs]),
+        ("output-digest", "Record a digest of each output.", [write.digest for write in outputs]),
+        ("output-row-count", "Report the rows written to each output.", [write.row_count for write in outputs]),
     ):
-        lacking = {
-            write.writes.dataset.name for write, value in zip(scope.writes, values, strict=True) if value is None
-        }
+        lacking = {write.writes.dataset.name for write, value in zip(outputs, values, strict=True) if value is None}
         if lacking:
             yield Missing(item, f"it is not known for {', '.join(sorted(lacking))}", remedy)

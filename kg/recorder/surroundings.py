@@ -23,7 +23,7 @@ def code_digests(caller: Path | None, named: Iterable[Path]) -> dict[str, str]:
     """
     base = caller.parent if caller else Path.cwd()
     files = {*_local_modules(), *named, *filter(None, [caller])}
-    return {_relative(file, base): digest_path(file) for file in files if file.exists()}
+    return {relative_name(file, base): digest_path(file) for file in files if file.exists()}
 
 
 def _local_modules() -> Iterable[Path]:
@@ -37,13 +37,14 @@ def _local_modules() -> Iterable[Path]:
                 yield path
 
 
-def _relative(file: Path, base: Path) -> str:
+def relative_name(file: Path, base: Path) -> str:
     return Path(os.path.relpath(file, base) if file.anchor == base.anchor else file).as_posix()
 
 
-def packages() -> dict[str, str]:
+def packages(folders: list[str] | None = None) -> dict[str, str]:
+    """Those in these folders, else those that this process can import."""
     found: dict[str, str] = {}
-    for distribution in metadata.distributions():
+    for distribution in metadata.distributions(path=folders or sys.path):
         about = distribution.metadata
         if about and "Name" in about and "Version" in about:
             # The first on the path is the one that is imported.

@@ -43,6 +43,11 @@ class Watch:
             elif path.is_file():
                 self._before[path] = output.digested(), path.stat().st_size
 
+    def is_as_long(self, output: Sighting) -> bool:
+        """Whether a file has the size that it had when it was noted, so that nothing was appended to it."""
+        before = self._before.get(output.path) if output.path else None
+        return bool(output.path and before and output.path.stat().st_size == before[1])
+
     def effect(self, output: Sighting) -> dict[str, object]:
         """The keys of its write in YAML. Nothing, where the earlier contents may all still be there."""
         path = output.path

@@ -7,6 +7,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
 from kg.sources.authored import registration as authored
 from kg.sources.build.records import build
+from kg.sources.commands import derivation as commands
 from kg.sources.dbt import derivation as dbt
 from kg.sources.files import READ_ERRORS, Named, opened
 from kg.sources.merge import merge
@@ -18,6 +19,8 @@ from kg.sources.sqlfiles import reading as sqlfiles
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
 IMPORTERS = [dbt.IMPORTER, sqlfiles.IMPORTER, profile.IMPORTER, prov.IMPORTER, authored.IMPORTER, openlineage.IMPORTER]
+# A sealed command takes in the runs that the others have made and corrected.
+IMPORTERS.append(commands.IMPORTER)
 
 
 def read(files: Sequence[Named], options: Options) -> Reading:

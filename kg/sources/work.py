@@ -67,6 +67,7 @@ class Listing(TypedDict, total=False):
     snapshot: str | None
     exact_snapshot: str | None
     """The version by the table format's own report of the scan or the commit."""
+    digest: str | None
     unconfirmed: bool
     """Only an author's own list has this dataset, or only a try that failed."""
     subset: str | None

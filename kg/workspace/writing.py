@@ -1,7 +1,9 @@
 """The verbs that bring in lineage, or decide about it."""
 
 import sys
+import uuid
 from collections.abc import Sequence
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -11,7 +13,8 @@ from kg.workspace.view import PathLike, View, listed
 
 # These modules are slow to import, so each verb imports its own.
 if TYPE_CHECKING:
-    from kg.recorder import RunOptions, RunRecorder
+    from kg.recorder import RunOptions, RunRecorder, Table
+    from kg.recorder.commands import CommandRun
     from kg.write.decisions import Decision
     from kg.write.entrance import Entrance
     from kg.write.intake import Ingestion, Progress
@@ -91,6 +94,30 @@ class Writing(View):
         file = caller.f_globals.get("__file__")
         script = Path(file).resolve() if isinstance(file, str) and Path(file).is_file() else None
         return RunRecorder(self._entrance().ingest_recorded, pipeline, namespace, script, options)
+
+    def run(
+        self,
+        command: Sequence[str],
+        *,
+        pipeline: str,
+        input: PathLike | Sequence[PathLike] = (),
+        output: PathLike | Sequence[PathLike] = (),
+        table: Sequence["Table"] = (),
+        code: PathLike | Sequence[PathLike] = (),
+        interval: Sequence[date | str] | None = None,
+        nondeterminism: str | Sequence[str] = (),
+        namespace: str | None = None,
+        run_id: str | None = None,
+        watch: bool = True,
+    ) -> "CommandRun":
+        """Seal a pin, run a command, and record it. A command that fails is in the result, and raises nothing."""
+        from kg.recorder.commands import CommandOptions, run_command
+        from kg.recorder.seal import several
+
+        reads, writes, files = ([Path(path) for path in listed(paths)] for paths in (input, output, code))
+        declared = interval or (), several(nondeterminism), namespace, run_id or str(uuid.uuid4()), watch
+        options = CommandOptions(pipeline, [*reads, *table], writes, files, *declared)
+        return run_command(list(map(str, several(command))), options, self.path, self._entrance().ingest_documents)
 
     def match(
         self,

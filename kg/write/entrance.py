@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kg.errors import InputError, KgError
-from kg.model.findings import Severity
+from kg.model.findings import Finding, Severity
 from kg.questions.graph import Graph
 from kg.sources import files, registry
 from kg.sources.authored.documents import read_documents
@@ -51,6 +51,9 @@ class Entrance:
         if done.rejected:
             reasons = (f"{f.rule}: {f.message}" for f in done.findings if f.severity is Severity.VIOLATION)
             raise KgError("\n  ".join(["the run could not be recorded:", *dict.fromkeys(reasons)]))
+
+    def ingest_documents(self, read: Callable[[Known], Reading]) -> Sequence[Finding]:
+        return self._ingest(read, Intake()).findings
 
     def _ingest(self, read: Callable[[Known], Reading], intake: Intake) -> Ingestion:
         """All input is read before the store is opened for writing."""

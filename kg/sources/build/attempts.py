@@ -79,7 +79,9 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
     yield from quality_results(attempt, work)
     if state is not RunState.SKIPPED:
         for dataset, listing in work.inputs.items():
-            yield input_binding(Read(attempt, work.reading(dataset), subset=listing.get("subset")))
+            yield input_binding(
+                Read(attempt, work.reading(dataset), listing.get("digest"), subset=listing.get("subset"))
+            )
     streamed = _has_streamed(work, state)
     if state is RunState.SUCCEEDED or streamed:
         work, left_out = limits.bounded(work)
@@ -120,7 +122,9 @@ def _writes(attempt: Id, work: Work, state: RunState) -> Iterator[Write]:
         if state is RunState.SUCCEEDED:
             said = work.outputs.get(dataset, {})
             rows, size, subset = said.get("rows"), said.get("bytes"), said.get("subset")
-            yield Write(attempt, work.writing(dataset), time, rows=rows, bytes=size, subset=subset)
+            yield Write(
+                attempt, work.writing(dataset), time, digest=said.get("digest"), rows=rows, bytes=size, subset=subset
+            )
         elif state is RunState.SKIPPED or state in _UNDER_WAY:
             yield Write(attempt, work.writing(dataset), time, "declared")
         else:

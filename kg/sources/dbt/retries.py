@@ -6,6 +6,7 @@ from typing import Any
 
 from kg.model.codes import RunKind
 from kg.model.documents import Document
+from kg.model.manifests import COMMAND
 from kg.model.references import Unknown
 from kg.model.runs import run_iri
 from kg.sources import dbtresources
@@ -46,4 +47,6 @@ def succession(results: Document, invocation: Invocation) -> Succession | None:
     earlier_id = max(earlier, key=lambda document: (time_of(document), document.digest)).body["invocation"]
     # A run that another source reports goes by that source's id.
     reported = invocation.family.facts_of([d for d in invocation.around if f"dbt:{earlier_id}" in d.keys]).runs
-    return Succession(RunKind.RERUN, next((run.iri for run in reported if is_dbt_run(run)), run_iri(earlier_id)), RULE)
+    sealed = [run for run in reported if run.work.tool == COMMAND]
+    known = next((run.iri for run in (*sealed, *filter(is_dbt_run, reported))), run_iri(earlier_id))
+    return Succession(RunKind.RERUN, known, RULE)
