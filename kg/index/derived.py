@@ -1,4 +1,4 @@
-"""What the index derives from the records: the PROV projection, the summary of hops, and datasets' shortcuts."""
+"""What the index derives from the records: the PROV projection, the summaries of hops and edge sets, and shortcuts."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -11,6 +11,7 @@ import pyoxigraph as ox
 
 from kg.index import querylib
 from kg.index.shortcuts import changed_shortcuts
+from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.grouping import grouped
 from kg.model.record import Record
@@ -40,9 +41,11 @@ def with_derived(store: Queryable, added: set[Triple], removed: set[Triple], kno
     decoder = Decoder(Overlay(store, (triple for triple in added if triple[0][1:-1] not in over)).fetch)
     decoder.know(record for record in known if record.iri not in over)
     delta = summarise(store, decoder, opened, closed)
-    gained, lost = changed_shortcuts(store, decoder, added, removed)
-    delta.added.update(added, aligned(added), gained)
-    delta.removed.update(removed, aligned(removed), lost)
+    for gained, lost in (changed_shortcuts(store, decoder, added, removed), changed_uses(store, added, removed)):
+        delta.added |= gained
+        delta.removed |= lost
+    delta.added.update(added, aligned(added))
+    delta.removed.update(removed, aligned(removed))
     return delta
 
 

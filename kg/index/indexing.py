@@ -3,17 +3,21 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from kg.index import full as full_form
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
 from kg.index.embedded import EmbeddedIndex
 from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
+from kg.index.uses import all_uses
 from kg.journal.log import Action, Log, Position
 from kg.journal.records import Records
+from kg.model.record import Record
 from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
@@ -66,7 +70,16 @@ def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedIndex:
     return rebuild(folder, log)
 
 
-def catch_up(index: Index, log: Log) -> bool:
+def delta_since(index: Queryable, log: Log, seq: int, known: Iterable[Record] = (), *, full: bool = False) -> Delta:
+    """What brings an index from an entry to the journal's head. `full` says which form the index holds."""
+    records = Records(log)
+    added, removed = records.changes_since(seq)
+    if full:
+        added, removed = full_form.change(index, records, added, removed)
+    return with_derived(index, added, removed, known)
+
+
+def catch_up(index: Index, log: Log, *, full: bool = False) -> bool:
     """Apply the commits that the index lacks. Returns False if it must be rebuilt instead."""
     marked = index.position()
     position = position_in(log, marked)
@@ -77,7 +90,7 @@ def catch_up(index: Index, log: Log) -> bool:
     # What was erased cannot be looked up to be removed, and must not linger in the index's files.
     if log.entries(Action.ERASE, after=position.seq):
         return False
-    delta = with_derived(index, *Records(log).changes_since(position.seq))
+    delta = delta_since(index, log, position.seq, full=full)
     index.apply(delta.added, delta.removed, mark(log.head))
     return True
 
@@ -105,9 +118,20 @@ def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
     return index
 
 
-def fill(index: EmbeddedIndex, log: Log, seq: int) -> EmbeddedIndex:
-    """Load an empty index with the graph as it stood at an entry."""
-    return _load(index, Records(log).graph_at(seq))
+def fill(index: EmbeddedIndex, log: Log, seq: int, *, full: bool = False) -> EmbeddedIndex:
+    """Load an empty index with the graph as it stood at an entry, in the compact form or the `full` one."""
+    if not full:
+        return _load(index, Records(log).graph_at(seq))
+    _load(index, full_form.graph_at(Records(log), seq))
+    index.apply((), full_form.later_times(index), "unfinished")
+    return index
+
+
+@contextmanager
+def replayed(log: Log, seq: int, *, full: bool) -> Iterator[EmbeddedIndex]:
+    """A temporary index of the graph as it stood at an entry."""
+    with temporary(()) as index:
+        yield fill(index, log, seq, full=full)
 
 
 @contextmanager
@@ -125,8 +149,8 @@ def _load(index: EmbeddedIndex, records: Iterable[str]) -> EmbeddedIndex:
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         text = "".join(contents)
         index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
-    for shortcuts in all_shortcuts(index):
-        index.apply(shortcuts, (), "unfinished")
+    for derived in chain(all_shortcuts(index), all_uses(index)):
+        index.apply(derived, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
     for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
         apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")

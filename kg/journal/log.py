@@ -35,6 +35,8 @@ class Action(StrEnum):
     """Notes the place and the fault of input that was refused. None of its content is kept."""
     ADD = "add"
     REMOVE = "remove"
+    SPLIT = "split"
+    """Follows the removal of a group of assertions. Names the group's entry, and lists those that took its place."""
     ERASE = "erase"
     """Names an earlier entry whose content is gone."""
     BLOCK = "bar"

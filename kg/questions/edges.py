@@ -12,12 +12,19 @@ from kg.model.results import Result
 from kg.questions.answers import Citation, Edge, Producer, Ref
 from kg.questions.graph import Graph
 from kg.questions.taint import Taint
+from kg.questions.walk.hops import CurrentHops, fold
 from kg.rdf.ontology import facts
 
 
 @dataclass(frozen=True)
 class Edges(Result):
     edges: tuple[Edge, ...]
+
+
+@dataclass(frozen=True)
+class RepeatedEdge(Edge):
+    seen: int
+    """How many current assertions state it."""
 
 
 def current_edges(graph: Graph, runs: Sequence[str] | None = None) -> list[LineageAssertion]:
@@ -29,6 +36,14 @@ def current_edges(graph: Graph, runs: Sequence[str] | None = None) -> list[Linea
 def list_edges(graph: Graph, runs: Sequence[str] | None = None) -> Edges:
     shown = present(graph, current_edges(graph, runs), as_recorded=True)
     return Edges(tuple(sorted(shown, key=lambda edge: edge.order)))
+
+
+def list_hops(graph: Graph, runs: Sequence[str] | None = None) -> Edges:
+    """Each distinct edge once: its latest assertion, and how many there are."""
+    hops = CurrentHops(graph).hops if runs is None else fold(current_edges(graph, runs))
+    shown = present(graph, [hop.record for hop in hops], as_recorded=True)
+    counted = (RepeatedEdge(**vars(edge), seen=hop.seen) for edge, hop in zip(shown, hops, strict=True))
+    return Edges(tuple(sorted(counted, key=lambda edge: edge.order)))
 
 
 def state_of(changes: Iterable[StateChange]) -> AssertionState:

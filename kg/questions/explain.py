@@ -76,9 +76,11 @@ def matching_ids(graph: Graph, wanted: str) -> list[str]:
     match = _ID.fullmatch(wanted.strip().strip("<>"))
     starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")] if match else [wanted]
     if match and len(match[1]) == _WHOLE:
-        return sorted({subject.value for subject, _, _ in querylib.describe(graph.store, starts)})
+        stored = {subject.value for subject, _, _ in querylib.describe(graph.store, starts)}
+        return sorted(stored) or [edge.iri for edge in graph.records.load(LineageAssertion, starts[:1])]
     rows = querylib.select_terms(graph.store, "answers/id-prefix", prefix=[literal(start) for start in starts])
-    return sorted(iri for row in rows if (iri := row["record"].value) == wanted or match)
+    members = graph.records.starting_with(match[1]) if match else []
+    return sorted([*members, *(iri for row in rows if (iri := row["record"].value) == wanted or match)])
 
 
 def find_edge_or_alias(graph: Graph, wanted: str) -> str:

@@ -4,12 +4,16 @@ import difflib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any, TypeVar
 
 from kg.errors import NotFoundError
 from kg.index import querylib
+from kg.index.members import Members
+from kg.model.assertions import LineageAssertion
 from kg.model.codes import DescriptionKind
 from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description
+from kg.model.edgesets import AssertionGroup
 from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference
@@ -42,7 +46,7 @@ class Graph:
         self.store = store
         self.refused_runs = refused_runs
         """Gives the ids of the runs and attempts of which an event was received, and refused."""
-        self.records = querylib.decoder(store)
+        self.records = Members(store)
         self._shared: dict[object, Any] = {}
 
     def shared(self, make: Callable[["Graph"], T]) -> T:
@@ -53,19 +57,27 @@ class Graph:
         return helper
 
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
-        return querylib.select(self.store, f"answers/{query}", **iris)
+        """The rows of a query in `queries/answers/`, with those for the members of groups."""
+        return chain(querylib.select(self.store, f"answers/{query}", **iris), self.records.rows(query, **iris))
 
     def load(self, kind: type[R], query: str, variable: str, /, **iris: Collection[str]) -> list[R]:
         """The records that a query's variable names."""
         return self.records.load(kind, sorted({row[variable].value for row in self.rows(query, **iris)}))
 
     def all(self, kind: type[R]) -> list[R]:
-        return self.load(kind, "records", "record", **{"class": [class_term(kind)[1:-1]]})
+        found = self.load(kind, "records", "record", **{"class": [class_term(kind)[1:-1]]})
+        if kind is LineageAssertion:
+            return self._joined(kind, found, self.records.of_groups(group.iri for group in self.all(AssertionGroup)))
+        return found
 
     def linking(self, kind: type[R], field: str, targets: Collection[str]) -> list[R]:
         """The records of a kind whose field links to one of the targets."""
         terms = {"property": [property_term(field)[1:-1]], "class": [class_term(kind)[1:-1]]}
-        return self.load(kind, "linking", "record", value=targets, **terms)
+        found = self.load(kind, "linking", "record", value=targets, **terms)
+        return self._joined(kind, found, self.records.linking(field, targets)) if kind is LineageAssertion else found
+
+    def _joined(self, kind: type[R], *parts: Iterable[Record]) -> list[R]:
+        return self.records.load(kind, sorted({record.iri for part in parts for record in part}))
 
     @cached_property
     def renames(self) -> list[Write]:

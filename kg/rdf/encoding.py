@@ -79,6 +79,11 @@ def encode(records: Iterable[Record]) -> list[tuple[Record, list[Triple]]]:
     return encoded
 
 
+def triples_of(record: Record) -> list[Triple]:
+    """A record's own triples, sorted."""
+    return list((_encode_shared if isinstance(record, Endpoint) else _encode)(record, record.iri)[0])
+
+
 def _encode(record: Record, iri: str) -> tuple[list[Triple], list[Record]]:
     subject, values = f"<{iri}>", _values(record)
     triples = {(subject, predicate, value_term(value)) for predicate, value in values}

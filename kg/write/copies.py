@@ -15,7 +15,7 @@ from kg.model.record import Reference
 from kg.model.runs import Attempt, Materialization
 from kg.questions.graph import Graph
 from kg.rdf.decoding import RECORD_CLASSES, Decoder
-from kg.rdf.encoding import class_term
+from kg.rdf.encoding import class_term, triples_of
 from kg.rdf.merging import knowledge_time
 from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
@@ -30,7 +30,7 @@ _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin
 _WRITTEN_BY = term("lin:writtenBy")
 _ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
-_OVERTAKEN = term("lin:overtakenBy")
+_OVERTAKEN, _CHANGES = term("lin:overtakenBy"), term("lin:changes")
 _ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
 
 
@@ -46,9 +46,10 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     copy.erase_here()
     copy.leave_out_erased()
     copy.prefer_the_better_informed()
-    writer.records.vouch(document.keys[0], copy.put())
-    copy.block_retracted()
     decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
+    shared = copy.meet_groups(decoder)
+    writer.records.vouch(document.keys[0], [*shared, *copy.put()])
+    copy.block_retracted()
     copy.mark_overtaken(decoder)
     copy.offer_boundaries(decoder, triples)
     return []
@@ -105,6 +106,29 @@ class _Copy:
                 for stored in (stored for part in parts[iri][0] | manifest for stored in records.live(part)):
                     if {*stored.triples} - {*self._about.get(stored.iri, ())}:
                         records.remove(stored)
+
+    def meet_groups(self, decoder: Decoder) -> list[int]:
+        """Gives the entries of the local groups that say all that the copy does of their members.
+
+        Any other member that the copy has is spelled out, so that the two versions of it add up.
+        """
+        revision, same = self._change.revision, []
+        linked = {o[1:-1] for triples in self._about.values() for _, p, o in triples if p in (_CHANGES, SUPERSEDES)}
+        theirs = decoder.load(LineageAssertion, sorted(self._of_type[_ASSERTION] & self._about.keys()))
+        for producer in dict.fromkeys(edge.produced_by for edge in theirs):
+            for stored, found in revision.groups.of(producer):
+                edges = found.assertions()
+                if linked.isdisjoint(found.edges) and all(self._adds_nothing(e, stored.recorded_at) for e in edges):
+                    same.append(stored.seq)
+                    for iri in found.edges:
+                        del self._about[iri]
+        revision.spell_out(edge for edge in theirs if edge.iri in self._about)
+        return same
+
+    def _adds_nothing(self, edge: LineageAssertion, recorded_at: str) -> bool:
+        theirs = self._about.get(edge.iri, [])
+        is_later = all(knowledge_time(o) >= knowledge_time(recorded_at) for _, p, o in theirs if p == RECORDED_AT)
+        return is_later and [triple for triple in theirs if triple[1] != RECORDED_AT] == triples_of(edge)
 
     def put(self) -> list[int]:
         """Write the copy's records. Returns the entries that must go if the document is retracted."""

@@ -12,6 +12,7 @@ from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.rdf.terms import literal
 from kg.sources.registry import scrub
+from kg.write.unsharing import cited_by_members, still_linked, take_out_of_groups
 from kg.write.writer import Change, Writer
 
 
@@ -19,6 +20,7 @@ class Erasure:
     def __init__(self, writer: Writer, change: Change, graph: Graph, *edges: LineageAssertion) -> None:
         self._writer, self._change, self._graph = writer, change, graph
         self._gone = change.erased
+        self._first_rederived = 0
         self.kept: list[str] = []
         self.edges = list(edges)
         """The edges, and the earlier forms of them that they superseded."""
@@ -31,6 +33,8 @@ class Erasure:
 
     def stage(self) -> None:
         records, revision = self._writer.records, self._change.revision
+        self._gone.update(take_out_of_groups(records, revision, self.edges))
+        self._first_rederived = len(revision.written)
         keys = self._scrub_documents()
         for edge in self.edges:
             self._remove(edge.iri)
@@ -56,6 +60,7 @@ class Erasure:
         erased = {edge.iri for edge in self.edges}
         rows = querylib.select_terms(self._graph.store, "index/citing", digest=[literal(d) for d in cited])
         shared = {row["digest"].value for row in rows if row["edge"].value not in erased}
+        shared |= cited_by_members(self._graph.store, cited, erased)
         for document in [document for family in documents.families(keys) for document in family.documents]:
             scrubbed = document
             for edge in self.edges:
@@ -78,9 +83,10 @@ class Erasure:
         users = defaultdict(set)
         for row in querylib.select(graph.store, "index/mentions", value=candidates):
             users[row["value"].value].add(row["record"].value)
-        rederived = {record.iri for record in revision.written}
+        linked_now = still_linked(self._writer.records, candidates)
+        rederived = {record.iri for record in revision.written[self._first_rederived :]}
         for iri, record in candidates.items():
-            if not (users[iri] - self._gone or iri in rederived):
+            if not (users[iri] - self._gone or iri in rederived or iri in linked_now):
                 self._remove(iri)
             elif record in own and isinstance(record, Evidence):
                 self.kept.append(f"the evidence {record.name!r}, which other records cite")

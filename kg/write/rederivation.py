@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from kg.errors import KgError
 from kg.journal.derivation import DERIVATION, TRIES, Derivation
@@ -43,6 +44,11 @@ class Rederivation:
                 self._land(batch, last_try=refusals == TRIES - 1)
         return self._refused
 
+    @cached_property
+    def _decided(self) -> set[str]:
+        """The assertions that have a state change. Those that the migration itself ends are not derived again."""
+        return {found.changes for found in Graph(self._writer.index).all(StateChange)}
+
     def _renew_offers(self) -> None:
         documents = self._writer.documents
         for document in filter(None, map(documents.get, list(self._progress.outdated(0)))):
@@ -75,6 +81,7 @@ class Rederivation:
     def _stage(self, change: Change, families: Sequence[Family], *, spare_confirmed: bool) -> list[Finding]:
         try:
             graph = Graph(self._writer.index)
+            change.revision.decided = self._decided
             change.rederive(family.name for family in families)
             if spare_confirmed:
                 self._spare_confirmed(change, graph, families)

@@ -15,6 +15,8 @@ from kg.rdf.terms import LIN, TYPE, Triple, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
 _DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
+_SPELLED_OUT = ("<urn:lineage-kg:assertion:", "<urn:lineage-kg:endpoint:")
+"""The full form has these for the members of groups, and the journal has no record of them."""
 _PROJECTED = ("wasDerivedFrom", "wasInfluencedBy", "qualifiedDerivation", "Derivation", "entity", "hadActivity")
 
 
@@ -27,9 +29,9 @@ def is_lineage(triple: Triple) -> bool:
 class Ownership:
     """A triple is ours if this store recorded it, or could have derived it. Others' notes on a record are not."""
 
-    def __init__(self, log: Log, *, all_lineage: bool = False) -> None:
+    def __init__(self, log: Log, local: Queryable, *, all_lineage: bool = False) -> None:
         """With `all_lineage`, the records of other stores count as ours."""
-        self._db, self._all_lineage = log.db, all_lineage
+        self._db, self._local, self._all_lineage = log.db, local, all_lineage
         self._derived = {*alignment().values(), *(term(f"prov:{name}") for name in _PROJECTED)}
 
     def __call__(self, triple: Triple) -> bool:
@@ -47,14 +49,16 @@ class Ownership:
 
     def knows(self, subject: str) -> bool:
         query = "SELECT 1 FROM records WHERE iri = ?"
-        return subject.startswith(_DERIVED_SUBJECTS) or bool(self._db.execute(query, (subject[1:-1],)).fetchone())
+        if subject.startswith(_DERIVED_SUBJECTS) or self._db.execute(query, (subject[1:-1],)).fetchone():
+            return True
+        return subject.startswith(_SPELLED_OUT) and any(querylib.triples(self._local, [subject[1:-1]]))
 
 
 class Changes:
     """The changes of one publish. The marker says "unfinished" from the first change on."""
 
-    def __init__(self, connection: Connection, position: str) -> None:
-        self._connection, self._position = connection, position
+    def __init__(self, connection: Connection, position: str, *, compact: bool = False) -> None:
+        self._connection, self._position, self.compact = connection, position, compact
         self.remote, self.markers = RemoteGraph(connection), Markers(connection)
         self.begun: Marker | None = None
         self.added = self.removed = 0
@@ -74,7 +78,7 @@ class Changes:
         """`staying` lists triples to keep that may share a subject and property with a removed triple."""
         if not added and not removed:
             return
-        self.begun = self.begun or self.markers.begin(self._position)
+        self.begun = self.begun or self.markers.begin(self._position, compact=self.compact)
         # A server may store a literal in another form than it returns, so all values of its property are deleted.
         properties = {(s, p) for s, p, o in removed if o[0] != "<"}
         self._delete(sorted(triple for triple in removed if triple[:2] not in properties), sorted(properties))
@@ -86,7 +90,7 @@ class Changes:
         self.removed += len(removed)
 
     def finish(self, before: Marker | None, fingerprint: str | None, foreign: int, merged_times: int = 0) -> None:
-        after = Marker(self._position, None, fingerprint, foreign, self.milliseconds, merged_times)
+        after = Marker(self._position, None, fingerprint, foreign, self.milliseconds, merged_times, self.compact)
         if not self.begun and after == before:
             return
         if self.markers.read() != (self.begun or before):

@@ -38,6 +38,8 @@ class Marker:
     """Whether the server has cut the graph's times to the millisecond."""
     merged_times: int = 0
     """How many different times the cut has made equal to another."""
+    compact: bool = False
+    """Whether the graph is in the compact form."""
 
     @property
     def finished(self) -> bool:
@@ -72,8 +74,8 @@ class Markers:
             return Marker(row["position"].value)
         return None
 
-    def begin(self, position: str) -> Marker:
-        begun = Marker(position, secrets.token_hex(8))
+    def begin(self, position: str, *, compact: bool = False) -> Marker:
+        begun = Marker(position, secrets.token_hex(8), compact=compact)
         self.write(begun)
         return begun
 
@@ -83,6 +85,8 @@ class Markers:
         if not marker.milliseconds:
             # A release that does not know these fields would refuse the graph.
             del fields["milliseconds"], fields["merged_times"]
+        if not marker.compact:
+            del fields["compact"]
         note, old = literal(json.dumps(fields)), f"GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} ?old }}"
         self._connection.update(f"INSERT DATA {{ GRAPH <{PUBLICATIONS}> {{ <{self._graph}> {_NOTE} {note} }} }}")
         self._connection.update(f"DELETE {{ {old} }} WHERE {{ {old} FILTER (STR(?old) != {note}) }}")
@@ -104,7 +108,7 @@ def _parsed(note: str) -> Marker:
 
 
 @contextmanager
-def published(address: Address, *, for_questions: bool) -> Iterator[RemoteGraph]:
+def published(address: Address, *, for_questions: bool, full: bool = False) -> Iterator[RemoteGraph]:
     """A remote graph at one commit. The exit raises if that changed, so show no result before the block ends."""
     connection = Connection(address)
     store, markers = RemoteGraph(connection), Markers(connection)
@@ -117,6 +121,11 @@ def published(address: Address, *, for_questions: bool) -> Iterator[RemoteGraph]
         raise StoreError(f"{address} is incomplete: a publish is under way, or was stopped. `kg publish` finishes it.")
     if not finds("any-triple"):
         raise StoreError(f"{address} is empty, or may not be read. `kg publish` fills it; --graph names another.")
+    if full and finds("any-group"):
+        raise StoreError(
+            f"{address} holds the compact form, in which most assertions are not spelled out. "
+            "Add --compact to use it as it is, or publish the full form to another graph."
+        )
     # Someone may have loaded an export, or several, with the server's own tools.
     if marker is None and for_questions:
         if not finds("any-record"):

@@ -16,8 +16,12 @@ from kg.index.remote.marker import PUBLICATIONS, Marker
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP
 from kg.journal.log import Log, Position
+from kg.journal.records import Records
+from kg.model.edgesets import GROUP
 from kg.model.grouping import reachable
 from kg.model.results import Result
+from kg.rdf.decoding import Decoder
+from kg.rdf.expansion import load_groups
 from kg.rdf.terms import LIN
 from kg.sparql.protocol import Queryable, Row
 
@@ -58,16 +62,20 @@ class Publisher:
         connection: Connection,
         *,
         replace: bool = False,
+        compact: bool = False,
         progress: Callable[[int], None] | None = None,
     ) -> None:
-        """`local` is the graph at the journal's head. `progress` is told how many subjects have been compared."""
+        """`local` is the graph at the journal's head, in the full form unless `compact`.
+
+        `progress` is told how many subjects have been compared.
+        """
         self._address = connection.address
         if self._address.graph in (DEFAULT, PUBLICATIONS):
             raise KgError("a publish needs a named graph of its own: give --graph an IRI, or leave it out")
         self._log, self._local, self._replace = log, local, replace
         self._progress = progress or (lambda _: None)
-        self._changes = Changes(connection, mark(log.head))
-        self._remote, self._is_ours = self._changes.remote, Ownership(log, all_lineage=replace)
+        self._changes = Changes(connection, mark(log.head), compact=compact)
+        self._remote, self._is_ours = self._changes.remote, Ownership(log, local, all_lineage=replace)
         self._both: tuple[Queryable, Queryable] = local, self._remote
 
     def publish(self, *, quick: bool = False, compare_all: bool = False) -> Published:
@@ -82,6 +90,13 @@ class Publisher:
                 f"{self._address} was published by another store, or by a later state of this one. "
                 f"Nothing was changed. {_REPLACE}"
             )
+        if marker and marker.compact != changes.compact:
+            if not self._replace:
+                raise StoreError(
+                    f"{self._address} holds the {'compact' if marker.compact else 'full'} form. Nothing was changed. "
+                    "--graph names another graph; --replace changes the form of this one."
+                )
+            compare_all = True
         state, changed = None, False
         if marker and since and marker.finished and marker.position == mark(since) and not compare_all:
             if self._is_intact(marker, quick):
@@ -132,7 +147,14 @@ class Publisher:
         yield STAMP
         query = "SELECT DISTINCT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')"
         for part in querylib.parts(name for (name,) in self._log.db.execute(query, (seq,))):
-            yield from reachable(part, self._knock_on)
+            yield from reachable([*part, *self._spelled_out(part)], self._knock_on)
+
+    def _spelled_out(self, records: Iterable[str]) -> Iterator[str]:
+        """What stands for the groups among some records in the full form. A removed one has left its members."""
+        stored = Records(self._log)
+        groups = (iri for iri in records if iri.startswith(GROUP) and not self._changes.compact and stored.exists(iri))
+        for found in load_groups(Decoder(stored.fetch), groups):
+            yield from (part.iri for edge in found.assertions() for part in (edge, edge.source, edge.target))
 
     def _knock_on(self, subjects: set[str]) -> Iterator[str]:
         for store in self._both:
@@ -144,7 +166,7 @@ class Publisher:
         foreign = blank + self._mirror(subjects)
         state = _State(None if quick else self._fingerprint(), foreign)
         if not self._adds_up(state):
-            self._changes.markers.begin(mark(self._log.head))
+            self._changes.markers.begin(mark(self._log.head), compact=self._changes.compact)
             raise StoreError(f"{self._address} changed during the publish, or the server hides triples. Try again.")
         return state
 

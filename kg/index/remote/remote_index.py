@@ -1,4 +1,7 @@
-"""A remote graph as a store's index: every commit is published as it is made, and questions and the gate run there."""
+"""A remote graph as a store's index: every commit is published as it is made, and questions and the gate run there.
+
+It holds the full form, since users' own SPARQL can ask the server directly.
+"""
 
 from collections.abc import Iterable
 
@@ -12,7 +15,6 @@ from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.publish import Published, Publisher
 from kg.journal.log import Log
-from kg.journal.records import Records
 from kg.rdf.terms import Triple
 
 
@@ -43,14 +45,14 @@ class RemoteIndex(RemoteGraph):
 def open_index(address: Address, log: Log) -> RemoteIndex:
     """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
     index = RemoteIndex(Connection(address))
-    if not (indexing.is_stamped(index) and indexing.catch_up(index, log)):
+    if not (indexing.is_stamped(index) and indexing.catch_up(index, log, full=True)):
         rebuild(address, log)
     return index
 
 
 def rebuild(address: Address, log: Log, *, replace: bool = False) -> Published:
     """Compare all of the remote graph with one made afresh from the journal."""
-    with indexing.temporary(Records(log).graph_at(log.head.seq)) as local:
+    with indexing.replayed(log, log.head.seq, full=True) as local:
         result = Publisher(log, local, Connection(address), replace=replace).publish(quick=True, compare_all=True)
     if result.milliseconds:
         raise _inexact(address)

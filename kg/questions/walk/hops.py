@@ -14,6 +14,8 @@ from kg.model.references import DatasetReference, Endpoint
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.rdf.ontology import code_term, facts
+from kg.rdf.terms import LIN
+from kg.sparql.protocol import Row
 
 
 class Direction(Enum):
@@ -153,17 +155,29 @@ class CurrentHops:
             for name in graph.names(place.dataset)
             for column in ([place.column, None] if direction is Direction.UP else [place.column])
         }
-        rows = {
-            row["hop"].value: row
-            for kind, nodes in (("dataset", datasets), ("column", columns))
-            for row in graph.rows(f"hops-{direction.value}-{kind}", node=nodes)
-            if row["grain"].value in wanted
-        }
-        new = {row["latest"].value: iri for iri, row in rows.items() if iri not in self._hops}
-        for edge in graph.records.load(LineageAssertion, new):
-            row = rows[new[edge.iri]]
-            self._hops[new[edge.iri]] = Hop.asserted(new[edge.iri], edge, int(row["seen"].value))
-        return [self._hops[iri] for iri in rows if iri in self._hops]
+        found: dict[str, None] = {}
+        side = f"{LIN}hop{direction.value.title()}"
+        for kind, nodes, link in (("dataset", datasets, f"{side}Dataset"), ("column", columns, side)):
+            rows = graph.rows(f"hops-{direction.value}-{kind}", node=nodes)
+            shared = graph.records.hops("hops", node=nodes, side=[link], grain=wanted)
+            found.update(self._read([row for row in rows if row["grain"].value in wanted], shared))
+        return [self._hops[iri] for iri in found]
+
+    @property
+    def hops(self) -> list[Hop]:
+        graph = self._graph
+        return [self._hops[iri] for iri in self._read(list(graph.rows("all-hops")), graph.records.hops("all-hops"))]
+
+    def _read(self, rows: Sequence[Row], shared: Iterable[tuple[str, LineageAssertion, int]]) -> dict[str, None]:
+        """Join what the summary has of some hops to what their edge sets have. Gives their IRIs."""
+        latest = {row["latest"].value: row for row in rows}
+        own = self._graph.records.load(LineageAssertion, latest)
+        parts = [(latest[edge.iri]["hop"].value, edge, int(latest[edge.iri]["seen"].value)) for edge in own]
+        by_hop = grouped([*parts, *shared], lambda part: part[0])
+        for iri in by_hop.keys() - self._hops.keys():
+            last = max((edge for _, edge, _ in by_hop[iri]), key=lambda edge: (edge.occurred_at, edge.iri))
+            self._hops[iri] = Hop.asserted(iri, last, sum(seen for *_, seen in by_hop[iri]))
+        return dict.fromkeys(by_hop)
 
     def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
         graph = self._graph

@@ -6,10 +6,10 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
-from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.codes import Absence, Effect, Mode, RunState
 from kg.model.digests import Id
 from kg.model.writes import ColumnList, Write
+from kg.sources.build.groups import Made, MadeHop, made_hops
 from kg.sources.facts import Link
 from kg.sources.links import targets
 from kg.sources.work import Basis, Reporter, Work
@@ -72,15 +72,19 @@ def rename_links(work: Work, links: Sequence[Link]) -> Iterator[Link]:
             yield Link(work.reading(change.renamed_from), work.writing(change.dataset), Mode.DIRECT)
 
 
-def of_success(attempt: Id, work: Work, made: Sequence[LineageAssertion]) -> Iterator[Write]:
+def of_success(attempt: Id, work: Work, made: Sequence[Made]) -> Iterator[Write]:
     """Each write with the edges that it made. `of_attempt` keeps those lists only where they are needed."""
-    changes = changes_of(work)
+    changes, edges = changes_of(work), list(made_hops(made))
     for dataset in dict.fromkeys(change.dataset for change in changes):
         own = [change for change in changes if change.dataset == dataset]
         hops: dict[Change, set[Id]] = {change: set() for change in own}
-        for edge in (edge for edge in made if edge.target.dataset == dataset):
-            for change in _makers(edge, own):
-                hops.setdefault(change, set()).add(Id(hop_iri(edge)))
+        into = [edge for edge in edges if edge.target.dataset.iri == dataset.iri]
+        if len(own) == 1 and (own[0].flows or own[0].effect is not Effect.DROP):
+            hops[own[0]].update(edge.iri for edge in into)
+        else:
+            for edge in into:
+                for change in _makers(edge, own):
+                    hops.setdefault(change, set()).add(edge.iri)
         version = work.writing(dataset).snapshot
         for change, found in hops.items():
             write = write_record(attempt, change, work.deciding.time, work.reports[0].time, version)
@@ -98,10 +102,8 @@ def of_failure(attempt: Id, work: Work) -> Iterator[Write]:
             yield replace(write, made_hop=(Absence.NONE,))
 
 
-def _makers(edge: LineageAssertion, changes: Sequence[Change]) -> Sequence[Change]:
+def _makers(edge: MadeHop, changes: Sequence[Change]) -> Sequence[Change]:
     """The statements that can have made an edge. One that no statement explains gets a write of unknown order."""
-    if len(changes) == 1 and (changes[0].flows or changes[0].effect is not Effect.DROP):
-        return changes
     source = edge.source.dataset
     readers = [c for c in changes if source == c.renamed_from or any(flow.source == source for flow in c.flows)]
     exact = [change for change in readers if any(_states(flow, edge) for flow in change.flows)]
@@ -109,7 +111,7 @@ def _makers(edge: LineageAssertion, changes: Sequence[Change]) -> Sequence[Chang
     return exact or readers or unread or [Change(edge.target.dataset, Effect.UNKNOWN)]
 
 
-def _states(flow: Flow, edge: LineageAssertion) -> bool:
+def _states(flow: Flow, edge: MadeHop) -> bool:
     columns = (flow.source_column, edge.source.field_name), (flow.target_column, edge.target.field_name)
     same = all((ours or "").casefold() == (theirs or "").casefold() for ours, theirs in columns)
     return same and flow.source == edge.source.dataset

@@ -15,6 +15,7 @@ from kg.rdf.decoding import Decoder
 from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
+from kg.sources.profile.compact import spell_out_groups
 from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Options, Reading, warning
 
 MAX_SIZE = 2**31
@@ -39,6 +40,7 @@ def read(source: Source, _: Options) -> Reading:
     # Oxigraph gives each literal one spelling, and the journal must hold the one that the index gives back.
     graph = ox.Store()
     graph.bulk_load(to_ntriples(RdfFile(Path(source.name), source.read(MAX_SIZE)).triples()), ox.RdfFormat.N_TRIPLES)
+    spell_out_groups(graph, source.name)
     about: dict[str, list[Triple]] = defaultdict(list)
     for quad in graph:
         about[subject := str(quad.subject)].append((subject, str(quad.predicate), str(quad.object)))

@@ -1,0 +1,151 @@
+"""Reads the members of groups as if each assertion had a record of its own, so that a question fits both forms.
+
+A query in `queries/answers/` sees only the assertions that are spelled out. Where `queries/groups/` has a query of
+the same name, that gives the rows for the members.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import fields
+from datetime import datetime
+from functools import cache
+from typing import Any
+
+import pyoxigraph as ox
+
+from kg import resources
+from kg.index import querylib
+from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
+from kg.model.references import Endpoint
+from kg.rdf.decoding import Decoder, R
+from kg.rdf.encoding import property_term
+from kg.rdf.expansion import load_groups
+from kg.rdf.terms import LIN, literal
+from kg.sparql.protocol import Queryable, Row
+
+_SIDES = {"source": f"{LIN}hopFrom", "target": f"{LIN}hopTo"}
+_OF_A_GROUP = {field.name for field in fields(AssertionGroup)}
+_FEW_IDS = 3
+"""Up to so many ids are each searched for in the store. For more, the starts of all ids are read once."""
+
+
+@cache
+def _has_query(name: str) -> bool:
+    return (resources.folder("queries") / "groups" / f"{name}.rq").is_file()
+
+
+class _Completed:
+    """A row, with more variables."""
+
+    def __init__(self, row: Row | None, **more: Any) -> None:
+        self._row, self._more = row, more
+
+    def __getitem__(self, variable: str, /) -> Any:
+        return self._more[variable] if variable in self._more or self._row is None else self._row[variable]
+
+
+class Members(Decoder):
+    """A decoder that also finds the members of groups."""
+
+    def __init__(self, store: Queryable) -> None:
+        super().__init__(lambda subjects: querylib.fetch(store, subjects))
+        self._store = store
+        self._made: dict[tuple[str, str], LineageAssertion] = {}
+        self._group_of: dict[str, str] = {}
+        self._searched: set[str] = set()
+
+    def load(self, kind: type[R], iris: Iterable[str]) -> list[R]:
+        iris = list(iris)
+        found = super().load(kind, iris)
+        if issubclass(LineageAssertion, kind) and len(found) < len(iris):
+            unseen = {iri for iri in iris if iri.startswith(ASSERTION) and self._record(iri) is None}
+            if unseen := unseen - self._searched:
+                self._searched |= unseen
+                self._search({id_start(iri) for iri in unseen})
+                return super().load(kind, iris)
+        return found
+
+    def recorded_at(self, iri: str) -> datetime | None:
+        return super().recorded_at(self._group_of.get(iri, iri))
+
+    def starting_with(self, digits: str) -> list[str]:
+        """The ids of the members whose last part starts so."""
+        return [edge.iri for edge in self._search({digits[:ID_START]}) if edge.iri.startswith(ASSERTION + digits)]
+
+    def _search(self, starts: Collection[str]) -> list[LineageAssertion]:
+        """The members of the groups that may have such an id. No index has the ids, so every group is looked at."""
+        if len(starts) > _FEW_IDS:
+            rows = querylib.select(self._store, "groups/id-starts")
+            groups = {row["group"].value for row in rows if any(s in starts for s in row["starts"].value.split())}
+        else:
+            rows = querylib.select_terms(self._store, "groups/id-starts", digits=list(map(literal, starts)))
+            wanted = tuple(starts)
+            groups = {r["group"].value for r in rows if any(s.startswith(wanted) for s in r["starts"].value.split())}
+        return self.of_groups(groups)
+
+    def of_groups(self, groups: Iterable[str]) -> list[LineageAssertion]:
+        found = load_groups(self, groups)
+        return self.assertions([(each.iri, edge.iri) for each in found for edge in each.edges.values()])
+
+    def assertions(self, pairs: Sequence[tuple[str, str]]) -> list[LineageAssertion]:
+        """The assertion that each group makes of a shared edge. From then on it is known by its id."""
+        new = set(pairs) - self._made.keys()
+        groups: dict[str, AssertionGroup] = {g.iri: g for g in self.load(AssertionGroup, {g for g, _ in new})}
+        edges: dict[str, SharedEdge] = {e.iri: e for e in self.load(SharedEdge, {edge for _, edge in new})}
+        for group, edge in new:
+            made = self._made[group, edge] = groups[group].assertion(edges[edge])
+            self._group_of[made.iri] = group
+            self.know((made, made.source, made.target))
+        return [self._made[pair] for pair in pairs]
+
+    def _named(self, rows: Sequence[Row]) -> list[LineageAssertion]:
+        return self.assertions([(row["group"].value, row["member"].value) for row in rows])
+
+    def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
+        """The rows that a query in `queries/answers/` would give for the members, if they were spelled out."""
+        if query == "hop-of":
+            edges = [edge for edge in self.load(LineageAssertion, iris["edge"]) if edge.iri in self._group_of]
+            return (_Completed(None, edge=ox.NamedNode(e.iri), hop=ox.NamedNode(hop_iri(e))) for e in edges)
+        if not _has_query(query):
+            return iter(())
+        rows = querylib.select(self._store, f"groups/{query}", **iris)
+        if query == "column-hops":
+            return _summed(list(rows))
+        return self._with_ids(query, list(rows)) if "?group ?member" in querylib.text(f"groups/{query}") else rows
+
+    def _with_ids(self, query: str, rows: Sequence[Row]) -> Iterator[Row]:
+        for row, edge in zip(rows, self._named(rows), strict=True):
+            iri = ox.NamedNode(edge.iri)
+            ends = {side: ox.NamedNode(getattr(edge, side).iri) for side in _SIDES} if query == "sightings" else {}
+            yield _Completed(row, edge=iri, record=iri, **ends)
+
+    def hops(self, query: str, /, **iris: Collection[str]) -> Iterator[tuple[str, LineageAssertion, int]]:
+        """Hops, each with the last assertion and the number of assertions of one set that has it."""
+        rows = list(querylib.select(self._store, f"groups/{query}", **iris))
+        counted = set()
+        for row, edge in zip(rows, self._named(rows), strict=True):
+            part = row["member"].value, row["set"].value
+            yield row["hop"].value, edge, 0 if part in counted else int(row["seen"].value)
+            counted.add(part)
+
+    def linking(self, field: str, targets: Collection[str]) -> list[LineageAssertion]:
+        """The members whose field links to one of the targets. An unpinned end also stands for its snapshots."""
+        if field in _SIDES:
+            wanted, ends = set(targets), {end.unpinned().iri for end in self.load(Endpoint, targets)}
+            rows = list(querylib.select(self._store, "groups/at-ends", node=ends, side=[_SIDES[field]]))
+            found = ((edge, getattr(edge, field)) for edge in self._named(rows))
+            return [edge for edge, end in found if end.iri in wanted or end.unpinned().iri in wanted]
+        if field not in _OF_A_GROUP:
+            return []
+        terms = {"property": [property_term(field)[1:-1]], "class": [f"{LIN}AssertionGroup"]}
+        linked = querylib.select(self._store, "answers/linking", value=targets, **terms)
+        return self.of_groups({row["record"].value for row in linked})
+
+
+def _summed(rows: Sequence[Row]) -> Iterator[Row]:
+    """An edge was seen as often as all the sets that have it."""
+    uses: dict[str, dict[str, int]] = defaultdict(dict)
+    for row in rows:
+        uses[row["member"].value][row["set"].value] = int(row["seen"].value)
+    return (_Completed(row, seen=ox.Literal(sum(uses[row["member"].value].values()))) for row in rows)

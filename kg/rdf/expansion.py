@@ -1,0 +1,38 @@
+"""From the compact form to the full form: each group of assertions is spelled out, and the edge sets go."""
+
+from collections.abc import Collection, Iterable, Iterator
+
+from kg.model.edgesets import COMPACT_KINDS, GROUP, AssertionGroup, EdgeSet, Grouped, SharedEdge
+from kg.rdf.decoding import Decoder
+from kg.rdf.encoding import triples_of
+from kg.rdf.terms import RECORDED_AT, Triple
+
+_GROUP, _COMPACT = f"<{GROUP}", tuple(f"<{kind}" for kind in COMPACT_KINDS)
+
+
+def load_groups(decoder: Decoder, iris: Iterable[str]) -> list[Grouped]:
+    """The groups with their sets and edges."""
+    groups = decoder.load(AssertionGroup, iris)
+    sets = {found.iri: found for found in decoder.load(EdgeSet, {group.edge_set for group in groups})}
+    decoder.load(SharedEdge, {iri for found in sets.values() for iri in found.member})
+    edges = {iri: decoder.load(SharedEdge, found.member) for iri, found in sets.items()}
+    return [Grouped(g, sets[g.edge_set], {g.id_of(edge): edge for edge in edges[g.edge_set]}) for g in groups]
+
+
+def expanded(triples: Collection[Triple], decoder: Decoder, *, endpoints: bool = True) -> Iterator[Triple]:
+    """Whole records, in the full form. An assertion and its pinned `endpoints` get the knowledge time of their group.
+
+    Several groups may pin one endpoint, so it may come out with several knowledge times. The earliest counts.
+    """
+    yield from (triple for triple in triples if not triple[0].startswith(_COMPACT))
+    times = {s[1:-1]: o for s, p, o in triples if p == RECORDED_AT and s.startswith(_GROUP)}
+    for found in load_groups(decoder, times):
+        yield from spelled_out(found, times[found.iri], endpoints=endpoints)
+
+
+def spelled_out(found: Grouped, recorded_at: str, *, endpoints: bool = True) -> Iterator[Triple]:
+    edges = found.assertions()
+    ends = (end for edge in edges for end in (edge.source, edge.target) if endpoints and end.snapshot is not None)
+    for record in (*edges, *{end.iri: end for end in ends}.values()):
+        yield from triples_of(record)
+        yield f"<{record.iri}>", RECORDED_AT, recorded_at
