@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import Any
 
 from kg.errors import StoreError
-from kg.journal import parts
+from kg.journal import parts, routines
 from kg.journal.log import Action, Log, dump
-from kg.model.documents import Document
+from kg.model.documents import ROUTINE, Document
 
 _TIE = "tie "
 
@@ -133,8 +133,9 @@ class Documents:
         """A key of each document that reads what these offer."""
         return self.readers_of(self.offered(changed))
 
-    def readers_of(self, resources: Iterable[str], besides: Collection[str] = ()) -> list[str]:
+    def readers_of(self, resources: Collection[str], besides: Collection[str] = ()) -> list[str]:
         digests = {digest for resource in resources for digest in self._digests(f"reads {resource}")}
+        digests |= routines.users(self._db, self._stored, resources)
         return [reader.keys[0] for reader in filter(None, map(self._stored, sorted(digests.difference(besides))))]
 
     def offered(self, changed: Collection[Document]) -> set[str]:
@@ -174,7 +175,10 @@ class Documents:
     def context(self, members: Collection[Document], without: Collection[str] = ()) -> tuple[Document, ...]:
         """The documents of other families that offer what these read. With `without`, as before those came."""
         own, resources = {d.digest for d in members}, {resource for d in members for resource in d.reads}
-        found = {d.digest: d for resource in resources for d in self._offering(resource, own, without)}
+        plain = (resource for resource in resources if not resource.startswith(ROUTINE))
+        found = {d.digest: d for resource in plain for d in self._offering(resource, own, without)}
+        definers = routines.definers(self._db, self.get, resources)
+        found |= {d.digest: d for d in definers if d.digest not in own and d.digest not in without}
         return tuple(found[digest] for digest in sorted(found))
 
     def _offering(self, resource: str, known: Collection[str], without: Collection[str]) -> Iterator[Document]:

@@ -9,6 +9,8 @@ from kg.model.record import Record
 
 COPY = "copy"
 """The kind of a document that holds another store's records, as N-Triples. No importer derives anything from it."""
+ROUTINE = "routine:"
+"""Begins the name of a resource that is a stored routine. See `kg/journal/routines.py`."""
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from kg.errors import InputError
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Derived, Document
+from kg.sources import routines
 from kg.sources.authored import registration as authored
 from kg.sources.build.records import build
 from kg.sources.commands import derivation as commands
@@ -63,4 +64,5 @@ def renewed(document: Document) -> Document:
 
 def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     importer = next((importer for importer in IMPORTERS if document.kind in importer.kinds), None)
-    return importer.scrub(document, edge, shared) if importer and importer.scrub else document
+    scrubbed = importer.scrub(document, edge, shared) if importer and importer.scrub else document
+    return routines.without(scrubbed, routines.erasable(document, edge, shared))

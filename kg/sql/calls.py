@@ -11,7 +11,7 @@ from kg.sql.names import Name
 from kg.sql.relations import Relation, opaque
 from kg.sql.results import UNSEEN
 from kg.sql.scope import Scope
-from kg.sql.values import Value, blurred, combined, unresolved
+from kg.sql.values import CONSTANT, Value, blurred, combined, unresolved
 
 
 class Call(NamedTuple):
@@ -41,14 +41,28 @@ def is_users(path: Sequence[Name], scope: Scope) -> bool:
     return not is_builtin(path, scope.session.dialect)
 
 
+def as_value(rows: Relation) -> Value:
+    """One of these rows as a value, such as a variable holds."""
+    value = rows.shown[0].value if len(rows.shown) == 1 and rows.is_closed else rows.whole_row()
+    return value if rows.rows == CONSTANT else combined([value, rows.rows])
+
+
+def _followed(call: Call, scope: Scope) -> Relation | None:
+    return scope.session.call(tuple(name.text.lower() for name in call.path), call.node, call.arguments, scope)
+
+
 def value_of(call: Call, scope: Scope) -> Value:
-    """The result of a user's function. Its arguments may flow into it, and so may any table."""
+    """The result of a user's function. Where its body is not known, its arguments and any table may flow into it."""
+    if (rows := _followed(call, scope)) is not None:
+        return as_value(rows).through(Subtype.TRANSFORMATION, keep_fields=True)
     value = combined(call.arguments).through(Subtype.TRANSFORMATION, None)
     return blurred(combined([value, unresolved(f"the function {call.name} {UNSEEN}")]), call.arguments)
 
 
 def rows_of(call: Call, scope: Scope) -> Relation:
     """The result of a user's function in a FROM clause."""
+    if (rows := _followed(call, scope)) is not None:
+        return rows
     return opaque(
         f"the table function {call.name} may read tables that the SQL does not name", combined(call.arguments)
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from kg.sql.names import Name, best
+from kg.sql.routines import InForce, Routine
 
 Parts = tuple[str, ...]
 
@@ -11,6 +12,8 @@ class Catalog:
     def __init__(self, tables: Mapping[Parts, Sequence[str] | None] | None = None) -> None:
         self._columns: dict[Parts, tuple[str, ...] | None] = {}
         self._by_suffix: dict[Parts, list[Parts]] = {}
+        self.in_force = InForce()
+        """The routines that the database has."""
         for parts, columns in (tables or {}).items():
             self.add(parts, columns)
 
@@ -27,6 +30,10 @@ class Catalog:
 
     def columns(self, parts: Parts) -> tuple[str, ...] | None:
         return self._columns.get(parts)
+
+    def routines(self, name: str) -> tuple[Routine, ...]:
+        """The routines whose names end in this word, and the triggers on tables whose names do. It is in lower case."""
+        return self.in_force.named(name)
 
     def ending_in(self, names: Sequence[Name], database: Name | None = None) -> list[Parts]:
         """The tables whose names end in these, but for those in another database than the one given."""

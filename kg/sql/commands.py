@@ -18,13 +18,11 @@ from kg.sql.values import unresolved
 _INERT = words(
     "BEGIN START COMMIT ROLLBACK END ABORT SAVEPOINT RELEASE GRANT REVOKE DENY COMMENT ANALYZE ANALYSE "
     "VACUUM OPTIMIZE SHOW DESCRIBE DESC LOCK UNLOCK PRINT PRAGMA INSTALL RESET UNSET CHECKPOINT REINDEX "
-    "CLUSTER MSCK UNCACHE RETURN THROW RAISE RAISERROR ASSERT DISCARD ATTACH DETACH NOTIFY LEAVE BREAK "
-    "CONTINUE SAVE"
+    "CLUSTER MSCK UNCACHE ASSERT DISCARD ATTACH DETACH NOTIFY SAVE"
 )
-_CONTROL = frozenset({"IF", "ELSEIF", "ELSIF", "WHILE", "FOR", "EXCEPTION", "WHEN", "CASE", "CATCH"})
 _OTHER_OBJECTS = words(
     "INDEX SCHEMA DATABASE SEQUENCE ROLE USER LOGIN TYPE EXTENSION STAGE FORMAT SECRET SESSION WAREHOUSE "
-    "POLICY STATISTICS FUNCTION PROCEDURE PROC MACRO TRIGGER TASK EVENT DOMAIN PRIVILEGES"
+    "POLICY STATISTICS FUNCTION PROCEDURE PROC MACRO TRIGGER TASK EVENT DOMAIN PRIVILEGES PACKAGE RULE AGGREGATE"
 )
 _TARGET = re.compile(
     r"(INSERT|MERGE|REPLACE|COPY|UPDATE|DELETE|BULK INSERT)( (INTO|OVERWRITE|TABLE|IGNORE|FROM|ONLY))*(?= )"
@@ -35,29 +33,25 @@ _CHANGED = re.compile(r"((ALTER|DROP)( \w+){0,2}? (TABLE|VIEW)|TRUNCATE( TABLE)?
 _TEMPORARY = frozenset({"TEMP", "TEMPORARY", "VOLATILE"})
 
 
-def run_command(piece: Piece, following: Piece | None, definitions: Definitions) -> bool:
+def run_command(piece: Piece, definitions: Definitions) -> bool:
     """Carries out a statement that needs no parser, and says whether this was one."""
     keys, session = piece.keys, definitions.scope.session
     head = keys[0]
-    if head in _CONTROL:
-        if following is None or following.keys[0] not in _INERT | {"DROP"}:
-            definitions.writer.effects.gap("control flow: the statements that it guards may not have run")
-    elif "SP_RENAME" in keys[:5]:
+    if "SP_RENAME" in keys[:5]:
         _sp_rename(piece, definitions)
-    elif head in ("CALL", "EXEC", "EXECUTE", "DO", "PERFORM", "PREPARE"):
-        dynamic = head in ("DO", "PREPARE") or {"IMMEDIATE", "SP_EXECUTESQL"} & set(keys) or keys[1:2] == ["("]
-        raise UnsupportedError("dynamic SQL is run" if dynamic else "a procedure is called, whose code is not seen")
+    elif head == "PREPARE":
+        raise UnsupportedError("dynamic SQL is run")
     elif head == "RENAME" and (keys[1:2] in (["TABLE"], ["VIEW"]) or keys[2:3] == ["TO"]):
-        for pair in _text(piece, 1 if keys[2:3] == ["TO"] else 2).split(","):
+        for pair in piece.text(1 if keys[2:3] == ["TO"] else 2).split(","):
             old, new = re.split(r"\sTO\s", pair, flags=re.I)
             definitions.rename(_table(old, session), _table(new, session))
     elif keys[:2] == ["EXCHANGE", "TABLES"] and keys.count("AND") == 1:
-        names = _text(piece, 2, keys.index("AND")), _text(piece, keys.index("AND") + 1)
+        names = piece.text(2, keys.index("AND")), piece.text(keys.index("AND") + 1)
         definitions.swap(*(session.place(_table(name, session)) for name in names))
     elif head == "ALTER" and keys[-3:-1] == ["SET", "SCHEMA"] and (start := _changed_at(keys)):
-        moved = _table(_text(piece, start, -3), session)
+        moved = _table(piece.text(start, -3), session)
         definitions.rename(
-            moved, exp.table_(moved.this, _table(_text(piece, -1), session).this, moved.args.get("catalog"))
+            moved, exp.table_(moved.this, _table(piece.text(-1), session).this, moved.args.get("catalog"))
         )
     elif head in ("SET", "RESET") and "PARTITIONOVERWRITEMODE" in (word.text.upper() for word in piece.words):
         session.dynamic_overwrite = None if head == "RESET" else keys[-1] != "STATIC" or session.guarded
@@ -65,7 +59,7 @@ def run_command(piece: Piece, following: Piece | None, definitions: Definitions)
         _search_path(piece, session)
     elif head == "USE":
         _use(piece, session)
-    elif head in ("UNLOAD", "EXPORT"):
+    elif head == "EXPORT":
         raise UnsupportedError("rows are exported by a statement that is not followed")
     elif head == "REFRESH" and "VIEW" in keys[:3]:
         raise UnsupportedError("a view is refreshed from a query that is not seen")
@@ -106,14 +100,14 @@ def _is_inert(keys: list[str]) -> bool:
 
 def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     """Records a gap against the table that a failed statement's first words name, if they name one."""
-    keys = piece.keys
+    keys = piece.keys or [""]
     if at := _changed_at(keys):
         with suppress(SqlglotError, UnsupportedError):
-            changed = _table(_text(piece, at, _name_end(keys, at)), definitions.scope.session)
+            changed = _table(piece.text(at, _name_end(keys, at)), definitions.scope.session)
             definitions.writer.note(definitions.scope.session.place(changed), extents.UNKNOWN)
     opening = _TARGET.match(" ".join(key or "?" for key in keys[:12]))
     start = opening[0].count(" ") + 1 if opening else keys.index("INTO") + 1 if "INTO" in keys else None
-    if start is None or (not opening and keys[0] not in ("SELECT", "WITH")):
+    if start is None or (not opening and (keys[0] not in ("SELECT", "WITH") or piece.key(start) in ("@", ":"))):
         return False
     temporary = bool(_TEMPORARY & set(keys[: start + 1]))
     if not opening:
@@ -124,7 +118,7 @@ def note_failure(piece: Piece, cause: str, definitions: Definitions) -> bool:
     if keys[0] in ("UPDATE", "DELETE") and end == start + 1 and "FROM" in keys[end:]:
         return False
     try:
-        name = _table(_text(piece, start, end), session)
+        name = _table(piece.text(start, end), session)
         place = definitions.new_place(name, temporary=temporary) if keys[0] == "CREATE" or temporary else None
         place = place or session.place(name)
     except (SqlglotError, UnsupportedError):
@@ -150,11 +144,6 @@ def _name_end(keys: list[str], start: int) -> int:
     while end < len(keys) and (keys[end] in (".", "-", "#") or keys[end - 1] in (".", "-", "#", "@")):
         end += 1
     return end
-
-
-def _text(piece: Piece, start: int, end: int | None = None) -> str:
-    places = [i for i, token in enumerate(piece.tokens) if token.kind is not Kind.SPACE][start:end]
-    return "".join(token.text for token in piece.tokens[places[0] : places[-1] + 1]) if places else ""
 
 
 def _table(text: str, session: Session) -> exp.Table:

@@ -9,7 +9,7 @@ from kg.sql import extents
 from kg.sql.changes import insert_rows, place_of
 from kg.sql.extents import Extent
 from kg.sql.relations import Column, Relation, UnsupportedError, Wildcard
-from kg.sql.results import Rename, Table
+from kg.sql.results import OUTSIDE, Rename, Table
 from kg.sql.scope import Scope
 from kg.sql.session import Place, Temporary
 from kg.sql.values import CONSTANT, combined, unresolved
@@ -192,6 +192,8 @@ class Definitions:
             if names := [session.name(c) for c in node.this.expressions if isinstance(node.this, exp.Schema)]:
                 rows = Relation(tuple(Column(n.stored, rows.find(n) or CONSTANT) for n in names), rows.rows)
             self.writer.effects.read(rows)
+            if not ends:
+                self.export(None, rows, extents.APPEND, "client" if files[0].name.upper() == "STDOUT" else "program")
             for file in ends:
                 self.writer.create(session.place(file), rows, extents.of_export(node, session.place(file)))
             return
@@ -210,6 +212,11 @@ class Definitions:
                 # Whether a file's columns are matched by name or by position depends on its format.
                 value = combined([rows.everything(), unresolved("a file's columns are not matched to the table's")])
                 self.writer.add(place, Relation((Wildcard(value),), rows.rows), extents.APPEND)
+
+    def export(self, location: str | None, rows: Relation, extent: Extent, unnamed: str = "unnamed file") -> None:
+        """Writes rows to a file. Where there is no location, they join all that has left the database in that way."""
+        session = self.scope.session
+        self.writer.create(session.file(location or OUTSIDE + unnamed), rows, extent if location else extents.APPEND)
 
     def _file(self, node: exp.Expr) -> Relation:
         if node.is_string and not node.name:

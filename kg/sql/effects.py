@@ -52,6 +52,18 @@ class Effects:
     def gap(self, cause: str, target: Table | None = None, column: str | None = None) -> None:
         self.gaps.append(Gap(self.number, cause, target, column))
 
+    def renumber(self, number: int) -> None:
+        """The statements of a routine that this one called come before it."""
+        self.number, self.gaps = number, [replace(gap, statement=number) for gap in self.gaps]
+
+    def steer(self, target: Table, condition: Value) -> None:
+        """Adds the condition under which the target is written. The target's own rows are no source of it."""
+        origins = frozenset(origin for origin in condition.origins if origin.table != target)
+        rows = Relation((), Value(origins, condition.tables - {target}, condition.gaps))
+        if rows.rows != Value():
+            self.write(target, rows)
+            self.tie(target, rows)
+
     def read(self, relation: Relation) -> None:
         for value in (relation.rows, *(item.value for item in relation.items)):
             self.reads |= value.tables

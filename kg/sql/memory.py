@@ -9,6 +9,7 @@ from kg.sql.catalog import Catalog, Parts
 from kg.sql.names import Name
 from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis
+from kg.sql.routines import Routine
 
 _Answers: TypeAlias = dict[tuple[str, tuple[Any, ...]], Any]
 """What the catalog answered, by the name of the method and its arguments."""
@@ -32,6 +33,9 @@ class _Watched(Catalog):
     def columns(self, parts: Parts) -> tuple[str, ...] | None:
         found: tuple[str, ...] | None = self._ask(Catalog.columns, parts)
         return found
+
+    def routines(self, name: str) -> tuple[Routine, ...]:
+        return tuple(self._ask(Catalog.routines, name))
 
     def ending_in(self, names: Sequence[Name], database: Name | None = None) -> list[Parts]:
         return list(self._ask(Catalog.ending_in, tuple(names), database))

@@ -6,6 +6,7 @@ from functools import partial
 
 from kg.redaction.locations import clean_location, settled
 from kg.redaction.names import is_secret_name
+from kg.sql.code_strings import holds_code, requoted, unquoted
 from kg.sql.dialects import Dialect, DoubleQuote, dialect_named
 from kg.sql.lexer import REMOVED, UNKNOWN_NAME, Kind, Token, tokenize, words
 
@@ -23,6 +24,11 @@ _BEFORE_NAME = frozenset({"FROM", "JOIN", "INTO", "TABLE", "VIEW", "UPDATE", "AS
 _BEFORE_COLUMN = frozenset({"SELECT", "DISTINCT", "WHERE", "AND", "OR", "NOT", "ON", "BY", "SET", "HAVING"})
 _ACCOUNTS = frozenset({"USER", "ROLE", "LOGIN", "SECRET", "SERVER", "CREDENTIAL", "GROUP", "CONNECTION"})
 _BEGINS = frozenset({"CREATE", "ALTER", "EXEC", "EXECUTE"})
+_OPENS_BODY = words("BEGIN THEN ELSE LOOP")
+_BODY_STATEMENTS = words("COPY UNLOAD EXPORT CREATE ALTER")
+_NAME_FOLLOWERS = words("END ELSE WHEN , . =")
+_MAY_HOLD_PASSWORDS = _MOVES | words("CREATE ALTER SET GRANT CONNECT EXEC EXECUTE")
+_DEEPEST_CODE = 3
 _ASSIGNS = frozenset({"=", "=>", ":="})
 # Five tokens, of which the fourth begins a login: CONNECT user/, Db2's USER name USING, .LOGON, and psql's \c.
 _LOGIN = re.compile(r"\tCONN(ECT)?\t[^\t]+\t[/\[]$|(^USER\t.*\tUSING|\.\tLOGON|\\\tC(ONNECT)?)(\t[^\t]*){2}$")
@@ -30,7 +36,10 @@ _is_secret = partial(is_secret_name, in_sql=True)
 
 
 def redact_sql(sql: str, dialect: str | None = None) -> str:
-    """The SQL without comments, passwords or string literals, but for those that name a table or file."""
+    """The SQL without comments, passwords or string literals, but for those that name a table or file.
+
+    A string that is itself SQL, such as the body of a procedure, stays and is redacted in the same way.
+    """
     rules = dialect_named(dialect)
     return settled(lambda text: _Redaction(_trusted_tokens(text, rules), rules).text(), sql, REMOVED)
 
@@ -83,8 +92,9 @@ class _Bracket:
 
 
 class _Redaction:
-    def __init__(self, tokens: list[Token], dialect: Dialect) -> None:
-        self.dialect = dialect
+    def __init__(self, tokens: list[Token], dialect: Dialect, depth: int = 0) -> None:
+        """`depth` counts the strings that the text stands in."""
+        self.dialect, self.depth = dialect, depth
         self.tokens: list[Token] = []
         self.spaces = [""]  # What stands before each token, and after the last.
         for token in tokens:
@@ -119,7 +129,7 @@ class _Redaction:
         return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
 
     def _begin_statement(self, at: int) -> None:
-        self.head = self._key(at)
+        self.start, self.head = at, self._key(at)
         opening = {self._key(i) for i in range(at, at + 5)}
         self.defines_table = bool(opening & {"TABLE", "VIEW"})
         self.about_account = self.head in ("CREATE", "ALTER") and bool(opening & _ACCOUNTS)
@@ -129,7 +139,9 @@ class _Redaction:
 
     def _note(self, at: int) -> None:
         key, before, bracket = self._key(at), self._key(at - 1), self.brackets[-1]
-        if key == ";":
+        if key == ";" or (
+            key in _OPENS_BODY and self._key(at + 1) in _BODY_STATEMENTS and self._key(at + 2) not in _NAME_FOLLOWERS
+        ):
             self._begin_statement(at + 1)
         elif key in _BEGINS and len(self.brackets) == 1 and before not in (".", "OR"):
             # T-SQL needs no semicolon before these.
@@ -154,6 +166,8 @@ class _Redaction:
 
     def _redacted(self, at: int) -> str:
         kind, text = self.tokens[at]
+        if kind is Kind.STRING and holds_code(self.tokens, self.start, at, self.dialect):
+            return self._code(text)
         if kind is Kind.STRING:
             return _location(text) if self._names_data(at) else _BLANK
         if kind is Kind.DOUBTFUL:
@@ -171,6 +185,12 @@ class _Redaction:
             if "://" in text:
                 return text[0] + clean_location(text[1:-1]) + text[-1]
         return text
+
+    def _code(self, literal: str) -> str:
+        if self.depth >= _DEEPEST_CODE:
+            return _BLANK
+        tokens = _trusted_tokens(unquoted(literal, self.dialect), self.dialect)
+        return requoted(_Redaction(tokens, self.dialect, self.depth + 1).text(), literal)
 
     def _is_secret_argument(self, at: int) -> bool:
         before = self._key(at - 1)
@@ -216,6 +236,9 @@ class _Redaction:
         if self.in_query or not (login or self._follows_secret_name(at)):
             return at
         if self.tokens[at].kind is Kind.STRING or self._key(at) in {";", "(", ")", ",", "@", "TO", *_ASSIGNS}:
+            return at
+        # In a routine's own statements a bare word is a variable or a column, and lineage needs it.
+        if self.depth and self.tokens[at].kind is Kind.WORD and not (login or self.head in _MAY_HOLD_PASSWORDS):
             return at
         end = at + 1
         stops = (";",) if len(self.brackets) == 1 else (";", ",", ")")

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 from kg.model.codes import Effect, Mode, Subtype
+from kg.sql.routines import Routine
 
+OUTSIDE = "outside:"
+"""Begins the name of a place that an export goes to, where that is no file with a known name."""
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
 UNSEEN = "is called, whose code is not seen"
 """How the cause of a gap ends, where the gap stands for a function."""
@@ -115,3 +118,8 @@ class Analysis(Lineage):
     """The lineage of a whole script, and of each of its statements."""
 
     statements: tuple[Statement, ...] = ()
+    """In the order in which they ran. The statements of a routine come before the one that calls it."""
+    routines: frozenset[Routine] = frozenset()
+    """The routines that it called or fired."""
+    set_aside: tuple[Table, ...] = ()
+    """The tables whose rows it leaves in temporary tables that it never read."""

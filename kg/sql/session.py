@@ -1,5 +1,6 @@
 """What a script's statements share: defaults, temporary tables, variables, and tables that it defined."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
@@ -9,6 +10,7 @@ from kg.sql.dialects import Case, Dialect
 from kg.sql.names import Name
 from kg.sql.relations import Relation, UnsupportedError, opaque, stored
 from kg.sql.results import Table
+from kg.sql.routines import RoutineChange
 from kg.sql.values import Value, unresolved
 
 _FILE_FORMATS = frozenset({"parquet", "csv", "json", "orc", "avro", "delta", "text", "binaryfile"})
@@ -50,6 +52,14 @@ class Session:
     temporaries: dict[Table, Temporary] = field(default_factory=dict)
     defined: dict[Table, tuple[str, ...] | None] = field(default_factory=dict)
     variables: dict[str, Value] = field(default_factory=dict)
+    records: dict[str, Relation] = field(default_factory=dict)
+    """The variables that hold a row."""
+    definitions: list[RoutineChange] = field(default_factory=list)
+    """What the script has done to routines so far."""
+    call: Callable[..., Relation | None] = lambda *_: None
+    """Gives the result of a user's function, if its body is known. See `bodies.function_result`."""
+    unread: set[Table] = field(default_factory=set)
+    """The temporary tables that have not been read since they were filled."""
     target: Table | None = None
     """Where a bare query's rows go. The query may read it, whether or not the catalog has it."""
     spellings: dict[tuple[Table, str], str] = field(default_factory=dict)
@@ -125,6 +135,7 @@ class Session:
             relation = stored(place.table, self.columns(place.table), in_place=in_place, more=more)
             return relation.with_rows(unresolved(place.doubt)) if place.doubt else relation
         if place.table in self.temporaries:
+            self.unread.discard(place.table)
             self.read_at |= self.temporaries[place.table].read_at
             return self.temporaries[place.table].relation
         return opaque("a temporary table was filled outside this script")
@@ -132,6 +143,12 @@ class Session:
     def hold(self, place: Place, relation: Relation, *, is_view: bool = False) -> None:
         """Gives a temporary table these contents."""
         self.temporaries[place.table] = Temporary(relation, read_at=frozenset(self.read_at), is_view=is_view)
+        self.unread.add(place.table)
+
+    def set_aside(self) -> tuple[Table, ...]:
+        """The lasting tables whose rows wait in a temporary table that nothing has read."""
+        left = (self.temporaries[t] for t in self.unread if t in self.temporaries and t.parts[-1][0] != "@")
+        return tuple(sorted({table for held in left for table, _ in held.read_at}))
 
     def _spelled_out(self, node: exp.Expr) -> exp.Expr:
         inner = node.this if isinstance(node, exp.Table) else node

@@ -13,13 +13,13 @@ from kg.sql.session import Place
 from kg.sql.values import CONSTANT, Value, combined
 
 
-def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions) -> None:
-    """`target` is where the rows go if the statement is a bare query."""
+def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions) -> Relation | None:
+    """`target` is where the rows go if the statement is a bare query. Without one, they are returned."""
     scope, writer = definitions.scope, definitions.writer
     if isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
         scope.query(node, scope)
     elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
-        _query(node, target, definitions)
+        return _query(node, target, definitions)
     elif isinstance(node, exp.MultitableInserts):
         insert_many(node, with_ctes(node, scope), writer)
     elif isinstance(node, exp.Create | exp.Cache):
@@ -42,9 +42,10 @@ def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions
             _assign(pair.this, evaluate(pair.expression, scope), definitions)
     else:
         raise UnsupportedError("this kind of statement is not supported")
+    return None
 
 
-def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> None:
+def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> Relation | None:
     scope, writer = definitions.scope, definitions.writer
     first = node
     while isinstance(first, exp.SetOperation | exp.Subquery):
@@ -65,6 +66,8 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> No
         writer.effects.read(rows)
         for cause in sorted(rows.rows.gaps):
             writer.effects.gap(cause)
+        return rows
+    return None
 
 
 def _declare(item: exp.Expr, definitions: Definitions) -> None:
@@ -81,6 +84,8 @@ def _declare(item: exp.Expr, definitions: Definitions) -> None:
 def _assign(name: exp.Expr | None, value: Value, definitions: Definitions) -> None:
     session = definitions.scope.session
     definitions.writer.effects.reads |= value.tables
+    for cause in sorted(value.unseen):
+        definitions.writer.effects.gap(cause)
     session.read_into_variables.update(pair for pair in sorted(session.read_at) if pair[0] in value.tables)
     if isinstance(name, exp.Tuple):
         for part in name.expressions:

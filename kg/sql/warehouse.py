@@ -13,9 +13,10 @@ from kg.sql.catalog import Catalog, Parts
 from kg.sql.dialects import UNKNOWN
 from kg.sql.lexer import Kind, tokenize
 from kg.sql.memory import analysed
-from kg.sql.results import Analysis, ColumnEdge, Rename, Statement, Table, TableEdge
+from kg.sql.results import OUTSIDE, Analysis, ColumnEdge, Rename, Statement, Table, TableEdge
+from kg.sql.routines import InForce
 
-_FILE_SYSTEM = re.compile(r"(file|s3[an]?|gs|gcs|hdfs|dbfs|abfss?|wasbs?|s?ftp|https?)\b", re.IGNORECASE)
+_FILE_SYSTEM = re.compile(r"(file|s3[an]?|gs|gcs|hdfs|dbfs|abfss?|wasbs?|s?ftp|https?)\b|outside$", re.IGNORECASE)
 _CALLS = ("CALL", "EXEC", "EXECUTE", "DO")
 _Edges: TypeAlias = list[TableEdge | ColumnEdge]
 
@@ -77,11 +78,16 @@ class Script:
     created: Mapping[DatasetReference, tuple[str, ...]] = field(default_factory=dict)
     """All the columns of the tables that it creates."""
     premises: tuple[str, ...] = ()
-    """Digests of what the result rests on beside the SQL: the dialect, and the columns of the tables read."""
+    """Digests of what the result rests on beside the SQL: the dialect with the columns of the tables read, and each
+    document that defines a routine which it ran."""
     changes: tuple[Change, ...] = ()
     """What its statements do to lasting tables, in order."""
     rolls_back: bool = False
     """It names tables in statements that came to nothing."""
+    bodies: tuple[str, ...] = ()
+    """The definitions of the routines that it ran."""
+    set_aside: tuple[DatasetReference, ...] = ()
+    """The tables whose rows it leaves in a temporary table, for SQL that comes later in the session."""
 
     def __add__(self, other: "Script") -> "Script":
         """One script and then the other."""
@@ -96,6 +102,7 @@ class Script:
             tuple(sorted({*self.premises, *other.premises})),
             (*(self.finished() if other != Script() else self).changes, *later),
             self.rolls_back or other.rolls_back,
+            tuple(dict.fromkeys(self.bodies + other.bodies)),
         )
 
     def finished(self) -> "Script":
@@ -114,6 +121,8 @@ class Script:
 
 def file_dataset(location: str) -> DatasetReference:
     """A file under OpenLineage's naming: the bucket is the namespace, and the key is the name."""
+    if location.startswith(OUTSIDE):
+        return DatasetReference(OUTSIDE.rstrip(":"), location.removeprefix(OUTSIDE))
     scheme, is_url, rest = location.partition("://")
     if not is_url or scheme == "file":
         return DatasetReference("file", rest or location)
@@ -154,6 +163,10 @@ class Warehouse:
 
     def __contains__(self, dataset: DatasetReference) -> bool:
         return dataset in self._parts
+
+    def use(self, routines: InForce) -> None:
+        """From now on, calls and writes are followed into these routines."""
+        self._catalog.in_force = routines
 
     def add(self, dataset: DatasetReference, parts: Parts | None = None) -> None:
         """Makes a dataset known, under its own name or under `parts`."""
@@ -202,15 +215,19 @@ class Warehouse:
                 for edge in lost
             ),
         ]
+        columns = digest_json([self.dialect, [[t.parts, self._catalog.columns(t.parts)] for t in consulted]])
+        defined_in = {d for routine in analysis.routines for d in self._catalog.in_force.evidence.get(routine, ())}
         return Script(
             tuple(_flow(edge, named) for edge in edges if edge.source in named and edge.target in named),
             tuple(dict.fromkeys(named[table] for table in reads if table in named)),
             tuple(dict.fromkeys(named[table] for table in writes if table in named)),
             tuple(dict.fromkeys(unresolved)),
             {named[output.table]: output.columns for output in analysis.outputs if output.table in named},
-            (digest_json([self.dialect, [[table.parts, self._catalog.columns(table.parts)] for table in consulted]]),),
+            (columns, *sorted(defined_in)),
             tuple(change for statement in analysis.statements for change in _changes(statement, by_rename, named)),
             any(statement.rolled_back for statement in analysis.statements),
+            tuple(sorted(routine.sql for routine in analysis.routines)),
+            tuple(named[table] for table in analysis.set_aside if table in named),
         )
 
     def _dataset(self, table: Table) -> DatasetReference | None:

@@ -52,7 +52,7 @@ class Rederivation:
     def _renew_offers(self) -> None:
         documents = self._writer.documents
         for document in filter(None, map(documents.get, list(self._progress.outdated(0)))):
-            if (renewed := registry.renewed(document)).offers != document.offers:
+            if (renewed := registry.renewed(document)) != document:
                 documents.renew(renewed)
 
     def _batch(self, refusals: int) -> Iterator[Family]:

@@ -20,7 +20,7 @@ LEAKS = [
     ("postgres", "select 'unclosed, 'HUSH' from t"),
     ("postgres", "select 'unclosed; select 'HUSH; HUSH'; select 2"),
     ("postgres", "select 1 /* HUSH"),
-    ("postgres", "create function f() returns int as 'select HUSH' language sql"),
+    ("postgres", "create function f() returns int as 'select ''HUSH''' language sql"),
     ("bigquery", 'select "HUSH", r\'HUSH\\d\', b"HUSH", \'\'\'a \' HUSH\'\'\', """\nHUSH""" # HUSH'),
     ("spark", "select r'a\\', 'HUSH', \"HUSH\" from parquet.`s3://k:HUSH@b/p`"),
     ("spark", "SET fs.s3a.secret.key=ab/HUSH+x HUSH"),

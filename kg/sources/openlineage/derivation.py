@@ -18,10 +18,11 @@ from kg.sources.openlineage.scripts import attach_scripts
 from kg.sources.openlineage.structure import RunTree, run_trees
 from kg.sources.openlineage.translation import owners, report_of, tags, work_of
 from kg.sources.reading import Format, Importer, warning
+from kg.sources.routines import Routines
 from kg.sources.work import Work
 
 
-def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Facts:
+def facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
     events = [Event(document) for document in documents]
     static = sorted((event for event in events if "run" not in event.body), key=lambda event: event.order)
     facts = Facts(dataset_reports=[report_of(event) for event in static])
@@ -30,11 +31,12 @@ def facts_of(documents: Sequence[Document], _context: Sequence[Document]) -> Fac
             facts.add(*declared_changes(report))
     facts.add(*job_definitions([event for event in static if "job" in event.body]))
     trees = run_trees(event for event in events if "run" in event.body)
-    facts.runs += [_run(tree, trees, facts) for tree in trees]
+    routines = Routines([*documents, *context])
+    facts.runs += [_run(tree, trees, facts, routines) for tree in trees]
     return facts
 
 
-def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
+def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts, routines: Routines) -> RunFacts:
     root, work = tree.root, work_of(tree.root)
     attempts = [_attempt(tree, task, work if task is root else work_of(task)) for task in tree.tasks]
     other_ids = {event.body["run"]["runId"] for event in root.events} | {airflow.dag_run(tree).get("run_id", root.id)}
@@ -54,7 +56,7 @@ def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts) -> RunFacts:
     )
     join_nested_writes(attempt.work for attempt in attempts)
     facts.add(*(_shared_id(execution) for execution in dict.fromkeys([root, *tree.tasks]) if execution.shares_id))
-    attach_scripts(attempts)
+    attach_scripts(attempts, routines)
     facts.add(*schema_warnings(part for attempt in attempts for part in (attempt.work, *attempt.statements)))
     return run
 

@@ -16,6 +16,7 @@ from kg.sources.openlineage import facets
 from kg.sources.openlineage.children import tied
 from kg.sources.openlineage.execution import EVENT_TYPES
 from kg.sources.openlineage.redaction import redact
+from kg.sources.openlineage.scripts import with_its_routines
 from kg.sources.reading import warning
 
 KIND = "openlineage"
@@ -30,12 +31,13 @@ def to_document(
     digest = digest_json([event, namespace] if reader.used_namespace else event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
     reads, offers = _resources(body)
-    return tied(Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers)), warnings
+    document = Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers)
+    return tied(with_its_routines(document)), warnings
 
 
 def renewed(document: Document) -> Document:
-    """Older stored events do not offer their work to logs."""
-    return replace(document, offers=_resources(document.body)[1])
+    """Older stored events do not offer their work to logs, nor use routines."""
+    return with_its_routines(replace(document, offers=_resources(document.body)[1]))
 
 
 def _tidy(value: Any) -> Any:

@@ -6,23 +6,47 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from kg.model.codes import Effect, RunState
+from kg.model.documents import Document
 from kg.model.references import DatasetReference
+from kg.model.times import parse_time
 from kg.sources.facts import AttemptFacts
+from kg.sources.routines import Routines, Sent, State, with_routines
 from kg.sources.work import Listings, Reporter, Work
 from kg.sql.dialects import UNKNOWN, dialect_named
 from kg.sql.ordering import ENDINGS
-from kg.sql.warehouse import Change, Script, Warehouse, is_table, names_table
+from kg.sql.routines import InForce
+from kg.sql.splitting import joined, split
+from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table, names_table
 
 _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
+_STATES: dict[str, State] = {"COMPLETE": "done", "FAIL": "failed"}
 
 
-def attach_scripts(attempts: Iterable[AttemptFacts]) -> None:
+def attach_scripts(attempts: Iterable[AttemptFacts], routines: Routines) -> None:
     """Attempts are read in the order in which they ended, so that a table's columns are known once it is created."""
     ours = (a for a in attempts if a.work.reports and a.work.reporter is not Reporter.BUILD_TOOL)
     ordered = sorted(ours, key=lambda attempt: attempt.work.reports[-1].order)
-    tables = _RunTables(ordered)
+    tables = _RunTables(ordered, routines)
     for attempt in ordered:
         _attach(attempt, tables)
+
+
+def with_its_routines(event: Document) -> Document:
+    """The event, offering the routines that its SQL defines and reading those that it may run."""
+    body = event.body
+    facet = body["job"]["facets"].get("sql") if "run" in body else None
+    if not facet or not facet.get("query"):
+        return event
+    listed = [DatasetReference(each["namespace"], each["name"]) for each in (*body["inputs"], *body["outputs"])]
+    namespace = _namespace(listed) or _database_of(body["job"]["namespace"])
+    dialect, state = facet.get("dialect") or namespace, _STATES.get(body["eventType"], "unknown")
+    if state == "failed" and len(split(facet["query"], dialect_named(dialect))) > 1:
+        # The statements before the one that failed may stand.
+        state = "unknown"
+    work = f"{body['run']['runId']} {facet['digest']}"
+    return with_routines(
+        event, [Sent(facet["query"], dialect, namespace, parse_time(body["eventTime"]), state, work=work)]
+    )
 
 
 def _last_name(dataset: DatasetReference) -> str:
@@ -44,17 +68,18 @@ def _namespace(datasets: Iterable[DatasetReference]) -> str | None:
     return next(iter(namespaces)) if len(namespaces) == 1 else None
 
 
-def _database_of(job: Work) -> str | None:
+def _database_of(namespace: str) -> str | None:
     """The job's namespace, if that is a database's address. A bare word such as `spark` is only a team's label."""
-    scheme, is_address, _ = job.namespace.partition("://")
+    scheme, is_address, _ = namespace.partition("://")
     known = is_address and scheme != "spark" and dialect_named(scheme) is not UNKNOWN
-    return job.namespace if known or job.namespace == "bigquery" else None
+    return namespace if known or namespace == "bigquery" else None
 
 
 class _RunTables:
     """The tables that any task of the run lists. They serve where a producer could not read a task's SQL."""
 
-    def __init__(self, attempts: Sequence[AttemptFacts]) -> None:
+    def __init__(self, attempts: Sequence[AttemptFacts], routines: Routines) -> None:
+        self._routines = routines
         self.columns: dict[DatasetReference, tuple[str, ...]] = {}
         self._by_name: dict[str, dict[DatasetReference, None]] = defaultdict(dict)
         tables = (item for attempt in attempts for item in _listed(attempt).items() if is_table(item[0]))
@@ -63,6 +88,12 @@ class _RunTables:
             if columns := listing.get("columns"):
                 self.columns.setdefault(dataset, columns)
         self.namespace = _namespace(dataset for named in self._by_name.values() for dataset in named)
+
+    def routines_for(self, parts: Sequence[Work], namespace: str | None) -> InForce:
+        """Those in force while an attempt ran. What it defines itself counts from that statement on."""
+        reports = [report for part in parts for report in part.reports]
+        times, own = [report.time for report in reports], {report.document.digest for report in reports}
+        return self._routines.at(namespace, min(times), max(times), besides=own)
 
     def learn(self, script: Script) -> None:
         """Keeps the known columns in step with a script that succeeded."""
@@ -85,7 +116,7 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
     # An operator's statements repeat its own SQL. Those of a hook are all there is, and may share temporary tables.
     flat = "".join(own.query.split())
     others = (s.query.strip() for s in statements if "".join(s.query.split()).rstrip(";") not in flat)
-    if own.is_stream or not (sql := ";\n".join(filter(None, [own.query.strip(), *others]))):
+    if own.is_stream or not (sql := joined(filter(None, [own.query.strip(), *others]))):
         return
     listed = _listed(attempt)
     tables.columns.update(
@@ -114,14 +145,20 @@ def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables)
     own, stated = parts[0], next(filter(None, (part.dialect for part in parts)), None)
     if own.reporter is Reporter.ENGINE and listed:
         return _read_for_engine(sql, stated or own.tool, parts, listed, tables)
-    database = _database_of(own)
+    database = _database_of(own.namespace)
     namespace = (
         (_namespace(listed) if any(map(is_table, listed)) else database) if listed else database or tables.namespace
     )
     borrowed = tables.named_in(sql, namespace, listed)
     if not (listed or namespace):
         return None
-    script = _read_in(namespace, stated or namespace, sql, listed, borrowed, tables)
+    routines = tables.routines_for(parts, namespace)
+    script = _read_in(namespace, stated or namespace, sql, listed, borrowed, tables, routines)
+    if script.bodies and (more := tables.named_in(" ".join([sql, *script.bodies]), namespace, listed)) != borrowed:
+        script = _read_in(namespace, stated or namespace, sql, listed, borrowed := more, tables, routines)
+    if script.set_aside:
+        reason = "rows are left in a temporary table, and the SQL that goes on to read it is not seen"
+        script = replace(script, unresolved=(*script.unresolved, Unresolved(reason)))
     # A statement such as DROP or TRUNCATE reads nothing, and producers often list nothing for it.
     only_changes = bool(script.changes) and all(change.renamed_from or not change.flows for change in script.changes)
     if own.reporter is Reporter.ENGINE:
@@ -130,7 +167,11 @@ def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables)
     # A task that lists nothing is placed beside the others only if it touches one of their tables, or only changes one.
     touches = set(borrowed) & {*script.reads, *script.writes}
     same_kind = dialect_named(stated) in (UNKNOWN, dialect_named(namespace))
-    return script if listed or database or touches or (only_changes and same_kind) else None
+    return (
+        script
+        if listed or database or touches or (script.bodies and same_kind) or (only_changes and same_kind)
+        else None
+    )
 
 
 def _can_stand_alone(change: Change) -> bool:
@@ -168,8 +209,10 @@ def _read_in(
     listed: Listings,
     borrowed: Sequence[DatasetReference],
     tables: _RunTables,
+    routines: InForce | None = None,
 ) -> Script:
     warehouse = Warehouse(namespace, dialect)
+    warehouse.use(routines or InForce())
     known = [*listed, *borrowed]
     for dataset in known:
         listing = listed.get(dataset, {})

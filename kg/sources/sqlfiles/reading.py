@@ -3,10 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from kg.errors import InputError
+from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_json, digest_text
 from kg.model.documents import Document
 from kg.model.references import THIS_PROGRAM, DatasetReference
@@ -16,7 +18,9 @@ from kg.sources.decoding import decode
 from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact, Facts, Place
 from kg.sources.files import Source
 from kg.sources.reading import Format, Importer, Options, Reading, Skipped, warning
+from kg.sources.routines import Routines, Sent, erasable, with_routines
 from kg.sql.redact import redact_sql
+from kg.sql.routines import InForce
 from kg.sql.warehouse import Script, Warehouse
 
 KIND = "sql-file"
@@ -61,13 +65,29 @@ def read(source: Source, options: Options) -> Reading:
         "modified_at": format_time(datetime.fromtimestamp(path.stat().st_mtime, UTC)),
     }
     digest = digest_json([body["name"], namespace, body["sql_digest"]])
-    yield Document(KIND, digest, body, (f"sql-files:{namespace}",), source.name)
+    document = Document(KIND, digest, body, (f"sql-files:{namespace}",), source.name)
+    yield _with_its_routines(document)
 
 
-def facts_of(documents: Sequence[Document], _: Sequence[Document]) -> Facts:
+def _with_its_routines(file: Document) -> Document:
+    body = file.body
+    sent = Sent(body["sql"], body["dialect"], body["namespace"], parse_time(body["modified_at"]), "file")
+    return with_routines(file, [sent])
+
+
+def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
+    """The file loses the routines that an erased edge came from."""
+    sql = document.body["sql"]
+    for definition in erasable(document, edge, shared):
+        sql = sql.replace(definition, "")
+    return replace(document, body={**document.body, "sql": sql})
+
+
+def facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
     """The files of one namespace are read together, since one may create the tables that another reads."""
     ordered = sorted(documents, key=lambda document: (parse_time(document.body["modified_at"]), document.digest))
-    first = _read_all(ordered, {})
+    routines = Routines([*documents, *context]).at(ordered[0].body["namespace"], datetime.max.replace(tzinfo=UTC))
+    first = _read_all(ordered, {}, routines)
     pipelines = {document.digest: _pipeline(document, first[document.digest]) for document in ordered}
     latest = list({pipelines[document.digest]: document for document in ordered}.values())
     columns: dict[DatasetReference, tuple[str, ...]] = {}
@@ -76,19 +96,23 @@ def facts_of(documents: Sequence[Document], _: Sequence[Document]) -> Facts:
         known, columns = columns, _agreed([scripts[document.digest] for document in latest])
         if columns == known:
             break
-        scripts = _read_all(latest, columns)
+        scripts = _read_all(latest, columns, routines)
     facts = Facts()
     for document in latest:
         script = scripts[document.digest]
         facts.add(*_definition(document, pipelines[document.digest], script), place=Place(document.source))
-        reasons = [part.reason for part in script.unresolved] or ([] if script.writes else ["it writes to no table"])
+        has_effect = script.writes or document.offers
+        reasons = [part.reason for part in script.unresolved] or ([] if has_effect else ["it writes to no table"])
         for reason in dict.fromkeys(reasons):
             facts.add(warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source))
     return facts
 
 
-def _read_all(documents: Sequence[Document], columns: dict[DatasetReference, tuple[str, ...]]) -> dict[str, Script]:
+def _read_all(
+    documents: Sequence[Document], columns: dict[DatasetReference, tuple[str, ...]], routines: InForce
+) -> dict[str, Script]:
     warehouse = Warehouse(documents[0].body["namespace"], None)
+    warehouse.use(routines)
     for dataset, names in columns.items():
         warehouse.describe(dataset, names)
     scripts = {}
@@ -121,4 +145,4 @@ def _definition(document: Document, pipeline: str, script: Script) -> Iterator[F
         yield ComponentFacts(definition.iri, body["name"], "sql", digest, (), script.reads, script.writes, script.flows)
 
 
-IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of)
+IMPORTER = Importer([Format(recognises, read)], {KIND}, facts_of, scrub, renewed=_with_its_routines)

@@ -1,0 +1,157 @@
+"""Lets any document offer the routines that its SQL defines, and ask for those that were in force at a time."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, replace
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from kg.model.assertions import LineageAssertion
+from kg.model.digests import digest_text
+from kg.model.documents import ROUTINE, Document
+from kg.model.grouping import grouped
+from kg.model.times import format_time, parse_time
+from kg.sql.mentions import mentioned
+from kg.sql.routines import InForce, Routine, RoutineChange, applied, body_of, definitions_in
+from kg.sql.warehouse import names_table
+
+_KEY = "routines"
+_LATER_FILE = "its definition is from a file that is dated after the call"
+_LONGEST_RUN_DAYS = 1
+"""Work that reports its SQL only at its start is shown the definitions of this many further days."""
+
+State = Literal["done", "unknown", "failed", "file"]
+
+
+class Sent(NamedTuple):
+    """SQL that a document holds."""
+
+    sql: str
+    """Redacted."""
+    dialect: str | None
+    namespace: str | None
+    at: datetime
+    state: State = "done"
+    """`unknown` where it may have run, `failed` where it changed nothing, and `file` where it is only written down."""
+    database: str | None = None
+    work: str = ""
+    """An id that joins several documents' reports of one execution, such as its start and its end."""
+
+
+def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
+    """The document, offering the routines that these statements define, and reading those that they may run."""
+    stored: list[dict[str, Any]] = []
+    reads: set[str] = set()
+    offers: set[str] = set()
+    for sent in statements:
+        day = 0 if sent.state == "file" else sent.at.toordinal()
+        last_day = datetime.max.toordinal() if sent.state == "file" else day + _LONGEST_RUN_DAYS
+        reads.update(_resource(name, last_day) for name in mentioned(sent.sql))
+        definitions = definitions_in(sent.sql, sent.dialect, sent.database)
+        for _, routine, _ in definitions:
+            offers.add(_resource(routine.key, day))
+            # T-SQL drops a trigger without naming its table, so a trigger also looks for its own name.
+            reads.update(map(_resource, [*mentioned(body_of(routine)), *(routine.name[-1:] if routine.table else ())]))
+        if definitions:
+            said = {"namespace": sent.namespace, "at": format_time(sent.at), "state": sent.state, "work": sent.work}
+            stored.append({**said, "definitions": [_to_json(definition) for definition in definitions]})
+    return replace(
+        document,
+        body={**document.body, _KEY: stored} if stored else document.body,
+        reads=tuple(dict.fromkeys([*document.reads, *sorted(reads)])),
+        offers=tuple(dict.fromkeys([*document.offers, *sorted(offers)])),
+    )
+
+
+def _resource(name: str, day: int | None = None) -> str:
+    """A digest stands for the name, so that erasing the SQL leaves no word of it."""
+    return f"{ROUTINE}{digest_text(name)[-12:]}" + ("" if day is None else f"@{day:07}")
+
+
+def _to_json(definition: RoutineChange) -> dict[str, Any]:
+    fields = {name: list(v) if isinstance(v, tuple) else v for name, v in asdict(definition.routine).items()}
+    return {"action": definition.action, "certain": definition.certain, "routine": fields}
+
+
+def _from_json(stored: Mapping[str, Any]) -> RoutineChange:
+    fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored["routine"].items()}
+    return RoutineChange(stored["action"], Routine(**fields), stored["certain"])
+
+
+class _Execution(NamedTuple):
+    began: datetime
+    ended: datetime
+    state: State
+    namespace: str | None
+    definitions: list[RoutineChange]
+    digests: tuple[str, ...]
+
+
+class Routines:
+    """The history of definitions that some documents hold: a family's own, and those of its context."""
+
+    def __init__(self, documents: Iterable[Document]) -> None:
+        reports = [(d.digest, n, report) for d in documents for n, report in enumerate(d.body.get(_KEY, ()))]
+        by_work = grouped(reports, lambda each: each[2]["work"] or each[:2])
+        executions = (_execution([(digest, report) for digest, _, report in group]) for group in by_work.values())
+        self._executions = sorted(executions, key=lambda execution: (execution.ended, execution.digests))
+
+    def at(
+        self, namespace: str | None, began: datetime, ended: datetime | None = None, besides: Collection[str] = ()
+    ) -> InForce:
+        """The routines for SQL that ran in this span. `besides` has the digests of the documents of that SQL itself.
+
+        A definition that was made during the span, or in an unknown namespace, only casts doubt on another.
+        """
+        routines: list[Routine] = []
+        evidence: dict[str, tuple[str, ...]] = {}
+        wanted = [e for e in self._executions if e.state != "failed" and not any(d in besides for d in e.digests)]
+        # A file that is dated later stands in where nothing else is known. The earliest such file counts.
+        later = [e for e in wanted if e.state == "file" and e.ended > began]
+        for execution in [*reversed(later), *(e for e in wanted if e not in later and e.began <= (ended or began))]:
+            if namespace is None or execution.namespace not in (namespace, None):
+                continue
+            is_sure = execution.state == "file" or (execution.state == "done" and execution.ended <= began)
+            for action, routine, certain in execution.definitions:
+                if execution in later:
+                    routine = replace(routine, doubt=routine.doubt or _LATER_FILE)
+                after = applied(
+                    routines, RoutineChange(action, routine, certain and is_sure and bool(execution.namespace))
+                )
+                if not execution.namespace:
+                    after = [each if each in routines else replace(each, sql="") for each in after]
+                if after != routines or is_sure:
+                    evidence[routine.sql] = execution.digests
+                routines = after
+        return InForce({routine: evidence.get(routine.sql, ()) if routine.sql else () for routine in routines})
+
+
+def _execution(reports: list[tuple[str, Mapping[str, Any]]]) -> _Execution:
+    """A report of the end counts before one of the start, and a failure before a success."""
+    ranks = ("unknown", "file", "done", "failed")
+    _, last = max(reports, key=lambda each: (ranks.index(each[1]["state"]), each[1]["at"], each[0]))
+    times = [parse_time(report["at"]) for _, report in reports]
+    namespace = last["namespace"] or max(report["namespace"] or "" for _, report in reports) or None
+    definitions = [_from_json(stored) for stored in last["definitions"]]
+    digests = tuple(sorted({digest for digest, _ in reports}))
+    return _Execution(min(times), max(times), last["state"], namespace, definitions, digests)
+
+
+def erasable(document: Document, edge: LineageAssertion, shared: bool) -> list[str]:
+    """The definitions in the document that go when the edge is erased: those that name one of its ends."""
+    if shared or document.digest not in edge.cited_digests:
+        return []
+    texts = (stored["routine"]["sql"] for report in document.body.get(_KEY, ()) for stored in report["definitions"])
+    return [sql for sql in texts if names_table(sql, edge.source.dataset) or names_table(sql, edge.target.dataset)]
+
+
+def without(document: Document, erased: Collection[str]) -> Document:
+    """The routines keep their names, so that a call of one is a gap and no older body stands in for it."""
+
+    def kept(stored: Mapping[str, Any]) -> Mapping[str, Any]:
+        blank = {**stored["routine"], "sql": "", "doubt": "its definition was erased"}
+        return {**stored, "routine": blank} if stored["routine"]["sql"] in erased else stored
+
+    if not erased:
+        return document
+    reports = [{**report, "definitions": list(map(kept, report["definitions"]))} for report in document.body[_KEY]]
+    return replace(document, body={**document.body, _KEY: reports})
