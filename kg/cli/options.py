@@ -18,6 +18,7 @@ namespace_option = click.option("--namespace", help="The dataset's namespace, wh
 store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
 as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
 at_option = click.option("--at", metavar="TIME|now", help="Ask about the contents at this event time or date.")
+_no_wait_option = click.option("--no-wait", is_flag=True, help="Do not wait for received events to be derived.")
 _endpoint_option = click.option("--endpoint", metavar="URL", help="Ask this SPARQL endpoint in place of a store.")
 graph_option = click.option("--graph", metavar="IRI", help=f"The graph at the endpoint. Default: {GRAPH}.")
 
@@ -54,16 +55,23 @@ def _refuse_undecodable(context: click.Context) -> None:
 
 
 def question(handler: Handler) -> click.Command:
-    """Makes a store command that also has `--as-of`, `--endpoint` and `--graph`."""
+    """Makes a store command that also has `--as-of`, `--no-wait`, `--endpoint` and `--graph`."""
 
     @wraps(handler)
     def call(
-        workspace: Workspace, as_of: str | None, endpoint: str | None, graph: str | None, **arguments: Any
+        workspace: Workspace,
+        as_of: str | None,
+        endpoint: str | None,
+        graph: str | None,
+        no_wait: bool,
+        **arguments: Any,
     ) -> None:
+        if no_wait:
+            workspace = workspace.without_waiting()
         if endpoint is not None:
             workspace = workspace.at_endpoint(endpoint, graph)
         elif graph is not None:
             raise click.UsageError("--graph names a graph at an endpoint, so it needs --endpoint")
         handler(workspace.as_of(as_of), **arguments)
 
-    return graph_option(_endpoint_option(as_of_option(store_command(call))))
+    return graph_option(_endpoint_option(as_of_option(_no_wait_option(store_command(call)))))

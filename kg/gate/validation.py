@@ -13,7 +13,7 @@ class Profile(Result):
     digest: str
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Validation(Result):
     conforms: bool
     """No violation."""

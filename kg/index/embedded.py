@@ -42,6 +42,9 @@ class EmbeddedIndex:
         opened = ox.Store.read_only(str(folder)) if read_only else ox.Store(folder and str(folder))
         self._store: ox.Store | None = opened
         self._unflushed = False
+        # RocksDB sets its diagnostic log aside at each opening for writing: over 100 KB for every command.
+        for old in folder.glob("LOG.old.*") if folder and not read_only else ():
+            old.unlink(missing_ok=True)
 
     @property
     def oxigraph(self) -> ox.Store:

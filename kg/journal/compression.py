@@ -1,15 +1,9 @@
 """The last step of a migration: compresses a journal that was written plain, and shrinks its file."""
 
 from kg.journal import packing
-from kg.journal.database import WAL
 from kg.journal.log import Log
 
 _ENTRIES_PER_COMMIT = 20_000
-
-
-def is_due(log: Log) -> bool:
-    """The switch to a write-ahead log comes last, so it also marks that the work is done."""
-    return bool(log.db.execute("PRAGMA journal_mode").fetchone()[0] != "wal")
 
 
 def compress(log: Log) -> None:
@@ -27,4 +21,4 @@ def compress(log: Log) -> None:
                     "UPDATE entries SET digest = x'', content = ? WHERE seq = ?", (log.packing.pack(*entry), seq)
                 )
     db.execute("VACUUM")
-    db.executescript(WAL)
+    log.start_wal()

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from kg.errors import StoreError
 from kg.journal import clock, derivation, ledger
-from kg.journal.database import address, prepare
+from kg.journal.database import WAL, address, prepare
 from kg.journal.packing import Packing
 from kg.model.times import format_time, parse_time
 
@@ -82,6 +82,8 @@ class Log:
         self.db.executescript("PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 4194304")
         self.packing = Packing(self.db)
         self.db.create_function("plain", 1, self.packing.plain)
+        self.has_wal = self.db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
+        """A migration switches to a write-ahead log last, so this also marks that the journal is compressed."""
         self.head = self._read_head()
         self.clock_warning: str | None = None
         """Set if the clock jumped before the latest transaction."""
@@ -98,6 +100,18 @@ class Log:
     def close(self) -> None:
         self.db.close()
         self.packing.forget()
+
+    def start_wal(self) -> None:
+        self.has_wal = self.db.execute(WAL).fetchone()[0] == "wal"
+
+    def freeze(self) -> None:
+        """From now on, see no later commit of another connection."""
+        self.db.execute("BEGIN")
+        self.head = self._read_head()
+
+    def position_at(self, seq: int) -> Position:
+        row = self.db.execute("SELECT CAST(chain AS BLOB) FROM entries WHERE seq = ?", (seq,)).fetchone()
+        return Position(seq, row[0]) if row else START
 
     def copy_from(self, other: "Log") -> None:
         """Replace all that this journal holds."""

@@ -230,14 +230,16 @@ class Records:
         """The triples that the graph has gained since the last commit."""
         return self.changes_since(self._db.execute("SELECT ifnull(max(seq), 0) FROM commits").fetchone()[0])[0]
 
-    def changes_since(self, seq: int) -> tuple[set[Triple], set[Triple]]:
-        """The triples that the graph has gained and lost after an entry."""
+    def changes_since(self, seq: int, until: int | None = None) -> tuple[set[Triple], set[Triple]]:
+        """The triples that the graph has gained and lost after an entry, up to another or to the head."""
+        end = self._log.head.seq if until is None else until
         query = """SELECT iri, added, removed, plain(content) FROM records JOIN entries ON seq = added
-            WHERE iri IN (SELECT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')) ORDER BY iri"""
+            WHERE iri IN (SELECT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove'))
+            AND added <= :end ORDER BY iri"""
         before: set[Triple] = set()
         after: set[Triple] = set()
-        for _, rows in groupby(self._db.execute(query, (seq,)), key=lambda row: row[0]):
+        for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=lambda row: row[0]):
             versions = [(added, removed, from_ntriples(content or "")) for _, added, removed, content in rows]
             before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
-            after.update(merge([triples for _, removed, triples in versions if removed is None]))
+            after.update(merge([triples for _, removed, triples in versions if removed is None or removed > end]))
         return after - before, before - after

@@ -104,17 +104,25 @@ class _Replay:
     @contextmanager
     def done(self) -> Iterator["_Replay"]:
         db = self._db
-        db.execute("ATTACH '' AS replayed")
+        if not db.execute("SELECT 1 FROM pragma_database_list WHERE name = 'replayed'").fetchone():
+            db.execute("ATTACH '' AS replayed")
         try:
-            db.execute("BEGIN")
-            with db:
+            db.execute("SAVEPOINT replaying")
+            try:
+                for (name,) in db.execute("SELECT name FROM replayed.sqlite_master WHERE type = 'table'").fetchall():
+                    db.execute(f"DROP TABLE replayed.{name}")
                 for kind, sql in _made(SCHEMA + derivation.SCHEMA).values():
                     if kind == "table":
                         db.execute(re.sub("^CREATE TABLE ", "CREATE TABLE replayed.", sql))
                 self._replay()
+            finally:
+                if db.in_transaction:
+                    db.execute("RELEASE replaying")
             yield self
         finally:
-            db.execute("DETACH replayed")
+            # A reader is inside its transaction, which keeps the database attached until it ends.
+            if not db.in_transaction:
+                db.execute("DETACH replayed")
 
     def _replay(self) -> None:
         db, after = self._db, self._after

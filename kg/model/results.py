@@ -19,8 +19,19 @@ class Result:
 
     __slots__ = ()
 
+    @property
+    def commit(self) -> str | None:
+        """For the answer to a question, the head digest of the commit that it saw. Equal answers may differ in it."""
+        return getattr(self, "_commit", None)
+
     def to_json(self) -> dict[str, Any]:
         return dict(_plain(self))
+
+
+def with_commit(result: Any) -> dict[str, Any]:
+    """A result's JSON as the command line and the server give it."""
+    commit = getattr(result, "commit", None)
+    return dict(result.to_json()) | ({"commit": commit} if commit else {})
 
 
 def _plain(value: Any) -> Any:

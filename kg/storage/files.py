@@ -13,6 +13,8 @@ from kg.journal.inbox import INBOX
 from kg.journal.log import Log
 
 JOURNAL, INDEX, LOCK, VERIFIED = "journal.sqlite", "index.oxigraph", "lock", "verified"
+ERASING, HOLDS_ERASED = "erasing", "holds-erased-text"
+"""Empty files: the first in the store while a tombstone's work is unfinished, the second in the index to replace."""
 
 
 class JournalBehindError(StoreError):

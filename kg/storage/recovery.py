@@ -1,5 +1,6 @@
 """`kg verify`, `kg rebuild` and `kg backup`."""
 
+import os
 import re
 import shutil
 import sqlite3
@@ -13,7 +14,7 @@ from kg.errors import KgError, StoreError
 from kg.index import indexing, querylib
 from kg.index.embedded import EmbeddedIndex
 from kg.journal import inbox, tables, verification
-from kg.journal.database import DURABLE
+from kg.journal.database import DURABLE, address
 from kg.journal.log import START, Log, Position
 from kg.journal.records import Records
 from kg.model.findings import Finding, Severity
@@ -21,6 +22,7 @@ from kg.model.results import Result
 from kg.rdf.terms import Triple, to_ntriples
 from kg.sparql.protocol import Queryable
 from kg.storage import files
+from kg.storage.copies import is_same, other_copies, wrong_generations
 from kg.storage.session import Session
 
 _LACKS = "The index lacks what the journal says of this record. `kg rebuild` mends that."
@@ -67,11 +69,11 @@ def verify(session: Session, folder: Path, head: str | None, *, resume: bool = F
         findings.append(_fault("journal-behind-index", f"T{str(session.behind)[1:]}"))
     # An index made from a journal that cannot be trusted would only overwrite a witness.
     if not findings:
-        findings += islice(_index_faults(session, since), verification.MAX_FINDINGS)
+        findings += dict.fromkeys(islice(_faults_of_copies(session, folder, since), verification.MAX_FINDINGS))
     findings += _inbox_faults(folder)
     # A store that cannot be written can still be verified.
     with suppress(OSError):
-        if session.is_locked and not session.behind and log.head != START:
+        if os.access(folder, os.W_OK) and not session.behind and log.head != START:
             # After a failure nothing counts as verified, so that the next check cannot go on from beyond the fault.
             (folder / files.VERIFIED).write_text("" if findings else f"{log.head.digest}\n", encoding="ascii")
     resumed = None if since == START else since.digest
@@ -103,8 +105,23 @@ def _inbox_faults(folder: Path) -> list[Finding]:
         return [_fault(inbox.DAMAGED.rule, f"T{str(error)[1:]}.")]
 
 
-def _index_faults(session: Session, since: Position) -> Iterator[Finding]:
-    records, actual = Records(session.log), session.index
+def _faults_of_copies(session: Session, folder: Path, since: Position) -> Iterator[Finding]:
+    """The index is checked, and so is each other copy of it that can give an answer."""
+    log = session.log
+    index = session.index_of(log.head)
+    yield from _index_faults(session, index, since)
+    with other_copies(session, folder) as copies:
+        for seq, copy in copies:
+            if seq == log.head.seq and (since != START or not is_same(copy, index)):
+                yield from _index_faults(session, copy, since)
+        older = [(seq, copy) for seq, copy in copies if seq < log.head.seq and since == START]
+        for seq in wrong_generations(log, older):
+            message = f"The generation of the index at entry {seq} does not match the journal. `kg rebuild` drops it."
+            yield _fault("index-matches-journal", message)
+
+
+def _index_faults(session: Session, actual: Queryable, since: Position) -> Iterator[Finding]:
+    records = Records(session.log)
     if isinstance(actual, EmbeddedIndex):
         strays = actual.select("SELECT (COUNT(*) AS ?quads) { GRAPH ?g { ?s ?p ?o } }")
         if any(int(row["quads"].value) > 1 for row in strays):
@@ -160,10 +177,13 @@ def backup(session: Session, folder: Path, destination: Path) -> Backup:
         shutil.rmtree(partial, ignore_errors=True)
         partial.mkdir(parents=True)
         for path in sorted(folder.glob("*.sqlite"), key=lambda path: path.name == files.JOURNAL):
-            with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(partial / path.name)) as copy:
+            with (
+                closing(sqlite3.connect(address(path), uri=True)) as source,
+                closing(sqlite3.connect(partial / path.name)) as copy,
+            ):
                 copy.executescript(DURABLE)
                 source.backup(copy)
-        _check_copy(partial, session.log.head)
+        head = _check_copy(partial, session.log.head)
         if destination.exists():
             destination.rmdir()
         files.sync_folder(partial)
@@ -172,12 +192,14 @@ def backup(session: Session, folder: Path, destination: Path) -> Backup:
     except (OSError, sqlite3.Error, StoreError) as error:
         shutil.rmtree(partial, ignore_errors=True)
         raise KgError(f"the backup to {destination} failed: {getattr(error, 'strerror', None) or error}") from None
-    return Backup(str(destination), session.log.head.digest)
+    return Backup(str(destination), head.digest)
 
 
-def _check_copy(copy: Path, head: Position) -> None:
+def _check_copy(copy: Path, head: Position) -> Position:
+    """Gives the copy's head. It is later than the one given if a writer committed meanwhile."""
     with closing(Log(copy / files.JOURNAL)) as log:
         faults = [found.message for found in (*verification.check(log), *_inbox_faults(copy))]
-        faults += [] if log.head == head else ["It does not end at the store's head."]
+        faults += [] if log.holds(head) else ["It does not reach the store's head."]
     if faults:
         raise StoreError(f"the copy does not verify, and was not kept. {faults[0]} Run `kg verify` on the store.")
+    return log.head

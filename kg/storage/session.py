@@ -1,6 +1,6 @@
-"""Opens a store's folder. One thread has it at a time, so a question sees a whole commit or none of it.
+"""Opens a store's folder under its lock, which one thread has at a time. Readers use `snapshot.py` instead.
 
-A thread that opens a folder which it already has open shares the first session, and does not wait for itself.
+A thread that opens a folder which it already has locked shares the first session, and does not wait for itself.
 """
 
 import os
@@ -8,35 +8,42 @@ import shutil
 import sqlite3
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from kg.errors import KgError, StoreError
 from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
-from kg.index.indexing import fill, open_index, rebuild
+from kg.index.indexing import mark, open_index, rebuild
 from kg.index.remote.address import Address
 from kg.journal import clock, packing
-from kg.journal.log import Log
+from kg.journal.log import Log, Position
 from kg.sparql.protocol import Index
 from kg.sql.cache import SqlCache
-from kg.storage import files
+from kg.storage import files, past
 from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
+from kg.storage.generations import Generations, remove
 
 _BUSY = "is in the middle of a call from this thread. Let that call return first."
 _Owner = tuple[int, threading.Thread, str]
 _sessions: dict[_Owner, "Session"] = {}
+_snapshots: Counter[_Owner] = Counter()
+_IN_AN_EXPORT = f"{_BUSY} If it is an export, take its last part or close it."
 
 
 class Session:
-    def __init__(self, log: Log, folder: Path | None, *, writable: bool) -> None:
-        """Without a folder, the index is built in memory."""
-        self.log, self.writable = log, writable
-        self._folder = folder
+    def __init__(self, log: Log, folder: Path | None, store: Path | None = None) -> None:
+        """`folder` is the store's if its lock is held. Else the index is built in memory, or taken from `store`."""
+        self.log = log
+        self._folder, self._store = folder, folder or store
+        self._past = past.Past(log, self._store, writable=bool(self._store and os.access(self._store, os.W_OK)))
+        self._published: str | None = None
+        """The position of the generation that this session last published or found."""
         self._index: Index | None = None
         self._users: list[bool] = []
         """For each call that has the session in use, whether it writes."""
@@ -44,6 +51,8 @@ class Session:
         """Runs when the last user leaves."""
         self.ingesting = False
         """While this is set, the index may hold only a part of a commit."""
+        self.has_erased = False
+        """Set from a commit that erases until `purge.finish` is called."""
         self.behind: JournalBehindError | None = None
         """Set if the journal lacks commits that the index has. Only `kg verify` is given such a session."""
 
@@ -64,14 +73,17 @@ class Session:
     def in_use(self, *, write: bool) -> Iterator[None]:
         """A write is refused while a read is under way, since that read would mix two commits."""
         if write and not all(self._users):
-            raise KgError(f"the store at {self._folder} {_BUSY} If it is an export, take its last part or close it.")
+            raise KgError(f"the store at {self._store} {_IN_AN_EXPORT}")
         self._users.append(write)
         try:
             yield
         finally:
             self._users.remove(write)
-            if not self._users:
-                self.cleanup.close()
+            with ExitStack() if self._users else self.cleanup:
+                if all(self._users):
+                    self._past.close()
+                    if self._folder and self._published:
+                        Generations(self._folder).keep_newest()
 
     @property
     def remote(self) -> Address | None:
@@ -79,24 +91,74 @@ class Session:
         return None if self._folder is None else setting.remote_index(self._folder)
 
     @property
+    def seen(self) -> Position:
+        """The commit that `index` shows."""
+        return self.log.head
+
+    @property
     def index(self) -> Index:
         if self._index is None:
             if self._folder is None:
-                self._index = fill(EmbeddedIndex(), self.log, self.log.head.seq)
-            elif remote := self.remote:
+                return self._past.at(self.log.head.seq).index
+            if remote := self.remote:
                 from kg.index.remote import remote_index
 
                 self._index = remote_index.open_index(remote, self.log)
             else:
-                self._index = open_index(self._folder / INDEX, self.log, writable=self.writable)
+                self._open_embedded(self._folder)
+        assert self._index is not None
         return self._index
 
+    def _open_embedded(self, folder: Path) -> None:
+        generations, is_new = Generations(folder), not (folder / INDEX).exists()
+        self._index = open_index(folder / INDEX, self.log, writable=True)
+        for generation in generations.published():
+            if is_new or not past.fits(generation, self.log):
+                remove(generation.folder)
+        self._published = next((generation.position for generation in generations.published()), None)
+        self.publish(self.log.head)
+
+    def publish(self, position: Position, *, alone: bool = False) -> None:
+        """Show readers the embedded index, which has reached this commit. Any thread may call this.
+
+        Readers of a journal that has no write-ahead log yet would block its migration, so they get no generation.
+        """
+        is_new = alone or self._published != mark(position)
+        if self._folder and isinstance(self._index, EmbeddedIndex) and self.log.has_wal and is_new:
+            Generations(self._folder).publish(self._index, position.seq, mark(position), alone=alone)
+            self._published = mark(position)
+
+    def position_at(self, moment: datetime | None) -> Position:
+        """The commit that an answer as of this time shows."""
+        return self.seen if moment is None else self.log.position_at(self.log.seq_at(moment))
+
     def index_at(self, moment: datetime | None) -> Index:
-        """The graph as this store knew it then. An earlier one is replayed from the journal into memory."""
-        seq = self.log.head.seq if moment is None else self.log.seq_at(moment)
-        if seq != self.log.head.seq and (last := self.log.last_commit()) and (warning := clock.behind(last)):
+        """The graph as this store knew it then."""
+        position = self.position_at(moment)
+        if position != self.seen and (last := self.log.last_commit()) and (warning := clock.behind(last)):
             print(f"warning: {warning}", file=sys.stderr)
-        return self.index if seq == self.log.head.seq else fill(EmbeddedIndex(), self.log, seq)
+        return self.index_of(position)
+
+    def index_of(self, position: Position) -> Index:
+        return self.index if position == self.seen else self._past.at(position.seq).index
+
+    def folder_of(self, position: Position) -> Path:
+        """An index on disk that another process may open read-only, for as long as this session is in use."""
+        if self._folder and not self.remote:
+            self.index.position()
+        folder = self._past.at(position.seq, on_disk=True).folder
+        assert folder is not None
+        return folder
+
+    def note_erasure(self) -> None:
+        """Call this before a commit that erases. `purge.py` does the rest, in this process or in a later one."""
+        if self._folder:
+            for marker in (self._folder / files.ERASING, self._folder / INDEX / files.HOLDS_ERASED):
+                if marker.parent.is_dir():
+                    marker.touch()
+                    files.sync_folder(marker.parent)
+            self.has_erased = True
+            SqlCache(self._folder).discard()
 
     def rebuild(self) -> None:
         SqlCache(self._folder).discard()
@@ -106,13 +168,33 @@ class Session:
             self.move_index(remote)
         elif self._folder is not None:
             self._index = rebuild(self._folder / INDEX, self.log)
+            self.publish(self.log.head, alone=True)
+
+    def replace_index(self, built: Path) -> None:
+        """Put an index that was built elsewhere in the place of the embedded one."""
+        assert self._folder is not None
+        self.close()
+        # If this is cut short, the index is missing or damaged, and is rebuilt.
+        (self._folder / INDEX / "CURRENT").unlink(missing_ok=True)
+        shutil.rmtree(self._folder / INDEX)
+        built.rename(self._folder / INDEX)
+        files.sync_folder(self._folder)
+        self.forget_earlier()
+
+    def forget_earlier(self) -> None:
+        """Leave readers no generation but a new one of the present index."""
+        if self._folder and self.remote:
+            Generations(self._folder).clear()
+        else:
+            self.index.position()
+            self.publish(self.log.head, alone=True)
 
     def move_index(self, remote: Address | None, *, replace: bool = False) -> None:
         """Use a remote index from now on, or with None the embedded one. The choice is kept only once it works."""
         assert self._folder is not None
         self.close()
         if remote is None:
-            self._index = open_index(self._folder / INDEX, self.log, writable=True)
+            self._open_embedded(self._folder)
         else:
             from kg.index.remote import remote_index
 
@@ -125,10 +207,13 @@ class Session:
         """Remove the embedded index's files. It is rebuilt when it is next needed."""
         with suppress(OSError, RuntimeError):
             self.close()
+        if self._folder is not None:
+            Generations(self._folder).clear()
         if self._folder is not None and (self._folder / INDEX).exists():
             shutil.rmtree(self._folder / INDEX)
 
     def close(self) -> None:
+        self._past.close()
         index, self._index = self._index, None
         if index is not None:
             index.close()
@@ -138,24 +223,73 @@ class Session:
 def opened(
     folder: Path | None, *, write: bool = False, create: bool = False, to_verify: bool = False
 ) -> Iterator[Session]:
-    """Without a folder, the store is empty and lives in memory."""
+    """Wait for the store's lock. Without a folder, the store is empty and lives in memory."""
+    with explaining(folder, write=write):
+        if folder and write and _snapshots[_owner(folder)]:
+            raise KgError(f"the store at {folder} {_IN_AN_EXPORT}")
+        session = (folder and shared(folder)) or _open(folder, write=write, create=create)
+        with using(session, folder, write=write, to_verify=to_verify):
+            yield session
+
+
+def open_if_free(folder: Path, *, write: bool = False) -> Session | None:
+    """A session to pass to `using`, or None if another thread or process has the lock."""
     try:
-        session = (folder and _sessions.get(_owner(folder))) or _open(folder, write=write, create=create)
-        if session.ingesting:
-            raise KgError(f"the store at {folder} {_BUSY}")
+        return _open(folder, write=write, create=False, wait=False)
+    except Timeout:
+        return None
+
+
+def shared(folder: Path) -> Session | None:
+    """The session by which this thread holds the store's lock."""
+    return _sessions.get(_owner(folder))
+
+
+def is_in_use(folder: Path) -> bool:
+    """By this thread."""
+    return _owner(folder) in _sessions or _owner(folder) in _snapshots
+
+
+@contextmanager
+def counted_as_reading(folder: Path) -> Iterator[None]:
+    """Meanwhile this thread may not write, since a tombstone would wait for ever for the read to end."""
+    owner = _owner(folder)
+    _snapshots[owner] += 1
+    try:
+        yield
+    finally:
+        _snapshots[owner] -= 1
+        if not _snapshots[owner]:
+            del _snapshots[owner]
+
+
+@contextmanager
+def using(session: Session, folder: Path | None, *, write: bool = False, to_verify: bool = False) -> Iterator[Session]:
+    """Refuses a session that cannot answer now, and discards an index that proves damaged."""
+    if session.ingesting:
+        raise KgError(f"the store at {folder} {_BUSY}")
+    try:
         with session.in_use(write=write):
             if session.behind and not to_verify:
                 raise session.behind
-            try:
-                yield session
-            except (OSError, RuntimeError) as error:
-                if not is_damage(error):
-                    raise
-                session.discard_index()
-                raise StoreError(
-                    f"the index of the store at {folder} was damaged, and has been discarded. The journal is the "
-                    "record, so nothing committed is lost. Run the command again: it rebuilds the index."
-                ) from error
+            yield session
+    except (OSError, RuntimeError) as error:
+        if not is_damage(error):
+            raise
+        # Generations share their files with the index, so all of them go.
+        with opened(folder) as locked:
+            locked.discard_index()
+        raise StoreError(
+            f"the index of the store at {folder} was damaged, and has been discarded. The journal is the "
+            "record, so nothing committed is lost. Run the command again: it rebuilds the index."
+        ) from error
+
+
+@contextmanager
+def explaining(folder: Path | None, *, write: bool = False) -> Iterator[None]:
+    """Turns the faults of the disk and of SQLite into an error that says what became of the store."""
+    try:
+        yield
     except BrokenPipeError:
         raise
     except (OSError, sqlite3.Error) as error:
@@ -166,7 +300,7 @@ def opened(
         raise StoreError(f"the store at {folder} cannot be used: {cause}. {outcome}") from error
 
 
-def _open(folder: Path | None, *, write: bool, create: bool) -> Session:
+def _open(folder: Path | None, *, write: bool, create: bool, wait: bool = True) -> Session:
     if folder is not None and not files.exists(folder):
         if not create:
             raise StoreError(f"there is no store at {folder}. `kg ingest` creates one; --store names another.")
@@ -175,11 +309,11 @@ def _open(folder: Path | None, *, write: bool, create: bool) -> Session:
     locked = folder if folder and (write or os.access(folder, os.W_OK)) else None
     with ExitStack() as stack:
         if locked:
-            stack.enter_context(FileLock(locked / LOCK, poll_interval=0.01))
+            stack.enter_context(FileLock(locked / LOCK, poll_interval=0.01, blocking=wait))
             if create and not files.exists(locked):
                 files.create_journal(locked)
         log = stack.enter_context(closing(Log(folder and folder / JOURNAL)))
-        session = stack.enter_context(closing(Session(log, locked, writable=write)))
+        session = stack.enter_context(closing(Session(log, locked, folder)))
         session.behind = files.behind(folder, log) if folder else None
         if locked:
             _sessions[_owner(locked)] = session

@@ -16,6 +16,7 @@ from kg.web.worker import GRAPH_TYPES, TABLE_TYPES, Job
 from kg.web.workers import Workers
 
 MAX_QUERY = 2**20
+_OPTIONS = ("as_of", "as-of", "no_wait", "no-wait")
 _READ_ONLY = "this endpoint is read-only. Data comes in by `kg ingest` or the receiver, so that the gate sees it."
 # rdflib names its default graph in each request, and a form sends an empty name.
 _OUR_GRAPH = frozenset((GRAPH, "urn:x-rdflib:default", ""))
@@ -68,9 +69,10 @@ class Endpoint:
         if any(given.getlist("named-graph-uri")) or not _OUR_GRAPH.issuperset(given.getlist("default-graph-uri")):
             raise HTTPException(400, "all data is in the default graph: leave out the graph's name")
         job = Job(queries[0], {}, negotiate(accept, TABLE_TYPES), negotiate(accept, GRAPH_TYPES))
-        times = strictly_spelled(pair for pair in given.multi_items() if pair[0] in ("as_of", "as-of"))
-        answer = await self._workers.run(job, times.get("as_of"))
-        return Response(answer.body, media_type=answer.media_type, headers={"Vary": "Accept"})
+        options = strictly_spelled(pair for pair in given.multi_items() if pair[0] in _OPTIONS)
+        answer = await self._workers.run(job, options)
+        headers = {"Vary": "Accept", "Lineage-Commit": answer.commit}
+        return Response(answer.body, media_type=answer.media_type, headers=headers)
 
     async def _parameters(self, request: Request) -> QueryParams:
         kind, pairs = media_type(request), request.query_params.multi_items()

@@ -70,13 +70,13 @@ class Explorer:
         names = chosen.parameters if chosen else ()
         bound = {name: given[_PARAMETER + name] for name in names if _PARAMETER + name in given}
         if given.get("format") == "csv":
-            answer = await self._workers.run(Job(text, bound, "text/csv", "text/turtle"), given.get("as_of"))
+            answer = await self._workers.run(Job(text, bound, "text/csv", "text/turtle"), given)
             return _file("result.csv" if answer.media_type == "text/csv" else "result.ttl", answer.body)
         result: Any = None
         status, fault = 200, None
         if text:
             try:
-                answer = await self._workers.run(Job(text, bound, PREVIEW, PREVIEW), given.get("as_of"))
+                answer = await self._workers.run(Job(text, bound, PREVIEW, PREVIEW), given)
                 result = json.loads(answer.body)
             except HTTPException as error:
                 status, fault = error.status_code, error.detail

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 
 from kg.errors import KgError, StoreError
 from kg.storage import session as sessions
+from kg.storage import snapshot
 from kg.storage.files import exists
 from kg.web.app import create_app
 from kg.web.settings import Settings
@@ -34,9 +35,9 @@ def serve(store: Path, settings: Settings, announce: Callable[[str], None]) -> N
         try:
             lock.acquire(blocking=False)
             # A journal that is damaged or too new is reported now, and not after events were taken for it.
-            with sessions.opened(store) as session:
+            with snapshot.reading(store) as session:
                 migrate(store, session)
-                app = create_app(store, settings)
+            app = create_app(store, settings)
         except Timeout:
             raise KgError(f"another `kg serve` is running on the store at {store}") from None
         except (OSError, sqlite3.Error) as error:

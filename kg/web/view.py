@@ -9,7 +9,7 @@ from typing import Self
 from kg.journal.log import Position
 from kg.questions.graph import Graph
 from kg.storage.session import Session
-from kg.workspace import Workspace
+from kg.workspace import Workspace, commits
 from kg.write.inbox import Refused, list_refused
 
 
@@ -20,8 +20,11 @@ class View(Workspace):
 
     @classmethod
     @contextmanager
-    def of(cls, folder: Path, as_of: datetime | str | None = None, *, write: bool = False) -> Iterator[Self]:
+    def of(
+        cls, folder: Path, as_of: datetime | str | None = None, *, write: bool = False, wait: bool = True
+    ) -> Iterator[Self]:
         view = cls(folder).as_of(as_of)
+        view._waits = wait
         with view._session(write=write) as session:
             view._held = session
             try:
@@ -40,7 +43,12 @@ class View(Workspace):
 
     @property
     def head(self) -> Position:
-        return self.session.log.head
+        return self.session.seen
+
+    @property
+    def commit(self) -> Position:
+        """The commit that the view's answers show. It is earlier than `head` for an as-of time."""
+        return self.session.position_at(self._as_of)
 
     @property
     def graph(self) -> Graph:
@@ -50,6 +58,7 @@ class View(Workspace):
 
     @contextmanager
     def _graph(self) -> Iterator[Graph]:
+        commits.seen.set(self.commit.digest)
         yield self.graph
 
     def refused(self) -> Refused:

@@ -3,16 +3,22 @@
 import asyncio
 import json
 from asyncio.subprocess import Process
+from collections.abc import AsyncIterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from starlette.exceptions import HTTPException
 
+from kg.index.indexing import mark
+from kg.journal.log import Position
+from kg.storage.generations import pinned
 from kg.web import children, worker
 from kg.web.bodies import overloaded
-from kg.web.checkpoints import Checkpoint, Checkpoints
 from kg.web.queue import RequestQueue
 from kg.web.settings import Settings
+from kg.web.view import View
 
 _AT_ONCE = 4
 
@@ -20,26 +26,32 @@ _AT_ONCE = 4
 class Answer(NamedTuple):
     media_type: str
     body: bytes
+    commit: str
+    """The head digest of the commit that the query saw."""
+
+
+class _Source(NamedTuple):
+    folder: Path
+    position: Position
 
 
 class Workers:
     def __init__(self, store: Path, settings: Settings) -> None:
-        self._settings = settings
-        self._checkpoints = Checkpoints(store)
-        self._checkpoints.clear()
+        self._store, self._settings = store, settings
         self._queue = RequestQueue(_AT_ONCE)
         self._idle: list[Process] = []
 
     async def close(self) -> None:
         while self._idle:
             await children.kill(self._idle.pop())
-        self._checkpoints.clear()
 
-    async def run(self, job: worker.Job, as_of: str | None = None) -> Answer:
-        async with self._queue.turn(), self._checkpoints.use(as_of) as checkpoint:
+    async def run(self, job: worker.Job, options: Mapping[str, str]) -> Answer:
+        """`options` are the request's parameters, of which `as_of` and `no_wait` count."""
+        waits = True
+        async with self._queue.turn(waits=waits), self._source(options.get("as_of"), waits) as source:
             child, spent = await self._worker(), True
             try:
-                status, answer, spent = await self._ask(child, job, checkpoint)
+                status, answer, spent = await self._ask(child, job, source)
             except asyncio.CancelledError:
                 raise overloaded("the server is stopping", 5) from None
             finally:
@@ -51,6 +63,25 @@ class Workers:
             raise HTTPException(status, answer.body.decode(), {"Retry-After": "1"} if status == 503 else None)
         return answer
 
+    @asynccontextmanager
+    async def _source(self, as_of: str | None, waits: bool) -> AsyncIterator[_Source]:
+        """An index for a worker to open. It is pinned until the query ends, so a tombstone waits for that."""
+        pins = ExitStack()
+
+        def find() -> _Source:
+            with View.of(self._store, as_of, wait=waits) as view:
+                source = _Source(view.session.folder_of(view.commit), view.commit)
+                pins.enter_context(pinned(source.folder))
+            return source
+
+        # A request that is cancelled cannot stop the thread, so the same thread lets go of the pin.
+        thread = ThreadPoolExecutor(1)
+        try:
+            yield await asyncio.wrap_future(thread.submit(find))
+        finally:
+            thread.submit(pins.close)
+            thread.shutdown(wait=False)
+
     async def _worker(self) -> Process:
         while self._idle:
             if (child := self._idle.pop()).returncode is None:
@@ -58,7 +89,7 @@ class Workers:
         settings = self._settings
         return await children.start(worker.__name__, str(settings.query_megabytes), str(settings.query_seconds))
 
-    async def _ask(self, child: Process, job: worker.Job, checkpoint: Checkpoint) -> tuple[int, Answer, bool]:
+    async def _ask(self, child: Process, job: worker.Job, source: _Source) -> tuple[int, Answer, bool]:
         assert child.stdin is not None
         assert child.stdout is not None
         seconds, megabytes = self._settings.query_seconds, self._settings.query_megabytes
@@ -66,9 +97,10 @@ class Workers:
             # The time that a process takes to start is not the query's.
             await child.stdout.readuntil()
             async with asyncio.timeout(seconds):
-                child.stdin.write(json.dumps([vars(job), str(checkpoint.folder), checkpoint.position]).encode() + b"\n")
+                child.stdin.write(json.dumps([vars(job), str(source.folder), mark(source.position)]).encode() + b"\n")
                 head = json.loads(await child.stdout.readuntil())
-                return head["status"], Answer(head["type"], await child.stdout.readexactly(head["size"])), head["spent"]
+                body = await child.stdout.readexactly(head["size"])
+                return head["status"], Answer(head["type"], body, source.position.digest), head["spent"]
         except TimeoutError:
             raise HTTPException(504, f"the query was stopped at the time limit of {seconds:g} seconds") from None
         except asyncio.IncompleteReadError:

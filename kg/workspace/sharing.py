@@ -34,7 +34,8 @@ class Sharing(View):
         if self._as_of:
             raise KgError("only the present can be published: leave out the as-of time")
         connection = Connection(Address(url, GRAPH if graph is None else graph, update_url, graph_store_url), timeout)
-        with self._session() as session:
+        # Two publishers at once would undo each other's work.
+        with self._session(lock=True) as session:
             publisher = Publisher(session.log, session.index, connection, replace=replace, progress=progress)
             return publisher.publish(quick=quick)
 

@@ -10,6 +10,7 @@ from kg.index import setting
 from kg.index.remote.address import GRAPH, Address
 from kg.storage import session as sessions
 from kg.storage.files import JournalBehindError
+from kg.workspace import commits
 from kg.workspace.view import PathLike, View, listed
 
 # These modules are slow to import, so each verb imports its own.
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from kg.storage.recovery import Backup, Rebuilt, Verification
 
 
+@commits.naming_the_commit
 class Upkeep(View):
     def validate(
         self,
@@ -47,7 +49,9 @@ class Upkeep(View):
         with self._session() as session:
             validator = Validator([*team_shapes(session.log).values(), *extra], engine)
             result = validator.validate_store(session.index_at(self._as_of))
-            return replace(result, findings=located(session.log, result.findings)) if locate else result
+            result = replace(result, findings=located(session.log, result.findings)) if locate else result
+            commits.seen.set(session.position_at(self._as_of).digest)
+            return result
 
     def history(self) -> "History":
         from kg.storage.history import history
@@ -77,7 +81,7 @@ class Upkeep(View):
             return rebuild(session)
 
     def backup(self, destination: PathLike) -> "Backup":
-        """Copy the store to a new folder, which is then a store itself. Writers wait meanwhile."""
+        """Copy the store to a new folder, which is then a store itself. Writers go on meanwhile."""
         from kg.storage.recovery import backup
 
         with self._session() as session:

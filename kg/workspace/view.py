@@ -13,7 +13,9 @@ from kg.index.remote.address import GRAPH, Address
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
 from kg.sparql.protocol import Queryable
+from kg.storage import purge, snapshot
 from kg.storage import session as sessions
+from kg.workspace import commits
 from kg.write import inbox, migration
 
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -24,6 +26,7 @@ class View:
         self.path = Path(path or os.environ.get("KG_STORE") or ".kg").absolute()
         self._as_of: datetime | None = None
         self._endpoint: Address | None = None
+        self._waits = True
         self._held: sessions.Session | None = None
 
     def __enter__(self) -> Self:
@@ -41,6 +44,12 @@ class View:
             raise KgError(f"{moment!r} is not a time. Write it as 2026-01-31 or 2026-01-31T12:00:00Z.") from None
         return view
 
+    def without_waiting(self) -> Self:
+        """A view that answers at once from the last commit, though received events may still wait to be derived."""
+        view = copy(self)
+        view._waits = False
+        return view
+
     def at_endpoint(self, url: str, graph: str | None = None) -> Self:
         """A view whose questions run inside a SPARQL store that was published to. It needs no store of its own."""
         view = copy(self)
@@ -49,36 +58,54 @@ class View:
 
     @contextmanager
     def held(self) -> Iterator[Self]:
-        """Keep the store open for many calls in a row from this thread. Other threads and processes wait meanwhile."""
+        """Keep the store open for many calls in a row from this thread. Other writers wait meanwhile."""
         with self._session(write=True, create=True) as session:
             view = copy(self)
             view._held = session
             yield view
 
     @contextmanager
-    def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
+    def _session(self, *, write: bool = False, create: bool = False, lock: bool = False) -> Iterator[sessions.Session]:
+        """A read takes no lock, unless `lock` asks for it."""
         if self._endpoint:
             raise KgError("this needs the store's own journal, which an endpoint does not have: leave out the endpoint")
         if write and self._as_of:
             raise KgError("the past cannot be written to: leave out the as-of time")
         if self._held and self._held.is_open:
             with self._held.in_use(write=write):
-                yield self._held
+                yield (session := self._held)
         else:
-            # Events that the receiver has acknowledged count in every answer, and come before every other write.
-            behind = inbox.has_waiting(self.path)
+            purge.resume(self.path)
+            with self._opened(write=write, create=create, lock=lock) as session, session.in_use(write=write):
+                yield session
+        if session.has_erased:
+            session.has_erased = False
+            purge.finish(self.path)
+
+    @contextmanager
+    def _opened(self, *, write: bool, create: bool, lock: bool) -> Iterator[sessions.Session]:
+        # Events that the receiver has acknowledged count in every answer, and come before every other write.
+        behind = (write or self._waits) and inbox.has_waiting(self.path)
+        if write or lock or sessions.shared(self.path):
             with sessions.opened(self.path, write=write or behind, create=create) as session:
                 migration.migrate(self.path, session)
                 if behind:
                     inbox.derive_waiting(self.path, session)
-                with session.in_use(write=write):
-                    yield session
+                yield session
+        else:
+            if behind:
+                inbox.await_derived(self.path)
+            with snapshot.reading(self.path) as session:
+                if session.is_locked:
+                    migration.migrate(self.path, session)
+                yield session
 
     @contextmanager
     def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:
         """The store's graph at the view's time, or the endpoint's. The exit raises if a publish changed the latter."""
         if self._endpoint is None:
             with self._session() as stored, migration.up_to_date(self.path, stored) as session:
+                commits.seen.set(stored.position_at(self._as_of).digest)
                 yield session.index_at(self._as_of)
         elif self._as_of:
             raise KgError(

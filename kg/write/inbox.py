@@ -1,5 +1,6 @@
 """Takes received events from the inbox through the gate. Every opening of a store imports this, so it stays light."""
 
+import time
 from collections.abc import Container, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -12,10 +13,12 @@ from kg.journal.inbox import INBOX, Inbox, Kept, Waiting, opened
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
+from kg.storage import session as sessions
+from kg.storage.session import Session
+from kg.write import migration
 from kg.write.faults import OF_THE_STORE, blame_on_input
 
 if TYPE_CHECKING:
-    from kg.storage.session import Session
     from kg.write.writer import Writer
 
 _BYTES_PER_GROUP = 500_000
@@ -58,7 +61,29 @@ def has_waiting(folder: Path) -> bool:
         return bool(inbox.span())
 
 
-def derive_waiting(folder: Path, session: "Session", *, groups: int | None = None) -> None:
+def await_derived(folder: Path) -> None:
+    """Return once the events acknowledged so far are derived: by the holder of the lock, or else by this thread."""
+    with opened(folder) as inbox:
+        last = inbox.span().stop - 1
+        while (waiting := inbox.span()) and waiting.start <= last:
+            with sessions.explaining(folder, write=True):
+                if (session := sessions.open_if_free(folder, write=True)) is not None:
+                    with sessions.using(session, folder, write=True):
+                        migration.migrate(folder, session)
+                        derive_waiting(folder, session)
+                    return
+            time.sleep(0.02)
+
+
+def let_in(folder: Path, writer: "Writer") -> None:
+    """Between two commits of a long ingest, derive the received events, for which readers may be waiting."""
+    if has_waiting(folder):
+        # The ingest's last commit may still be on its way into the index.
+        writer.index.position()
+        derive_waiting(folder, writer.session)
+
+
+def derive_waiting(folder: Path, session: Session, *, groups: int | None = None) -> None:
     """Derive what was waiting when this was called, or its first groups. The session must be open for writing."""
     from kg.write.writer import Writer
 
@@ -67,7 +92,11 @@ def derive_waiting(folder: Path, session: "Session", *, groups: int | None = Non
         through, done = inbox.span().stop - 1, 0
         writer = Writer(session, "received")
         while done != groups and (group := inbox.oldest(through, _BYTES_PER_GROUP)):
-            inbox.settle(group, _try(inbox, writer, group))
+            refused = _try(inbox, writer, group)
+            # Readers take an event that has left the inbox to be published. An index is published as it is opened.
+            if not session.remote:
+                writer.index.position()
+            inbox.settle(group, refused)
             done += 1
 
 
@@ -154,7 +183,7 @@ def list_refused(folder: Path, wanted: Sequence[str] = ()) -> tuple[RefusedEvent
     return tuple(event for event in events if event.id in chosen or not wanted)
 
 
-def retry_refused(folder: Path, session: "Session", wanted: Sequence[str] = ()) -> Refused:
+def retry_refused(folder: Path, session: Session, wanted: Sequence[str] = ()) -> Refused:
     ids = [event.id for event in list_refused(folder, wanted)]
     if ids:
         with opened(folder) as inbox:

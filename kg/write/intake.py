@@ -72,12 +72,14 @@ class Intake:
         self._rejected += len(self._unreadable)
         self._duplicates += self.spool.repeats
 
-    def write(self, writer: Writer) -> None:
+    def write(self, writer: Writer, between_batches: Callable[[Writer], None] = lambda _: None) -> None:
         done = 0
         # A warning can be lifted by a later part of the same input, so a strict ingest is judged as one.
         batches = self.spool.batches(single=self.strict)
         with writer.overlapping():
             for batch in batches:
+                if done:
+                    between_batches(writer)
                 fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
                 self._duplicates += _count(batch) - _count(fresh)
                 self._land(writer, [unit for unit in fresh if unit.documents])

@@ -23,7 +23,7 @@ def migrate(folder: Path, session: Session) -> None:
     A store that cannot be written is left alone.
     """
     log = session.log
-    if not _is_writable(folder) or not (Derivation(log.db).is_due or compression.is_due(log)):
+    if not _is_writable(folder) or not (Derivation(log.db).is_due or not log.has_wal):
         return
     if not _is_whole(folder, log):
         return
@@ -33,13 +33,13 @@ def migrate(folder: Path, session: Session) -> None:
         _say(f"the store at {folder} had tables that did not match its journal's entries: {', '.join(mended)}. Mended.")
     if Derivation(log.db).is_due:
         _derive_in_place(folder, session)
-    if log.format > 1 and compression.is_due(log):
+    if log.format > 1 and not log.has_wal:
         compression.compress(log)
+        # The index is published as it is opened again.
+        session.close()
 
 
 def _derive_in_place(folder: Path, session: Session) -> None:
-    session.close()
-    session.writable = True
     try:
         session.index.position()
     except KgError as error:
@@ -57,7 +57,7 @@ def up_to_date(folder: Path, session: Session) -> Iterator[Session]:
         yield session
         return
     _say(f"the store at {folder} is of an earlier release and cannot be written, so it is migrated in memory.")
-    with closing(Log()) as log, closing(Session(log, None, writable=True)) as copy:
+    with closing(Log()) as log, closing(Session(log, None)) as copy:
         log.copy_from(session.log)
         tables.mend(log)
         _derive_again(copy)

@@ -75,24 +75,31 @@ class Writer:
     @contextmanager
     def overlapping(self) -> Iterator[None]:
         """Within this, a large commit goes into the index on another core while the next is derived."""
-        self.session.ingesting = True
+        nested, self.session.ingesting = self.session.ingesting, True
         try:
             with ThreadPoolExecutor(1) as self._indexer:
                 yield
                 self._await_index()
         finally:
             self._indexer = self._indexing = None
-            self.session.ingesting = False
+            self.session.ingesting = nested
 
-    def update_index(self, delta: Delta) -> None:
-        """Bring the index up to the commit that was just made."""
-        index, position = self.index, mark(self.log.head)
-        if not isinstance(index, EmbeddedIndex) or len(delta.added) <= _BULK_TRIPLES:
-            index.apply(delta.added, delta.removed, position)
-        elif self._indexer is None:
-            apply_in_bulk(index, delta, position)
+    def update_index(self, delta: Delta, erased: bool = False) -> None:
+        """Bring the index up to the commit that was just made, and show it to readers."""
+        index, head = self.index, self.log.head
+        is_large = isinstance(index, EmbeddedIndex) and len(delta.added) > _BULK_TRIPLES
+
+        def update() -> None:
+            if is_large and isinstance(index, EmbeddedIndex):
+                apply_in_bulk(index, delta, mark(head))
+            else:
+                index.apply(delta.added, delta.removed, mark(head))
+            self.session.publish(head, alone=erased)
+
+        if is_large and self._indexer:
+            self._indexing = self._indexer.submit(update)
         else:
-            self._indexing = self._indexer.submit(apply_in_bulk, index, delta, position)
+            update()
 
     @cached_property
     def validator(self) -> Validator:
@@ -177,16 +184,15 @@ class Change:
         writer = self._writer
         if self.erased:
             writer.records.erase_past(self.erased)
+            writer.session.note_erasure()
             self._analyses.discard()
         writer.log.commit(writer.id, self.recorded_at)
         self._analyses.save(self._analyses.unsaved)
         if writer.log.clock_warning and not writer.told_of_clock:
             print(f"warning: {writer.log.clock_warning}", file=sys.stderr)
             writer.told_of_clock = True
-        if self.erased:
-            # Only a rebuild clears erased content out of the index's files.
+        if self.erased and (writer.session.remote or writer.session.ingesting):
+            # A remote index is compared as a whole, and an ingest keeps the lock for its further commits anyway.
             writer.session.rebuild()
-            while not writer.log.wipe(1):
-                pass
         else:
-            writer.update_index(self._delta)
+            writer.update_index(self._delta, bool(self.erased))

@@ -1,4 +1,4 @@
-"""A thread that has the store open never waits for itself. Everyone else waits."""
+"""A thread that has the store open never waits for itself. Other writers wait, and readers do not."""
 
 import subprocess
 import sys
@@ -61,16 +61,17 @@ def test_an_error_releases_the_store(store):
     assert not is_locked(store)
 
 
-def test_other_threads_and_processes_wait(store):
-    script = "import kg, sys; s = kg.open(sys.argv[1]); print(flush=True); print(len(s.runs().runs))"
-    with ThreadPoolExecutor(1) as pool:
+def test_other_writers_wait_and_readers_see_each_call_that_has_returned(store):
+    script = "import kg, sys; print(len(kg.open(sys.argv[1]).runs().runs))"
+    edge = store.edges().edges[0].id
+    with ThreadPoolExecutor(2) as pool:
         with store.held():
-            thread = pool.submit(store.runs)
-            process = subprocess.Popen([sys.executable, "-c", script, store.path], stdout=subprocess.PIPE, text=True)
-            process.stdout.readline()
+            writer = pool.submit(store.confirm, edge, agent="Data steward")
             write(store)
-            assert (thread.done(), process.poll()) == (False, None)
-        assert (len(thread.result().runs), process.communicate()[0].strip()) == (2, "2")
+            assert len(pool.submit(store.runs).result(60).runs) == 2
+            assert subprocess.check_output([sys.executable, "-c", script, store.path], timeout=60).strip() == b"2"
+            assert not writer.done()
+        assert writer.result().changed
 
 
 @pytest.mark.parametrize("format", ["ntriples", "turtle", "jsonld"])
@@ -78,7 +79,7 @@ def test_a_half_read_export_allows_questions_and_refuses_writes(store, format):
     whole = store.export(format)
     parts = store.export_parts(format)
     first = next(parts)
-    assert (len(store.runs().runs), is_locked(store)) == (1, True)
+    assert (len(store.runs().runs), is_locked(store)) == (1, False)
     with pytest.raises(kg.KgError, match="If it is an export, take its last part or close it"):
         write(store)
     assert first + "".join(parts) == whole

@@ -121,7 +121,7 @@ def test_other_requests_go_on_beside_a_query_that_runs_and_one_that_takes_too_mu
     options = ("--query-seconds", str(PATIENCE), "--query-megabytes", "160")
     with ThreadPoolExecutor(1) as pool, serving(store, *options) as server:
         runaway = pool.submit(httpx.post, f"{server.url}/sparql", data={"query": RUNAWAY}, timeout=PATIENCE)
-        until(lambda: list(store.path.glob("index.oxigraph/checkpoints/*")))
+        until(lambda: list(store.path.glob("generations/*/position")))
         greedy = server.sparql(GREEDY)
         assert (greedy.status_code, "memory limit" in greedy.json()["error"]) == (507, True)
         assert server.sparql("ASK " + "{" * 50_000 + "}" * 50_000).status_code in (400, 500, 507)
@@ -137,7 +137,7 @@ def test_a_query_sees_each_acknowledged_event_the_past_and_nothing_that_was_eras
         return server.sparql(f'ASK {{ ?x ?p "{name}" }}', **more).json()["boolean"]
 
     def copies():
-        return list((store.path / "index.oxigraph").glob("checkpoints/*"))
+        return list(store.path.glob("generations/*"))
 
     version = {"version": {"datasetVersion": "private-pin"}}
     with serving(store) as server:
@@ -146,9 +146,9 @@ def test_a_query_sees_each_acknowledged_event_the_past_and_nothing_that_was_eras
         moment, [edge] = format_time(now()), store.edges().edges
         server.send(event("COMPLETE", "second", 1, ["b"], ["later"]))
         assert (knows("later"), knows("later", as_of=moment), knows("b", as_of=moment)) == (True, False, True)
-        assert len(copies()) == 1
+        before = copies()
 
         store.tombstone(edge.id, agent="Counsel", reason="on request")
-        assert copies() == []
+        assert (len(copies()), set(copies()) & set(before)) == (1, set())
         for more in ({}, {"as_of": moment}):
             assert server.sparql(f"ASK {{ <{edge.id}> lin:captureMethod ?m }}", **more).json()["boolean"] is False

@@ -1,0 +1,205 @@
+"""Immutable copies of the embedded index, which readers open without the store's lock.
+
+A generation is a folder of hard links to the index's files. It counts while it has a `position` file, which is written
+last and removed first. A reader pins the folder that it uses, and nobody deletes a folder that is pinned.
+"""
+
+import os
+import shutil
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from kg.index.embedded import EmbeddedIndex
+
+if sys.platform != "win32":
+    import fcntl
+
+FOLDER = "generations"
+_POSITION, _KEPT = "position", "kept"
+_GENERATION, _REPLAY = "at", "replay"
+_MOST_OLDER = 3
+"""How many generations are kept for `--as-of`, beside the newest."""
+_SPARE_BYTES = 2**20
+
+
+class Generation(NamedTuple):
+    folder: Path
+    position: str
+    """The mark of the journal's entry that it shows."""
+
+    @property
+    def seq(self) -> int:
+        return int(self.folder.name.split("-")[1])
+
+
+class Generations:
+    def __init__(self, store: Path) -> None:
+        self._folder = store / FOLDER
+
+    def folders(self) -> list[Path]:
+        """All that is on disk, whether or not it counts."""
+        return sorted(self._folder.glob("*-*-*"), reverse=True)
+
+    def published(self) -> list[Generation]:
+        """The newest first."""
+        return self._listed(_GENERATION)
+
+    def replays(self) -> list[Generation]:
+        """What readers have built for an earlier time, and left for the next reader. The next commit removes them."""
+        return self._listed(_REPLAY)
+
+    def replay_folders(self) -> list[Path]:
+        """Those too that count no longer, or not yet."""
+        return [folder for folder in self.folders() if folder.name.startswith(_REPLAY)]
+
+    def _listed(self, kind: str) -> list[Generation]:
+        found = []
+        for folder in self.folders():
+            with suppress(FileNotFoundError):
+                if folder.name.startswith(kind):
+                    found.append(Generation(folder, (folder / _POSITION).read_text("ascii", errors="replace")))
+        return found
+
+    def _new_folder(self, kind: str, seq: int) -> Path:
+        self._folder.mkdir(exist_ok=True)
+        return self._folder / f"{kind}-{seq:012}-{time.time_ns():x}{os.urandom(2).hex()}"
+
+    def publish(self, index: EmbeddedIndex, seq: int, position: str, *, alone: bool = False) -> None:
+        """Only the holder of the store's lock may call this. With `alone`, no earlier generation is kept."""
+        folder = self._new_folder(_GENERATION, seq)
+        index.oxigraph.backup(str(folder))
+        complete(folder, position)
+        older = [found for found in self.published() if found.seq < seq and (found.folder / _KEPT).exists()]
+        kept = {folder, *(found.folder for found in ([] if alone else _worth_keeping(older, folder, seq)))}
+        for other in self.folders():
+            # A replay that a reader is still building is pinned, and so stays.
+            if other not in kept:
+                remove(other)
+
+    def keep_newest(self) -> None:
+        """Mark the newest as the end of a command. Those in the middle of one are not worth keeping."""
+        for newest in self.published()[:1]:
+            with suppress(FileNotFoundError):
+                (newest.folder / _KEPT).touch()
+
+    def clear(self) -> None:
+        for folder in self.folders():
+            remove(folder)
+
+    @contextmanager
+    def new_replay(self, seq: int) -> Iterator[Path]:
+        """An empty folder, which is pinned meanwhile. It replaces the earlier replays, and stays only if completed."""
+        for earlier in self.replays():
+            remove(earlier.folder)
+        while True:
+            folder = self._new_folder(_REPLAY, seq)
+            folder.mkdir()
+            try:
+                with pinned(folder) as held:
+                    if held:
+                        yield folder
+                        return
+            finally:
+                if not (folder / _POSITION).exists():
+                    remove(folder)
+
+
+def _worth_keeping(older: list[Generation], newest: Path, head: int) -> list[Generation]:
+    """The latest always stays. The others thin out with age, and go once they share too few files."""
+    kept = list(older)
+
+    def gap_for_its_age(place: int) -> float:
+        before = kept[place + 1].seq if place + 1 < len(kept) else 0
+        return (kept[place - 1].seq - before) / (head - kept[place].seq)
+
+    while len(kept) > _MOST_OLDER:
+        del kept[min(range(1, len(kept)), key=gap_for_its_age)]
+    shared = _tables(newest)
+    allowance, own = sum(shared.values()) // 2 + _SPARE_BYTES, dict[int, int]()
+    for place, generation in enumerate(kept):
+        own |= {inode: size for inode, size in _tables(generation.folder).items() if inode not in shared}
+        if place and sum(own.values()) > allowance:
+            return kept[:place]
+    return kept
+
+
+def _tables(folder: Path) -> dict[int, int]:
+    """The size of each of RocksDB's table files, by inode."""
+    with suppress(FileNotFoundError):
+        return {found.st_ino: found.st_size for found in map(Path.stat, folder.glob("*.sst"))}
+    return {}
+
+
+def complete(folder: Path, position: str) -> None:
+    """Make a folder count."""
+    draft = folder / f"{_POSITION}.new"
+    draft.write_text(position, encoding="ascii")
+    draft.rename(folder / _POSITION)
+
+
+def link(source: Path, folder: Path) -> None:
+    """Fill a folder with a copy of an index that nobody is writing. RocksDB never changes a table file."""
+    for path in source.iterdir():
+        if path.suffix == ".sst":
+            try:
+                os.link(path, folder / path.name)
+            except OSError:
+                # Some file systems have no hard links.
+                shutil.copyfile(path, folder / path.name)
+        elif path.suffix == ".log" or path.name.startswith(("CURRENT", "MANIFEST", "OPTIONS")):
+            shutil.copyfile(path, folder / path.name)
+
+
+def retire(folder: Path) -> None:
+    """No reader starts on this folder any more."""
+    (folder / _POSITION).unlink(missing_ok=True)
+
+
+def remove(folder: Path) -> bool:
+    """Retire a folder, and delete it unless a reader has it. Says whether it is gone."""
+    retire(folder)
+    if sys.platform == "win32":
+        # Windows refuses to rename a folder that has open files, and that stands in for the pin.
+        with suppress(OSError):
+            shutil.rmtree(folder.rename(folder.with_suffix(".gone")))
+    else:
+        with _locked(folder, fcntl.LOCK_EX) as held:
+            if held:
+                shutil.rmtree(folder)
+    return not folder.exists()
+
+
+@contextmanager
+def pinned(folder: Path) -> Iterator[bool]:
+    """Keep a folder from being deleted. Yields False if it is too late. The pin ends with its process."""
+    if sys.platform == "win32":
+        yield folder.is_dir()
+    else:
+        with _locked(folder, fcntl.LOCK_SH) as held:
+            yield held
+
+
+if sys.platform != "win32":
+
+    @contextmanager
+    def _locked(folder: Path, kind: int) -> Iterator[bool]:
+        try:
+            descriptor = os.open(folder, os.O_RDONLY)
+        except FileNotFoundError:
+            yield False
+            return
+        try:
+            try:
+                fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+                held = folder.is_dir()
+            except BlockingIOError:
+                held = False
+            yield held
+        finally:
+            # A child that was forked meanwhile has the descriptor too, so closing it would not be enough.
+            fcntl.flock(descriptor, fcntl.LOCK_UN)
+            os.close(descriptor)
