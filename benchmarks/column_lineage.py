@@ -51,8 +51,8 @@ class Edges:
 
     @property
     def pairs(self) -> set[tuple[str, ...]]:
-        """Column to column, whatever the type. This is all that the others try to report."""
-        return {edge[:2] for edge in self.typed if not edge[0].endswith(".*")}
+        """Column to column, whatever the type, without what an equality copies. This is all that the others try to report."""
+        return {edge[:2] for edge in self.typed if not edge[0].endswith(".*") and edge[2] != "copied"}
 
 
 def truth(path: Path) -> Edges:
@@ -72,7 +72,8 @@ def ours(workspace: Workspace) -> Edges:
             edges.tables.add((edge.target.name, edge.source.name))
         else:
             ends = f"{edge.target.name}.{edge.target.column or '*'}", f"{edge.source.name}.{edge.source.column}"
-            edges.typed.add((*ends, edge.subtype.value, *(["masked"] if edge.masking else [])))
+            is_copy = (edge.capture_method, edge.mode) == ("parsed", "unspecified")
+            edges.typed.add((*ends, "copied" if is_copy else edge.subtype.value, *(["masked"] if edge.masking else [])))
     return edges
 
 

@@ -25,10 +25,13 @@ def merged(work: Work, reported: Sequence[Link]) -> list[Link]:
         kept = [link for link in reported if not (link.basis is Basis.CO_OCCURRENCE and _replaced(work, script, link))]
         detailed = {link.target.dataset for link in kept if link.source.field_name}
         pairs = {_datasets(link) for link in kept if not link.source.field_name}
+        # A reporter's column lineage may leave out the columns that decide rows, so ours fill those in.
+        steering = {_steers(link) for link in kept if link.mode is not Mode.DIRECT}
         return kept + [
             link
             for link in ours
             if (link.target.dataset not in detailed if link.source.field_name else _datasets(link) not in pairs)
+            or (link.source.field_name and not link.target.field_name and _steers(link) not in steering)
         ]
     ends = {(link.source, link.target) for link in ours}
     kept = [link for link in reported if (link.source, link.target) not in ends and _stands(work, script, link)]
@@ -37,6 +40,10 @@ def merged(work: Work, reported: Sequence[Link]) -> list[Link]:
 
 def _datasets(link: Link) -> tuple[DatasetReference, DatasetReference]:
     return link.source.dataset, link.target.dataset
+
+
+def _steers(link: Link) -> tuple[DatasetReference, str, DatasetReference]:
+    return link.source.dataset, (link.source.field_name or "").casefold(), link.target.dataset
 
 
 def _links(work: Work, script: Script) -> list[Link]:

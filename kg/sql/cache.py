@@ -28,7 +28,8 @@ _CODE = ("sql", "redaction", "model")
 @cache
 def analyser_version() -> bytes:
     """A digest of all the code that a redaction or an analysis runs."""
-    files = sorted(path for folder in _CODE for path in (_PACKAGE / folder).rglob("*.py"))
+    paths = (path for folder in _CODE for path in (_PACKAGE / folder).rglob("*"))
+    files = sorted(path for path in paths if path.suffix in (".py", ".txt"))
     return hashlib.sha256(b"\0".join([metadata.version("sqlglot").encode(), *map(Path.read_bytes, files)])).digest()
 
 

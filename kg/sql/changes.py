@@ -16,7 +16,7 @@ from kg.sql.selects import where
 from kg.sql.session import Place
 from kg.sql.sources import alias_of, holding, with_joins, with_sources
 from kg.sql.stars import is_star, star
-from kg.sql.values import CONSTANT, Value, combined, unresolved
+from kg.sql.values import CONSTANT, Value, combined, one_of, unresolved
 from kg.sql.writer import Writer
 
 _NO_TARGET_COLUMNS = "there is no column list, and the target's columns are unknown"
@@ -99,10 +99,8 @@ def _insert(node: exp.Insert, scope: Scope, writer: Writer) -> None:
             sources, inner = (*sources, *read.sources), replace(inner, outer=read)
         inner = replace(inner, sources=sources, proposed=proposed)
         items = _assignments(conflict.expressions, place, inner, writer)
-        rows = Relation(
-            (*rows.items, *items),
-            combined([rows.rows, steer([conflict.args.get("where")], Subtype.FILTER, inner)]),
-        )
+        others, picking = _picking(steer([conflict.args.get("where")], Subtype.FILTER, inner), place)
+        rows = Relation((*rows.items, *_picked_by(items, picking)), combined([rows.rows, others]))
     writer.add(place, rows, extents.of_insert(node, place, scope.session))
 
 
@@ -164,11 +162,17 @@ def _changed(named: exp.Expr, tables: list[exp.Expr], scope: Scope, writer: Writ
     return session.place(target), inner
 
 
-def _row_filter(node: exp.Expr, place: Place, scope: Scope) -> Value:
-    rows = combined([scope.joined.rows, where(node, scope)])
-    # To pick rows of the target by the target itself derives nothing from anything.
-    origins = frozenset(origin for origin in rows.origins if origin.table != place.table)
-    return Value(origins, rows.tables - {place.table}, rows.gaps)
+def _picking(rows: Value, place: Place) -> tuple[Value, Value]:
+    """What picks the rows that a statement changes: the other tables, and the target's own columns."""
+    own = frozenset(origin for origin in rows.origins if origin.table == place.table)
+    columns = frozenset(origin._replace(in_place=True) for origin in own if origin.column)
+    return Value(rows.origins - own, rows.tables - {place.table}, rows.gaps), Value(columns)
+
+
+def _picked_by(items: Sequence[Item], own: Value) -> tuple[Item, ...]:
+    """The target's own columns decide only where the new values go, and change no other column."""
+    choice = own.steering(Subtype.CONDITIONAL)
+    return tuple(replace(item, value=one_of([item.value, choice])) for item in items)
 
 
 def _update(node: exp.Update, scope: Scope, writer: Writer) -> None:
@@ -188,7 +192,8 @@ def _update(node: exp.Update, scope: Scope, writer: Writer) -> None:
     every_row = not tables and extents.takes_every_row(node) and not named.args.get("only")
     partly = _partly_set(node.expressions, place, inner, writer)
     extent = extents.UPDATE._replace(sets=tuple(name for name in sets if every_row and name not in partly))
-    writer.add(place, Relation(tuple(items), _row_filter(node, place, inner)), extent)
+    others, own = _picking(combined([inner.joined.rows, where(node, inner)]), place)
+    writer.add(place, Relation(_picked_by(items, own), others), extent)
 
 
 def _delete(node: exp.Expr, scope: Scope, writer: Writer) -> Relation:
@@ -201,7 +206,8 @@ def _delete(node: exp.Expr, scope: Scope, writer: Writer) -> Relation:
         if len(inner.sources) == 1 and extents.takes_every_row(node):
             writer.empty(place, extents.of_emptying(named))
         else:
-            writer.add(place, Relation((), _row_filter(node, place, inner)), extents.REMOVE_SOME)
+            rows = combined(_picking(combined([inner.joined.rows, where(node, inner)]), place))
+            writer.add(place, Relation((), rows), extents.REMOVE_SOME)
     return returned
 
 

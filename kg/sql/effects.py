@@ -93,10 +93,10 @@ class Effects:
             self.gap(cause, target, column)
         for origin in sorted(value.origins, key=lambda origin: origin.column or ""):
             mode = _mode(origin)
-            if origin.in_place and (whole_table or mode is Mode.UNSPECIFIED):
-                continue
-            self.reads.add(origin.table)
-            self.table_edges.append(TableEdge(origin.table, target, mode))
+            # A table is not derived from itself where its own columns only pick the rows that change.
+            if not (origin.in_place and (whole_table or mode is Mode.UNSPECIFIED)):
+                self.reads.add(origin.table)
+                self.table_edges.append(TableEdge(origin.table, target, mode))
             if origin.column is not None and (column is not None or whole_table):
                 source = (origin.table, self.spelling(origin.table, origin.column))
                 self.column_edges.append(ColumnEdge(*source, target, column, mode, origin.subtype, origin.masking))

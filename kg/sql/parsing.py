@@ -122,6 +122,14 @@ def _limited(base: type[Parser], rules: Dialect) -> type[Parser]:
                 call.meta["called_as"] = word
             return call
 
+        def _parse_bracket(self, this: Any = None) -> Any:
+            # sqlglot takes `t.list[1]` for a new list, and loses the column.
+            if isinstance(this, exp.Column) and self._curr.token_type is TokenType.L_BRACKET:
+                is_keyword = this.name.upper() == "ARRAY" or rules.name == "materialize"
+                if this.name.upper() in self.ARRAY_CONSTRUCTORS and (this.table or this.this.quoted or not is_keyword):
+                    this = exp.Paren(this=this)
+            return super()._parse_bracket(this)
+
         def _parse_simplified_pivot(self, *args: Any, **options: Any) -> Any:
             self.pivots += 1
             try:

@@ -74,7 +74,8 @@ def _item(node: exp.Expr, before: Scope, target: exp.Expr | None) -> Scope:
             names = ()
         scope = holding(empty, (alias,) if alias else names, relation)
     if (sample := node.args.get("sample")) and (bucket := sample.args.get("bucket_field")):
-        scope = replace(scope, joined=scope.joined.with_rows(steer([bucket], Subtype.FILTER, scope)))
+        key = exp.Column(this=bucket.copy()) if isinstance(bucket, exp.Identifier) else bucket
+        scope = replace(scope, joined=scope.joined.with_rows(steer([key], Subtype.FILTER, scope)))
     return with_joins(_pivots(scope, node), node, target)
 
 

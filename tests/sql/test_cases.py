@@ -75,7 +75,8 @@ def test_a_case_gives_exactly_its_expected_lines(case: Case) -> None:
     }
     # A table edge goes without saying where the column edges imply it.
     implied = {(e.source, e.target): e.mode for e in sorted(result.column_edges, key=lambda e: MODES.index(e.mode))}
-    assert implied.keys() <= {(e.source, e.target) for e in result.table_edges}
+    picking = {(e.source, e.target) for e in result.column_edges if e.source == e.target and not e.target_column}
+    assert implied.keys() - picking <= {(e.source, e.target) for e in result.table_edges}
     found |= {
         f"table {e.target} <- {e.source} {e.mode}"
         for e in result.table_edges

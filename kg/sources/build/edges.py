@@ -8,6 +8,7 @@ from kg.model.assertions import CaptureGap, LineageAssertion, grain_of
 from kg.model.codes import ENDED_STATES, CaptureMethod, Cause, Confidence, EvidenceKind, RunState
 from kg.model.digests import Id
 from kg.model.references import THIS_PROGRAM, Evidence
+from kg.sources import sqlgaps
 from kg.sources.facts import Edge, Link
 from kg.sources.limits import LeftOut, bounded
 from kg.sources.links import reported_links, targets
@@ -113,14 +114,13 @@ def capture_gaps(attempt: Id, work: Work, links: Sequence[Link], left_out: Seque
     if work.code_unread:
         reason, anywhere = "the producer could not read all of the code", work.reporter is not Reporter.BUILD_TOOL
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, outputs, inputs, may_write_any=anywhere or None)
-    if work.script and work.reporter is not Reporter.ENGINE:
-        for part in work.script.unresolved:
-            reason = f"column {part.column}: {part.reason}" if part.column else part.reason
-            written = (part.target,) if part.target else outputs
-            columns = (part.column,) if part.target and part.column else ()
-            anywhere = not (part.target or part.column)
-            yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns, None, anywhere or None)
-    elif calls_procedure(work.query):
+    for part in sqlgaps.unresolved(work, links):
+        reason = f"column {part.column}: {part.reason}" if part.column else part.reason
+        written = (part.target,) if part.target else outputs
+        columns = (part.column,) if part.target and part.column else ()
+        anywhere = not (part.target or part.column)
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns, None, anywhere or None)
+    if (not work.script or work.reporter is Reporter.ENGINE) and calls_procedure(work.query):
         reason = "the SQL calls a procedure or dynamic SQL"
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, outputs, inputs, may_write_any=True)
     fed = {link.target.dataset for link in links}.union(*(part.targets for part in left_out))
