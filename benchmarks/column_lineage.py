@@ -51,7 +51,7 @@ class Edges:
 
     @property
     def pairs(self) -> set[tuple[str, ...]]:
-        """Column to column, whatever the type, without what an equality copies. This is all that the others try to report."""
+        """Column to column, whatever the type, without copied values. The others try to report no more."""
         return {edge[:2] for edge in self.typed if not edge[0].endswith(".*") and edge[2] != "copied"}
 
 

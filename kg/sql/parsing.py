@@ -125,9 +125,8 @@ def _limited(base: type[Parser], rules: Dialect) -> type[Parser]:
         def _parse_bracket(self, this: Any = None) -> Any:
             # sqlglot takes `t.list[1]` for a new list, and loses the column.
             if isinstance(this, exp.Column) and self._curr.token_type is TokenType.L_BRACKET:
-                is_keyword = this.name.upper() == "ARRAY" or rules.name == "materialize"
-                if this.name.upper() in self.ARRAY_CONSTRUCTORS and (this.table or this.this.quoted or not is_keyword):
-                    this = exp.Paren(this=this)
+                is_name = this.table or this.this.args.get("quoted")
+                this = exp.Paren(this=this) if is_name and this.name.upper() in self.ARRAY_CONSTRUCTORS else this
             return super()._parse_bracket(this)
 
         def _parse_simplified_pivot(self, *args: Any, **options: Any) -> Any:
@@ -172,6 +171,13 @@ def _respelled(piece: Piece, dialect: Dialect) -> str:
             put(at, "", 4)
         elif [key, *ahead[:2]] in _IDLE or ([key, *ahead] == ["WITH", "NO", "DATA"] and "MATERIALIZED" in keys[:4]):
             put(at, "", 3)
+        elif (
+            key == "LIST"
+            and ahead[:1] == ["["]
+            and keys[at - 1] not in (".", ":", "AS")
+            and dialect.name != "materialize"
+        ):
+            put(at, f"({tokens[places[at]].text})")
         elif key == "WITH" and ahead in _VIEW_OPTIONS:
             put(at, "", len(ahead) + 1)
         elif key == "WITH" and ahead == ["DATA"]:

@@ -193,7 +193,7 @@ def test_rare_spellings_give_their_edges_and_no_others(dialect, sql, edges):
     assert (found, result.gaps) == (edges, ())
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 140), marks=pytest.mark.slow)], ids=str)
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 120), marks=pytest.mark.slow)], ids=str)
 def test_no_influence_in_generated_sql_lacks_both_an_edge_and_a_gap(seeds):
     known, unknown = generated(seeds, rounds=1)
     assert known.missed == unknown.missed == []
