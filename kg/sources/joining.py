@@ -15,6 +15,7 @@ from kg.sql.dialects import UNKNOWN
 from kg.sql.lexer import Kind, tokenize
 
 BY_ID, BY_VERSION, OWN_SQL, TOOL_STEP = "id", "version", "own-sql", "tool-step"
+REPEATS_LISTED = 20
 _CLOCK_DIFFERENCE = timedelta(seconds=2)
 _DIALECT = replace(UNKNOWN, name="any")
 _VALUE = re.compile(r"(?:- )?(?:\$ \?|% s|% \( \w+ \) s|(?<!\S): \w+|\?(?: \. \?)?|\btrue\b|\bfalse\b)")
@@ -85,7 +86,27 @@ def joined(transactions: Sequence[Transaction], claims: Iterable[Claim]) -> list
         join(claim, own, OWN_SQL if claim.sql else TOOL_STEP)
         beside = connections[_connection(own[0])] if own else []
         join(claim, (t for t in beside if _within(t, claim) and _is_step(t, claim)), TOOL_STEP)
-    return [found.get(transaction.id) or Joined(transaction) for transaction in transactions]
+    return list(_folded([found.get(transaction.id) or Joined(transaction) for transaction in transactions]))
+
+
+def _folded(found: Sequence[Joined]) -> Iterator[Joined]:
+    """An application sends one transaction many times over. One that spans them all stands for its repeats."""
+
+    def form(each: Joined) -> object:
+        transaction = each.transaction
+        statements = tuple(
+            (s.sql, s.version, s.unseen, *(c.dataset for c in s.changes)) for s in transaction.statements
+        )
+        return each.attempt, each.rule, transaction.account, transaction.committed, statements
+
+    for alike in grouped(found, form).values():
+        repeats = sum(each.transaction.repeats for each in alike)
+        if repeats <= REPEATS_LISTED:
+            yield from alike
+        else:
+            first = min(alike, key=lambda each: (each.transaction.begun, each.transaction.id))
+            ended, name = max(each.transaction.ended for each in alike), f"{first.transaction.id}+{repeats - 1}"
+            yield first._replace(transaction=first.transaction._replace(id=name, ended=ended, repeats=repeats))
 
 
 def _connection(transaction: Transaction) -> str:
@@ -105,7 +126,8 @@ def _targets(sql: str) -> set[str]:
 def _within(transaction: Transaction, claim: Claim, slack: timedelta = _CLOCK_DIFFERENCE) -> bool:
     if claim.begun is None or claim.ended is None:
         return False
-    return all(claim.begun - slack <= sent.at <= claim.ended + slack for sent in transaction.statements)
+    times = [*(sent.at for sent in transaction.statements), *([transaction.ended] if transaction.repeats > 1 else ())]
+    return all(claim.begun - slack <= time <= claim.ended + slack for time in times)
 
 
 @lru_cache(maxsize=4096)

@@ -1,8 +1,9 @@
 """What a log says was written, in no product's own terms, and what an attempt is known by in a log."""
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from types import MappingProxyType
 from typing import NamedTuple
 
 from kg.model.digests import Id
@@ -29,7 +30,7 @@ class Sent(NamedTuple):
     sql: str = ""
     """Redacted."""
     columns: Sequence[str] = ()
-    """The columns that it names as written, where it has one target."""
+    """The columns that it names as written."""
     unresolved: Sequence[Unresolved] = ()
     repeats: int = 1
     """The statements that it stands for."""
@@ -41,6 +42,10 @@ class Sent(NamedTuple):
     """When its sources were first read, if its rows came through a temporary table."""
     unseen: str | None = None
     """Why it may have written to tables that `changes` lacks."""
+    premises: tuple[str, ...] = ()
+    """Digests of what its edges rest on beside the SQL, such as the definition of a procedure."""
+    targets: Mapping[DatasetReference, tuple[str, Sequence[str]]] = MappingProxyType({})
+    """The operation and the columns for each table, where a statement can do different things to several."""
 
 
 class Transaction(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from kg.model.assertions import LineageAssertion
@@ -94,6 +95,11 @@ class Routines:
         by_work = grouped(reports, lambda each: each[2]["work"] or each[:2])
         executions = (_execution([(digest, report) for digest, _, report in group]) for group in by_work.values())
         self._executions = sorted(executions, key=lambda execution: (execution.ended, execution.digests))
+
+    @cached_property
+    def changed_at(self) -> list[datetime]:
+        """In order. Between two of these times, the same routines are in force."""
+        return sorted({time for execution in self._executions for time in (execution.began, execution.ended)})
 
     def at(
         self, namespace: str | None, began: datetime, ended: datetime | None = None, besides: Collection[str] = ()

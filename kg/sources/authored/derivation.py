@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from kg.model.documents import Document
-from kg.sources.authored import KIND, activities, estate
+from kg.sources.authored import KIND, activities, estate, logs
 from kg.sources.authored.definitions import add_definition
 from kg.sources.authored.documents import ACTIVITIES
 from kg.sources.authored.entries import Entry, Gathered
@@ -20,6 +20,8 @@ _TOGETHER: dict[str, Callable[[Gathered, Sequence[Entry]], None]] = {
     **dict.fromkeys(ACTIVITIES, activities.add_activity),
 }
 _ALONE: dict[str, Callable[[Gathered, Entry], None]] = {
+    "justifications": logs.add_justification,
+    "accounts": logs.add_clearance,
     "aliases": estate.add_alias,
     "perimeters": estate.add_perimeter,
     "coverage": estate.add_coverage,

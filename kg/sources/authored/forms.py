@@ -179,6 +179,18 @@ SECTIONS: dict[str, Form] = {
         hints={"id": "Its official id. A location or a digest is weaker."},
     ),
     "aliases": Form("an alias", {"alias": _DATASET, "of": _DATASET, **_ATTESTED}, ("alias", "of", "agent")),
+    "justifications": Form(
+        "a justification",
+        {"write": NAME, "reason": TEXT, "control": TEXT, **_ATTESTED},
+        ("write", "reason", "agent", "evidence"),
+        hints={"write": "Its id, as `kg unexplained` shows it."},
+    ),
+    "accounts": Form(
+        "an account",
+        {"account": NAME, "datasets": Many(_DATASET), "reason": TEXT, "from": TIME, "until": TIME, **_ATTESTED},
+        ("account", "datasets", "reason", "agent"),
+        hints={"datasets": "The tables that it is expected to write to."},
+    ),
     "definitions": Form(
         "a definition",
         {

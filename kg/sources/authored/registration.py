@@ -12,7 +12,7 @@ from kg.sources.reading import Format, Importer
 _JSON = re.compile(r'\s*(?:\[\s*)?\{\s*"')
 _SECTION = re.compile(
     r"(?:(?:#.*|%.*|---.*|[ \t]*)\r?\n)*+(?:namespace|datasets|boundaries|aliases|definitions|runs|states|supplements"
-    r"|quality|corrections|harvests|declarations|edges|perimeters|gaps|coverage):\s"
+    r"|quality|corrections|harvests|declarations|edges|perimeters|gaps|coverage|justifications|accounts):\s"
 )
 
 

@@ -27,6 +27,8 @@ STARTERS = {
     "boundaries-sheet": "Opaque inputs, one a row.",
     "aliases-sheet": "Other names, one a row.",
     "pins-sheet": "Items of recorded runs' pins, one a row.",
+    "justifications-sheet": "Tickets for logged writes, one a row.",
+    "accounts-sheet": "Accounts that are expected to write to some tables, one a row.",
     SCHEMA: "The JSON Schema of the YAML, for editors.",
 }
 

@@ -1,5 +1,6 @@
 """The records of a logged transaction. One that belongs to an attempt is only further evidence of that attempt."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -7,7 +8,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kg.model.assertions import CaptureGap, EvidencedActivity, LineageAssertion, hop_iri
-from kg.model.codes import Absence, ActivityKind, CaptureMethod, Cause, Confidence, Effect, EvidenceKind
+from kg.model.codes import Absence, ActivityKind, AliasKind, CaptureMethod, Cause, Confidence, Effect, EvidenceKind
+from kg.model.datasets import Alias
 from kg.model.digests import Id, digest_json, digest_text
 from kg.model.logs import LoggedWrite
 from kg.model.record import Record
@@ -36,6 +38,7 @@ def logged_records(joined: Joined) -> Iterator[Record]:
         # A tool's stand-ins for a table are no datasets, and the attempt already has the effect and the edges.
         lasting = [step for step in steps if "__dbt_" not in step.change.dataset.name.lower()]
         yield from _logged_writes(joined, joined.attempt, lasting)
+        yield from _spellings(steps)
     elif steps or any(sent.unseen for sent in transaction.statements):
         agent, evidence = Agent(transaction.account or NO_ACCOUNT), (transaction.evidence,)
         activity = EvidencedActivity(transaction.id, ActivityKind.LOGGED, agent, transaction.ended, evidence)
@@ -53,19 +56,27 @@ def _steps(statements: Sequence[Sent]) -> Iterator[_Step]:
         last += len(numbers)
 
 
+def _spellings(steps: Sequence[_Step]) -> Iterator[Alias]:
+    """dbt names a dataset as it spells it in SQL. Snowflake folds that to upper case, and so does its history."""
+    for sent, change in (step for step in steps if step.sent.node):
+        for stored in {change.dataset, *(flow.source for flow in change.flows)}:
+            spelled = re.search(rf"(?<![\w.]){re.escape(stored.name)}(?![\w.])", sent.sql, re.IGNORECASE)
+            if spelled and spelled[0] != stored.name and stored.name.isupper() and "__DBT_" not in stored.name:
+                yield Alias(stored, DatasetReference(stored.namespace, spelled[0]), AliasKind.SYMLINK, THIS_PROGRAM)
+
+
 def _logged_writes(joined: Joined, maker: Id, steps: Sequence[_Step]) -> Iterator[LoggedWrite]:
     transaction = joined.transaction
     groups: dict[tuple[DatasetReference | None, str, str | None], list[tuple[Sent, Change | None]]] = defaultdict(list)
     for sent, change in steps:
-        groups[change.dataset, sent.operation, None].append((sent, change))
+        groups[change.dataset, sent.targets.get(change.dataset, [sent.operation])[0], None].append((sent, change))
     for sent in transaction.statements:
         if sent.unseen and not joined.attempt:
             groups[None, sent.operation, sent.unseen].append((sent, None))
     for (target, operation, unseen), group in groups.items():
         statements = list({id(sent): sent for sent, _ in group}.values())
         changes = [change for _, change in group if change]
-        columns = [column for sent in statements for column in sent.columns]
-        columns = columns or [flow.target_column for c in changes for flow in c.flows if flow.target_column]
+        columns = [name for sent, change in group if change for name in _columns(sent, change)]
         yield LoggedWrite(
             digest_json([transaction.id, target and target.iri, operation, unseen])[-12:],
             maker,
@@ -84,6 +95,11 @@ def _logged_writes(joined: Joined, maker: Id, steps: Sequence[_Step]) -> Iterato
         )
 
 
+def _columns(sent: Sent, change: Change) -> Sequence[str]:
+    named = sent.targets[change.dataset][1] if change.dataset in sent.targets else sent.columns
+    return named or [*change.sets, *(flow.target_column for flow in change.flows if flow.target_column)]
+
+
 def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterator[Record]:
     # Other connections see a transaction's work only from its end, so all its writes share one span.
     begun = min([transaction.begun, *(sent.read_since for sent, _ in steps if sent.read_since)])
@@ -91,7 +107,7 @@ def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterat
     for sent, change in steps:
         made = list(_edges(transaction, by, begun, sent, change))
         yield from made
-        yield from (InputBinding(by, source.at()) for source in {flow.source for flow in change.flows})
+        yield from (InputBinding(by, read.at()) for read in {flow.source for flow in change.flows} - times.keys())
         target = change.dataset.at(sent.version)
         if not transaction.committed:
             yield from bindings.output_records(facts.Write(by, change.dataset.at(), ended, "possible"))
@@ -112,7 +128,7 @@ def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterat
 def _edges(transaction: Transaction, by: Id, begun: datetime, sent: Sent, change: Change) -> Iterator[LineageAssertion]:
     """Those of a transaction that may not have been committed are no evidence."""
     digest = digest_text(sent.sql)
-    evidence = transaction.evidence, Evidence(EvidenceKind.CODE, "the logged statement", digest)
+    evidence = transaction.evidence, Evidence(EvidenceKind.CODE, "the logged statement", digest, None, sent.premises)
     how = (
         (CaptureMethod.PARSED, Confidence.MEDIUM) if transaction.committed else (CaptureMethod.DECLARED, Confidence.LOW)
     )

@@ -67,6 +67,11 @@ def _alias(row: Cells) -> Item:
     }
 
 
+def _account(row: Cells) -> Item:
+    tables = [{"dataset": name, "namespace": row.get("namespace")} for name in _listed(row["datasets"]) or ()]
+    return _picked(row, "account", "reason", "from", "until", *_SIGNED) | {"datasets": tables}
+
+
 def _supplement(row: Cells) -> Item:
     word = row["item"].lower()
     word = _ITEM_SPELLINGS.get(word, word)
@@ -146,5 +151,14 @@ LAYOUTS = (
         ("value", "agent", "date"),
         ("name", "digest", "evidence", "namespace"),
         _supplement,
+    ),
+    Layout("justifications", "justifications", ("write", "reason"), ("agent", "evidence"), ("control", "date"), dict),
+    Layout(
+        "accounts",
+        "accounts",
+        ("account", "datasets"),
+        ("reason", "agent"),
+        ("evidence", "date", "from", "until", "namespace"),
+        _account,
     ),
 )

@@ -1,0 +1,163 @@
+"""Follows one connection's transactions, savepoints, search path, temporary tables and prepared statements."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import NamedTuple
+
+from kg.sources.logs.heads import Head
+from kg.sources.logs.statements import TEMPORARY, UNTIL_COMMIT, WRITES, Statement
+
+_TEMPORARY_STEPS = 60
+
+
+class Setting(NamedTuple):
+    """What gives a statement's names their meaning. A rollback puts all of it back."""
+
+    path: tuple[str, ...] | None = None
+    """None for the default."""
+    role: str | None = None
+    temporary: frozenset[str] = frozenset()
+    filled: tuple["Ran", ...] = ()
+    """The statements that made the temporary tables."""
+
+
+class Ran(NamedTuple):
+    statement: Statement
+    setting: Setting
+    at: datetime
+    place: str
+    """Where the log has it."""
+    repeats: int = 1
+    is_nested: bool = False
+    is_lasting: bool = True
+    """False if it names only temporary tables as written."""
+
+
+class Ended(NamedTuple):
+    statements: list[Ran]
+    at: datetime
+    committed: bool | None
+    """None where the log does not say."""
+    prepared_as: str | None = None
+
+
+@dataclass
+class Connection:
+    has_temporary_schema: bool = True
+    """False where a temporary table lives in an ordinary schema, and hides the table of its name there."""
+    setting: Setting = field(default_factory=Setting)
+    in_block: bool = False
+    failed: bool = False
+    pending: list[Ran] = field(default_factory=list)
+    ended: list[Ended] = field(default_factory=list)
+    """The transactions with statements that matter, in order. The caller takes them."""
+    _before: Setting | None = None
+    _local: dict[str, object] = field(default_factory=dict)
+    """What SET LOCAL has hidden, and the end of the transaction brings back."""
+    _savepoints: list[tuple[str, int, Setting]] = field(default_factory=list)
+    _prepared: dict[str, Statement] = field(default_factory=dict)
+
+    def run(self, statement: Statement, at: datetime, place: str, repeats: int = 1, *, nested: bool = False) -> None:
+        verb, arguments = statement.verb, statement.arguments
+        self._before = self._before or self.setting
+        if verb.startswith(("commit", "rollback", "prepare-")) and not verb.endswith(("-to", "-prepared")):
+            committed = not (verb.startswith("rollback") or self.failed)
+            self.end(at, committed, arguments[0] if arguments and committed else None)
+            self.in_block = verb.endswith("chain")
+        elif verb in ("rollback-to", "release"):
+            self._leave_savepoint(arguments[0], undo=verb == "rollback-to")
+        elif self.failed:
+            return
+        elif verb == "begin":
+            self.in_block = True
+        elif verb == "savepoint":
+            self._savepoints.append((arguments[0], len(self.pending), self.setting))
+        elif verb == "prepare":
+            self._prepared[arguments[0]] = statement._replace(verb=arguments[1], arguments=arguments[2:])
+        elif verb == "execute" and arguments[0] in self._prepared:
+            self.run(self._prepared[arguments[0]], at, place, repeats)
+        elif verb and not self._set(verb, arguments):
+            self._write(Ran(statement, self.setting, at, place, repeats, nested))
+
+    def _set(self, verb: str, arguments: tuple[str, ...]) -> bool:
+        setting, name = self.setting, verb.removeprefix("local-")
+        if name in ("path", "role"):
+            if name != verb:
+                self._local.setdefault(name, getattr(setting, name))
+            else:
+                self._local.pop(name, None)
+            role = next(iter(arguments), None)
+            self.setting = setting._replace(path=arguments or None) if name == "path" else setting._replace(role=role)
+        elif verb == "reset":
+            self.setting = setting._replace(path=None)
+        elif verb.startswith("discard"):
+            self.setting = Setting() if verb == "discard" else Setting(setting.path, setting.role)
+        else:
+            return False
+        return True
+
+    def _is_temporary(self, head: Head) -> bool:
+        name = head.name
+        may_be = len(name) == 1 or not self.has_temporary_schema
+        return name[-2:-1] == ("pg_temp",) or (may_be and name[-1] in self.setting.temporary)
+
+    def _write(self, ran: Ran) -> None:
+        statement, names = ran.statement, self.setting.temporary
+        heads = statement.heads[:1] if statement.verb == "rename" else statement.heads
+        own = {head.name[-1] for head in heads if head.name and self._is_temporary(head)}
+        if statement.verb == "create":
+            own = {head.name[-1] for head in heads if head.name and TEMPORARY in statement.arguments}
+            names |= own
+        elif own and statement.verb in ("drop", "rename"):
+            names = (names - own) | {head.name[-1] for head in statement.heads[1:] if statement.verb == "rename"}
+        if own:
+            ran = ran._replace(is_lasting=len(own) < len(heads))
+            step = ran._replace(setting=Setting(ran.setting.path, ran.setting.role))
+            filled = self.setting.filled
+            if not ran.is_lasting and not (filled and filled[-1][:2] == step[:2]):
+                filled = (*filled, step)[-_TEMPORARY_STEPS:]
+            self.setting = self.setting._replace(temporary=names, filled=filled if names else ())
+        if statement.verb == "copy_to" and not statement.heads:
+            # No rollback takes back what was sent.
+            self.ended.append(Ended([ran], ran.at, True))
+        else:
+            self.pending.append(ran)
+
+    def _leave_savepoint(self, name: str, *, undo: bool) -> None:
+        found = [at for at, (named, _, _) in enumerate(self._savepoints) if named == name]
+        if not found and undo and not self.failed and not self._savepoints:
+            # The savepoint was set before the part of the log that is here.
+            self.pending.clear()
+        elif found and undo:
+            _, size, self.setting = self._savepoints[found[-1]]
+            del self.pending[size:], self._savepoints[found[-1] + 1 :]
+            self.failed = False
+        elif found and not self.failed:
+            del self._savepoints[found[-1] :]
+
+    def fail(self, at: datetime) -> None:
+        """After an error, only a savepoint can save any of the transaction."""
+        if self._savepoints:
+            self.failed = True
+        else:
+            self.end(at, False)
+
+    def end(self, at: datetime | None, committed: bool | None, prepared_as: str | None = None) -> None:
+        """Without a time, it ended with its last statement."""
+        committed = False if self.failed else committed
+        if self.pending:
+            self.ended.append(Ended(self.pending, at or self.pending[-1].at, committed, prepared_as))
+        if committed is False:
+            self.setting = self._before or self.setting
+        else:
+            gone = {
+                ran.statement.heads[0].name[-1]
+                for ran in self.pending
+                if UNTIL_COMMIT in ran.statement.arguments and ran.statement.verb in WRITES
+            }
+            if gone or self._local:
+                names = self.setting.temporary - gone
+                filled = tuple(r for r in self.setting.filled if r.statement.heads[0].name[-1] not in gone)
+                self.setting = self.setting._replace(temporary=names, filled=filled, **self._local)  # type: ignore[arg-type]
+        self.pending, self._savepoints, self._local, self._before = [], [], {}, None
+        self.in_block = self.failed = False

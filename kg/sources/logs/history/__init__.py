@@ -1,0 +1,1 @@
+"""The query histories of Snowflake, BigQuery and Databricks, as exported files."""

@@ -1,0 +1,1 @@
+"""PostgreSQL's jsonlog and csvlog, with the rows of pgaudit."""

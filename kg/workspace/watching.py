@@ -1,0 +1,76 @@
+"""The verbs about what logs show and no run reported."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import TYPE_CHECKING
+
+from kg.errors import KgError, NotFoundError
+from kg.model.logs import logged_write_iri
+from kg.model.times import parse_time
+from kg.questions.logs.listing import Unexplained, unexplained
+from kg.questions.logs.unjoined import Logs
+from kg.workspace.writing import Writing
+
+if TYPE_CHECKING:
+    from kg.write.intake import Ingestion
+
+
+class Watching(Writing):
+    def unexplained(
+        self,
+        name: str | None = None,
+        *,
+        namespace: str | None = None,
+        account: str | None = None,
+        since: datetime | str | None = None,
+        all: bool = False,
+    ) -> Unexplained:
+        """The logged writes that nothing explains. With a name, those that reached that dataset."""
+        try:
+            start = None if since is None else parse_time(str(since))
+        except ValueError:
+            raise KgError(f"{since!r} is not a time. Write it as 2026-01-31 or 2026-01-31T12:00:00Z.") from None
+        if namespace is not None and name is None:
+            raise KgError("a namespace settles a dataset's name, so give the name too")
+        with self._graph() as graph:
+            dataset = None if name is None else graph.dataset(name, namespace)
+            return unexplained(graph, dataset, account, start, explained=all)
+
+    def justify(
+        self, id: str | Sequence[str], *, agent: str, evidence: str, reason: str, control: str | None = None
+    ) -> "Ingestion":
+        """Explain logged writes with a ticket, which makes each a correction."""
+        ids = [id] if isinstance(id, str) else list(id)
+        with self._graph() as graph:
+            known = {found.record.id for found in graph.shared(Logs).weighed(map(logged_write_iri, ids))}
+        for unknown in (name for name in ids if name not in known):
+            raise NotFoundError(
+                f"no logged write outside a run has the id {unknown!r}. `kg unexplained` lists them.", []
+            )
+        said = {"agent": agent, "evidence": evidence, "reason": reason, "control": control}
+        return self._entrance().ingest_sections({"justifications": [{"write": n, **said} for n in ids]}, "kg justify")
+
+    def vouch(
+        self,
+        account: str,
+        tables: str | Sequence[str],
+        *,
+        agent: str,
+        reason: str,
+        namespace: str | None = None,
+        evidence: str | None = None,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+    ) -> "Ingestion":
+        """Say that an account is expected to write to these tables."""
+        with self._graph() as graph:
+            named = [graph.name(name, namespace) for name in ([tables] if isinstance(tables, str) else tables)]
+        item = {
+            "account": account,
+            "datasets": [{"dataset": dataset.name, "namespace": dataset.namespace} for dataset in named],
+            "agent": agent,
+            "reason": reason,
+            "evidence": evidence,
+            **{key: str(time) for key, time in (("from", since), ("until", until)) if time is not None},
+        }
+        return self._entrance().ingest_sections({"accounts": [item]}, "kg vouch")
