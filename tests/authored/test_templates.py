@@ -35,7 +35,7 @@ def test_all_starter_files_ingest_together_and_each_sheet_is_the_same_in_every_f
             assert run("template", kind, "-o", folder / f"{kind}.{suffix if is_sheet(kind) else 'yaml'}").exit_code == 0
         result = store.ingest(folder)
         assert (result.rejected, result.skipped) == (0, ()), result.findings
-        assert (result.accepted, result.duplicates) == ((22, 0) if suffix == "csv" else (0, 9))
+        assert (result.accepted, result.duplicates) == ((24, 0) if suffix == "csv" else (0, 11))
     assert store.reproducible("sales-0131").level == "explainable"
     sales = store.datasets("mart.sales").datasets[0]
     assert {alias.name for alias in sales.aliases} == {"MART.SALES", "sales_view"}
