@@ -9,7 +9,7 @@ from typing import Any
 from kg.errors import StoreError
 from kg.journal import parts, routines
 from kg.journal.log import Action, Log, dump
-from kg.model.documents import ROUTINE, Document
+from kg.model.documents import ROUTINE, Document, reporting_key
 
 _TIE = "tie "
 
@@ -177,6 +177,9 @@ class Documents:
         own, resources = {d.digest for d in members}, {resource for d in members for resource in d.reads}
         plain = (resource for resource in resources if not resource.startswith(ROUTINE))
         found = {d.digest: d for resource in plain for d in self._offering(resource, own, without)}
+        # A log needs the span of the work that it finds, and a START often names no table by which to be found.
+        for key in {key for d in found.values() if (key := reporting_key(d))}:
+            found |= {d.digest: d for d in self._with_key(key, {*own, *found, *without}) if d.keys[0] == key}
         definers = routines.definers(self._db, self.get, resources)
         found |= {d.digest: d for d in definers if d.digest not in own and d.digest not in without}
         return tuple(found[digest] for digest in sorted(found))

@@ -54,3 +54,13 @@ class Derived:
     @property
     def records(self) -> list[Record]:
         return [*self.own, *(record for records in self.bundles.values() for record in records())]
+
+
+WORK = "work:"
+"""The start of the resources by which a log finds the attempts that it may belong to. Journals hold them."""
+
+
+def reporting_key(document: Document) -> str | None:
+    """The key that a report of some work which a log can find shares with the other reports of that work."""
+    is_found = document.keys[0].startswith("run:") and any(offer.startswith(WORK) for offer in document.offers)
+    return document.keys[0] if is_found else None

@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -34,6 +34,7 @@ from kg.sources import files, registry
 from kg.sources.allowlist import Json
 from kg.sources.commands.documents import Bound, Ending, Made, Sealed, document_of
 from kg.sources.reading import Known, Options, Reading
+from kg.sources.tablelogs import folders
 
 Land = Callable[[Callable[[Known], Reading]], Sequence[Finding]]
 """Stores the documents that a reader gives, and says what was refused."""
@@ -105,6 +106,13 @@ def _bound(seen: Sighting, *, steady: bool = True) -> Bound:
     return {"namespace": seen.namespace, "dataset": seen.name, "snapshot": snapshot, "digest": digest}
 
 
+def _pinned(named: Sighting) -> Sighting:
+    """The folder of a Delta or Iceberg table goes by the table's version, as it does in its log and in events."""
+    seen = named.digested()
+    versions = folders.versions_in(seen.path) if seen.path else []
+    return replace(seen, snapshot=versions[-1]["version"]) if versions else seen
+
+
 def _stamp(path: Path | None) -> object:
     with suppress(OSError):
         return path and stamp_of(path)
@@ -115,8 +123,10 @@ class _Run:
     def __init__(self, command: Sequence[str], options: CommandOptions, scratch: Path, store: Path) -> None:
         self._command, self._options, self._scratch, self._store = command, options, scratch, store
         self._namespace = clean_name(options.namespace or "kg")
-        self._inputs = [Sighting.named(data, self._namespace).digested() for data in dict.fromkeys(options.inputs)]
+        self._inputs = [_pinned(Sighting.named(data, self._namespace)) for data in dict.fromkeys(options.inputs)]
         self._outputs = {path: _stamp(path) for path in (path.resolve() for path in options.outputs)}
+        self._logs = {path: folders.log_files(path) for path in self._outputs}
+        self._versions = {path: {v["version"] for v in folders.versions_in(path)} for path in self._outputs}
         self._pinned = {seen.path for seen in self._inputs if seen.path}
         self._code = Code(command, [path.resolve() for path in options.code], {*self._pinned, *self._outputs, store})
         self._files = [Sighting.named(path, "").digested() for path in sorted(self._code.files)]
@@ -276,7 +286,17 @@ class _Run:
                 reason = f"the run may have kept earlier contents of {named.name}, which its pin leaves out"
                 self._doubt(PinItem.INPUTS, reason)
             node = next(filter(None, (invocation.node_writing(path, Path.cwd()) for invocation in dbt)), None)
-            yield {**_bound(named.digested()), "rows": count_rows(path), "replaced": replaced, "node": node}
+            logged, versions = folders.versions_in(path), []
+            rows = None if logged else count_rows(path)
+            if logged:
+                # Another program may have committed meanwhile. Without a trace, only a lone version is the command's.
+                new = [version for version in logged if version["version"] not in self._versions[path]]
+                own = all(map(trace.has_made, folders.log_files(path) - self._logs[path])) if trace else len(new) == 1
+                versions = [version["version"] for version in new if own]
+                rows = logged[-1]["rows"] if len(new) == 1 else None
+                if not own:
+                    self._doubt(PinItem.INPUTS, f"not every new version of {named.name} is known to be the run's")
+            yield {**_bound(_pinned(named)), "rows": rows, "replaced": replaced, "node": node, "versions": versions}
 
 
 def _data_files(path: Path) -> list[Path]:

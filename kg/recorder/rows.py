@@ -18,8 +18,6 @@ def count_rows(path: Path) -> int | None:
     try:
         if not path.is_dir():
             return _of_file(path)
-        if (path / "_delta_log").exists() or any(path.glob("metadata/*.metadata.json")):
-            return None  # The files of a table's earlier versions are there too.
         files = (file for file in path.rglob("*") if file.is_file())
         counts = [_of_file(file) for file in files if all(part[0] not in "._" for part in file.relative_to(path).parts)]
         return None if None in counts else sum(filter(None, counts))

@@ -8,6 +8,7 @@ from datetime import timedelta
 from functools import lru_cache
 
 from kg.model.grouping import grouped
+from kg.sources import versionjoins
 from kg.sources.facts import AttemptFacts
 from kg.sources.logged import Claim, Joined, Sent, Transaction, last_name, written_names
 from kg.sources.work import Reporter
@@ -16,6 +17,11 @@ from kg.sql.lexer import Kind, tokenize
 
 BY_ID, BY_VERSION, OWN_SQL, TOOL_STEP = "id", "version", "own-sql", "tool-step"
 REPEATS_LISTED = 20
+_VERSION_RULES = (
+    (versionjoins.by_version, BY_VERSION),
+    (versionjoins.by_application, BY_ID),
+    (versionjoins.by_statement, OWN_SQL),
+)
 _CLOCK_DIFFERENCE = timedelta(seconds=2)
 _DIALECT = replace(UNKNOWN, name="any")
 _VALUE = re.compile(r"(?:- )?(?:\$ \?|% s|% \( \w+ \) s|(?<!\S): \w+|\?(?: \. \?)?|\btrue\b|\bfalse\b)")
@@ -46,18 +52,17 @@ def claim_of(attempt: AttemptFacts) -> Claim:
         attempt.task if by_dbt else None,
         next((dataset.name for part in parts for dataset in part.outputs), None) if by_dbt else None,
         work.invocation,
+        {name for part in parts for d, said in part.outputs.items() for name in (d, *said.get("other_names", ()))},
+        work.application,
     )
 
 
 def joined(transactions: Sequence[Transaction], claims: Iterable[Claim]) -> list[Joined]:
     found: dict[str, Joined] = {}
-    by_id, by_version, by_name = defaultdict(list), defaultdict(list), defaultdict(list)
+    by_id, by_name = defaultdict(list), defaultdict(list)
     for transaction in transactions:
         for name in transaction.ids:
             by_id[name].append(transaction)
-        for sent in transaction.statements:
-            for change in sent.changes if sent.version else ():
-                by_version[change.dataset, sent.version].append(transaction)
         for name in {name for sent in transaction.statements for name in _names(sent)}:
             by_name[name].append(transaction)
     connections = grouped(transactions, _connection)
@@ -69,9 +74,10 @@ def joined(transactions: Sequence[Transaction], claims: Iterable[Claim]) -> list
 
     for claim in claims:
         join(claim, (t for name in claim.ids for t in by_id.get(name, ())), BY_ID)
-    for claim in claims:
-        # Work that changed nothing reports the version that was there before, so the time must fit too.
-        join(claim, (t for key in claim.versions for t in by_version.get(key, ()) if _within(t, claim)), BY_VERSION)
+    for transaction in (t for t in transactions if any(sent.version for sent in t.statements)):
+        for find, rule in _VERSION_RULES:
+            if transaction.id not in found and (maker := find(transaction, claims)):
+                join(maker, [transaction], rule)
     for claim in claims:
         names = {name for sql in claim.sql for name in written_names(sql)}
         names |= {last_name(claim.relation or ""), claim.node or ""}

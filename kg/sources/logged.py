@@ -7,13 +7,12 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from kg.model.digests import Id
+from kg.model.documents import WORK
 from kg.model.references import DatasetReference, Evidence
 from kg.sql.warehouse import Change, Unresolved
 
-WORK = "work:"
-"""The start of the resources by which a log finds the attempts that it may belong to. Journals hold them."""
 _WRITTEN = re.compile(
-    r"\b(?:into|update|table|view|truncate|call|copy|delete\s+from)\s+"
+    r"\b(?:into|overwrite|update|table|view|truncate|call|copy|delete\s+from)\s+"
     r"(?:(?:if|not|exists|only|table|concurrently)\s+)*((?:\"[^\"]+\"|`[^`]+`|[\w$.-])+)",
     re.IGNORECASE,
 )
@@ -67,6 +66,11 @@ class Transaction(NamedTuple):
     """The dbt invocation that the warehouse's own label names."""
     repeats: int = 1
     """The transactions of this form that it stands for."""
+    application: str | None = None
+    """The Spark application that made a version."""
+    by_spark: bool = False
+    is_upkeep: bool = False
+    """A version that changed no rows, such as a compaction. It needs no explanation."""
 
 
 class Claim(NamedTuple):
@@ -83,6 +87,8 @@ class Claim(NamedTuple):
     relation: str | None = None
     """The dotted name of that node's table."""
     invocation: str | None = None
+    outputs: Collection[DatasetReference] = ()
+    application: str | None = None
 
 
 class Joined(NamedTuple):
@@ -120,3 +126,9 @@ def work_reads(names: Iterable[str], times: Iterable[datetime]) -> list[str]:
     days = {time.toordinal() + shift for time in times for shift in (-1, 0, 1)}
     hours = {int(time.timestamp()) // 3600 for time in times}
     return sorted({*(f"{WORK}{name}:{day}" for name in set(names) for day in days), *(f"{WORK}{h}" for h in hours)})
+
+
+def version_offers(names: Iterable[str], time: datetime, hours: int = 1) -> list[str]:
+    """What a table's version offers. The end of some work reads this for its last few hours, to find what it made."""
+    last = int(time.timestamp()) // 3600
+    return [f"versions:{name}:{last - back}" for name in sorted(set(names)) for back in range(hours)]

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 from kg.model.codes import ENDED_STATES
-from kg.model.documents import Document
+from kg.model.documents import WORK, Document
 from kg.sources.facts import Addition, AttemptFacts, Facts, NumberedAttempt
 from kg.sources.joining import claim_of, joined
-from kg.sources.logged import WORK, Claim
+from kg.sources.logged import Claim
 from kg.sources.reading import Family, Importer
 from kg.sources.work import Report, Work, in_order
 

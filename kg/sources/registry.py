@@ -17,9 +17,18 @@ from kg.sources.profile import reading as profile
 from kg.sources.prov import derivation as prov
 from kg.sources.reading import Options, Reading, not_an_input, refusal
 from kg.sources.sqlfiles import reading as sqlfiles
+from kg.sources.tablelogs import derivation as tablelogs
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
-IMPORTERS = [dbt.IMPORTER, sqlfiles.IMPORTER, profile.IMPORTER, prov.IMPORTER, authored.IMPORTER, openlineage.IMPORTER]
+IMPORTERS = [
+    dbt.IMPORTER,
+    tablelogs.IMPORTER,
+    sqlfiles.IMPORTER,
+    profile.IMPORTER,
+    prov.IMPORTER,
+    authored.IMPORTER,
+    openlineage.IMPORTER,
+]
 # A sealed command takes in the runs that the others have made and corrected.
 IMPORTERS.append(commands.IMPORTER)
 

@@ -187,6 +187,8 @@ class Work:
     """The tool's id for the command that the work is part of. Other sources may know the run by it."""
     external_ids: tuple[str, ...] = ()
     """The ids that a log may know it by, such as a warehouse's id for its query."""
+    application: str | None = None
+    """The id of the Spark application that it is part of."""
     full_refresh: bool = False
     """That command was told to rebuild what it would otherwise add to."""
     is_pipeline: bool = False
@@ -220,6 +222,8 @@ class Work:
     """The columns that a report's lineage names and its schema lacks."""
     marked_by_hand: bool = False
     """Its only end is a success that a person set."""
+    doubt: str | None = None
+    """Why the success that it reports may hide a failure."""
     code_unread: bool = False
     """The reporter could not read all of the code."""
     origin: str | None = None
@@ -249,7 +253,7 @@ class Work:
     @property
     def state(self) -> RunState:
         """A success does not undo a failure of the same try, except for a pipeline that wrote nothing itself."""
-        if self.marked_by_hand:
+        if self.marked_by_hand or self.doubt:
             return RunState.UNKNOWN
         if (end := self.end) and end.state:
             if end.state is not RunState.SUCCEEDED or (self.is_pipeline and not self.outputs):

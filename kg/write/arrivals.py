@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from kg.journal.documents import Documents, Family
 from kg.model.datasets import Alias, CatalogEntry, Description
-from kg.model.documents import Document
+from kg.model.documents import Document, reporting_key
 from kg.model.grouping import grouped
 from kg.model.record import Reference
 from kg.sources import dbtresources, registry
@@ -39,12 +39,18 @@ def _is_vouching(writer: Writer, name: str) -> bool:
 
 def _affected_readers(documents: Documents, new: Sequence[Document]) -> Iterator[str]:
     """A dbt catalog is offered to a month of builds. Most of those have a nearer one, or one that says the same."""
-    offered = grouped(documents.offered(new), dbtresources.is_catalog)
+    offered = grouped(documents.offered([*new, *_reported_before_start(documents, new)]), dbtresources.is_catalog)
     yield from documents.readers_of(offered[False], besides=(digests := {document.digest for document in new}))
     for family in documents.families(documents.readers_of(offered[True], besides=digests)):
         before = documents.context(family.documents, without=digests)
         if _catalogued(family.documents, before) != _catalogued(family.documents, family.context):
             yield family.name
+
+
+def _reported_before_start(documents: Documents, new: Sequence[Document]) -> Iterator[Document]:
+    """A START that comes late changes the span of work that a log has already found by its other events."""
+    for key in {document.keys[0] for document in new if document.body.get("eventType") == "START"}:
+        yield from (document for document in documents.keyed(key) if reporting_key(document) == key)
 
 
 def _catalogued(documents: Sequence[Document], context: Sequence[Document]) -> list[object]:

@@ -43,6 +43,10 @@ def logged_records(joined: Joined) -> Iterator[Record]:
         agent, evidence = Agent(transaction.account or NO_ACCOUNT), (transaction.evidence,)
         activity = EvidencedActivity(transaction.id, ActivityKind.LOGGED, agent, transaction.ended, evidence)
         yield activity
+        if transaction.is_upkeep:
+            # A read of this version must still find the rows of the versions before it.
+            yield from (writes.write_record(activity.iri, c, sent.at, sent.at, sent.version) for sent, c in steps)
+            return
         yield from _logged_writes(joined, activity.iri, steps)
         yield from _effects(transaction, activity.iri, steps)
 

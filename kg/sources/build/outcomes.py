@@ -32,7 +32,7 @@ def doubt(work: Work, verdict: Report | None = None) -> str | None:
         return f"{work.name} reported no end, and only {_says(success, verdict)}, as when a person marks it so"
     if work.marked_by_hand:
         return f"a person marked {work.name} as a success, and the task itself reported no end"
-    return None
+    return work.doubt
 
 
 def _says(report: Report, verdict: Report | None) -> str:

@@ -9,7 +9,7 @@ from kg.model.codes import Absence, Effect, EvidenceKind, Mode, RunState, World
 from kg.model.documents import Document
 from kg.model.manifests import COMMAND, PinItem
 from kg.model.references import THIS_PROGRAM, DatasetReference, Evidence, Interval, Logic, Unknown
-from kg.model.runs import run_iri
+from kg.model.runs import attempt_iri, run_iri
 from kg.model.times import parse_time
 from kg.sources.allowlist import setting
 from kg.sources.commands import KIND
@@ -17,6 +17,7 @@ from kg.sources.commands.documents import Bound, Ending, Made, Sealed
 from kg.sources.commands.doubts import doubts_of
 from kg.sources.commands.joining import dataset_of, take_in
 from kg.sources.facts import AttemptFacts, Attestation, Facts, PinEntry, PinFacts, Read, RunFacts, Seal
+from kg.sources.logged import Claim
 from kg.sources.reading import Family, Importer
 from kg.sources.work import Basis, Listing, Report, Work, listed
 from kg.sql.warehouse import Change, Flow
@@ -97,8 +98,8 @@ def _own_attempt(document: Document, sealed: Sealed, ending: Ending, inner: Sequ
         replace(end, inputs=inputs, outputs=outputs),
     ]
     name = sealed["pipeline"]
-    work = Work(f"{sealed['run']}/{name}/1", sealed["namespace"], name, reports, *listed(reports), tool=COMMAND)
-    work.code_digest = sealed["logic"]
+    work = Work(_attempt_id(sealed), sealed["namespace"], name, reports, *listed(reports), tool=COMMAND)
+    work.code_digest, work.external_ids = sealed["logic"], (sealed["run"],)
     if inner:
         # The work inside used the inputs for its own tables, so nothing shows which of them reached these outputs.
         sources = dict.fromkeys([*work.inputs, *(dataset for writer in writers for dataset in writer.written)])
@@ -109,6 +110,19 @@ def _own_attempt(document: Document, sealed: Sealed, ending: Ending, inner: Sequ
     return AttemptFacts(work, name)
 
 
+def _attempt_id(sealed: Sealed) -> str:
+    return f"{sealed['run']}/{sealed['pipeline']}/1"
+
+
+def claims(documents: Sequence[Document]) -> Iterator[Claim]:
+    """The versions that each command committed, for a table's log to find."""
+    for sealed in (cast(Sealed, document.body) for document in _latest(documents)):
+        if ending := sealed.get("ending"):
+            versions = {(dataset_of(made), version) for made in ending["outputs"] for version in made["versions"]}
+            span = parse_time(ending["began"]), parse_time(ending["ended"])
+            yield Claim(attempt_iri(_attempt_id(sealed)), *span, versions=versions)
+
+
 def _figures(bound: Bound) -> Listing:
     return {"snapshot": bound["snapshot"], "digest": bound["digest"]}
 
@@ -117,4 +131,4 @@ def _change(dataset: DatasetReference, made: Made) -> Change | None:
     return None if made["replaced"] is None else Change(dataset, Effect.REPLACE, certain=made["replaced"])
 
 
-IMPORTER = Importer((), {KIND}, facts_of, amend=amend)
+IMPORTER = Importer((), {KIND}, facts_of, amend=amend, claims=claims)

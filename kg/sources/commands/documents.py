@@ -4,7 +4,8 @@ from typing import NotRequired, TypedDict
 
 from kg.model.digests import digest_json
 from kg.model.documents import Document
-from kg.sources import dbtresources
+from kg.model.times import parse_time
+from kg.sources import dbtresources, logged
 from kg.sources.allowlist import Json
 from kg.sources.commands import KIND
 
@@ -22,6 +23,8 @@ class Made(Bound):
     """Whether the earlier contents certainly ended, or only may have. None where they may all still be there."""
     node: str | None
     """The dbt model that is written to this file."""
+    versions: list[str]
+    """Those that the command committed, if this is the folder of a Delta or Iceberg table."""
 
 
 class Ending(TypedDict):
@@ -67,4 +70,6 @@ def document_of(run: Sealed) -> Document:
         keys += (f"run:{run_id}" for run_id in ending["event_runs"])
         # A later `dbt retry` must find the run that its predecessor became a part of.
         offers = (dbtresources.runs(ending["ended"]),) if ending["invocations"] else ()
+        tables = [logged.last_name(made["dataset"]) for made in ending["outputs"] if made["versions"]]
+        offers += tuple(logged.work_offers(tables, parse_time(ending["ended"])))
     return Document(KIND, digest_json(run), run, tuple(dict.fromkeys(keys)), "kg run", offers=offers)

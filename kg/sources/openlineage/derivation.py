@@ -7,7 +7,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.documents import Document
 from kg.model.findings import Finding
 from kg.sources.facts import AttemptFacts, Facts, RunFacts
-from kg.sources.openlineage import airflow, pins
+from kg.sources.openlineage import airflow, pins, spark
 from kg.sources.openlineage.definitions import dag_components, job_definitions
 from kg.sources.openlineage.envelope import KIND, renewed
 from kg.sources.openlineage.execution import Event, Execution
@@ -54,9 +54,11 @@ def _run(tree: RunTree, family: Sequence[RunTree], facts: Facts, routines: Routi
         owners(root.job_facets["ownership"]),
         tuple(dict.fromkeys(tags(root.job_facets) + work.tags)),
     )
+    spark.doubt_silent_failures(attempt.work for attempt in attempts)
     join_nested_writes(attempt.work for attempt in attempts)
     facts.add(*(_shared_id(execution) for execution in dict.fromkeys([root, *tree.tasks]) if execution.shares_id))
     attach_scripts(attempts, routines)
+    spark.complete_effects(attempt.work for attempt in attempts)
     facts.add(*schema_warnings(part for attempt in attempts for part in (attempt.work, *attempt.statements)))
     return run
 

@@ -20,6 +20,7 @@ from kg.sources.openlineage.scripts import with_its_routines
 from kg.sources.reading import warning
 
 KIND = "openlineage"
+_HOURS_SINCE_COMMIT = 3
 
 
 def to_document(
@@ -36,8 +37,9 @@ def to_document(
 
 
 def renewed(document: Document) -> Document:
-    """Older stored events do not offer their work to logs, nor use routines."""
-    return with_its_routines(replace(document, offers=_resources(document.body)[1]))
+    """Older stored events do not offer their work to logs, read the logs of their tables, or use routines."""
+    reads, offers = _resources(document.body)
+    return with_its_routines(replace(document, reads=reads, offers=offers))
 
 
 def _tidy(value: Any) -> Any:
@@ -92,11 +94,21 @@ def _resources(event: Mapping[str, Any]) -> tuple[tuple[str, ...], tuple[str, ..
             offers.append(dbtresources.runs(time))
         elif parent and ".sql." not in event["job"]["name"]:
             offers.append(dbtresources.runs(time, [facets["dbt_run"]["invocation_id"], parent["run"]["runId"]]))
+    reads = list(dbtresources.catalogs_near(name, time)) if name and is_root else []
     if "run" in event:
         sql = (event["job"]["facets"].get("sql") or {}).get("query", "")
         names = {*logged.written_names(sql), *(logged.last_name(item["name"]) for item in event["outputs"])}
         offers += logged.work_offers(names, parse_time(time))
-    return tuple(dbtresources.catalogs_near(name, time)) if name and is_root else (), tuple(offers)
+        if event["eventType"] == "COMPLETE" and _may_commit_version(event):
+            reads += logged.version_offers(names, parse_time(time), _HOURS_SINCE_COMMIT)
+    return tuple(reads), tuple(offers)
+
+
+def _may_commit_version(event: Mapping[str, Any]) -> bool:
+    """Whether a Delta or Iceberg log can have more to say of its writes. Other events are derived more cheaply."""
+    is_spark_sql = (event["job"]["facets"].get("sql") or {}).get("dialect") == "spark"
+    is_rewrite = ".default_cache_iceberg" in event["job"]["name"]
+    return is_spark_sql or is_rewrite or any("/" in o["name"] and o["facets"].get("version") for o in event["outputs"])
 
 
 class _Reader:

@@ -153,6 +153,15 @@ class DbtRun(TypedDict, total=False):
     full_refresh: bool
 
 
+class ExternalQuery(TypedDict, total=False):
+    externalQueryId: Name
+    source: Name
+
+
+class SparkApplication(TypedDict, total=False):
+    applicationId: Name
+
+
 class DagTask(TypedDict, total=False):
     operator: str
     downstream_task_ids: list[str]
@@ -344,6 +353,8 @@ RUN_FACETS: dict[str, type] = {
     "airflowState": AirflowState,
     "unknownSourceAttribute": UnknownSource,
     "dbt_run": DbtRun,
+    "externalQuery": ExternalQuery,
+    "spark_applicationDetails": SparkApplication,
 }
 JOB_FACETS: dict[str, type] = {
     "jobType": JobType,
@@ -389,12 +400,10 @@ UNUSED = frozenset(
         "debug",
         "documentation",
         "environment-properties",
-        "externalQuery",
         "hierarchy",
         "inputStatistics",
         "jobDependencies",
         "spark.logicalPlan",
-        "spark_applicationDetails",
         "spark_jobDetails",
         "spark_properties",
         "spark_version",

@@ -13,6 +13,7 @@ from kg.sources.openlineage.lifecycle import with_changes
 from kg.sources.openlineage.manual import is_marked_by_hand, with_inlets_marked
 from kg.sources.openlineage.retries import with_failed_tries_marked
 from kg.sources.openlineage.schemas import absent_columns
+from kg.sources.openlineage.spark import with_merge_sources
 from kg.sources.openlineage.versions import with_versions
 from kg.sources.work import Basis, Check, Listing, Report, Reporter, StatedFlows, Work, listed
 from kg.sql.warehouse import Flow
@@ -48,6 +49,7 @@ def work_of(execution: Execution) -> Work:
     writer = _Writer(execution, () if too_many else sources)
     reports = [report_of(event, writer) for event in execution.events]
     reports = with_failed_tries_marked(reports)
+    reports = with_merge_sources(execution.name, reports)
     reports = with_versions(reports, is_spark=execution.integration == "spark")
     reports = with_changes(reports, is_engine=reporter is Reporter.ENGINE)
     if reporter is Reporter.ORCHESTRATOR:
@@ -64,6 +66,8 @@ def work_of(execution: Execution) -> Work:
         kind=execution.job_type,
         project=next(filter(None, (project_of(event.body) for event in execution.events)), None),
         invocation=run["dbt_run"].get("invocation_id"),
+        external_ids=tuple(filter(None, [run["externalQuery"].get("externalQueryId")])),
+        application=run["spark_applicationDetails"].get("applicationId"),
         full_refresh=bool(run["dbt_run"].get("full_refresh")),
         is_pipeline=execution.is_pipeline,
         is_stream=execution.is_stream,
