@@ -76,7 +76,7 @@ def test_a_version_that_names_its_run_gives_that_attempt_its_snapshot_and_effect
     for step in steps if log_first else reversed(steps):
         step()
     [made] = store.runs(run_id).runs[0].detail.outputs
-    assert (made.dataset.snapshot, made.rows) == ("1", 5)
+    assert (made.dataset.snapshot, made.row_count) == ("1", 5)
     assert [store.depends(str(sales), source, at="now").verdict for source in "ab"] == ["unknown", "yes"]
     # The second version fell within the attempt, which explains nothing.
     assert [write.join_rule for write in logged_writes(store)] == ["id", None]

@@ -10,6 +10,7 @@ from kg.sources.links import reported_links
 from kg.sources.openlineage.execution import Event, Execution
 from kg.sources.openlineage.scripts import attach_scripts
 from kg.sources.openlineage.translation import work_of
+from kg.sources.routines import Routines
 from kg.sources.sqllinks import merged
 from kg.sources.work import Basis
 
@@ -63,7 +64,7 @@ def job_definitions(events: Sequence[Event]) -> Iterator[Fact]:
         job = Execution.of([event])
         carried |= job.job_facets
         job.job_facets.update(carried)
-        attach_scripts([planned := AttemptFacts(work_of(job), job.name)])
+        attach_scripts([planned := AttemptFacts(work_of(job), job.name)], Routines(()))
         work, left_out = limits.bounded(planned.work)
         if left_out:
             yield limits.refusal(job.name, left_out[0].reason, event.document.source, event.document.line)

@@ -63,7 +63,7 @@ def _versions(metadata: Json) -> Iterator[Version]:
     """Those that the table has had. A snapshot that is only staged, or on another branch, has not changed it."""
     snapshots = {snapshot["snapshot-id"]: snapshot for snapshot in metadata.get("snapshots") or ()}
     log = metadata.get("snapshot-log") or []
-    reached: set[int] = set()
+    reached: set[int | None] = set()
     rollbacks = []
     for before, entry in pairwise([None, *log, {"snapshot-id": metadata.get("current-snapshot-id")}]):
         assert entry is not None
