@@ -44,7 +44,9 @@ def quoted(*parts: str) -> str:
 def connect() -> duckdb.DuckDBPyConnection:
     settings = {
         "threads": 1,
-        "memory_limit": "1GB",
+        # A query that outgrows this fails, and does not spill into the working directory.
+        "memory_limit": "300MB",
+        "temp_directory": "",
         "autoinstall_known_extensions": False,
         "enable_external_access": False,
     }
