@@ -48,9 +48,8 @@ def connect() -> duckdb.DuckDBPyConnection:
         "memory_limit": "300MB",
         "temp_directory": "",
         "autoinstall_known_extensions": False,
-        "enable_external_access": False,
     }
-    return duckdb.connect(config=settings)
+    return duckdb.connect(config=settings).execute("set enable_external_access = false")
 
 
 def observe(engine: duckdb.DuckDBPyConnection, subject: Subject, chance: random.Random, rounds: int) -> Findings:
