@@ -54,11 +54,19 @@ def test_a_build_is_one_reproducible_run_however_often_its_artifacts_arrive(stor
         ("data/rates.csv", "data/other.csv", "the run read {}/data/other.csv, which its pin leaves out"),
         ("read_csv('data/rates.csv')", "shop.raw.rates", "the run read shop.raw.rates, which its pin leaves out"),
         ('"table"', '"incremental"', "the run may have kept earlier contents of shop.main.priced"),
+        ("read_csv('data/rates.csv')", "query_table('rates')", "query_table may read tables"),
+        ("* r.rate", "* own_rate(r.rate)", "own_rate is called, whose code is not seen"),
         ("select o.id,", "select (( o.id,", "what model.shop.priced read is not known"),
     ],
 )
 def test_what_a_model_read_and_the_run_did_not_make_needs_a_pin(store, shop, folder, old, new, reason):
     assert reason.format(folder) in "; ".join(reasons(store, replay(store, shop, lambda text: text.replace(old, new))))
+
+
+def test_a_star_over_a_pinned_file_hides_no_input(store, shop):
+    assert (
+        reasons(store, replay(store, shop, lambda text: text.replace("select id, currency, amount", "select *"))) == []
+    )
 
 
 def test_a_retry_outside_follows_the_sealed_run(store, shop, tmp_path):

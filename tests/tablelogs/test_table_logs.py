@@ -41,6 +41,11 @@ def test_a_delta_log_gives_each_effect_and_no_value(store, sales):
     assert store.ingest(sales).accepted == 0
 
 
+def test_a_commit_that_lost_its_files_is_not_taken_for_upkeep(store, sales):
+    store.ingest(commit(sales, 1, "DELETE"))
+    assert (effects(store, sales), len(logged_writes(store))) == ([("1", "unknown")], 1)
+
+
 def test_an_iceberg_log_gives_the_snapshots_that_the_table_has_had(store, tmp_path):
     big = 2**62 + 1
     snapshots = [
@@ -107,6 +112,7 @@ def test_kg_run_pins_a_table_by_its_version_and_explains_the_one_that_it_commits
         ("commit.json", '{"commitInfo":{"timestamp":1}}', "names neither its table nor its version"),
         ("v1.metadata.json", '{"location": "/t", "snap', "not valid JSON"),
         ("v1.metadata.json", '{"last-column-id": 1}', "location is missing"),
+        ("v1.metadata.json", '{"location": "/t", "last-column-id": 1, "current-snapshot-id": 2.5e18}', "valid integer"),
     ],
 )
 def test_a_bad_log_is_refused_with_its_cause(store, tmp_path, name, text, cause):

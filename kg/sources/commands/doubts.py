@@ -1,5 +1,6 @@
 """Holds what a sealed run read against its pin. Each doubt keeps the run from being reproducible."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -13,6 +14,8 @@ from kg.sources.work import Reporter, Work
 from kg.sql.warehouse import Change, calls_procedure
 
 _WHOLE = (Effect.REPLACE, Effect.VIEW, Effect.DROP)
+_OF_COLUMNS = re.compile(r"\* cannot be expanded|(a )?columns? ")
+"""The gaps that only leave open which columns were used. Any other, such as a user's function, may hide a table."""
 
 
 def doubts_of(sealed: Sealed, ending: Ending, inner: Sequence[AttemptFacts]) -> list[tuple[PinItem, str]]:
@@ -26,7 +29,8 @@ def doubts_of(sealed: Sealed, ending: Ending, inner: Sequence[AttemptFacts]) -> 
 
 def _unseen(works: Sequence[Work]) -> Iterator[str]:
     for work in (work for work in works if work.reporter is not Reporter.ENGINE):
-        hidden = [part.reason for part in work.script.unresolved if part.unread or part.unplaced] if work.script else []
+        parts = work.script.unresolved if work.script else ()
+        hidden = [part.reason for part in parts if part.unread or part.unplaced or not _OF_COLUMNS.match(part.reason)]
         if work.code_unread or calls_procedure(work.query):
             hidden.append("not all of its code could be read")
         yield from (f"what {work.name} read is not known: {reason}" for reason in hidden)

@@ -20,6 +20,7 @@ from kg.sources.tablelogs.versions import Version, document_of, moment, run_ids,
 LOG = "_delta_log"
 _COMMIT = re.compile(r"(\d{20})\.json(\.gz)?")
 _FIRST_ACTION = re.compile(r'\s*\{\s*"(commitInfo|protocol|metaData|add|remove|txn)"\s*:\s*\{')
+_CHANGES_ROWS = ("write", "merge", "update", "delete", "restore")
 _NO_CONDITION = (None, "", "[]", "true", '["true"]')
 
 
@@ -123,8 +124,10 @@ def _changed(actions: dict[str, list[Json]], name: str) -> list[Json]:
 
 def _version(number: int, at: str, previous_at: str | None, actions: dict[str, list[Json]]) -> Version:
     info, added = _info(actions), _changed(actions, "add")
-    operation = re.sub(r"[^a-z _]", "", (info.get("operation") or "write").lower())[:60]
+    operation = re.sub(r"[^a-z _]", "", (info.get("operation") or "").lower())[:60].strip() or "write"
     account = info.get("userName") or info.get("userId")
+    # A file that was cut at the end of a line looks like a commit that changed nothing.
+    is_bare = number > 0 and operation in _CHANGES_ROWS and actions.keys() == {"commitInfo"}
     did = _did(number, operation, info.get("operationParameters") or {}, added, _changed(actions, "remove"))
     return {
         "format": "Delta",
@@ -132,7 +135,7 @@ def _version(number: int, at: str, previous_at: str | None, actions: dict[str, l
         "at": at,
         "previous_at": previous_at,
         "operation": operation,
-        "did": did,
+        "did": "unknown" if is_bare else did,
         "rewrote_all": False,
         "rows": _rows(added) if did in ("append", "replace", "overwrite") else None,
         "columns": _columns(actions),

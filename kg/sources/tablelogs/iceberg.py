@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Required
 
+from pydantic import StrictInt
 from typing_extensions import TypedDict
 
 from kg.errors import InputError
@@ -17,12 +18,13 @@ from kg.sources.tablelogs.versions import Version, document_of, moment, run_ids,
 
 _MAX_SIZE = 1024 * 2**20
 _MARKS = ('"last-column-id"', '"last-updated-ms"')
+# A snapshot id has 64 bits, so one that was saved as a float has lost digits.
 _Snapshot = TypedDict(
     "_Snapshot",
     {
-        "snapshot-id": Required[int],
+        "snapshot-id": Required[StrictInt],
         "timestamp-ms": Required[int],
-        "parent-snapshot-id": int | None,
+        "parent-snapshot-id": StrictInt | None,
         "summary": dict[str, str] | None,
     },
     total=False,
@@ -32,7 +34,7 @@ _Metadata = TypedDict(
     {
         "location": Required[Text],
         "last-column-id": Required[int],
-        "current-snapshot-id": int | None,
+        "current-snapshot-id": StrictInt | None,
         "snapshots": list[_Snapshot] | None,
         "snapshot-log": list[_Snapshot] | None,
     },
