@@ -7,6 +7,7 @@ import click
 from kg.cli.options import namespace_option, question
 from kg.cli.output import coloured, dim, exit_if, section, show
 from kg.cli.runs import quality_lines
+from kg.cli.unexplained import write_lines
 from kg.model.codes import Level
 from kg.presentation.wording import cell, counted, duration
 from kg.questions.diff import Diff
@@ -50,6 +51,7 @@ def _reproducibility_lines(answer: Reproducibility) -> Iterator[str]:
     yield from section("Pins recorded late (the time of a seal is its reporter's word)", ["run", "recorded", ""], late)
     steps = ((s.id, s.dataset, s.agent, ", ".join(s.tickets), s.at, s.basis) for s in answer.manual_upstream)
     yield from section("Manual steps upstream", ["step", "made", "agent", "ticket", "at", "path"], steps)
+    yield from write_lines(answer.unexplained, "Unexplained writes")
     yield from section("Assumed", [], ([assumption] for assumption in answer.assumptions))
     yield from section("Declared non-determinism", [], ([source] for source in answer.nondeterminism))
     yield from quality_lines(answer.quality)

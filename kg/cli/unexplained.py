@@ -1,7 +1,7 @@
 """`kg unexplained`, `kg justify` and `kg vouch`."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,7 +11,9 @@ from kg.presentation.wording import cell, counted
 from kg.questions.answers import Ref
 from kg.questions.logs.listing import ShownWrite, Unexplained
 from kg.workspace import Workspace
-from kg.write.intake import Ingestion
+
+if TYPE_CHECKING:
+    from kg.write.intake import Ingestion
 
 _agent = click.option("--agent", required=True, help="The position or person who answers for it.")
 _reason = click.option("--reason", required=True, help="Why, in words.")
@@ -113,8 +115,8 @@ def vouch(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
     _report(workspace.vouch(**arguments), as_json)
 
 
-def _report(done: Ingestion, as_json: bool) -> None:
-    def lines(done: Ingestion) -> Iterator[str]:
+def _report(done: "Ingestion", as_json: bool) -> None:
+    def lines(done: "Ingestion") -> Iterator[str]:
         undo = f"Recorded. `kg retract {done.ingest} --agent NAME` takes it back."
         yield coloured("refused") if done.rejected else undo if done.accepted else "It was recorded already."
         yield from finding_lines(done.findings)

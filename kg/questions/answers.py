@@ -86,6 +86,8 @@ class Edge(Result):
     produced_by: Producer
     inference_rule: str | None
     occurred_at: datetime | None
+    unexplained_upstream: bool = field(default=False, kw_only=True)
+    """It can have read what an unexplained write left. `manual_upstream` is then true too."""
 
     @property
     def order(self) -> tuple[object, ...]:

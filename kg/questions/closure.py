@@ -12,6 +12,7 @@ from kg.model.runs import Run
 from kg.questions.answers import Ref
 from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
+from kg.questions.logs.upstream import in_the_way, in_words
 from kg.questions.scope import RunScope
 from kg.questions.standing.makers import covers, span_in_words
 from kg.questions.walk.hops import Direction, Place
@@ -101,6 +102,7 @@ class _Way:
             yield f"the run is not known to have written {self._target.name}"
         yield from self._outside_scope(perimeter) if isinstance(perimeter, Perimeter) else self._not_issued(perimeter)
         yield from self._unaccounted()
+        yield from map(in_words, in_the_way(self._graph, self._datasets, self._scope))
         ids = {name for run in self._scope.runs.values() for name in (run.id, *run.external_id)}
         refused = self._graph.refused_runs()
         if any(name in refused for name in ids.union(a.id for a in self._scope.attempts.values())):

@@ -92,6 +92,7 @@ def present(
             else edge.confidence,
             manual=edge.manual,
             manual_upstream=edge.iri in taint.below_manual,
+            unexplained_upstream=edge.iri in taint.below_unexplained,
             status=state_of(changes[edge.iri]),
             evidence=citations(edge.evidence),
             produced_by=made_by[edge.produced_by],

@@ -1,6 +1,6 @@
 """The manual steps upstream of a snapshot, or of what a run read. The trace decides what is upstream."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -13,9 +13,12 @@ from kg.model.results import Result
 from kg.model.runs import InputBinding
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
+from kg.questions.logs.listing import ShownWrite, shown
+from kg.questions.logs.unjoined import Logs, Unjoined
+from kg.questions.logs.upstream import altering, look_at, reaching
 from kg.questions.scope import RunScope
 from kg.questions.trace import TracedEdge, TraceOptions, trace
-from kg.questions.walk.hops import Direction
+from kg.questions.walk.hops import Direction, Place
 
 
 @dataclass(frozen=True)
@@ -61,12 +64,12 @@ def manual_steps(graph: Graph, starts: Collection[Contents], but: Collection[str
     if not any(graph.rows("manual-sources")):
         return ()
     edges: dict[str, TracedEdge] = {}
-    shown: set[str] = set()
+    proven: set[str] = set()
     queue = [(start, True) for start in starts]
     for start, sure in queue:
         for edge, evidenced in _manual_edges(graph, start):
             edges[edge.id] = edge
-            shown.update([edge.id] if sure and evidenced else ())
+            proven.update([edge.id] if sure and evidenced else ())
             # A trace shows the latest of the corrections of one table. One from its snapshot shows those before it.
             made = Contents(DatasetReference(edge.target.namespace, edge.target.name), edge.target.snapshot)
             if edge.seen > 1 and made.snapshot and (made, sure and evidenced) not in queue:
@@ -75,7 +78,7 @@ def manual_steps(graph: Graph, starts: Collection[Contents], but: Collection[str
     agents = {w.iri: w.agent.name for w in graph.records.load(EvidencedActivity, {r.produced_by for r in records})}
     steps: dict[tuple[str, Ref], ManualStep] = {}
     # Of a step's edges into one dataset, an evidenced one at dataset grain comes last, and stands for them all.
-    for record in sorted(records, key=lambda r: (r.iri in shown, r.target.field_name is None, r.iri)):
+    for record in sorted(records, key=lambda r: (r.iri in proven, r.target.field_name is None, r.iri)):
         edge = edges[record.iri]
         target = Ref(edge.target.namespace, edge.target.name, snapshot=edge.target.snapshot)
         steps[record.produced_by, target] = ManualStep(
@@ -84,9 +87,35 @@ def manual_steps(graph: Graph, starts: Collection[Contents], but: Collection[str
             tuple(cited.name for cited in edge.evidence),
             target,
             record.occurred_at,
-            "evidenced" if record.iri in shown else "possible",
+            "evidenced" if record.iri in proven else "possible",
         )
     return tuple(sorted(steps.values(), key=lambda step: (step.at, step.id, step.dataset.order)))
+
+
+def logged_over(graph: Graph, scope: RunScope) -> list[Unjoined]:
+    """The logged writes that changed what a run had written. One that made a version of its own changed no other."""
+    logs = graph.shared(Logs)
+    found = altering(graph, (graph.preferred(write.writes.dataset) for write in scope.writes), scope.attempts)
+    return [each for each in found if logs.writes(each)[0].snapshot is None]
+
+
+def logged_steps(
+    graph: Graph, starts: Collection[Contents], also: Sequence[Unjoined] = ()
+) -> tuple[tuple[ShownWrite, ...], list[ManualStep]]:
+    """The unexplained writes that reached some contents, and the corrections among the logged writes that did."""
+    if not graph.shared(Logs).show_any:
+        return (), []
+    named = ((graph.preferred(start.dataset), start) for start in starts)
+    wanted = {(Place(dataset), look_at(graph, dataset, start.snapshot, start.at)) for dataset, start in named}
+    writes = shown(graph, list(dict.fromkeys([*reaching(graph, wanted), *also])))
+    corrections = [
+        ManualStep(
+            w.id, w.explained.agent, w.explained.tickets, w.target, w.at, "evidenced" if w.committed else "possible"
+        )
+        for w in writes
+        if w.explained
+    ]
+    return tuple(write for write in writes if not write.explained), corrections
 
 
 def _manual_edges(graph: Graph, start: Contents) -> Iterator[tuple[TracedEdge, bool]]:

@@ -1,11 +1,11 @@
 """`kg reproducible`: only a pin that was sealed by the start, with no unknown and no conflict, can be repeated."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from kg.model.assertions import EvidencedActivity
-from kg.model.codes import ENDED_STATES, Absence, Level, RunState
+from kg.model.codes import ENDED_STATES, Absence, ActivityKind, Level, RunState
 from kg.model.definitions import Definition
 from kg.model.digests import Id
 from kg.model.grouping import grouped
@@ -17,13 +17,17 @@ from kg.questions.answers import Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.logic import RunCode, same_code
-from kg.questions.manual import Contents, ManualStep, manual_steps, read_by
+from kg.questions.logs.listing import ShownWrite
+from kg.questions.logs.unjoined import Unjoined
+from kg.questions.logs.upstream import in_words
+from kg.questions.manual import Contents, ManualStep, logged_over, logged_steps, manual_steps, read_by
 from kg.questions.pins import Conflict, PinReading, Statement
 from kg.questions.runs import Check, RunSummary, checks, summaries
 from kg.questions.scope import RunScope
 from kg.questions.walk.timeline import Timeline
 
 _RECORDER = "Pin it at the start of the run, with the recorder or in the run's YAML"
+_REBUILD = "No run can repeat that write. Build it into the pipeline, and make the table anew."
 _TIME_TO_STORE = timedelta(minutes=1)
 _REMEDIES = {
     PinItem.DEFINITION: "Name the definition and its version at the start; Airflow sends its task list in the START.",
@@ -87,14 +91,20 @@ class Reproducibility(Result):
     """They do not change the level: the run can be repeated from its inputs, though those cannot be made again."""
     late_pins: tuple[LatePin, ...] = ()
     assumptions: tuple[str, ...] = ()
+    unexplained: tuple[ShownWrite, ...] = ()
+    """Those upstream, and those that changed what the run wrote. Only the latter change the level."""
 
 
 def of_run(graph: Graph, wanted: str) -> Reproducibility:
     scope = RunScope(graph, wanted)
     results = graph.linking(QualityResult, "produced_by", [*scope.runs, *scope.attempts])
     written = [write.writes.iri for write in scope.writes if write.writes.snapshot]
-    verdict = _verdict(graph, [scope], [], None, results + graph.linking(QualityResult, "checks", written))
-    return replace(verdict, manual_upstream=manual_steps(graph, read_by(scope)))
+    altered = logged_over(graph, scope)
+    missing = [
+        Missing("outside-write", f"it is not all that wrote its output: {in_words(w)}", _REBUILD) for w in altered
+    ]
+    verdict = _verdict(graph, [scope], missing, None, results + graph.linking(QualityResult, "checks", written))
+    return _with_steps(graph, verdict, read_by(scope), altered=altered)
 
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
@@ -102,9 +112,13 @@ def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Repro
     writers = {w.record.written_by for w in Timeline(graph).writes.successful(dataset) if w.snapshot == snapshot}
     missing = [
         Missing(
-            "manual-correction",
-            f"{work.agent.name} made it by hand in {work.kind} {work.id}",
-            "A manual correction is never reproducible. Build the fix into the pipeline, and run that.",
+            "outside-write" if work.kind is ActivityKind.LOGGED else "manual-correction",
+            f"a log shows that no run made it, in {work.id}"
+            if work.kind is ActivityKind.LOGGED
+            else f"{work.agent.name} made it by hand in {work.kind} {work.id}",
+            _REBUILD
+            if work.kind is ActivityKind.LOGGED
+            else "A manual correction is never reproducible. Build the fix into the pipeline, and run that.",
         )
         for work in graph.records.load(EvidencedActivity, sorted(writers))
     ]
@@ -122,7 +136,18 @@ def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Repro
         linked = {s.producer for hop in scope.hops.hops if hop.target.dataset in names for s in hop.sightings}
         starts |= read_by(scope, writers - linked)
     verdict = _verdict(graph, scopes, missing, Ref.of(dataset.at(snapshot)), results)
-    return replace(verdict, manual_upstream=manual_steps(graph, starts, but=writers))
+    return _with_steps(graph, verdict, starts, but=writers)
+
+
+def _with_steps(
+    graph: Graph,
+    verdict: Reproducibility,
+    starts: Collection[Contents],
+    but: Collection[str] = (),
+    altered: Sequence[Unjoined] = (),
+) -> Reproducibility:
+    unexplained, corrections = logged_steps(graph, starts, altered)
+    return replace(verdict, manual_upstream=(*manual_steps(graph, starts, but), *corrections), unexplained=unexplained)
 
 
 def _verdict(

@@ -11,6 +11,7 @@ from kg.sources.build.records import build
 from kg.sources.commands import derivation as commands
 from kg.sources.dbt import derivation as dbt
 from kg.sources.files import READ_ERRORS, Named, opened
+from kg.sources.logs import derivation as logs
 from kg.sources.merge import merge
 from kg.sources.openlineage import derivation as openlineage
 from kg.sources.profile import reading as profile
@@ -29,6 +30,8 @@ IMPORTERS = [
     authored.IMPORTER,
     openlineage.IMPORTER,
 ]
+# A log in CSV would pass for a sheet.
+IMPORTERS.insert(0, logs.IMPORTER)
 # A sealed command takes in the runs that the others have made and corrected.
 IMPORTERS.append(commands.IMPORTER)
 

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from kg import resources
 from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.model.times import now, parse_time
 from kg.presentation.pictures import sketch
@@ -16,9 +17,14 @@ from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.coverage import CoverageFigure
 from kg.questions.explain import Explanation
 from kg.questions.graph import Graph
+from kg.questions.logs.listing import ShownWrite, UnseenWrite, Watched, covers, shown, unseen, watched
+from kg.questions.logs.unjoined import Logs
+from kg.questions.logs.upstream import look_at, reaching
 from kg.questions.reproducible import Reproducibility
 from kg.questions.runs import Unseen
 from kg.questions.trace import Trace, TracedEdge
+from kg.questions.walk.hops import Place
+from kg.questions.walk.order import Instant
 from kg.web.layout import lay_out
 from kg.web.rendering import STATIC, render
 from kg.web.search import latest_perimeters
@@ -49,6 +55,14 @@ class Dossier(Result):
     written_at: datetime
     head: str
     profile_version: str
+    unexplained: tuple[ShownWrite, ...] = ()
+    """The logged writes that reached it, and that nothing explains."""
+    corrections: tuple[ShownWrite, ...] = ()
+    watched: tuple[Watched, ...] = ()
+    """The spans in which logs watched the tables on its paths."""
+    unwatched: tuple[Ref, ...] = ()
+    """The tables on its paths that no log covers at all."""
+    unseen_writes: tuple[UnseenWrite, ...] = ()
 
 
 def compile_dossier(
@@ -70,6 +84,10 @@ def compile_dossier(
     counting = (
         p for p in latest_perimeters(graph) if any(graph.preferred(e.dataset) == subject for e in p.denominator)
     )
+    tables = list(dict.fromkeys([subject, *(DatasetReference(node.namespace, node.name) for node in nodes)]))
+    spans = watched(graph, tables)
+    look = Instant.parse(at) or look_at(graph, subject, snapshot, None)
+    logged = shown(graph, reaching(graph, [(Place(subject), look)]))
     return Dossier(
         trace=trace,
         evidence=evidence,
@@ -84,17 +102,26 @@ def compile_dossier(
         written_at=now(),
         head=view.head.digest,
         profile_version=resources.profile_version(),
+        unexplained=tuple(write for write in logged if not write.explained),
+        corrections=tuple(write for write in logged if write.explained),
+        watched=spans,
+        unwatched=tuple(
+            Ref.of(table.at())
+            for table in tables
+            if not any(covers(span.namespace, span.name, name) for span in spans for name in graph.names(table))
+        ),
+        unseen_writes=unseen(graph.shared(Logs).unseen) if spans else (),
     )
 
 
 def _with_repeats(graph: Graph, edges: list[TracedEdge]) -> list[str]:
     """A trace shows only the latest assertion of a hop, and every earlier manual step is a step of its own."""
     folded = graph.records.load(LineageAssertion, [edge.id for edge in edges if edge.seen > 1])
-    shown = {hop_iri(edge): edge.occurred_at for edge in sorted(folded, key=lambda edge: edge.occurred_at)}
+    latest = {hop_iri(edge): edge.occurred_at for edge in sorted(folded, key=lambda edge: edge.occurred_at)}
     rows = [
         row
-        for row in graph.rows("sightings", hop=shown)
-        if parse_time(row["occurred"].value) <= shown[row["hop"].value]
+        for row in graph.rows("sightings", hop=latest)
+        if parse_time(row["occurred"].value) <= latest[row["hop"].value]
     ]
     latest_first = sorted(rows, key=lambda row: (parse_time(row["occurred"].value), row["edge"].value), reverse=True)
     return [*(edge.id for edge in edges), *(row["edge"].value for row in latest_first)]

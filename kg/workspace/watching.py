@@ -9,13 +9,14 @@ from kg.model.logs import logged_write_iri
 from kg.model.times import parse_time
 from kg.questions.logs.listing import Unexplained, unexplained
 from kg.questions.logs.unjoined import Logs
-from kg.workspace.writing import Writing
+from kg.workspace.view import View
 
 if TYPE_CHECKING:
+    from kg.write.entrance import Entrance
     from kg.write.intake import Ingestion
 
 
-class Watching(Writing):
+class Watching(View):
     def unexplained(
         self,
         name: str | None = None,
@@ -74,3 +75,8 @@ class Watching(Writing):
             **{key: str(time) for key, time in (("from", since), ("until", until)) if time is not None},
         }
         return self._entrance().ingest_sections({"accounts": [item]}, "kg vouch")
+
+    def _entrance(self) -> "Entrance":
+        from kg.write.entrance import Entrance
+
+        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))

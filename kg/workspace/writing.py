@@ -9,20 +9,20 @@ from typing import TYPE_CHECKING, Unpack
 
 from kg.errors import KgError
 from kg.model.codes import AssertionState
-from kg.workspace.view import PathLike, View, listed
+from kg.workspace.view import PathLike, listed
+from kg.workspace.watching import Watching
 
 # These modules are slow to import, so each verb imports its own.
 if TYPE_CHECKING:
     from kg.recorder import RunOptions, RunRecorder, Table
     from kg.recorder.commands import CommandRun
     from kg.write.decisions import Decision
-    from kg.write.entrance import Entrance
     from kg.write.intake import Ingestion, Progress
     from kg.write.matching import Matches
     from kg.write.shapes import KeptShapes
 
 
-class Writing(View):
+class Writing(Watching):
     def ingest(
         self,
         *paths: PathLike | Sequence[PathLike],
@@ -137,11 +137,6 @@ class Writing(View):
         with self._graph() as graph:
             proposal = Proposal(graph, boundary, namespace, targets, columns)
         return proposal.record(str(agent), self._entrance().ingest_sections) if record else proposal.matches()
-
-    def _entrance(self) -> "Entrance":
-        from kg.write.entrance import Entrance
-
-        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))
 
     def _decide(
         self,

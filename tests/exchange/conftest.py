@@ -8,6 +8,7 @@ from kg.index.remote import transport
 from tests.exchange import servers
 from tests.exchange.mocks import Mock, forwarding
 from tests.exchange.support import ESTATE, Remote, edge_between
+from tests.logs.support import NAMESPACE, Log
 from tests.support import EXAMPLES
 
 
@@ -86,6 +87,15 @@ def estate(tmp_path_factory):
     assert workspace.ingest(*examples, ESTATE).rejected == 0
     workspace.retract(edge_between(workspace, "lab.wrong", "lab.summary"), agent="Auditor", reason="a mix-up")
     workspace.tombstone(edge_between(workspace, "lab.private", "lab.summary"), agent="Counsel", reason="on request")
+    log = Log()
+    for account in ("loader", "clerk", "analyst"):
+        log.session(account, "INSERT INTO notes (text) VALUES ('checked')")
+    workspace.ingest(log.save(workspace.path.parent / "log.json"), namespace=NAMESPACE)
+    workspace.vouch("loader", "shop.public.notes", agent="Steward", reason="the load", since="2026-01-01")
+    workspace.vouch("analyst", "shop.public.notes", agent="Steward", reason="a stand-in", until="2026-01-01")
+    workspace.justify(
+        workspace.unexplained(account="clerk").writes[0].id, agent="Clerk", evidence="T-7", reason="a note"
+    )
     return workspace
 
 

@@ -8,8 +8,9 @@ from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.logs.spread import Spreads
 from kg.questions.logs.unjoined import Logs, Unjoined
+from kg.questions.scope import RunScope
 from kg.questions.walk.hops import Place
-from kg.questions.walk.order import Certainty, Instant, Span
+from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
 
 
@@ -50,6 +51,28 @@ def altering(graph: Graph, datasets: Iterable[DatasetReference], makers: Collect
         return any(timeline.saw(Contents(write), read).certainty >= Certainty.POSSIBLE for write in theirs)
 
     return list(filter(falls_on_theirs, logs.into(datasets)))
+
+
+def unplaced(graph: Graph, dataset: DatasetReference) -> list[Unjoined]:
+    """What the walk has no write for, and may have written a table: unfinished transactions, and unseen calls."""
+    logs = graph.shared(Logs)
+    unseen = (each for each in logs.unseen if each.is_unexplained and each.activity.id.startswith(dataset.namespace))
+    return [*(each for each in logs.into([dataset]) if not each.record.certain), *unseen]
+
+
+def in_the_way(graph: Graph, datasets: Collection[DatasetReference], scope: RunScope) -> list[Unjoined]:
+    """The logged writes that a run's perimeter does not account for, on the tables on its way to a target."""
+    logs, run = graph.shared(Logs), scope.run
+    if not logs.show_any:
+        return []
+    span, spreads = Span(run.started_at or BEGINNING, run.ended_at or END), graph.shared(Spreads)
+    calls = (each for dataset in datasets for each in unplaced(graph, dataset) if each.record.reason)
+    found = [each for each in calls if each.span.ended >= span.begun]
+    for each in logs.into(datasets):
+        is_during = span.begun <= each.span.ended and each.span.begun <= span.ended
+        was_there = spreads.of(each).is_in(Place(logs.target(each)), Instant(span.ended, span.ended))
+        found += [each] if is_during or (each.is_unexplained and was_there) else []
+    return list(dict.fromkeys([*found, *altering(graph, datasets, scope.attempts)]))
 
 
 def in_words(unjoined: Unjoined) -> str:

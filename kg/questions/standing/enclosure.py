@@ -20,6 +20,7 @@ from kg.questions.assumptions import by_whom
 from kg.questions.closure import closure
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
+from kg.questions.logs.upstream import in_words, unplaced
 from kg.questions.scope import RunScope
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
@@ -252,6 +253,8 @@ class _Walk:
         yield from (*hazards.failures(dataset), *hazards.unfinished(dataset))
         for write in self._timeline.writes.under_shorter_names[dataset]:
             yield Hazard(write, "wrote a table that it named only in part", "qualify that name in the SQL")
+        for logged in unplaced(self._graph, dataset):
+            yield Hazard(logged.span, f"is not settled: {in_words(logged)}", "ingest the rest of the log")
         for hazard in hazards.anywhere:
             if (maker := self._makers.of(hazard.span.producer)) and maker.pipeline in pipelines:
                 yield hazard

@@ -21,11 +21,7 @@ _CSV_FIELDS = (
     *("txid", "error_severity", "state_code", "message", "detail", "hint", "internal_query", "internal_position"),
     *("context", "statement"),
 )
-_FEWEST_CSV_FIELDS = (
-    *("timestamp", "user", "dbname", "pid", "remote_host", "session_id", "line_num", "ps", "session_start", "vxid"),
-    *("txid", "error_severity", "state_code", "message", "detail", "hint", "internal_query", "internal_position"),
-    *("context", "statement"),
-)
+_FEWEST_CSV_FIELDS = 23
 _CUT = "the row is cut short, as when a log is copied while the server writes to it. The whole rows were read."
 _SUMMER = re.compile(r"DT$|^[CEMW]EST$|^BST$")
 
