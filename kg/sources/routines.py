@@ -11,7 +11,7 @@ from kg.model.digests import digest_text
 from kg.model.documents import ROUTINE, Document
 from kg.model.grouping import grouped
 from kg.model.times import format_time, parse_time
-from kg.sql.mentions import mentioned
+from kg.sql.mentions import first_table, mentioned
 from kg.sql.routines import InForce, Routine, RoutineChange, applied, body_of, definitions_in
 from kg.sql.warehouse import names_table
 
@@ -45,13 +45,14 @@ def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
     offers: set[str] = set()
     for sent in statements:
         day = 0 if sent.state == "file" else sent.at.toordinal()
-        last_day = datetime.max.toordinal() if sent.state == "file" else day + _LONGEST_RUN_DAYS
-        reads.update(_resource(name, last_day) for name in mentioned(sent.sql))
+        reads.update(_wanted(mentioned(sent.sql), datetime.max if sent.state == "file" else sent.at))
         definitions = definitions_in(sent.sql, sent.dialect, sent.database)
         for _, routine, _ in definitions:
             offers.add(_resource(routine.key, day))
             # T-SQL drops a trigger without naming its table, so a trigger also looks for its own name.
             reads.update(map(_resource, [*mentioned(body_of(routine)), *(routine.name[-1:] if routine.table else ())]))
+            # A write through a view fires the triggers of the table behind it.
+            reads.update(map(_resource, first_table(routine.sql) if routine.kind == "view" else ()))
         if definitions:
             said = {"namespace": sent.namespace, "at": format_time(sent.at), "state": sent.state, "work": sent.work}
             stored.append({**said, "definitions": [_to_json(definition) for definition in definitions]})
@@ -61,6 +62,15 @@ def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
         reads=tuple(dict.fromkeys([*document.reads, *sorted(reads)])),
         offers=tuple(dict.fromkeys([*document.offers, *sorted(offers)])),
     )
+
+
+def reading_routines(document: Document, names: Iterable[str], at: datetime) -> Document:
+    """For a document that defines nothing for others. `names` are as `kg.sql.mentions.mentioned` gives them."""
+    return replace(document, reads=tuple(dict.fromkeys([*document.reads, *_wanted(names, at)])))
+
+
+def _wanted(names: Iterable[str], at: datetime) -> list[str]:
+    return sorted(_resource(name, at.toordinal() + _LONGEST_RUN_DAYS) for name in names)
 
 
 def _resource(name: str, day: int | None = None) -> str:

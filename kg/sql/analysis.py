@@ -19,13 +19,12 @@ from kg.sql.results import Analysis, Gap, Output, Statement, Table
 from kg.sql.routines import defined_by
 from kg.sql.running import Frame, Runner, Step
 from kg.sql.session import Place, Session
-from kg.sql.splitting import Piece, Program, program_of
+from kg.sql.splitting import Piece, Program, is_query, program_of
 from kg.sql.statements import run_statement
 from kg.sql.triggers import fire
 from kg.sql.values import Origin, Value
 from kg.sql.variables import OUTCOME, set_variable, tree_of
-
-_QUERY_STARTS = frozenset({"SELECT", "WITH", "(", "FROM", "VALUES", "PIVOT", "UNPIVOT", "TABLE"})
+from kg.sql.views import run_refresh, write_through
 
 
 def analyse(
@@ -73,7 +72,7 @@ def _read_and_reshaped(analysis: Analysis) -> frozenset[Table]:
 
 def _script(program: Program, session: Session, target: Place | None, lifetimes: Lifetimes) -> Analysis:
     pieces = program.pieces
-    queries = [i for i, piece in enumerate(pieces) if piece.tokens[0].key in _QUERY_STARTS]
+    queries = [i for i, piece in enumerate(pieces) if is_query(piece)]
     runner = Runner(session, lifetimes, _carry_out, fire)
     session.call = partial(function_result, runner)
     runner.run(Frame(program, target=(queries[-1] if queries else len(pieces) - 1, target) if target else None))
@@ -93,13 +92,16 @@ def _carry_out(piece: Piece, step: Step) -> None:
         session.definitions.append(definition._replace(certain=not session.guarded))
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):
         return
-    if run_command(piece, step.definitions):
+    if run_refresh(piece, step) or run_command(piece, step.definitions):
         return
     rows = run_statement(tree_of(piece, session), step.target, step.definitions)
+    write_through(piece, step)
     if rows is not None:
         step.frame.results.append(rows.with_rows(step.frame.control.steering(Subtype.FILTER)))
     if step.frame.is_body or session.variables:
-        tables = frozenset(step.effects.reads)
+        # Whether an UPDATE or a DELETE found rows depends on its target too.
+        searched = step.effects.writes if piece.key(0) in ("UPDATE", "DELETE", "MERGE") else set()
+        tables = frozenset(step.effects.reads | searched)
         origins = frozenset(Origin(table, None, Subtype.UNSPECIFIED, None) for table in tables)
         set_variable(OUTCOME, Value(origins, tables), session)
 

@@ -82,6 +82,8 @@ class Parser:
         """Moves past separators and labels, and says whether any text is left."""
         while self._at < len(self._keys):
             if self._key() in (";", "GO", "/"):
+                # RETURN leaves only its own batch.
+                self._left &= self._key() != "GO"
                 self._at += 1
             elif [self._key(i) for i in (0, 1, 3, 4)] == ["<", "<", ">", ">"]:
                 self._at += 5
@@ -146,6 +148,8 @@ class Parser:
 
     def _tsql_block(self) -> list[Node]:
         self._at += 1 + (self._key(1) == "TRY")
+        if self._key() == "ATOMIC" and ")" in self._keys[self._at :]:
+            self._at = self._keys.index(")", self._at) + 1
         body: list[Node] = [self._take(self._at + 1, Role.MARK)] if self._key() == "CATCH" else []
         body += self._sequence(("END",))
         if self._key() == "END":

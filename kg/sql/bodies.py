@@ -195,7 +195,9 @@ def _doubt(runner: Runner, first: int, cause: str) -> None:
     """A gap for each table that the statements from `first` on write, and one for the script as a whole."""
     number = len(runner.statements) + 1
     written = sorted({table for statement in runner.statements[first:] for table in statement.writes})
-    runner.statements.append(Statement(gaps=tuple(Gap(number, cause, t) for t in [*written, None]), number=number))
+    read = tuple(sorted({table for statement in runner.statements[first:] for table in statement.reads}))
+    gaps = tuple(Gap(number, cause, table) for table in [*(written if read else ()), None])
+    runner.statements.append(Statement(read, gaps=gaps, number=number))
     runner.session.number = number + 1
 
 
@@ -203,7 +205,8 @@ def _doubt(runner: Runner, first: int, cause: str) -> None:
 def _own_names(session: Session, routine: Routine, header: Header) -> Iterator[dict[Table, Temporary]]:
     """A body has its own variables and may have its own defaults. Gives a dict that gets its table variables."""
     saved = session.variables, session.records, session.dialect, session.database, session.schema, session.search_path
-    outer_tables, own_tables = _take_table_variables(session), {}
+    outer_tables, outer_names = _take_table_variables(session), set(session.temporaries)
+    own_tables: dict[Table, Temporary] = {}
     # The user variables of MySQL and Snowflake belong to the session.
     shared = session.dialect.name in ("mysql", "snowflake")
     session.variables = {name: value for name, value in session.variables.items() if shared and name[:1] == "@"}
@@ -219,6 +222,10 @@ def _own_names(session: Session, routine: Routine, header: Header) -> Iterator[d
         yield own_tables
     finally:
         own_tables.update(_take_table_variables(session))
+        # In T-SQL a `#table` ends with the procedure that made it.
+        for table in set(session.temporaries) - outer_names:
+            if table.parts[-1].startswith("#") and f"#{table.parts[-1]}" not in header.body.lower():
+                del session.temporaries[table]
         session.temporaries.update(outer_tables)
         if session.dialect.name == "mysql":
             saved[0].update((name, value) for name, value in session.variables.items() if name[:1] == "@")

@@ -89,7 +89,9 @@ def _is_inert(keys: list[str]) -> bool:
                 "DELETE",
                 "UPDATE",
             }
-            return not moves & set(keys[4:] if keys[3:4] == ["."] else keys[3:]) or "CONSTRAINT" in keys
+            return not moves & set(keys[4:] if keys[3:4] == ["."] else keys[3:]) or bool(
+                {"CONSTRAINT", "SYSTEM_TIME"} & set(keys)
+            )
         return "CLONE" not in keys and (kind in _OTHER_OBJECTS or "FUNCTION" in keys[:5])
     if keys[0] == "SET":
         return "SELECT" not in keys and "@" not in keys

@@ -86,15 +86,16 @@ def name_after(piece: Piece, at: int) -> tuple[tuple[str, ...], int]:
     return piece.name_at(at + (piece.key(at) == "ONLY"))
 
 
-def parameters_in(listed: Piece) -> tuple[Parameter, ...]:
-    return tuple(_parameter(item) for item in listed.items())
+def parameters_in(listed: Piece, dialect: Dialect) -> tuple[Parameter, ...]:
+    return tuple(_parameter(item, dialect) for item in listed.items())
 
 
-def _parameter(item: Piece) -> Parameter:
+def _parameter(item: Piece, dialect: Dialect) -> Parameter:
     end = item.find(("DEFAULT", "=", ":="))
     start = int(item.key(0) in _MODES)
     name, after = item.name_at(start)
-    if after >= end or (item.key(after) in _TYPE_GOES_ON and item.key(start) != "@"):
+    # A lone word is a type, except in a macro of DuckDB, where it is a name.
+    if (after >= end and dialect.name != "duckdb") or (item.key(after) in _TYPE_GOES_ON and item.key(start) != "@"):
         name, after = ("",), start
     modes = {key for key in item.keys if key in _MODES or key == "OUTPUT"}
     is_output = bool(modes & {"OUT", "INOUT", "OUTPUT"})
@@ -122,7 +123,7 @@ def header_of(sql: str, dialect: Dialect) -> Header:
         return Header(piece.text(piece.find(("AS",), at) + 1), columns=columns)
     start = _body_at(piece, at, dialect)
     header = Header(_body(piece, start, dialect, is_function=KINDS[piece.key(kind)] == "function"))
-    header = replace(header, parameters=parameters_in(listed), search_path=_search_path(piece, at))
+    header = replace(header, parameters=parameters_in(listed, dialect), search_path=_search_path(piece, at))
     return _with_result(header, piece, at, start)
 
 

@@ -15,6 +15,7 @@ _NAMED = re.compile(
 )
 # T-SQL and MySQL can name the table of an UPDATE or a DELETE by an alias, and then list it after FROM or JOIN.
 _ALIASED = re.compile(rf"\b(?:from|join)\s+(?:{_PART}\s*\.+\s*)*({_PART})\s+(?:as\s+)?({_PART})", re.IGNORECASE)
+_READ = re.compile(rf"\bfrom\s+(?:{_PART}\s*\.+\s*)*({_PART})", re.IGNORECASE)
 _BARE_CALL = re.compile(rf"(?:;|\bbegin|\bthen|\belse|\bloop)\s*(?:{_PART}\.)*({_PART})\s*(?=;)", re.IGNORECASE)
 # These stand before a bracket in most SQL, and are never a routine of the user's.
 _BUILT_IN = words(
@@ -31,6 +32,11 @@ def mentioned(sql: str) -> frozenset[str]:
     aliased = {_last_part(table) for table, alias in _ALIASED.findall(sql) if _last_part(alias) in written}
     called = map(_last_part, _CALLED.findall(sql) + _BARE_CALL.findall(sql))
     return frozenset({*written, *aliased, *called} - _BUILT_IN)
+
+
+def first_table(sql: str) -> list[str]:
+    """The last part of the name after the first FROM, if there is one."""
+    return [_last_part(name) for name in _READ.findall(sql)[:1]]
 
 
 def _last_part(name: str) -> str:

@@ -240,6 +240,11 @@ class _Redaction:
         # In a routine's own statements a bare word is a variable or a column, and lineage needs it.
         if self.depth and self.tokens[at].kind is Kind.WORD and not (login or self.head in _MAY_HOLD_PASSWORDS):
             return at
+        is_call = "(" in (self._key(at + 1), self._key(at + 3) if self._key(at + 1) == "." else "")
+        is_computed = (is_call and self.tokens[at].kind is Kind.WORD) or self._key(at) in ("CASE", "NEXT", "NULL")
+        # A variable such as @RowKey has a secret-looking name, and what is computed for it is no password.
+        if is_computed and self.dialect.name == "tsql" and "@" in map(self._key, range(at - 8, at)):
+            return at
         end = at + 1
         stops = (";",) if len(self.brackets) == 1 else (";", ",", ")")
         while end < len(self.tokens) and self._key(end) not in stops:

@@ -122,4 +122,4 @@ class Analysis(Lineage):
     routines: frozenset[Routine] = frozenset()
     """The routines that it called or fired."""
     set_aside: tuple[Table, ...] = ()
-    """The tables whose rows it leaves in temporary tables that it never read."""
+    """The temporary tables that it fills and never reads, under the names that later SQL would use."""

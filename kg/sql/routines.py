@@ -112,7 +112,7 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
         table = qualified(name_after(piece, on)[0], database, schema) if on < len(piece.keys) else ()
         signature = None
         if piece.key(at) == "(" and kind in ("function", "procedure") and dialect.name in _OVERLOADING:
-            signature = tuple(each.type for each in parameters_in(piece.bracket(at)[0]) if each.is_input)
+            signature = tuple(each.type for each in parameters_in(piece.bracket(at)[0], dialect) if each.is_input)
         return Routine(kind, qualified(name, database, schema), "", table, signature, dialect.name)
 
     head, switch = piece.key(0), piece.find(("ENABLE", "DISABLE"))

@@ -146,9 +146,9 @@ class Session:
         self.unread.add(place.table)
 
     def set_aside(self) -> tuple[Table, ...]:
-        """The lasting tables whose rows wait in a temporary table that nothing has read."""
-        left = (self.temporaries[t] for t in self.unread if t in self.temporaries and t.parts[-1][0] != "@")
-        return tuple(sorted({table for held in left for table, _ in held.read_at}))
+        """The temporary tables that hold rows of lasting ones, and that nothing has read."""
+        left = (t for t in self.unread if t in self.temporaries and self.temporaries[t].read_at)
+        return tuple(sorted(Table(tuple(filter(None, t.parts))) for t in left if t.parts[-1][0] != "@"))
 
     def _spelled_out(self, node: exp.Expr) -> exp.Expr:
         inner = node.this if isinstance(node, exp.Table) else node

@@ -16,6 +16,7 @@ _TSQL_STARTS = _CHANGES | words(
     "SELECT CREATE DROP ALTER TRUNCATE EXEC EXECUTE DECLARE SET PRINT IF ELSE WHILE BEGIN END COMMIT "
     "ROLLBACK SAVE GOTO USE RETURN THROW RAISERROR GO WITH OPEN FETCH CLOSE DEALLOCATE BREAK CONTINUE WAITFOR"
 )
+_QUERY_STARTS = words("SELECT WITH ( FROM VALUES PIVOT UNPIVOT TABLE")
 _DELIMITER = re.compile(r"^[ \t]*DELIMITER[ \t]+(\S+)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -109,6 +110,10 @@ def program_of(sql: str, dialect: Dialect, *, is_body: bool = False) -> Program:
     parser = Parser(keys, partial(_statement_end, keys, dialect.name), tsql=dialect.name == "tsql", sections=sections)
     pieces = [Piece(whole.part(span.start, span.end).tokens, span.guarded, span.role) for span in parser.spans]
     return Program(pieces, parser.nodes)
+
+
+def is_query(piece: Piece) -> bool:
+    return piece.key(0) in _QUERY_STARTS
 
 
 def joined(statements: Iterable[str]) -> str:
@@ -230,5 +235,5 @@ def _continues(verb: str, before: str, key: str, ahead: list[str]) -> bool:
     if key == "IF":
         return verb in ("DROP", "ALTER") and ahead[:1] == ["EXISTS"] and ahead[1:2] != ["("]
     if key in ("DROP", "ALTER"):
-        return before == "OR" or (verb == "ALTER" and ahead[:1] in (["COLUMN"], ["CONSTRAINT"]))
+        return before == "OR" or (verb == "ALTER" and ahead[:1] in (["COLUMN"], ["CONSTRAINT"], ["PERIOD"]))
     return key in ("UPDATE", "DELETE") and before in ("ON", "FOR") and verb != "SET"

@@ -8,19 +8,20 @@ from functools import partial
 from sqlglot import exp
 
 from kg.model.codes import Effect, Subtype
+from kg.model.grouping import grouped
 from kg.sql import extents
 from kg.sql.bodies import header_for, run_body
 from kg.sql.dialects import dialect_named
 from kg.sql.headers import EVENTS, Header, header_of
 from kg.sql.lookup import called, triggers_on
-from kg.sql.relations import Relation, UnsupportedError, stored
-from kg.sql.results import Table, TableChange
+from kg.sql.relations import Column, Relation, UnsupportedError, stored
+from kg.sql.results import Statement, Table, TableChange
 from kg.sql.routines import Routine
 from kg.sql.running import Context, Runner, Step
 from kg.sql.scope import Source
 from kg.sql.session import Place, Session, Temporary
 from kg.sql.splitting import Piece
-from kg.sql.values import CONSTANT, Value, combined
+from kg.sql.values import CONSTANT, Origin, Value, combined
 from kg.sql.variables import test_of
 
 _SAME_EVENTS = {"COPY": "INSERT", "BULK": "INSERT", "LOAD": "INSERT", "REPLACE": "INSERT"}
@@ -38,7 +39,7 @@ def fire(piece: Piece, runner: Runner) -> None:
             fired = events & header.events - ({"UPDATE"} if header.watched and not header.watched & named else set())
             # A trigger's own write does not fire it again: either the database says so, or it adds no new edge.
             if (fired or not trigger.sql) and not any(frame.routine == trigger for frame in runner.frames):
-                action = partial(_run, trigger, change, statement.number, fired)
+                action = partial(_run, trigger, change, statement, fired)
                 runner.statement(Piece(()), place, action)
 
 
@@ -55,25 +56,28 @@ def _events(piece: Piece, change: TableChange) -> frozenset[str]:
     return EVENTS.intersection(possible, keys)
 
 
-def _run(trigger: Routine, change: TableChange, number: int, fired: frozenset[str], _: Piece, step: Step) -> None:
+def _run(
+    trigger: Routine, change: TableChange, statement: Statement, fired: frozenset[str], _: Piece, step: Step
+) -> None:
     session, runner, table = step.session, step.runner, change.table
     if change.bare_query:
-        step.effects.gap(f"the table has the {trigger}, and it is not known whether its build fires that", table)
+        step.effects.gap(f"{table} has the {trigger}, and it is not known whether its build fires that")
         return
     try:
         header = header_for(trigger, runner)
         body = _with_function(header, runner)
     except UnsupportedError as error:
-        step.effects.gap(str(error), table)
         step.effects.gap(str(error))
         return
     rows = stored(table, session.columns(table))
     nothing = Relation(tuple(replace(item, value=CONSTANT) for item in rows.items))
     images = {"NEW": rows if fired - {"DELETE"} else nothing, "OLD": rows if fired - {"INSERT"} else nothing}
+    if change.sets and "UPDATE" in fired:
+        images["NEW"] = _as_written(rows, statement, table)
     records = {name.lower(): Relation(image.items) for name, image in images.items()}
-    # What a write removed is read before the write, and all else after it.
-    read_at = number if change.effect is Effect.REPLACE else session.number
-    session.read_into_variables[table] = read_at
+    # What a write removed or overwrote is read before the write, and all else after it.
+    read_at = statement.number if change.effect is Effect.REPLACE or change.sets else session.number
+    session.read_into_variables.update(dict.fromkeys([*statement.reads, table], read_at))
     place = runner.place
     if header.for_each_row:
         control = combined([place.control, rows.rows, _condition(header, records, step)])
@@ -84,13 +88,26 @@ def _run(trigger: Routine, change: TableChange, number: int, fired: frozenset[st
     with _readable(tables, session):
         outcome = run_body(replace(trigger, doubt=trigger.doubt or body[1]), body[0], runner, place, records=records)
     if header.timing == "INSTEAD":
+        step.effects.reads.add(table)
         step.effects.gap(f"the {trigger} runs instead of the write, which may not have happened", table)
     elif header.timing == "BEFORE" and header.for_each_row and fired - {"DELETE"}:
         new = outcome.records["new"]
-        items = [item for item in new.items if item not in rows.items]
+        items = [item for item in new.items if item not in images["NEW"].items]
         changed = Relation(tuple(items), outcome.frame.skips_rows.steering(Subtype.FILTER))
         if any(item.value != CONSTANT for item in items) or changed.rows.tables - {table}:
             step.definitions.writer.add(Place(table), _in_place(changed, table), extents.UPDATE)
+
+
+def _as_written(rows: Relation, statement: Statement, table: Table) -> Relation:
+    """The table is read as it was before the statement, so the new values are taken from their own sources too."""
+    items = list(rows.items)
+    edges = (edge for edge in statement.column_edges if edge.target == table and edge.target_column)
+    for name, own in grouped(edges, lambda edge: edge.target_column).items():
+        origins = {Origin(table, name), *(Origin(e.source, e.source_column, e.subtype, e.masking) for e in own)}
+        column = Column(name, Value(frozenset(origins)))
+        at = next((at for at, item in enumerate(items) if isinstance(item, Column) and item.name == name), len(items))
+        items[at : at + 1] = [column]
+    return Relation(tuple(items), rows.rows)
 
 
 def _with_function(header: Header, runner: Runner) -> tuple[Header, str | None]:

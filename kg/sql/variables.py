@@ -31,6 +31,11 @@ def tree_of(piece: Piece, session: Session) -> exp.Expr:
         for i in range(at, at + count):
             tokens[places[i]] = Token(Kind.WORD, text if i == at else "")
 
+    if dialect == "tsql" and piece.key(0) == "INSERT":
+        # sqlglot cannot read a table hint before the list of columns.
+        hint = piece.name_at(1 + (piece.key(1) == "INTO"))[1]
+        if keys[hint : hint + 2] == ["WITH", "("]:
+            put(hint, piece.bracket(hint + 1)[1] - hint, "")
     for at, key in enumerate(keys if session.variables else ()):
         if key == ":" and dialect in ("snowflake", "oracle") and _is_bind(piece, at, session):
             put(at, 1, "$" if dialect == "snowflake" and piece.key(at + 2) != "." else " ")

@@ -87,7 +87,7 @@ class Script:
     bodies: tuple[str, ...] = ()
     """The definitions of the routines that it ran."""
     set_aside: tuple[DatasetReference, ...] = ()
-    """The tables whose rows it leaves in a temporary table, for SQL that comes later in the session."""
+    """The temporary tables that it fills and leaves to later SQL of the same session."""
 
     def __add__(self, other: "Script") -> "Script":
         """One script and then the other."""
@@ -227,7 +227,7 @@ class Warehouse:
             tuple(change for statement in analysis.statements for change in _changes(statement, by_rename, named)),
             any(statement.rolled_back for statement in analysis.statements),
             tuple(sorted(routine.sql for routine in analysis.routines)),
-            tuple(named[table] for table in analysis.set_aside if table in named),
+            tuple(filter(None, map(self._dataset, analysis.set_aside))),
         )
 
     def _dataset(self, table: Table) -> DatasetReference | None:

@@ -1,8 +1,10 @@
 """Reads each node's SQL, upstream first, so that a model's columns are known to the models that select from it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from kg.model.codes import Effect, Mode, RunState
 from kg.model.references import DatasetReference
@@ -12,11 +14,14 @@ from kg.sources.dbt.effects import clones_as_view
 from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.nodes import BUILT, Node, gather
 from kg.sources.dbt.results import SUCCESSES
+from kg.sources.dbt.routines import BuildRoutines
 from kg.sources.dbt.statements import is_internal, relations_read
 from kg.sql.dialects import dialect_named
+from kg.sql.splitting import is_query, joined, split
 from kg.sql.warehouse import Change, Flow, Script, Unresolved, Warehouse
 
 _TRANSACTIONAL = ("postgres", "redshift", "duckdb")
+_TEMPORARY = re.compile(r"\btemp(orary)?\b|#\w", re.IGNORECASE)
 
 
 def namespace_of(invocation: Invocation, nodes: Iterable[Node]) -> str:
@@ -37,6 +42,7 @@ class Project:
         """The columns of each node's query, where all are known."""
         self._invocation, self._deferred = invocation, deferred(invocation, self.nodes)
         self._incremental = {d for n, d in self.datasets.items() if self.nodes[n].classification == "incremental"}
+        self._routines = BuildRoutines(invocation, self.namespace, self.nodes.values())
         self._learn_columns(invocation)
         for node in self._upstream_first():
             if not node.is_ephemeral and (script := self.read(node)):
@@ -148,9 +154,11 @@ class Project:
             # A clone that is made as a view runs the node's hooks, as any view does.
             node = replace(node, sql=None)
             node = node if clones_as_view(node, self._invocation) else replace(node, pre=[], post=[])
+        self.warehouse.use(self._routines.of(node))
+        shared = _sharing_temporaries(node, self.warehouse.dialect)
         if node.sql:
-            # A hook may fill a temporary table that the model then reads.
-            sql = _joined([*node.pre, node.sql])
+            # A hook may fill a temporary table that the model, or a later hook, then reads.
+            sql = _joined([*node.pre, node.sql, *shared])
             script = self.warehouse.read(sql, database=database, target=target)
             if target and script.unresolved and target in script.reads and target in script.created:
                 # An incremental model reads itself, and its own query tells which columns it finds there.
@@ -169,7 +177,7 @@ class Project:
             flows = tuple(Flow(source, None, target, None, Mode.UNSPECIFIED) for source in self.inputs(node))
             script += Script(changes=(Change(target, Effect.UNKNOWN, 1, flows=flows, bare_query=True),))
         self._remember(node, script)
-        after = self._hooks(node.post, database)
+        after = self._hooks(node.post[len(shared) :], database)
         for dataset, columns in after.created.items():
             self.warehouse.describe(dataset, columns)
         if None in (*node.pre, *node.post):
@@ -197,7 +205,15 @@ class Project:
 
 
 def _joined(statements: Iterable[str | None]) -> str:
-    return ";\n".join(sql for sql in statements if sql and sql.strip())
+    return joined(sql for sql in statements if sql and sql.strip())
+
+
+def _sharing_temporaries(node: Node, dialect: str | None) -> list[str | None]:
+    """The post-hooks to read in one script with the model. A bare query among them would be taken for the model's."""
+    rules = dialect_named(dialect)
+    if not (node.sql and node.post and _TEMPORARY.search(_joined(node.pre))):
+        return []
+    return list(takewhile(lambda hook: not any(map(is_query, split(hook or "", rules))), node.post))
 
 
 def _without_stand_ins(script: Script, target: DatasetReference | None) -> Script:

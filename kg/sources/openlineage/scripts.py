@@ -19,6 +19,7 @@ from kg.sql.splitting import joined, split
 from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table, names_table
 
 _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
+_LEFT_BEHIND = "it is a temporary table that an attempt filled and left, and later SQL of that session may read it"
 _STATES: dict[str, State] = {"COMPLETE": "done", "FAIL": "failed"}
 
 
@@ -156,9 +157,8 @@ def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables)
     script = _read_in(namespace, stated or namespace, sql, listed, borrowed, tables, routines)
     if script.bodies and (more := tables.named_in(" ".join([sql, *script.bodies]), namespace, listed)) != borrowed:
         script = _read_in(namespace, stated or namespace, sql, listed, borrowed := more, tables, routines)
-    if script.set_aside:
-        reason = "rows are left in a temporary table, and the SQL that goes on to read it is not seen"
-        script = replace(script, unresolved=(*script.unresolved, Unresolved(reason)))
+    left = (Unresolved(_LEFT_BEHIND, table) for table in script.set_aside)
+    script = replace(script, unresolved=(*script.unresolved, *left))
     # A statement such as DROP or TRUNCATE reads nothing, and producers often list nothing for it.
     only_changes = bool(script.changes) and all(change.renamed_from or not change.flows for change in script.changes)
     if own.reporter is Reporter.ENGINE:
