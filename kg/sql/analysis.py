@@ -87,7 +87,7 @@ def _script(program: Program, session: Session, target: Place | None, lifetimes:
 
 def _carry_out(piece: Piece, step: Step) -> None:
     session = step.session
-    defaults = (name and name.text for name in (session.database, session.schema))
+    defaults = (name.text if name else None for name in (session.database, session.schema))
     for definition in defined_by(piece, session.dialect, *defaults):
         session.definitions.append(definition._replace(certain=not session.guarded))
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):

@@ -178,6 +178,9 @@ def run_body(
         # A parameter can be named after its routine.
         session.records[routine.name[-1]] = Relation(tuple(Column(p.name, argument.value) for p, argument in bound))
         session.records.update(records or {})
+        if routine.kind == "trigger" and session.dialect.name == "tsql":
+            # There @@ROWCOUNT starts as that of the statement which fired the trigger.
+            set_variable(OUTCOME, session.temporaries[Table(("", "inserted"))].relation.rows, session)
         if header.result.startswith("@"):
             empty = Relation(tuple(Column(name, CONSTANT) for name in _columns(header, session)))
             session.temporaries[Table(("", header.result))] = Temporary(empty)

@@ -83,7 +83,7 @@ def applied(routines: Iterable[Routine], definition: RoutineChange) -> list[Rout
         (same if _is_about(new, routine) else others).append(routine)
     if action in ("enable", "disable"):
         change = {"disabled": action == "disable"} if certain else {"disabled": False, "doubt": UNSURE}
-        return [*others, *(replace(routine, **change) for routine in same)]  # type: ignore[arg-type]
+        return [*others, *(replace(routine, **change) for routine in same)]
     if action == "drop":
         return others if certain else [*others, *(replace(routine, doubt=UNSURE) for routine in same)]
     if same and (action == "create-if-absent" or (not certain and all(old.sql == new.sql for old in same))):

@@ -17,10 +17,11 @@ def run_statement(node: exp.Expr, target: Place | None, definitions: Definitions
     """`target` is where the rows go if the statement is a bare query. Without one, they are returned."""
     scope, writer = definitions.scope, definitions.writer
     if isinstance(node, exp.Insert | exp.Update | exp.Delete | exp.Merge):
-        scope.query(node, scope)
-    elif isinstance(node, exp.Query | exp.Values | exp.Pivot):
+        returned = scope.query(node, scope)
+        return returned if node.args.get("returning") else None
+    if isinstance(node, exp.Query | exp.Values | exp.Pivot):
         return _query(node, target, definitions)
-    elif isinstance(node, exp.MultitableInserts):
+    if isinstance(node, exp.MultitableInserts):
         insert_many(node, with_ctes(node, scope), writer)
     elif isinstance(node, exp.Create | exp.Cache):
         Definitions(with_ctes(node, scope), writer, definitions.lifetimes).create(node)

@@ -70,7 +70,7 @@ def _run(
         step.effects.gap(str(error))
         return
     rows = stored(table, session.columns(table))
-    nothing = Relation(tuple(replace(item, value=CONSTANT) for item in rows.items))
+    nothing = Relation(tuple(replace(item, value=CONSTANT) for item in rows.items), rows.rows)
     images = {"NEW": rows if fired - {"DELETE"} else nothing, "OLD": rows if fired - {"INSERT"} else nothing}
     if change.sets and "UPDATE" in fired:
         images["NEW"] = _as_written(rows, statement, table)

@@ -188,4 +188,5 @@ def test_a_trigger_reads_the_values_that_an_update_overwrites_and_those_that_it_
         ran("load", 10, "insert into t (v) select v from a"),
         ran("set", 20, "update t set v = (select v from b)"),
     )
-    assert [store.depends(*pair).verdict for pair in [("audit.was", "a.v"), ("audit.now", "b.v")]] == ["yes", "yes"]
+    for column, source in [("was", "a"), ("now", "b")]:
+        assert store.depends("audit", source, target_column=column, source_column="v").verdict == "yes"

@@ -243,7 +243,7 @@ CASES = [
     (
         "tsql",
         "create trigger g on r after delete as insert log select c1, c2 from deleted\ngo\ndelete from r where c1 = 1",
-        "r.c1>log.c1 r.c2>log.c2",
+        "r.c1>log.c1 r.c2>log.c2 r.c1~r",
         None,
     ),
     (
@@ -301,6 +301,16 @@ def test_whether_an_update_found_rows_steers_what_depends_on_it():
         "postgres", "do $$ begin update a set x = 1; if found then insert into r values (1); end if; end $$"
     )
     assert [(str(edge.source), str(edge.target)) for edge in result.table_edges] == [("a", "r")]
+
+
+def test_what_a_function_returns_from_a_write_is_not_lost_in_silence():
+    sql = "create function f() returns int language sql as 'update a set k = 1 returning x'; insert into r values (f())"
+    assert "r" in {str(gap.target) for gap in lineage("postgres", sql).gaps}
+
+
+def test_the_row_count_in_a_trigger_is_that_of_its_table():
+    sql = "create trigger g on r after update as if @@rowcount > 0 insert log values (1, 1)\ngo\nupdate r set c1 = 1"
+    assert [(str(edge.source), str(edge.target)) for edge in lineage("tsql", sql).table_edges] == [("r", "log")]
 
 
 def test_a_digest_inside_a_function_masks():

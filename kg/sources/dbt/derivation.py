@@ -17,9 +17,11 @@ from kg.sources.dbt.pins import add_pins
 from kg.sources.dbt.project import Project, namespace_of
 from kg.sources.dbt.reading import read, recognises, renewed
 from kg.sources.dbt.retries import succession
+from kg.sources.dbt.routines import with_its_routines
 from kg.sources.dbt.runs import is_dbt_run, join_results, own_run
 from kg.sources.facts import Facts, RunFacts
-from kg.sources.reading import Family, Format, Importer
+from kg.sources.files import Source
+from kg.sources.reading import Family, Format, Importer, Options, Reading
 from kg.sources.work import in_order
 
 
@@ -100,5 +102,13 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
     return replace(document, body={**document.body, part: nodes})
 
 
+def _read(source: Source, options: Options) -> Reading:
+    return (with_its_routines(item) if isinstance(item, Document) else item for item in read(source, options))
+
+
+def _renewed(document: Document) -> Document:
+    return with_its_routines(renewed(document))
+
+
 # Artifacts give no facts alone, since they are read with the run's reports.
-IMPORTER = Importer([Format(recognises, read)], KINDS, scrub=scrub, amend=amend, renewed=renewed, claims=claims)
+IMPORTER = Importer([Format(recognises, _read)], KINDS, scrub=scrub, amend=amend, renewed=_renewed, claims=claims)
