@@ -26,6 +26,12 @@ _OF_AN_ENDPOINT = [name[1:-1] for name in (TYPE, *(property_term(field.name) for
 T = TypeVar("T")
 
 
+class Term(str):
+    """A value in N-Triples syntax, where `select` would otherwise take an IRI."""
+
+    __slots__ = ()
+
+
 @cache
 def text(name: str) -> str:
     return (resources.folder("queries") / f"{name}.rq").read_text(encoding="utf-8")
@@ -52,7 +58,7 @@ def bind(query: str, terms: Mapping[str, Collection[str]]) -> str:
 
 def select(store: Queryable, name: str, /, **iris: Collection[str]) -> Iterator[Row]:
     """The rows of a query whose parameters are bound to IRIs. A long first list is sent in parts."""
-    terms = {parameter: [f"<{iri}>" for iri in values] for parameter, values in iris.items()}
+    terms = {parameter: [v if type(v) is Term else f"<{v}>" for v in values] for parameter, values in iris.items()}
     return select_terms(store, name, **terms)
 
 

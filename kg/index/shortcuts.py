@@ -1,7 +1,8 @@
 """The owners and tags that count now, stated on the dataset itself. The records about it keep the history."""
 
-from collections.abc import Collection, Iterator, Set
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence, Set
 from datetime import datetime
+from typing import Any
 
 from kg.index import querylib
 from kg.model.datasets import (
@@ -17,7 +18,7 @@ from kg.model.grouping import grouped
 from kg.model.references import Agent, DatasetReference, Setting, Software
 from kg.rdf.decoding import Decoder
 from kg.rdf.merging import knowledge_time
-from kg.rdf.projection import OWNER, TAG, TAGGING
+from kg.rdf.projection import LATEST_DESCRIPTION, OWNER, TAG, TAGGING
 from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
@@ -29,7 +30,7 @@ def all_shortcuts(store: Queryable) -> Iterator[set[Triple]]:
     """Those of a graph that has none yet, some datasets at a time."""
     described = [row["dataset"].value for row in querylib.select(store, "index/described")]
     for datasets in querylib.parts(described):
-        yield _stated(querylib.decoder(store), _contenders(store, datasets, frozenset()))
+        yield _stated(_latest(querylib.decoder(store), _from_history(store, datasets, frozenset())))
 
 
 def changed_shortcuts(
@@ -37,34 +38,60 @@ def changed_shortcuts(
 ) -> tuple[set[Triple], set[Triple]]:
     """The triples that a change gains and loses. `decoder` reads both the stored records and the added ones."""
     new, gone = ({s[1:-1]: o[1:-1] for s, p, o in triples if p == _DESCRIBES} for triples in (added, removed))
-    datasets = {*new.values(), *gone.values()}
-    # After a crash the index may hold some of the new descriptions already, without their shortcuts.
-    kept = _contenders(store, datasets, new.keys() | gone.keys())
-    before, after = _stated(decoder, [*kept, *gone]), _stated(decoder, [*kept, *new])
+    rows = querylib.select(store, "answers/latest-descriptions", dataset={*new.values(), *gone.values()})
+    # After a crash the index may hold some of the new descriptions already, with only some of their shortcuts.
+    standing = {row["description"].value for row in rows} - new.keys()
+    # An earlier description counts again only where the latest is removed, and no new one takes its place.
+    emptied = {gone[found.iri] for found in _latest(decoder, [*standing, *new]) if found.iri in gone}
+    candidates = {*standing, *new, *_from_history(store, emptied, gone.keys())} - gone.keys()
+    before, after = _stated(_latest(decoder, standing)), _stated(_latest(decoder, candidates))
     return after - before, before - after
 
 
-def _contenders(store: Queryable, datasets: Collection[str], left_out: Set[str]) -> list[str]:
-    """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
+def _from_history(store: Queryable, datasets: Collection[str], left_out: Set[str]) -> set[str]:
+    """Narrows all the descriptions of some datasets as `_latest` does, without decoding them."""
     rows = querylib.select(store, "index/descriptions", dataset=datasets)
-    stored = (row for row in rows if row["description"].value not in left_out)
-    found = []
-    for series in grouped(stored, lambda row: tuple(row[name] for name in _SERIES)).values():
-        times = {row["description"].value: row["occurred"] and knowledge_time(str(row["occurred"])) for row in series}
-        last = max((time for time in times.values() if time is not None), default=None)
-        found += [description for description, time in times.items() if time in (last, None)]
-    return list(dict.fromkeys(found))
+    return _last_of_each(
+        (tuple(row[name] for name in _SERIES), iri, row["occurred"] and knowledge_time(str(row["occurred"])))
+        for row in rows
+        if (iri := row["description"].value) not in left_out
+    )
 
 
-def _stated(decoder: Decoder, iris: Collection[str]) -> set[Triple]:
-    descriptions = list(filter(_is_whole, decoder.load(Description, iris)))
+def _latest(decoder: Decoder, iris: Collection[str]) -> list[Description | CatalogEntry]:
+    """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
+    whole = list(filter(_is_whole, [*decoder.load(Description, iris), *decoder.load(CatalogEntry, iris)]))
+    latest = _last_of_each(
+        ((found.describes, found.reported_by, _aspect(found), owner), found.iri, found.occurred_at)
+        for found in whole
+        for owner in found.owner or [None]
+    )
+    return [found for found in whole if found.iri in latest]
+
+
+def _aspect(description: Description | CatalogEntry) -> object:
+    return description.kind if isinstance(description, Description) else description.produced_by
+
+
+def _last_of_each(dated: Iterable[tuple[Hashable, str, Any]]) -> set[str]:
+    """From the series, the IRI and the time of each description."""
+    found: set[str] = set()
+    for series in grouped(dated, lambda entry: entry[0]).values():
+        last = max((time for *_, time in series if time is not None), default=None)
+        found.update(iri for _, iri, time in series if time in (last, None))
+    return found
+
+
+def _stated(latest: Sequence[Description | CatalogEntry]) -> set[Triple]:
+    descriptions = [found for found in latest if isinstance(found, Description)]
     owners = standing_owners(descriptions)
     # A harvested owner counts only where no producer or steward has named one.
-    entries = current_entries(filter(_is_whole, decoder.load(CatalogEntry, iris)))
+    entries = current_entries(found for found in latest if isinstance(found, CatalogEntry))
     harvested = grouped((e for e in entries if e.owner and e.describes not in owners), lambda e: e.describes)
     for dataset, same in harvested.items():
         owners[dataset] = {owner for entry in latest_entries(same) for owner in entry.owner}
     triples = {(f"<{dataset.iri}>", OWNER, literal(owner)) for dataset, names in owners.items() for owner in names}
+    triples |= {(f"<{found.describes.iri}>", LATEST_DESCRIPTION, f"<{found.iri}>") for found in latest}
     for dataset, tagging in standing_taggings(descriptions):
         if isinstance(tagging, Tagging) and isinstance(tagging.tag, Setting):
             subject = f"<{dataset.iri}>"

@@ -16,7 +16,7 @@ from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description
 from kg.model.edgesets import AssertionGroup
 from kg.model.grouping import grouped
 from kg.model.record import Record
-from kg.model.references import DatasetReference
+from kg.model.references import DatasetReference, Endpoint
 from kg.model.writes import Write
 from kg.questions.catalog import Words, words_of
 from kg.questions.names import Names, lookalike_places
@@ -165,14 +165,15 @@ class Graph:
         return sorted({row["column"].value for row in self.rows("columns", dataset=self.by_iri([dataset]))})
 
     def descriptions(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, list[Description]]:
-        """All the descriptions of each dataset, under its preferred name. Earlier ones are among them."""
-        found = self.linking(Description, "describes", self.by_iri(datasets))
+        """The descriptions of each dataset that no later one has replaced, under its preferred name."""
+        found = self.load(Description, "latest-descriptions", "description", dataset=self.by_iri(datasets))
         return grouped(found, lambda description: self.preferred(description.describes))
 
     def words(self, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, Words]:
         """The titles, descriptions and the like of each dataset, under its preferred name."""
         wanted = self.by_iri(datasets)
-        entries = grouped(self.linking(CatalogEntry, "describes", wanted), lambda entry: wanted[entry.describes.iri])
+        latest = self.load(CatalogEntry, "latest-descriptions", "description", dataset=wanted)
+        entries = grouped(latest, lambda entry: wanted[entry.describes.iri])
         return {dataset: words_of(entries[dataset]) for dataset in wanted.values()}
 
     def mentioning(self, text: str) -> dict[DatasetReference, Words]:
@@ -195,6 +196,8 @@ class Graph:
             raise not_found(what, suggestions, f"Known: {', '.join(known[:30])}")
 
     def check_snapshot(self, dataset: DatasetReference, snapshot: str) -> None:
+        if self.records.load(Endpoint, [name.at(snapshot).iri for name in self.names(dataset)]):
+            return
         known = sorted(row["snapshot"].value for row in self.rows("snapshots", dataset=self.by_iri([dataset])))
         if snapshot not in known:
             otherwise = f"Known: {', '.join(known[-30:])}" if known else "No evidence pins a version of it."

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from kg.model.references import Endpoint
 from kg.questions.assumptions import assumptions
-from kg.questions.walk.hops import Direction, Place, Sighting, narrowed, read_history
+from kg.questions.walk.hops import Direction, Place, Sighting, narrowed
 from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
@@ -62,8 +62,6 @@ def by_contents(timeline: Timeline, routes: Routes, start: Read, depth: int | No
     down = routes.direction is Direction.DOWN
     look = start.span if down and isinstance(start.span, Instant) else None
     paths = Paths(timeline, routes, least=Certainty.POSSIBLE, start=start)
-    if timeline.by_snapshot:
-        read_history(timeline.graph, (step.hop for step in routes.all_steps))
 
     def end(place: Place, arrival: Arrival | None) -> Endpoint:
         return place.at(paths.snapshot_of(arrival) if timeline.by_snapshot else None)

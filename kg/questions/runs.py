@@ -29,6 +29,7 @@ from kg.questions.edges import producers
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.logic import RunCode
 from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
+from kg.questions.recent import latest_runs
 from kg.questions.scope import find_run
 
 
@@ -126,16 +127,11 @@ class Runs(Result):
 
 def list_runs(graph: Graph, pipeline: str | None, last: int | None) -> Runs:
     """In order of time. Those without one come at the end, and are the first that `last` leaves out."""
-    runs = sorted(graph.all(Run), key=lambda run: (_when(run), run.id))
-    if pipeline is not None:
-        known = {run.pipeline for run in runs}
-        if pipeline not in known:
-            raise not_found(f"no run is of the pipeline {pipeline!r}", near(pipeline, known), "`kg runs` lists them.")
-        runs = [run for run in runs if run.pipeline == pipeline]
-    if last is not None:
-        latest = {run.iri for run in sorted(runs, key=lambda run: _when(run) < math.inf)[::-1][:last]}
-        runs = [run for run in runs if run.iri in latest]
-    return Runs(tuple(summaries(graph, runs)))
+    listed = latest_runs(graph, pipeline, last)
+    if pipeline is not None and not listed and pipeline not in (known := {run.pipeline for run in latest_runs(graph)}):
+        raise not_found(f"no run is of the pipeline {pipeline!r}", near(pipeline, known), "`kg runs` lists them.")
+    runs = graph.records.load(Run, [run.iri for run in listed])
+    return Runs(tuple(summaries(graph, sorted(runs, key=lambda run: (_when(run), run.id)))))
 
 
 def show_run(graph: Graph, wanted: str) -> Runs:

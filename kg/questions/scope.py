@@ -28,7 +28,7 @@ from kg.questions.walk.hops import (
     read_history,
 )
 from kg.questions.walk.indexed import IndexedHops
-from kg.questions.walk.order import BEGINNING, END, Instant, Span
+from kg.questions.walk.order import END, Instant, Span
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.questions.walk.timeline import Timeline
 from kg.questions.walk.writes import Write
@@ -114,7 +114,7 @@ class RunScope:
         def shown(looks: set[_Look]) -> Iterator[_Look]:
             names = graph.by_iri(dataset for dataset, _ in looks)
             named = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
-            timeline.writes.read(dict.fromkeys(named, BEGINNING))
+            timeline.writes.read(dict.fromkeys(named, self.span.begun) if named else {})
             for view in (v for name, at in looks if name in named for v in timeline.views(name, at or self.span)):
                 # The run's own edges are at hand, and their sources are looked at already.
                 plain = view.effect is Effect.VIEW and not view.record.follows_renames
@@ -122,7 +122,7 @@ class RunScope:
                     continue
                 views[view] = None
                 touching = list(current.touching([Place(view.dataset)], Direction.UP, ANY_GRAIN))
-                read_history(graph, touching)
+                read_history(graph, touching, view.begun)
                 for hop in touching:
                     if own := [sighting for sighting in hop.sightings if sighting.producer == view.producer]:
                         hops.extend([] if view.producer in self.attempts else [narrowed(graph, hop, own)])

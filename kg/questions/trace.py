@@ -24,7 +24,7 @@ from kg.questions.other_names import other_places, unfollowed_downstream
 from kg.questions.reach import INFERRED, Reach, by_contents, by_names
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place
-from kg.questions.walk.order import BEGINNING, NOW, Instant
+from kg.questions.walk.order import NOW, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import DATASETS, FIELDS, Step, steps_at
 from kg.questions.walk.timeline import Read, Timeline
@@ -168,7 +168,7 @@ class _Tracer:
     def _keep(self, steps: list[Step]) -> Iterable[Step]:
         options = self._options
         if options.latest:
-            self._timeline.writes.read({self._graph.preferred(s.hop.target.dataset): BEGINNING for s in steps})
+            self._timeline.writes.read_for(step.hop for step in steps)
         return [
             step
             for step in steps

@@ -14,7 +14,8 @@ _QUALIFIED, _DERIVATION = term("prov:qualifiedDerivation"), term("prov:Derivatio
 _CHANGES, _STATE, _CONFIRMED = term("lin:changes"), term("lin:state"), term("lin:Confirmed")
 _ENTITY, _ACTIVITY = term("prov:entity"), term("prov:hadActivity")
 OWNER, TAG, TAGGING = term("lin:owner"), term("lin:tag"), term("lin:tagging")
-SHORTCUTS = frozenset((OWNER, TAG, TAGGING))
+LATEST_DESCRIPTION = term("lin:latestDescription")
+SHORTCUTS = frozenset((OWNER, TAG, TAGGING, LATEST_DESCRIPTION))
 """On a dataset, these properties are derived from its descriptions."""
 
 

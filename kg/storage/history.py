@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -30,13 +31,19 @@ class History(Result):
     """The digest at the end of the journal's chain."""
 
 
+def set_aside_input(log: Log) -> Iterator[tuple[str, Finding]]:
+    """Each fault in input that was set aside, with the id of its ingest."""
+    for _, ingest, content in log.entries(Action.SET_ASIDE):
+        yield ingest, Finding(**{**json.loads(content or "{}"), "severity": Severity.VIOLATION})
+
+
 def history(log: Log) -> History:
     sources: dict[str, dict[str, int]] = defaultdict(dict)
     for ingest, source, number in Documents(log).sources():
         sources[ingest][source or "(no file)"] = number
     set_aside = defaultdict(list)
-    for _, ingest, content in log.entries(Action.SET_ASIDE):
-        set_aside[ingest].append(Finding(**{**json.loads(content or "{}"), "severity": Severity.VIOLATION}))
+    for ingest, finding in set_aside_input(log):
+        set_aside[ingest].append(finding)
     jumps = dict(log.clock_warnings())
     writes = (
         Write(

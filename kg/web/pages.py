@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 from kg.errors import KgError
 from kg.exports.sheets import to_csv, trace_csv
+from kg.gate.validation import Validation
 from kg.model.findings import Finding
 from kg.presentation.pictures import sketch, to_dot, to_mermaid, to_svg
 from kg.questions.answers import Gap
 from kg.questions.runs import summaries
 from kg.questions.trace import Trace
+from kg.storage.history import set_aside_input
 from kg.web import parameters, search
 from kg.web.dossier import compile_dossier, to_html
 from kg.web.layout import lay_out
@@ -22,6 +24,7 @@ ARROWS, MOST_ARROWS = 40, 640
 ROWS = 100
 _MOST_SUGGESTED = 2000
 _FILTERS = ("run", "at", "evidenced", "values", "latest", "intended")
+_validated: dict[object, Validation] = {}
 
 
 class Page:
@@ -69,7 +72,7 @@ def find(view: View, given: Given) -> Page | Download:
         "search",
         datasets=_part(view.datasets(text).datasets, {}),
         columns=_part(search.find_columns(view.graph, text), {}),
-        runs=_part(runs, {})._replace(rows=summaries(view.graph, runs[:ROWS])),
+        runs=_part(runs, {})._replace(rows=summaries(view.graph, search.whole(view.graph, runs[:ROWS]))),
     )
 
 
@@ -121,16 +124,16 @@ def edge(view: View, given: Given) -> Page:
 def runs(view: View, given: Given) -> Page | Download:
     found = search.find_runs(view.graph)
     if given.get("format") == "csv":
-        rows = ((r.id, r.namespace, r.pipeline, r.state, r.started_at, r.ended_at) for r in found)
+        whole = search.whole(view.graph, found)
+        rows = ((r.id, r.namespace, r.pipeline, r.state, r.started_at, r.ended_at) for r in whole)
         return _sheet("runs", ["id", "namespace", "pipeline", "status", "started_at", "ended_at"], rows)
     part = _part(found, given)
-    return Page("runs", runs=part._replace(rows=summaries(view.graph, part.rows)))
+    return Page("runs", runs=part._replace(rows=summaries(view.graph, search.whole(view.graph, part.rows))))
 
 
 def run(view: View, given: Given) -> Page:
     [found] = view.runs(parameters.read(given, ("id",))["id"]).runs
-    pipeline = found.namespace, found.pipeline
-    siblings = [r for r in search.find_runs(view.graph) if (r.namespace, r.pipeline) == pipeline]
+    siblings = [r for r in search.find_runs(view.graph, pipeline=found.pipeline) if r.namespace == found.namespace]
     ids = [sibling.id for sibling in siblings]
     before = next(iter(ids[ids.index(found.id) + 1 :]), None)
     other = given.get("against") or (found.predecessor if found.predecessor in ids else before)
@@ -168,9 +171,19 @@ def _gap_row(gap: Gap) -> list[object]:
     return [gap.at.namespace, gap.at.name, gap.at.column, gap.at.snapshot, None, gap.cause, gap.reason, *registered]
 
 
+def _validation(view: View) -> Validation:
+    """Validating reads the whole graph, so the outcome is kept until the store has another commit."""
+    commit = view.head, view.moment
+    if (validation := _validated.get(commit)) is None:
+        validation = view.validate()
+        _validated.clear()
+        _validated[commit] = validation
+    return validation
+
+
 def findings(view: View, given: Given) -> Page | Download:
-    validation, refused = view.validate(), view.refused().events
-    set_aside = [found for write in view.history().writes for found in write.set_aside]
+    validation, refused = _validation(view), view.refused().events
+    set_aside = [found for _, found in set_aside_input(view.session.log)]
     if given.get("format") == "csv":
         rows = [("stored", found, found.label or found.focus) for found in validation.findings]
         rows += [("refused", found, event.id) for event in refused for found in event.findings]

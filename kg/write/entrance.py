@@ -13,6 +13,7 @@ from kg.sources import files, registry
 from kg.sources.authored.documents import read_documents
 from kg.sources.authored.nodes import Context, Node
 from kg.sources.reading import Known, Options, Reading
+from kg.sql.cache import SqlCache
 from kg.storage import session as sessions
 from kg.storage.files import exists
 from kg.write.intake import Ingestion, Intake
@@ -58,7 +59,8 @@ class Entrance:
     def _ingest(self, read: Callable[[Known], Reading], intake: Intake) -> Ingestion:
         """All input is read before the store is opened for writing."""
         with closing(intake.spool):
-            intake.read(read(KnownNames(intake.spool, self.graph if exists(self.folder) else None)))
+            with SqlCache(self.folder).in_use() as intake.redactions:
+                intake.read(read(KnownNames(intake.spool, self.graph if exists(self.folder) else None)))
             if intake.spool.size:
                 in_memory = intake.dry_run and not exists(self.folder)
                 with sessions.opened(None) if in_memory else self.session() as session:

@@ -6,6 +6,7 @@ from datetime import datetime
 from enum import Enum
 from typing import NamedTuple, Protocol
 
+from kg.index.querylib import Term
 from kg.model.assertions import LineageAssertion, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
@@ -13,8 +14,9 @@ from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
+from kg.questions.walk.order import BEGINNING, END
 from kg.rdf.ontology import code_term, facts
-from kg.rdf.terms import LIN
+from kg.rdf.terms import LIN, literal
 from kg.sparql.protocol import Row
 
 
@@ -61,6 +63,8 @@ class Hop:
     seen: int = 0
     sightings: set[Sighting] = field(default_factory=set)
     """Those read so far. Most questions are settled by the latest."""
+    read_since: datetime = END
+    """All the sightings from this time on have been read."""
 
     @classmethod
     def asserted(cls, iri: str, latest: LineageAssertion, seen: int) -> "Hop":
@@ -189,10 +193,14 @@ class CurrentHops:
         )
 
 
-def read_history(graph: Graph, hops: Iterable[Hop]) -> bool:
-    """Read all the sightings of these hops. False if there were no more to read."""
-    wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen}
-    rows = list(graph.rows("sightings", hop=wanted))
+def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING) -> bool:
+    """Read the sightings of these hops from a time on. False if there were no more to read."""
+    wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
+    rows = list(
+        graph.rows("sightings", hop=wanted, **({} if since == BEGINNING else {"since": [Term(literal(since))]}))
+    )
+    for hop in wanted.values():
+        hop.read_since = since
     ends = {row[end].value for row in rows for end in ("source", "target")}
     snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
     for row in rows:

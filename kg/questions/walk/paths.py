@@ -2,11 +2,16 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
+from itertools import count
 from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Effect
+from kg.model.grouping import grouped
+from kg.model.references import DatasetReference
 from kg.questions.walk.hops import Direction, Place, Sighting, read_history
+from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
@@ -87,18 +92,33 @@ class Paths:
         """
         self.timeline, self.routes, self._least, self._first, self._start = timeline, routes, least, first, start
         self._up, self._held = routes.direction is Direction.UP, held
+        self._carriers_since: dict[DatasetReference, datetime] = {}
 
     def find(self, unsettled: Callable[[list[Arrival]], Iterable[Place]]) -> list[Arrival]:
         """Most questions are settled by each hop's latest assertion. History is read on the way to the other places."""
-        self._note_carriers()
-        arrivals = self._search()
-        steps = self.routes.back_from(unsettled(arrivals)).all_steps
-        hops = (step.hop for step in steps if step.evidenced or self._least < Certainty.SURE)
-        return self._search() if read_history(self.timeline.graph, hops) else arrivals
+        if self.timeline.by_snapshot:
+            return self.every()
+        arrivals = self._search(None)
+        for stretch in count():
+            if not (lookback := self._lookback(set(unsettled(arrivals)))):
+                break
+            lookback.stretch = stretch
+            arrivals = self._search(lookback)
+            if not lookback.held_back:
+                break
+        return arrivals
 
     def every(self) -> list[Arrival]:
-        """From the whole history of the routes."""
-        return self.find(lambda _: self.routes.steps)
+        """From all the history of the routes that time allows a path through."""
+        return self._search(self._lookback({step.to for step in self.routes.all_steps}))
+
+    def _lookback(self, goals: set[Place]) -> Lookback | None:
+        """None if the hops on the way to the goals have no history left to read."""
+        way = self.routes.back_from(goals).steps
+        steps = [s for s in self.routes.all_steps if s.to in way and (s.evidenced or self._least < Certainty.SURE)]
+        if all(len(step.hop.sightings) >= step.hop.seen for step in steps):
+            return None
+        return Lookback(self.timeline, self.routes.direction, self._least, steps, goals)
 
     def surest(self) -> set[Step]:
         """The steps that an evidenced path would cross, if time allowed it."""
@@ -229,9 +249,17 @@ class Paths:
             (Contents(made or unknown_write(start.dataset, "", BEGINNING, END, snapshot), start.column, snapshot),)
         )
 
-    def _note_carriers(self) -> None:
-        own = [s for s in self.routes.all_steps if s.evidenced and s.near == s.to and s.hop.target.snapshot is not None]
-        read_history(self.timeline.graph, (step.hop for step in own))
+    @cached_property
+    def _self_steps(self) -> dict[DatasetReference, list[Step]]:
+        own = (s for s in self.routes.all_steps if s.evidenced and s.near == s.to and s.hop.target.snapshot is not None)
+        return grouped(own, lambda step: self.timeline.graph.preferred(step.hop.target.dataset))
+
+    def _note_carriers(self, dataset: DatasetReference, since: datetime) -> None:
+        """Before contents are judged, the later writes that carry their table's snapshot on must be known."""
+        if not (own := self._self_steps[dataset]) or since >= self._carriers_since.get(dataset, END):
+            return
+        self._carriers_since[dataset] = since
+        read_history(self.timeline.graph, (step.hop for step in own), since)
         self.timeline.carriers.update(
             (sighting.producer, step.to) for step in own for sighting in step.hop.sightings if sighting.source_snapshot
         )
@@ -252,10 +280,11 @@ class Paths:
             return self.timeline.lifetime(transfer.left[-1], self._least)
         return self.timeline.window(step.near.dataset, transfer.read)
 
-    def _search(self) -> list[Arrival]:
+    def _search(self, lookback: Lookback | None) -> list[Arrival]:
         self.timeline.writes.read_for(step.hop for step in self.routes.all_steps)
         found: dict[Certainty, list[Arrival]] = {level: [] for level in reversed(Certainty) if level >= self._least}
         untried: dict[tuple[Step, str | None], list[tuple[datetime, datetime, Transfer]]] = {}
+        listed: dict[tuple[Step, str | None], set[Sighting]] = {}
         crossed: dict[tuple[object, ...], Certainty] = {}
         left_from: set[tuple[Place, Trail, str | None]] = set()
 
@@ -265,14 +294,24 @@ class Paths:
             if (place, trail, version) in left_from:
                 return
             left_from.add((place, trail, version))
+            for contents in trail.held:
+                self._note_carriers(contents.write.dataset, contents.write.begun)
+            if not (steps := [step for step in self.routes.steps.get(place, ()) if arrival or self._first(step)]):
+                return
             since, until = self._window(place, trail)
-            for step in self.routes.steps.get(place, ()):
+            if lookback:
+                lookback.read(steps, since)
+            for step in steps:
                 best = min(certainty, Certainty.SURE if step.evidenced else Certainty.POSSIBLE)
-                if best < self._least or not (arrival or self._first(step)):
+                if best < self._least:
                     continue
-                if (step, version) not in untried:
-                    latest_first = sorted(step.hop.sightings, key=lambda s: (s.ended, s.edge), reverse=True)
-                    untried[step, version] = [(*self._reach(step, t), t) for t in self.transfers(step, latest_first)]
+                known, waiting = listed.setdefault((step, version), set()), untried.setdefault((step, version), [])
+                if len(known) < len(step.hop.sightings):
+                    latest_first = sorted(step.hop.sightings - known, key=lambda s: (s.ended, s.edge), reverse=True)
+                    known.update(latest_first)
+                    target = self.timeline.graph.preferred(step.hop.target.dataset)
+                    self._note_carriers(target, min(sighting.begun for sighting in latest_first))
+                    waiting += [(*self._reach(step, t), t) for t in self.transfers(step, latest_first)]
                 done = set()
                 # Most of a long history lies outside the window, and is passed over without being judged.
                 for transfer in [t for begun, ended, t in untried[step, version] if begun <= until and since <= ended]:

@@ -192,7 +192,7 @@ class Timeline:
         if not self.order.in_one_run(write, span):
             return False
         whole = write.effect in _ENDS_ALL and write.record.certain
-        others = self.since(write.dataset, write.ended) if whole else self.writes.into(write.dataset)
+        others = self.since(write.dataset, write.ended) if whole else self.writes.backwards(write.dataset)
         return not any(other is not write and self.order.before(other, span) for other in others)
 
     def since(self, dataset: DatasetReference, moment: datetime) -> list[Write]:
@@ -200,16 +200,27 @@ class Timeline:
         return writes[bisect_left(writes, moment, key=lambda write: write.ended) :]
 
     def version(self, dataset: DatasetReference, read: Read, likely_since: datetime = END) -> Write | None:
-        """The write that made the snapshot that a read pins. All history is read only if it is not a recent one."""
-
-        def last(writes: list[Write]) -> Write | None:
-            made = (write for write in reversed(writes) if write.snapshot == read.snapshot)
-            return next((write for write in made if not read.span or self.order.before(write, read.span)), None)
-
+        """The write that made the snapshot that a read pins."""
         if (dataset, read) not in self._versions:
-            recent = self.writes.into(dataset, likely_since)
-            self._versions[dataset, read] = last(recent) or last(self.writes.into(dataset))
+            self.writes.into(dataset, likely_since)
+            made = (write for write in self.writes.backwards(dataset) if write.snapshot == read.snapshot)
+            in_time = (write for write in made if not read.span or self.order.before(write, read.span))
+            self._versions[dataset, read] = next(in_time, None)
         return self._versions[dataset, read]
+
+    def horizon(self, dataset: DatasetReference, moment: datetime, floor: datetime = BEGINNING) -> datetime:
+        """What was written before the time returned is surely gone at a moment. The search stops at `floor`."""
+        later: Write | None = None
+        for write in self.writes.backwards(dataset, floor) if moment > floor else ():
+            if write.ended < moment and write.record.certain and not write.record.if_absent:
+                if write.effect in _ENDS_ALL:
+                    return max(floor, write.begun)
+                # A snapshot does not end an earlier write of the same name, but one of two different snapshots does.
+                if self.by_snapshot and write.effect is Effect.UNKNOWN and write.snapshot is not None:
+                    if later and later.snapshot != write.snapshot:
+                        return max(floor, min(write.begun, later.begun))
+                    later = write
+        return floor
 
     def lifetime(self, contents: Contents, least: Certainty) -> Window:
         """Outside these times, no read sees the contents that surely."""
@@ -227,15 +238,15 @@ class Timeline:
 
     def last_before(self, dataset: DatasetReference, span: Span, since: datetime | None = None) -> Write | None:
         """The last write that is sure to have been over by then."""
-        writes = self.writes.into(dataset) if since is None else self.since(dataset, since)
-        return next((write for write in reversed(writes) if self.order.before(write, span) is Certainty.SURE), None)
+        writes = self.writes.backwards(dataset) if since is None else reversed(self.since(dataset, since))
+        return next((write for write in writes if self.order.before(write, span) is Certainty.SURE), None)
 
     def did_nothing(self, write: Write) -> bool:
         """Whether a CREATE IF NOT EXISTS met a table that is known to have been there."""
         if not write.record.if_absent:
             return False
-        if earlier := [w for w in self.writes.into(write.dataset) if self.order.before(w, write)]:
-            return not (earlier[-1].effect is Effect.DROP and earlier[-1].record.certain)
+        if last := next((w for w in self.writes.backwards(write.dataset) if self.order.before(w, write)), None):
+            return not (last.effect is Effect.DROP and last.record.certain)
         return (self.first_use(write.dataset) or END) < write.begun
 
     def first_use(self, dataset: DatasetReference) -> datetime | None:
@@ -264,7 +275,7 @@ class Timeline:
 
     def absence(self, place: Place, look: Instant) -> Write | None:
         """The write since which a table or a column is known not to be there, at a time."""
-        last = next((w for w in reversed(self.writes.into(place.dataset)) if self.order.before(w, look)), None)
+        last = next((w for w in self.writes.backwards(place.dataset) if self.order.before(w, look)), None)
         if last is None or self.order.before(last, look) is not Certainty.SURE:
             return None
         if last.effect is Effect.DROP:
@@ -292,7 +303,7 @@ class Timeline:
     def views(self, dataset: DatasetReference, span: Span) -> list[Write]:
         """The writes that can have made a name stand for a view during a span: definitions, and renames of a view."""
         found = []
-        for write in self.writes.into(dataset):
+        for write in self.since(dataset, self.horizon(dataset, span.begun)):
             if (
                 write.effect in (Effect.VIEW, Effect.RENAME)
                 and self.saw(Contents(write), Read(span)).certainty > Certainty.CUT

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import count
 
 import pyoxigraph as ox
 
@@ -17,6 +18,7 @@ from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, is_attempt
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
+from kg.questions.recent import Extent
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.rdf.terms import literal
@@ -77,12 +79,31 @@ class Writes:
         """Statements that name a table without its schema or database, and so may have meant a dataset."""
         self._known: set[tuple[str, DatasetReference]] = set()
         self._assumed: dict[tuple[object, ...], Write] = {}
+        self._extents: dict[DatasetReference, Extent] = {}
 
     def into(self, dataset: DatasetReference, since: datetime = BEGINNING) -> list[Write]:
         """At least those that ended since then, in order of their ends."""
         if self._since.get(dataset, END) > since:
             self.read({dataset: since})
         return self._into[dataset]
+
+    def stretch(self, dataset: DatasetReference, step: int) -> datetime:
+        """A time before the last few writes. Each step goes further back, until it gives BEGINNING."""
+        if dataset not in self._extents:
+            rows = self._graph.rows("write-extent", dataset=self._graph.by_iri([dataset]))
+            self._extents[dataset] = Extent.of(list(rows))
+        return self._extents[dataset].stretch(step)
+
+    def backwards(self, dataset: DatasetReference, until: datetime = BEGINNING) -> Iterator[Write]:
+        """The latest first, back to at least `until`. Earlier ones are read only when the caller goes on to them."""
+        given: set[Write] = set()
+        for step in count():
+            yield from (fresh := [write for write in reversed(self._into[dataset]) if write not in given])
+            given.update(fresh)
+            if len(given) == len(self._into[dataset]):
+                if self._since.get(dataset, END) <= until:
+                    return
+                self.into(dataset, max(until, self.stretch(dataset, step)))
 
     def read(self, wanted: Mapping[DatasetReference, datetime]) -> None:
         """Fetch the writes of several datasets, each from its own time on. Those from one day share a query."""
@@ -120,16 +141,20 @@ class Writes:
         key = dataset, sighting.producer, *span, pin
         return [self._assumed.setdefault(key, unknown_write(*key))]
 
-    def successful(self, dataset: DatasetReference) -> list[Write]:
+    def successful(self, dataset: DatasetReference, since: datetime = BEGINNING) -> list[Write]:
         """Without those that an attempt may have made before it failed."""
-        doubtful = {write.record.written_by for write in self.into(dataset) if not write.record.certain}
+        writes = self.into(dataset, since)
+        doubtful = {write.record.written_by for write in writes if not write.record.certain}
         failed = {a.iri for a in self._graph.records.load(Attempt, doubtful) if a.state is not RunState.SUCCEEDED}
-        return [write for write in self.into(dataset) if write.producer not in failed]
+        return [write for write in writes if write.producer not in failed]
 
     def last(self, dataset: DatasetReference) -> set[str | None]:
         """The attempt that wrote it last, and the corrections since."""
-        writes = [write for write in self.successful(dataset) if write.effect is not Effect.DROP]
-        since = max((write.ended for write in writes if is_attempt(write.record.written_by)), default=BEGINNING)
+        for known in (self._since.get(dataset, END), BEGINNING):
+            writes = [write for write in self.successful(dataset, known) if write.effect is not Effect.DROP]
+            since = max((write.ended for write in writes if is_attempt(write.record.written_by)), default=BEGINNING)
+            if since != BEGINNING:
+                break
         return {write.producer for write in writes if write.ended >= since}
 
     def _fetch(self, datasets: set[DatasetReference], since: datetime) -> Iterator[Write]:

@@ -1,0 +1,77 @@
+"""How much of each hop's history a search reads: only the assertions that can carry on the path it has come by."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from datetime import datetime
+
+from kg.questions.walk.hops import Direction, Hop, Place, read_history
+from kg.questions.walk.order import BEGINNING, END, Certainty
+from kg.questions.walk.steps import Step
+from kg.questions.walk.timeline import Timeline
+
+
+class Lookback:
+    def __init__(
+        self,
+        timeline: Timeline,
+        direction: Direction,
+        least: Certainty,
+        steps: Sequence[Step],
+        goals: Collection[Place],
+    ) -> None:
+        """`steps` are those on the way to the goals. The hops of other steps are left as they are."""
+        self._timeline, self._up, self._least = timeline, direction is Direction.UP, least
+        self._steps, graph = set(steps), timeline.graph
+        names = graph.by_iri(step.hop.target.dataset for step in steps)
+        self._views = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
+        self._floors = self._earliest_arrivals(steps, goals) if self._up and least is Certainty.SURE else {}
+        self.stretch: int | None = None
+        """How far back this try goes: a step of `Writes.stretch`, or None for all."""
+        self.held_back = False
+        """Whether the stretch kept some assertions from being read."""
+
+    def read(self, steps: Iterable[Step], since: datetime) -> None:
+        """Read what can take a path on by these steps, where its contents are there from `since` on."""
+        hops: dict[datetime, list[Hop]] = defaultdict(list)
+        for step in steps:
+            if step in self._steps and len(step.hop.sightings) < step.hop.seen:
+                hops[self._needed_since(step, since)].append(step.hop)
+        for moment, same in hops.items():
+            if read_history(self._timeline.graph, same, moment):
+                self._timeline.writes.read_for(same)
+
+    def _needed_since(self, step: Step, since: datetime) -> datetime:
+        timeline, graph = self._timeline, self._timeline.graph
+        target, floor = graph.preferred(step.hop.target.dataset), self._floors.get(step.to, BEGINNING)
+        is_view = target in self._views
+        # A declaration holds at any time, and a rename lets a path go on under another name as of an earlier time.
+        if not step.hop.evidenced or (is_view and graph.renames) or (self._up and target != step.near.dataset):
+            return BEGINNING
+        bound = floor if self.stretch is None else max(floor, timeline.writes.stretch(target, self.stretch))
+        if (self._up or is_view) and self._least is Certainty.CUT:
+            needed = latest = bound
+        elif is_view:
+            # A view shows rows that came after it was defined.
+            needed = timeline.horizon(target, latest := max(since, bound))
+        else:
+            needed = latest = timeline.horizon(target, since, bound) if self._up else max(since, bound)
+        self.held_back |= latest == bound > floor
+        # An assertion is dated somewhere within its write.
+        return min([needed, *(write.begun for write in timeline.since(target, needed))])
+
+    def _earliest_arrivals(self, steps: Sequence[Step], goals: Collection[Place]) -> Mapping[Place, datetime]:
+        """When the contents of a goal can first have been at each place. A late edge thus rules out all before it."""
+        most = max((step.hop.seen for step in steps), default=0)
+        read_history(self._timeline.graph, (s.hop for s in steps if s.to in goals and 2 * s.hop.seen <= most))
+        into: dict[Place, list[Step]] = defaultdict(list)
+        for step in steps:
+            into[step.to].append(step)
+        floors, pending = dict.fromkeys(goals, BEGINNING), list(goals)
+        while pending:
+            for step in into[pending.pop()]:
+                is_whole = len(step.hop.sightings) >= step.hop.seen
+                first = min((seen.begun for seen in step.hop.sightings), default=BEGINNING) if is_whole else BEGINNING
+                if (floor := max(first, floors[step.to])) < floors.get(step.near, END):
+                    floors[step.near] = floor
+                    pending.append(step.near)
+        return floors
