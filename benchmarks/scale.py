@@ -22,20 +22,29 @@ class Spent(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
-def spend(*arguments: object) -> Spent:
-    """Run Python to its end, by the wall clock."""
+def spend(*arguments: object, tree: Path = ROOT) -> Spent:
+    """Run Python to its end, with the `kg` of a source tree. `seconds` are by the wall clock."""
+    command, variables = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": str(ROOT)}
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         started = time.perf_counter()
-        process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=output, stderr=errors, cwd=ROOT)
+        process = subprocess.Popen(command, stdout=output, stderr=errors, cwd=tree, env=variables)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         output.seek(0)
         errors.seek(0)
         if process.returncode:
             sys.exit(f"{' '.join(map(str, arguments))} failed:\n{output.read()}{errors.read()}")
-        return Spent(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output.read())
+        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Spent(seconds, peak, output.read(), usage.ru_utime + usage.ru_stime)
+
+
+def megabytes_in(folder: Path) -> float:
+    """A file with several names counts once."""
+    files = (path.stat() for path in folder.rglob("*") if path.is_file())
+    return sum({file.st_ino: file.st_size for file in files}.values()) / 1e6
 
 
 def probe(*arguments: object) -> dict[str, Any]:

@@ -1,0 +1,205 @@
+"""What `benchmarks.repeats` measures within a process. Each prints its figures as JSON.
+
+The same code measures today's lineage-kg and the release: `kg` is imported from the working directory.
+"""
+
+import json
+import shutil
+import signal
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Hashable
+from datetime import UTC, datetime
+from functools import partial
+from itertools import chain, count, islice
+from pathlib import Path
+from typing import Any, TypeVar
+
+import kg
+from benchmarks import dbt_project, spark_app
+from benchmarks.dbt_project import Project, invocation
+from benchmarks.scale import megabytes_in
+from benchmarks.spark_app import Application
+from kg.web.pages import PAGES
+from kg.web.view import View
+from kg.workspace import Workspace
+
+_TURNS, _ENOUGH_SECONDS = 5, 4
+K = TypeVar("K", bound=Hashable)
+
+
+def _cpu_seconds(work: Callable[[], object], limit: float = 0) -> float:
+    """Infinity if the work was stopped at the limit."""
+
+    def stop(*_: object) -> None:
+        raise KeyboardInterrupt
+
+    signal.signal(signal.SIGPROF, stop)
+    signal.setitimer(signal.ITIMER_PROF, limit)
+    started = time.process_time()
+    try:
+        work()
+    except KeyboardInterrupt:
+        return float("inf")
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return time.process_time() - started
+
+
+def _medians(works: dict[K, Callable[[], object]], limit: float) -> dict[K, float]:
+    """They take turns, and the first turn only warms the caches. Slow work is repeated less, or not at all."""
+    times: dict[K, list[float]] = {name: [] for name in works}
+    for _ in range(_TURNS + 1):
+        for name, work in works.items():
+            if sum(times[name]) < _ENOUGH_SECONDS:
+                times[name].append(_cpu_seconds(work, limit))
+    return {name: statistics.median(taken[1:] or taken) for name, taken in times.items()}
+
+
+def _ingest(store: Workspace, path: Path) -> None:
+    done = store.ingest(path)
+    assert done.accepted, done.findings
+    assert not done.rejected, done.findings
+
+
+def _page(store: Workspace, path: str, **given: str) -> None:
+    with View.of(store.path) as view:
+        PAGES[path](view, given)
+
+
+def questions(folder: Path, models: int, limit: float) -> dict[str, float]:
+    """On a store of two builds."""
+    store, last, run = kg.open(folder), dbt_project.table(models - 2), invocation(1)
+
+    def unknown() -> None:
+        assert store.depends(last, dbt_project.table(models - 1)).verdict == "unknown"
+
+    works: dict[str, Callable[[], object]] = {
+        "`trace`": lambda: store.trace(last),
+        "`runs RUN`": lambda: store.runs(run),
+        "`trace --run`": lambda: store.trace(last, run=run),
+        "an unknown `depends`": unknown,
+        "`tagged`": lambda: store.tagged("pii"),
+    }
+    return _medians(works, limit)
+
+
+def busy(folder: Path, models: int, limit: float, build: str) -> dict[str, Any]:
+    """Traces by the wall clock, before and during an ingest by another process, which is stopped at the limit."""
+
+    def trace() -> float:
+        started = time.perf_counter()
+        kg.open(folder).trace(dbt_project.table(models - 2))
+        return time.perf_counter() - started
+
+    idle, during = statistics.median([trace() for _ in range(4)][1:]), []
+    command = [sys.executable, "-m", "kg", "--store", str(folder), "ingest", build]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as ingest:
+        (timer := threading.Timer(limit, ingest.kill)).start()
+        while ingest.poll() is None:
+            during.append(trace())
+            time.sleep(idle)
+        timer.cancel()
+    assert ingest.returncode in (0, -signal.SIGKILL), "the ingest failed"
+    return {"idle": idle, "median": statistics.median(during), "worst": max(during), "stopped": bool(ingest.returncode)}
+
+
+def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[], object]]:
+    """The questions and pages that do not list the history, about a dbt project that was last built on that day."""
+    last, other, run = dbt_project.table(models - 2), dbt_project.table(models - 1), invocation(day)
+    edge = store.trace(last, depth=1).edges[0].id
+    return {
+        "`trace`": lambda: store.trace(last),
+        "`trace --column`": lambda: store.trace(last, column="amount"),
+        "`trace --latest`": lambda: store.trace(last, latest=True),
+        "`trace --run`": lambda: store.trace(last, run=run),
+        "`trace --intended`": lambda: store.trace(last, intended=True),
+        "`impact`": lambda: store.impact("dw.source.s0"),
+        "an unknown `depends`": lambda: store.depends(last, other),
+        "`tagged`": lambda: store.tagged("pii"),
+        "`explain`": lambda: store.explain(edge),
+        "`runs RUN`": lambda: store.runs(run),
+        "`runs --last 1`": lambda: store.runs(last=1),
+        "`reconcile`": lambda: store.reconcile(run),
+        "`datasets`": store.datasets,
+        "`gaps`": store.gaps,
+        "`/`": partial(_page, store, "/"),
+        "`/lineage`": partial(_page, store, "/lineage", name=last),
+        "`/run`": partial(_page, store, "/run", id=run),
+        "`/coverage`": partial(_page, store, "/coverage"),
+        "`/findings`, first view after a commit": partial(_page, store, "/findings"),
+        "`/findings`, again": partial(_page, store, "/findings"),
+    }
+
+
+def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, list[float]]:
+    """Each question on a history and on ten times that. A day has a dbt build, and a Spark run that pins snapshots."""
+    project, application, works = Project(models), Application(tasks=5, columns=6, versions=True), {}
+    long, events, times = kg.open(folder / "long"), folder / "events.jsonl", []
+    for day in range(10 * builds):
+        _ingest(long, spark_app.write(events, application.run(day)))
+        _ingest(long, project.write(folder / "target", day))
+        times.append(datetime.now(UTC))
+        if day + 1 == builds:
+            shutil.copytree(long.path, folder / "short")
+    for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
+        # An edge into the chain's first table, after all that could have carried its rows on.
+        _ingest(store, spark_app.write(events, application.task(day + 1, -1, source="lake.patch")))
+        end, last = spark_app.table(application.tasks), dbt_project.table(models - 2)
+        asked = _everyday(store, models, day) | {
+            "`trace --snapshot`": partial(store.trace, end, snapshot=str(day)),
+            "`trace`, past a late edge": partial(store.trace, end),
+            "`--as-of`": partial(store.as_of(times[day - 1]).trace, last),
+        }
+        works |= {(name, day): work for name, work in asked.items()}
+    taken = _medians(works, limit)
+    return {name: [taken[name, builds - 1], taken[name, 10 * builds - 1]] for name, _ in works}
+
+
+def children(folder: Path, number: int, limit: float) -> list[float]:
+    """One more task under an application that has so many, and under one that has ten times that."""
+    application, events = Application(columns=1), folder / "events.jsonl"
+
+    def one_more(store: Workspace, numbers: "count[int]") -> None:
+        _ingest(store, spark_app.write(events, application.task(0, next(numbers))))
+
+    works: dict[int, Callable[[], object]] = {}
+    for size in (number, 10 * number):
+        store = kg.open(folder / str(size))
+        _ingest(store, spark_app.write(events, islice(Application(size, columns=1).run(0), 2 * size + 1)))
+        works[size] = partial(one_more, store, count(size))
+    return list(_medians(works, limit).values())
+
+
+def spark(folder: Path, first: str, repeats: str) -> dict[str, float]:
+    """What a file of repeated runs adds to a store that has the first ones."""
+    store = kg.open(folder)
+    _ingest(store, Path(first))
+    before = megabytes_in(folder)
+    return {"seconds": _cpu_seconds(partial(_ingest, store, Path(repeats))), "MB": megabytes_in(folder) - before}
+
+
+def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, Any]]:
+    """The store's size and times after the second build, a tenth of the days, and all of them."""
+    project, store, stages = Project(models), kg.open(folder / "store"), []
+    seconds: list[float] = []
+    for day in range(days):
+        seconds.append(_cpu_seconds(partial(_ingest, store, project.write(folder / "target", day))))
+        if day + 1 in (2, max(days // 10, 2), days):
+            asked = _everyday(store, models, day)
+            chosen = chain(islice(asked, 4), ["`tagged`", "`runs --last 1`", "`datasets`"])
+            stage = {"builds": day + 1, "MB on disk": megabytes_in(store.path), "CPU s of all builds": sum(seconds)}
+            stage["CPU s of one more build"] = statistics.median(seconds[1:][-5:])
+            stages.append(
+                stage | {f"CPU s of {q}": s for q, s in _medians({q: asked[q] for q in chosen}, limit).items()}
+            )
+    return stages
+
+
+if __name__ == "__main__":
+    assert Path(kg.__file__).parent.parent == Path.cwd(), f"kg was imported from {kg.__file__}"
+    measures = {measure.__name__: measure for measure in (questions, busy, history, children, spark, year)}
+    print(json.dumps(measures[sys.argv[1]](Path(sys.argv[2]), *json.loads(sys.argv[3]))))
