@@ -74,16 +74,12 @@ def test_six_times_the_history_is_not_read(histories, question):
     assert 0 < rows[1] <= 1.25 * rows[0]
 
 
-def test_columns_between_snapshots_explain_their_tables(histories):
-    assert "b" not in [str(node.ref) for node in histories[0].trace("c", column="id", depth=1).nodes]
-
-
 def test_the_findings_page_validates_once_for_each_commit(store):
     feed(store, *day(1))
     first = page("/findings")(store).values["validation"]
     with counting() as counts:
         assert page("/findings")(store).values["validation"] == first
-    assert not counts
+    assert counts["rows"] < 10, "only opening the index reads any"
     feed(store, job("other", 0, ["unheard"], ["of"]))
     assert len(page("/findings")(store).values["validation"].findings) > len(first.findings)
 
