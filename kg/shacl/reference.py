@@ -1,6 +1,7 @@
 """pySHACL: the reference engine, and the one for shapes that do not compile. It is slow to import."""
 
 import logging
+import threading
 import warnings
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
@@ -19,6 +20,8 @@ from kg.shacl.shapes import TARGETS, ShapesGraph
 
 # rdflib logs a traceback for each ill-formed literal. The gate reports those as findings.
 logging.getLogger("rdflib.term").setLevel(logging.ERROR)
+_ONE_AT_A_TIME = threading.Lock()
+"""Warning filters and rdflib's SPARQL parser are global, and the server validates in several threads."""
 
 
 def to_graph(triples: Iterable[Triple]) -> Graph:
@@ -35,7 +38,7 @@ def run(shapes: ShapesGraph, chosen: Collection[str], data: Graph) -> list[Outco
     kept += [(shape, sh("targetClass"), shape) for shape in shapes.class_shapes if shape in chosen]
     advanced = any(p in (sh("target"), sh("expression"), sh("returnType")) for _, p, _ in kept)
     try:
-        with warnings.catch_warnings():
+        with _ONE_AT_A_TIME, warnings.catch_warnings():
             warnings.simplefilter("ignore")
             report: Any = pyshacl.validate(data, shacl_graph=to_graph(kept), inference="none", advanced=advanced)[1]
     except Exception as error:  # pySHACL lets rdflib's and Python's own errors through.

@@ -103,6 +103,9 @@ def _wipe_journal(folder: Path, locked: _Locked, clean: int) -> None:
             if session.log.wipe(patience):
                 with suppress(FileNotFoundError):
                     shutil.rmtree(folder / _DRAFT)
+                # The marker must not go before the deletions are on disk.
+                for emptied in filter(Path.is_dir, (folder / generations.FOLDER, folder)):
+                    files.sync_folder(emptied)
                 (folder / files.ERASING).unlink(missing_ok=True)
                 return
         time.sleep(patience := min(2 * patience, 10))

@@ -9,10 +9,11 @@ import sqlite3
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
@@ -51,6 +52,8 @@ class Session:
         """Runs when the last user leaves."""
         self.ingesting = False
         """While this is set, the index may hold only a part of a commit."""
+        self.between_batches: Callable[[Any], None] | None = None
+        """A long ingest calls this with its writer, for work that must not wait for its end."""
         self.has_erased = False
         """Set from a commit that erases until `purge.finish` is called."""
         self.behind: JournalBehindError | None = None

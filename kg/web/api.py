@@ -7,6 +7,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from kg.errors import KgError
+from kg.model.results import with_commit
 from kg.web import parameters
 from kg.web.queue import RequestQueue
 from kg.web.view import View
@@ -41,15 +42,15 @@ async def answer(store: Path, queue: RequestQueue, request: Request) -> Response
         raise HTTPException(404, f"there is no such question. There are: {', '.join(QUESTIONS)}")
     required, optional = QUESTIONS[command]
     given = parameters.strictly_spelled(request.query_params.multi_items())
-    known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)))
+    known = (*required, *optional, *(() if command in _ONLY_THE_PRESENT else ("as_of",)), "no_wait")
     # Ignoring a misspelt filter would answer a different question.
     if unknown := sorted(given.keys() - known):
-        raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known) or 'none'}")
+        raise KgError(f"{command} has no parameter {unknown[0]}. It has: {', '.join(known)}")
     arguments = parameters.read(given, required, optional)
 
     def ask() -> Response:
-        with View.of(store, given.get("as_of")) as view:
+        with View.of(store, given.get("as_of"), wait=parameters.waits(given)) as view:
             result = getattr(view, command)(**arguments)
-        return JSONResponse(result.to_json())
+        return JSONResponse(with_commit(result))
 
-    return await queue.run(ask)
+    return await queue.run(ask, waits=parameters.waits(given))

@@ -51,14 +51,14 @@ class Explorer:
         links = _links(request)
 
         def answer() -> Response:
-            with View.of(self._store, links.given.get("as_of")) as view:
+            with View.of(self._store, links.given.get("as_of"), wait=parameters.waits(links.given)) as view:
                 page = PAGES[links.path](view, links.given)
                 frame = {"moment": view.moment, "head": view.head, "refused": count_refused(self._store)}
             if isinstance(page, Download):
                 return _file(page.name, page.write())
             return HTMLResponse(render(page.template, links, **frame, **page.values))
 
-        return await self._queue.run(answer)
+        return await self._queue.run(answer, waits=parameters.waits(links.given))
 
     async def _query(self, request: Request) -> Response:
         links, queries = _links(request), library()

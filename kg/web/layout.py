@@ -3,6 +3,7 @@
 import math
 import re
 import textwrap
+import threading
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,8 @@ _NAME_CELLS, _NAME_LINES = 32, 4
 _LABELS_PER_ARROW = 3
 _FINE_UP_TO = 150
 _FITS = 1050
+_GRAPHVIZ = threading.Lock()
+"""Graphviz has global state, and the server draws pages in several threads."""
 
 
 class Line(NamedTuple):
@@ -79,10 +82,11 @@ class Layout:
 
 def lay_out(picture: Picture) -> Layout:
     """Downwards, unless that is too wide for a page and sideways is narrower."""
-    down = _place(picture, "TB")
-    if down.width <= _FITS:
-        return down
-    across = _place(picture, "LR")
+    with _GRAPHVIZ:
+        down = _place(picture, "TB")
+        if down.width <= _FITS:
+            return down
+        across = _place(picture, "LR")
     return across if 1.2 * across.width < down.width else down
 
 

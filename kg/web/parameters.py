@@ -6,7 +6,7 @@ from typing import Any
 from kg.errors import KgError
 
 _TRACE_FLAGS = ("evidenced", "intended", "values", "latest")
-_FLAGS = (*_TRACE_FLAGS, "indirect")
+_FLAGS = (*_TRACE_FLAGS, "no_wait", "indirect")
 _NUMBERS = ("depth", "revision", "last", "limit", "page")
 _TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_TRACE_FLAGS)
@@ -29,6 +29,11 @@ def strictly_spelled(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
             raise KgError(f"the parameter {name} is empty. Give it a value, or leave it out")
         given[name] = value
     return given
+
+
+def waits(given: Mapping[str, str]) -> bool:
+    """Whether the answer must cover the events that were acknowledged before it."""
+    return not _typed("no_wait", given.get("no_wait", "false"))
 
 
 def read(given: Mapping[str, str], required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict[str, Any]:

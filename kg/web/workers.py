@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from kg.index.indexing import mark
 from kg.journal.log import Position
 from kg.storage.generations import pinned
-from kg.web import children, worker
+from kg.web import children, parameters, worker
 from kg.web.bodies import overloaded
 from kg.web.queue import RequestQueue
 from kg.web.settings import Settings
@@ -47,7 +47,7 @@ class Workers:
 
     async def run(self, job: worker.Job, options: Mapping[str, str]) -> Answer:
         """`options` are the request's parameters, of which `as_of` and `no_wait` count."""
-        waits = True
+        waits = parameters.waits(options)
         async with self._queue.turn(waits=waits), self._source(options.get("as_of"), waits) as source:
             child, spent = await self._worker(), True
             try:

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Self, TypeAlias
 
@@ -28,6 +29,11 @@ class View:
         self._endpoint: Address | None = None
         self._waits = True
         self._held: sessions.Session | None = None
+
+    def __init_subclass__(cls) -> None:
+        """The verbs that answer questions name the commit that they saw."""
+        if cls.__module__ == "kg.workspace.asking":
+            commits.naming_the_commit(cls)
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +94,7 @@ class View:
         behind = (write or self._waits) and inbox.has_waiting(self.path)
         if write or lock or sessions.shared(self.path):
             with sessions.opened(self.path, write=write or behind, create=create) as session:
+                session.between_batches = partial(inbox.let_in, self.path)
                 migration.migrate(self.path, session)
                 if behind:
                     inbox.derive_waiting(self.path, session)

@@ -72,13 +72,15 @@ class Intake:
         self._rejected += len(self._unreadable)
         self._duplicates += self.spool.repeats
 
-    def write(self, writer: Writer, between_batches: Callable[[Writer], None] = lambda _: None) -> None:
+    def write(self, writer: Writer) -> None:
+        # The received events that another ingest lets in are themselves written here, and let nothing in.
+        between_batches = None if writer.session.ingesting else writer.session.between_batches
         done = 0
         # A warning can be lifted by a later part of the same input, so a strict ingest is judged as one.
         batches = self.spool.batches(single=self.strict)
         with writer.overlapping():
             for batch in batches:
-                if done:
+                if done and between_batches:
                     between_batches(writer)
                 fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
                 self._duplicates += _count(batch) - _count(fresh)

@@ -68,7 +68,7 @@ def test_the_real_client_delivers_airflow_and_the_answers_equal_those_from_the_f
         ]
         questions += [(name, {"run": r.id}) for r in airflow.runs().runs for name in ("reproducible", "reconcile")]
         for name, arguments in questions:
-            expected = getattr(airflow, name)(**arguments).to_json()
+            expected = getattr(airflow, name)(**arguments).to_json() | {"commit": store.history().head}
             assert _timeless(server.ask(name, **arguments)) == _timeless(expected), name
     assert store.ingest(EXAMPLES / "airflow", dry_run=True).accepted == 0
 

@@ -147,6 +147,8 @@ def test_a_query_sees_each_acknowledged_event_the_past_and_nothing_that_was_eras
         server.send(event("COMPLETE", "second", 1, ["b"], ["later"]))
         assert (knows("later"), knows("later", as_of=moment), knows("b", as_of=moment)) == (True, False, True)
         before = copies()
+        assert server.sparql("ASK {}", no_wait="true").headers["lineage-commit"] == store.history().head
+        assert server.ask("edges", no_wait="true")["commit"] == store.history().head
 
         store.tombstone(edge.id, agent="Counsel", reason="on request")
         assert (len(copies()), set(copies()) & set(before)) == (1, set())
