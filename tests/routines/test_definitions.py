@@ -186,7 +186,7 @@ def test_a_trigger_reads_the_values_that_an_update_overwrites_and_those_that_it_
     feed(
         store,
         ran("load", 10, "insert into t (v) select v from a"),
-        ran("set", 20, "update t set v = (select v from b)"),
+        ran("set", 20, "update t set v = (select b.v from b)"),
     )
     for column, source in [("was", "a"), ("now", "b")]:
         assert store.depends("audit", source, target_column=column, source_column="v").verdict == "yes"
