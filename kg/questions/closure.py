@@ -102,7 +102,7 @@ class _Way:
             yield f"the run is not known to have written {self._target.name}"
         yield from self._outside_scope(perimeter) if isinstance(perimeter, Perimeter) else self._not_issued(perimeter)
         yield from self._unaccounted()
-        yield from map(in_words, in_the_way(self._graph, self._datasets, self._scope))
+        yield from map(in_words, in_the_way(self._graph, self._datasets, self._scope.run, self._scope.attempts))
         ids = {name for run in self._scope.runs.values() for name in (run.id, *run.external_id)}
         refused = self._graph.refused_runs()
         if any(name in refused for name in ids.union(a.id for a in self._scope.attempts.values())):

@@ -28,6 +28,7 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "gaps": ((), ()),
     "tagged": (("tag",), ("intended", "at", "indirect", "deny", "namespace")),
     "writes": (("name",), ("namespace",)),
+    "unexplained": ((), ("name", "namespace", "account", "since", "all")),
     "disagreements": ((), ("name", "namespace", "run")),
     "validate": ((), ()),
     "history": ((), ()),

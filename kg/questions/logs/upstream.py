@@ -5,10 +5,10 @@ from datetime import datetime
 
 from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
+from kg.model.runs import Run
 from kg.questions.graph import Graph
 from kg.questions.logs.spread import Spreads
 from kg.questions.logs.unjoined import Logs, Unjoined
-from kg.questions.scope import RunScope
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -60,9 +60,11 @@ def unplaced(graph: Graph, dataset: DatasetReference) -> list[Unjoined]:
     return [*(each for each in logs.into([dataset]) if not each.record.certain), *unseen]
 
 
-def in_the_way(graph: Graph, datasets: Collection[DatasetReference], scope: RunScope) -> list[Unjoined]:
+def in_the_way(
+    graph: Graph, datasets: Collection[DatasetReference], run: Run, attempts: Collection[str]
+) -> list[Unjoined]:
     """The logged writes that a run's perimeter does not account for, on the tables on its way to a target."""
-    logs, run = graph.shared(Logs), scope.run
+    logs = graph.shared(Logs)
     if not logs.show_any:
         return []
     span, spreads = Span(run.started_at or BEGINNING, run.ended_at or END), graph.shared(Spreads)
@@ -72,7 +74,7 @@ def in_the_way(graph: Graph, datasets: Collection[DatasetReference], scope: RunS
         is_during = span.begun <= each.span.ended and each.span.begun <= span.ended
         was_there = spreads.of(each).is_in(Place(logs.target(each)), Instant(span.ended, span.ended))
         found += [each] if is_during or (each.is_unexplained and was_there) else []
-    return list(dict.fromkeys([*found, *altering(graph, datasets, scope.attempts)]))
+    return list(dict.fromkeys([*found, *altering(graph, datasets, attempts)]))
 
 
 def in_words(unjoined: Unjoined) -> str:

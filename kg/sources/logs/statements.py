@@ -136,7 +136,7 @@ def _setting(said: Words) -> Statement | None:
         )
         return _assignment(name, values or ("",), local=said.key(at + 6) == "TRUE")
     if first == "ALTER" and said.key(1) in ("ROLE", "USER", "DATABASE"):
-        at = next((at for at in range(3, 7) if said.key(at) in ("SET", "RESET")), None)
+        at = next((at for at in range(3, 7) if said.key(at) in ("SET", "RESET")), 0)
         inner = _setting(Words(said.tokens[at:], said.dialect)) if at else None
         role = "" if said.key(1) == "DATABASE" or said.key(2) == "ALL" else said.spelled(2)
         database = said.spelled(2) if said.key(1) == "DATABASE" else said.spelled(5) if said.key(3) == "IN" else ""

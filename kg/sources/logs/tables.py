@@ -40,7 +40,7 @@ def table_documents(
     for head in statement.heads[-1:] if statement.verb == "rename" else statement.heads:
         name = (*defaults[: 3 - len(head.name)], *head.name)
         is_placed = len(head.name) > 1 or statement.verb in ("create", "alter", "rename")
-        if len(name) != 3 or not is_placed or statement.verb == "drop" or "__dbt_" in name[-1].lower():
+        if len(name) != 3 or not all(name) or not is_placed or statement.verb == "drop" or "__dbt_" in name[-1].lower():
             continue
         body: dict[str, object] = {"namespace": namespace, "name": list(name)}
         if EMPTY in statement.arguments:

@@ -92,9 +92,8 @@ class Cells:
         """None where that is not known. Raises ValueError."""
         if (status := self[vendor.status].lower()) not in _OUTCOMES:
             raise ValueError(f"{vendor.status} is none of those that {vendor.title} gives")
-        is_error = self["error_result.reason"] or self["error_result.message"]
-        is_error = is_error or (self["error_result"] and not isinstance(_decoded(self.value("error_result")), dict))
-        return False if is_error else _OUTCOMES[status]
+        is_plain = self["error_result"] and not isinstance(_decoded(self.value("error_result")), dict)
+        return False if is_plain or self["error_result.reason"] or self["error_result.message"] else _OUTCOMES[status]
 
     def invocation(self) -> str:
         """The label that dbt puts on BigQuery's jobs."""

@@ -96,6 +96,8 @@ class Part:
                 self._in_block = verb == "begin" or verb.endswith("chain")
 
     def _continues(self, row: Kept) -> bool:
+        if row.kind is Kind.DONE and row.statements[0].verb in ENDS:
+            return True  # It was logged after its transaction had lost its id.
         return self.rows[-1].vxid == row.vxid and (row.has_txid or row.kind in (Kind.EXTENDED, Kind.NESTED))
 
     def add_error(self, line: int, time: str, vxid: str, *, is_own: bool) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 from kg.sources.logs.connection import Connection, Ended
@@ -63,8 +62,7 @@ def outcomes(parts: Sequence[Stored]) -> Iterator[Outcome]:
     session = _Session(start_seen=chain[0].part["first"] <= 2)
     stretch: list[tuple[Row, Stored]] = []
     finished = 0
-    for stored, following in pairwise([*chain, None]):
-        assert stored is not None
+    for stored, following in zip(chain, [*chain[1:], None], strict=True):
         limit = following.part["first"] if following else stored.part["last"] + 1
         stretch += ((Row(*row), stored) for row in stored.part["rows"] if row[0] < limit)
         finished = max(finished, stored.part["finished"])
@@ -94,7 +92,7 @@ class _Session:
             if row.kind in _ERRORS:
                 self._error(row)
             else:
-                self._arrive(row)
+                self._arrive(row, stored.statements[row.statements])
                 self._run(row, stored, following if following and following.kind == Kind.OWN_ERROR else None)
             yield from self._taken()
         if connection.in_block or self._inferred:
@@ -119,7 +117,7 @@ class _Session:
             return row.kind == Kind.NESTED and not row.vxid
         return self._unsure or self._inferred or bool(row.has_txid) or Kind.SIMPLE not in (row.kind, last.kind)
 
-    def _arrive(self, row: Row) -> None:
+    def _arrive(self, row: Row, statements: Sequence[Statement]) -> None:
         """End the transaction before this row, if no statement did."""
         connection = self._connection
         shares = (row.kind == Kind.NESTED and row.vxid == self._last.vxid) or self._shares_transaction(row)
@@ -130,8 +128,10 @@ class _Session:
             return
         if row.kind == Kind.DONE and (row.vxid.endswith("/0") or not shares):
             # The server logs a COMMIT or a ROLLBACK after it has run, when the transaction has no id any more.
+            # So a ROLLBACK may have undone the pipeline before it, or have come after that was committed.
+            may_undo = any(s.verb.startswith("rollback") for s in statements[:1]) and not self._last.vxid.endswith("/0")
             if not self._inferred:
-                connection.end(None, True)
+                connection.end(None, None if may_undo else True)
             self._opening = row
         elif not shares:
             connection.end(None, None if self._inferred else True)
