@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from tests.oracle.histories import FORMS
-from tests.oracle.judge import ENDLESS, FALSE_NO, FALSE_YES, MISSED, WRONG_CURRENT, Tally, examine
+from tests.oracle.judge import ABSENCES, ENDLESS, FALSE_NO, FALSE_YES, MISSED, RULED_OUT, WRONG_CURRENT, Tally, examine
 
 _HISTORIES_PER_STORE = 5
 _IN_MEMORY = Path("/dev/shm")
@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("--seeds", default="0:667", metavar="FIRST:END", help="END is left out")
     parser.add_argument("--form", choices=FORMS, action="append", help="all, if not given")
     parser.add_argument("--jobs", type=int, default=2)
-    parser.add_argument("--share", type=float, default=0.3, help="of about 45 questions drawn for each history")
+    parser.add_argument("--share", type=float, default=0.3, help="of the questions drawn for each history")
     parser.add_argument("--untimed", action="store_true", help="name no time, for a release without --at")
     parser.add_argument("--misses", action="store_true", help="also print the histories with a missed flow")
     options = parser.parse_args()
@@ -47,7 +47,9 @@ def main() -> int:
         print(f"{name:60}" + "".join(f"{tally.counts[name]:9}" for tally in tallies.values()))
     share = 1 - total.counts[MISSED] / total.counts["true flows"]
     print(f"{share:.2%} of true flows are answered yes, in {time.monotonic() - started:.0f} s")
-    return int(share < 0.99 or any(total.counts[kind] for kind in wrong))
+    ruled_out = total.counts[RULED_OUT] / total.counts[ABSENCES]
+    print(f"{ruled_out:.2%} of true absences are answered no within a standing perimeter")
+    return int(share < 0.99 or ruled_out < 0.95 or any(total.counts[kind] for kind in wrong))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import json_option, namespace_option, store_command
+from kg.cli.options import namespace_option, store_command
 from kg.cli.output import exit_if, finding_lines, show, table
 from kg.errors import KgError
 from kg.model.findings import Severity
@@ -17,20 +17,21 @@ from kg.workspace import Workspace
 from kg.write.matching import Matches
 
 
-@click.command()
+@store_command
 @click.argument("kind", required=False)
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="A new file. A sheet can be .csv, .tsv or .xlsx.")
-@json_option
-def template(kind: str | None, output: Path | None, as_json: bool) -> None:
+@click.option("--run", help="For a perimeter: close this run.")
+@click.option("--pipeline", multiple=True, metavar="NAME", help="For a perimeter: close all its runs. Repeatable.")
+def template(workspace: Workspace, kind: str | None, output: Path | None, as_json: bool, **filling: Any) -> None:
     """Write a starter file, or the JSON Schema for editors. Without KIND, list the kinds."""
     if kind is None:
-        if output:
+        if output or any(filling.values()):
             raise KgError("name the kind of file to write. `kg template` lists them.")
         listing = [{"kind": name, "holds": summary} for name, summary in starters.STARTERS.items()]
         lines = table(["kind", "holds"], starters.STARTERS.items())
         click.echo(json.dumps({"templates": listing}, indent=2) if as_json else "\n".join(lines))
         return
-    text = starters.starter(kind)
+    text = workspace.template(kind, **filling).text
     if output:
         _write(kind, text, output)
         click.echo(f"wrote {cell(output)}", err=True)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from kg.model.codes import DefinitionState, Outcome, RunKind, RunState
+from kg.model.codes import Absence, DefinitionState, Outcome, RunKind, RunState
 from kg.model.digests import Id, mint
-from kg.model.record import Record
+from kg.model.record import Record, Reference
 from kg.model.references import Agent, Endpoint, Evidence, Interval, Setting, Software, Unknown
 
 
@@ -133,11 +133,25 @@ class Publication(Record):
 
 
 @dataclass(frozen=True)
+class PossibleFlow(Reference):
+    """What failed work would have read for one output. Its code may name unknown columns, so these are text."""
+
+    KIND = "possible-flow"
+    flows_from: Id
+    from_column: str | None = None
+    into_column: str | None = None
+    """None for all of them, as with `from_column`."""
+
+
+@dataclass(frozen=True)
 class PossibleWrite(Record):
     KIND = "possible-write"
+    KEY = ("bound_to", "may_have_written", "occurred_at")
     bound_to: Id
     may_have_written: Endpoint
     occurred_at: datetime
+    may_have_used: tuple[PossibleFlow | Absence, ...] = ()
+    """All that it can have brought in. Empty where that is not known."""
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from kg.model.manifests import PinItem
 from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.references import DatasetReference, Interval
 from kg.model.runs import Run
+from kg.model.times import format_time
 from kg.questions.answers import Ref
 from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
 from kg.questions.logs.upstream import in_the_way, in_words
 from kg.questions.scope import RunScope
-from kg.questions.standing.makers import covers, span_in_words
 from kg.questions.walk.hops import Direction, Place
-from kg.questions.walk.order import Certainty, Span
+from kg.questions.walk.order import BEGINNING, END, Certainty, Span
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import ANY_GRAIN, Steps
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -50,6 +50,20 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
             return way.closed_by(perimeter)
         obstacles += (f"perimeter {perimeter.id}, revision {perimeter.revision}: {reason}" for reason in found)
     return Closure(None, tuple(obstacles))
+
+
+def span_of(perimeter: StandingPerimeter) -> Span:
+    return Span(perimeter.closes_from or BEGINNING, perimeter.closes_until or END)
+
+
+def covers(perimeter: StandingPerimeter, pipeline: str, work: Span) -> bool:
+    span = span_of(perimeter)
+    return pipeline in perimeter.closes_pipeline and span.begun <= work.begun and work.ended <= span.ended
+
+
+def span_in_words(perimeter: StandingPerimeter) -> str:
+    ends = ("from", perimeter.closes_from), ("until", perimeter.closes_until)
+    return " ".join(f"{word} {format_time(time)}" for word, time in ends if time)
 
 
 def _is_for(perimeter: AnyPerimeter, run: Run) -> bool:

@@ -18,12 +18,13 @@ from kg.questions.closure import Closure, closure
 from kg.questions.edges import present
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
-from kg.questions.intent import intended_hops
+from kg.questions.intent import intended_hops, intended_tables_upstream
 from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.scope import RunScope
-from kg.questions.standing.enclosure import Enclosure, PerimeterRevision, enclosure
+from kg.questions.standing.closing import PerimeterRevision
+from kg.questions.standing.enclosure import Enclosure, enclosure
 from kg.questions.standing.makers import find_standing
-from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Place, fold
+from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Listing, Place, fold
 from kg.questions.walk.order import NOW, Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
 from kg.questions.walk.routes import Routes
@@ -135,7 +136,7 @@ class _Question:
         renamed, rename = (target, None) if scope else self._timeline.successor(target, look or NOW)
         targets = [renamed] if look else list(dict.fromkeys([target, renamed]))
         grains = DATASETS if target.column is None and source.column is None else FIELDS
-        hops = scope.through_views if scope else CurrentHops(graph)
+        hops = scope.through_views if scope else graph.shared(CurrentHops)
         self._between = Between(graph, hops, targets, source, grains, rename)
         self._renamed = [f"{target.dataset.name} has been renamed to {renamed.dataset.name}"] * (renamed != target)
 
@@ -155,7 +156,7 @@ class _Question:
         if scope:
             claims = ListedHops(self._graph, self._unscoped_claims())
             between = replace(between, hops=JoinedHops(scope.through_views, claims))
-        intent = replace(between, hops=intended_hops(self._graph, scope.definitions if scope else None))
+        intent = replace(between, hops=self._intent())
         leads = [self._lead(route) for route in (*between.leads(look), *list(intent.by_names())[:1])]
         closed = closure(self._graph, scope, between.targets[0], between.grains) if scope else None
         if scope and closed and closed.perimeter and not leads:
@@ -174,6 +175,12 @@ class _Question:
             settle = (f"for a no, {obstacle.remedy}",)
             return replace(unknown, reason=f"{reason}: {obstacle.reason}", settle=settle, obstacle=obstacle.reason)
         return unknown
+
+    def _intent(self) -> Listing:
+        definitions = self._scope.definitions if self._scope else None
+        if self._between.grains == FIELDS:
+            return intended_hops(self._graph, definitions)
+        return intended_tables_upstream(self._graph, (place.dataset for place in self._between.targets), definitions)
 
     def _ruled_out(self, enclosed: Enclosure) -> Dependency:
         held, when = enclosed.perimeters[0], f" {self._look}" if self._look else ""

@@ -1,10 +1,12 @@
 """What the definitions expect."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
+from kg.model.grouping import reachable
+from kg.model.references import DatasetReference
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop
@@ -47,4 +49,24 @@ def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> I
     chosen = standing_definitions(graph) if definitions is None else definitions
     components = graph.linking(Component, "in_definition", chosen)
     rows = graph.rows("component-edges", component=[component.iri for component in components])
+    return _as_hops(graph, rows)
+
+
+def intended_tables_upstream(
+    graph: Graph, targets: Iterable[DatasetReference], definitions: Collection[str] | None = None
+) -> IndexedHops:
+    """At least the hops between whole tables that lead to the targets. The rest of a large project is not read."""
+    chosen, rows = set(standing_definitions(graph) if definitions is None else definitions), list[Row]()
+
+    def sources(datasets: set[DatasetReference]) -> Iterable[DatasetReference]:
+        names = graph.by_iri([*datasets, *(name for d in datasets for name in graph.naming.shared_names(d))])
+        found = [row for row in graph.rows("expected-into", target=names) if row["definition"].value in chosen]
+        rows.extend(found)
+        return map(graph.preferred, graph.records.load(DatasetReference, {row["source"].value for row in found}))
+
+    reachable(targets if chosen else (), sources)
+    return _as_hops(graph, rows)
+
+
+def _as_hops(graph: Graph, rows: Iterable[Row]) -> IndexedHops:
     return IndexedHops(graph, rows, lambda iris: map(Hop.intended, graph.records.load(ExpectedDerivation, iris)))

@@ -8,6 +8,7 @@ from kg.errors import InputError
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Document
 from kg.model.findings import BAD_INPUT, Finding, Severity
+from kg.model.references import DatasetReference
 from kg.redaction.text import clean_message
 from kg.sources.facts import Facts
 from kg.sources.files import Source
@@ -22,6 +23,12 @@ class Known(Protocol):
 
     def namespaces(self, name: str) -> list[str]:
         """Those that have a dataset of exactly this name."""
+
+    def datasets(self) -> list[DatasetReference]:
+        """Under each of their names."""
+
+    def columns(self, namespace: str, name: str) -> list[str]:
+        """Those of one dataset."""
 
     def run_ids(self, wanted: str) -> list[str]:
         """The ids of the runs that have this id or external id."""

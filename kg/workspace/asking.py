@@ -20,11 +20,13 @@ from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
 from kg.questions.runs import Runs, list_runs, show_run
 from kg.questions.scope import RunScope
 from kg.questions.sparql import QueryResult, run_query
+from kg.questions.standing.drafts import Template, for_pipelines, for_run
 from kg.questions.tagged import Tagged, tagged
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
 from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
+from kg.sources.authored.starters import starter
 from kg.workspace.view import PathLike, View
 
 
@@ -114,6 +116,16 @@ class Asking(View):
     def coverage(self, perimeter: str, *, revision: int | None = None) -> CoverageFigure:
         with self._graph() as graph:
             return coverage(graph, perimeter, revision)
+
+    def template(self, kind: str, *, run: str | None = None, pipeline: str | Sequence[str] = ()) -> Template:
+        """A starter file. That of a perimeter is filled in from one `run`, or as a standing one from `pipeline`."""
+        pipelines = [pipeline] if isinstance(pipeline, str) else pipeline
+        if run is None and not pipelines:
+            return Template(kind, starter(kind))
+        if kind != "perimeter" or (run is not None and pipelines):
+            raise KgError("only the template of a perimeter is filled in, from either one run or some pipelines")
+        with self._graph() as graph:
+            return for_pipelines(graph, pipelines, now()) if run is None else for_run(graph, run, now())
 
     def gaps(self) -> Gaps:
         with self._graph() as graph:

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from kg.model.assertions import LineageAssertion
 from kg.model.record import Record
-from kg.model.references import DatasetReference
+from kg.model.references import DatasetReference, Endpoint
 from kg.model.runs import Run
 from kg.questions.explain import matching_ids
 from kg.questions.graph import Graph
@@ -26,6 +26,19 @@ class KnownNames:
     def namespaces(self, name: str) -> list[str]:
         return sorted(self._look_up("dataset", name))
 
+    def datasets(self) -> list[DatasetReference]:
+        self._catch_up()
+        named = ((name, found) for (kind, name), found in self._names.items() if kind == "dataset")
+        return [DatasetReference(namespace, name) for name, namespaces in named for namespace in namespaces]
+
+    def columns(self, namespace: str, name: str) -> list[str]:
+        dataset = DatasetReference(namespace, name)
+        found = set(self._look_up("column", dataset.iri))
+        if self._graph:
+            with self._graph() as graph:
+                found.update(graph.columns(dataset))
+        return sorted(found)
+
     def run_ids(self, wanted: str) -> list[str]:
         found = self._look_up("run", wanted)
         return [wanted] if wanted in found else sorted(found)
@@ -37,17 +50,22 @@ class KnownNames:
             return [edge.iri for edge in graph.records.load(LineageAssertion, matching_ids(graph, start))]
 
     def _look_up(self, kind: str, name: str) -> set[str]:
+        self._catch_up()
+        return self._names[kind, name]
+
+    def _catch_up(self) -> None:
         if len(self._derived) < self._spool.size:
             for unit in (unit for batch in self._spool.batches() for unit in batch):
                 if not self._derived.issuperset(digests := [document.digest for document in unit.documents]):
                     self._derived.update(digests)
                     self._learn(derive(sorted(unit.documents, key=lambda document: document.digest)).records)
-        return self._names[kind, name]
 
     def _learn(self, records: list[Record]) -> None:
         for record, _ in encode(records):
             if isinstance(record, DatasetReference):
                 self._names["dataset", record.name].add(record.namespace)
+            elif isinstance(record, Endpoint) and record.field_name:
+                self._names["column", record.dataset.iri].add(record.field_name)
             elif isinstance(record, Run):
                 for name in (record.id, *record.external_id):
                     self._names["run", name].add(record.id)

@@ -12,6 +12,11 @@ from tempfile import TemporaryDirectory
 import duckdb
 
 import kg
+from kg.model.references import DatasetReference
+from kg.questions.standing.enclosure import enclosure
+from kg.questions.standing.makers import find_standing
+from kg.questions.walk.hops import Place
+from kg.questions.walk.order import Instant
 from tests.oracle import reports, truth
 from tests.oracle.engine import SOURCES
 from tests.oracle.histories import History
@@ -20,11 +25,15 @@ from tests.support import at
 
 FALSE_YES, FALSE_NO, WRONG_CURRENT = "false yes", "false no", "wrong current"
 MISSED, UNLISTED = "true flows not yes", "true flows not even possible"
+ABSENCES, RULED_OUT = "standing: true absences", "standing: answered no"
+NOT_RULED_OUT, FLOWS_WITHIN = "standing: true absences not no", "standing: true flows"
 ENDLESS = "questions that did not end"
 _PATIENCE = 5
 """Seconds of CPU time, over a hundred times what a question takes."""
 MIDWAY = " after a script failed midway"
 """The reports do not say which of such a script's statements ran, so these misses are also counted apart."""
+_FLOWS = 12
+"""So many true flows are put to a standing perimeter at each moment."""
 _SOURCE_COLUMNS = (None, "a", "b")
 
 
@@ -96,6 +105,7 @@ class Examination:
         self._store, self._history, self._tally, self._timed = store, history, tally, timed
         self._share = share
         self._random = Random(f"questions {history.database}")
+        self._standing_random = Random(f"standing {history.database}")
 
     def run(self):
         self._tally.counts["histories"] += 1
@@ -106,6 +116,9 @@ class Examination:
             moments += [({"at": "now"}, attempts[-1])]
         for when, attempt in moments:
             self._depends(when, attempt)
+            with self._store._graph() as graph:
+                self._hold_to_flows(graph, when, attempt)
+            self._within_standing(when, attempt)
             for ask in self._some([self._trace, self._impact, self._tagged]):
                 ask(when, attempt)
         self._within_runs()
@@ -184,6 +197,40 @@ class Examination:
                     if answer.current != now:
                         midway = not answer.current and any(one.failed_midway for one in history.attempts)
                         self._fault(WRONG_CURRENT + MIDWAY * midway, f"{question}.current is {answer.current}")
+
+    def _within_standing(self, when, attempt):
+        """Of pairs that are drawn evenly, those without a flow should get a no."""
+        history, counts, random = self._history, self._tally.counts, self._standing_random
+        pairs = self._pairs(NAMES, SOURCES)
+        tables, columns = ([pair for pair in pairs if (pair[0][1] is None) == whole] for whole in (True, False))
+        drawn = [*random.sample(tables, 2), *random.sample(columns, 2)]
+        for pair in (pair for pair in drawn if random.random() < self._share):
+            if truth.flows(history, *pair, attempt) is False:
+                for perimeter, note in ((reports.STANDING, ""), (reports.STANDING_MIDWAY, " without starts_empty")):
+                    answer, question = self._ask_depends(*pair, perimeter=perimeter, **when)
+                    counts[ABSENCES + note] += answer is not None
+                    if answer and answer.verdict == "no":
+                        counts[RULED_OUT + note] += 1
+                    elif answer and not note:
+                        self._fault(NOT_RULED_OUT, f"{question}: {answer.reason}")
+
+    def _hold_to_flows(self, graph, when, attempt):
+        """`depends` finds a yes before it looks at the perimeter. So its walk is asked about true flows apart."""
+        history, counts = self._history, self._tally.counts
+        flows = [pair for pair in self._pairs(NAMES, SOURCES) if truth.flows(history, *pair, attempt)]
+        if attempt is None:
+            flows += [p for p in self._pairs(NAMES, NAMES) if any(truth.used_in(run, *p) for run in history.runs)]
+        for target, source in self._standing_random.sample(flows, min(len(flows), round(_FLOWS * self._share))):
+            made, used = (Place(graph.preferred(self._dataset(name)), column) for name, column in (target, source))
+            found = enclosure(
+                graph, find_standing(graph, reports.STANDING), [used], made, Instant.parse(when.get("at"))
+            )
+            counts[FLOWS_WITHIN] += 1
+            if not found.obstacle:
+                self._fault(FALSE_NO, f"enclosure({target}, {source}, {when})")
+
+    def _dataset(self, name):
+        return DatasetReference(reports.NAMESPACE, self._history.full(name))
 
     def _judge_listed(self, question, answer, nodes, pairs, side, attempt):
         """`side` is 0 where the answer lists targets, and 1 where it lists sources."""

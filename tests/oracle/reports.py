@@ -7,6 +7,8 @@ from tests.support import AIRFLOW, SPARK, at, event, parent, table, write_events
 
 NAMESPACE = "duckdb://oracle"
 TAGGED = ("s0", "a")
+STANDING, STANDING_MIDWAY = "standing", "standing-midway"
+"""Two standing perimeters over all the pipelines. Only the first says that their tables were empty at its start."""
 
 
 def write_reports(history, folder, random):
@@ -128,7 +130,7 @@ def _dbt_targets(history, folder):
 
 
 def write_stewardship(histories, store, path):
-    """Tags one source column of each history, and closes a perimeter around each run that has edges."""
+    """Tags one source column of each history, and closes a perimeter around each run with edges, and around all."""
     signed = {"agent": "Data steward", "date": "2026-02-01"}
     capturers, tasks = {}, {}
     in_run = "lin:inRun/lin:id ?run"
@@ -142,6 +144,12 @@ def write_stewardship(histories, store, path):
         {"id": run, "revision": 1, "systems": [NAMESPACE], "granularity": ["dataset", "field"], "world": "closed"}
         | {"scope": {"run": run, "capturer": min(names), "components": tasks[run], "interval": _ALWAYS}, **signed}
         for run, names in capturers.items()
+    ]
+    pipelines = [name.value for (name,) in store.query("SELECT DISTINCT ?name { ?run lin:pipeline ?name }").rows]
+    perimeters += [
+        {"id": name, "revision": 1, "systems": [NAMESPACE], "granularity": ["dataset", "field"], "world": "closed"}
+        | {"closes": {"pipelines": pipelines, "from": _ALWAYS["start"], "starts_empty": starts_empty}, **signed}
+        for name, starts_empty in ((STANDING, True), (STANDING_MIDWAY, False))
     ]
     datasets = [
         {"dataset": history.full(TAGGED[0]), "tags": [{"name": history.database, "column": TAGGED[1]}], **signed}

@@ -6,7 +6,19 @@ import pytest
 
 from tests.oracle import reports
 from tests.oracle.histories import FORMS
-from tests.oracle.judge import ENDLESS, FALSE_NO, FALSE_YES, MISSED, UNLISTED, WRONG_CURRENT, examine
+from tests.oracle.judge import (
+    ABSENCES,
+    ENDLESS,
+    FALSE_NO,
+    FALSE_YES,
+    FLOWS_WITHIN,
+    MISSED,
+    NOT_RULED_OUT,
+    RULED_OUT,
+    UNLISTED,
+    WRONG_CURRENT,
+    examine,
+)
 
 
 @pytest.mark.parametrize("form", FORMS)
@@ -17,6 +29,9 @@ def test_answers_agree_with_where_the_values_went(form):
     # A dbt model that reads a parent whose new code failed can name a column that the manifest no longer has.
     assert tally.counts[MISSED] <= (2 if form == "dbt" else 0), tally.report([MISSED])
     assert all(tally.counts[name] for name in ("yes", "no", "current", "absent flows", "used within a run"))
+    assert tally.counts[FLOWS_WITHIN]
+    # So few questions leave a wide margin. The benchmark holds the share to 95%.
+    assert tally.counts[RULED_OUT] >= 0.8 * tally.counts[ABSENCES] > 0, tally.report([NOT_RULED_OUT])
 
 
 def test_the_oracle_catches_a_producer_that_hides_effects_and_inputs(monkeypatch):

@@ -9,22 +9,21 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kg.model.codes import Cause, Effect, Granularity, RunState, World
+from kg.model.codes import Effect, Granularity, RunState, World
 from kg.model.grouping import reachable
-from kg.model.perimeters import AnyPerimeter, StandingPerimeter
+from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
-from kg.model.results import Result
 from kg.model.times import format_time
 from kg.questions.answers import Ref
 from kg.questions.assumptions import by_whom
-from kg.questions.closure import closure
+from kg.questions.closure import span_in_words, span_of
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.logs.upstream import in_words, unplaced
-from kg.questions.scope import RunScope
+from kg.questions.standing.closing import Closing, PerimeterRevision
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
-from kg.questions.standing.makers import Makers, covers, in_force, span_in_words, span_of
+from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
@@ -32,12 +31,6 @@ from kg.questions.walk.timeline import Contents, Read, Timeline
 from kg.questions.walk.writes import Write
 
 _STARTS_AFRESH = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
-
-
-@dataclass(frozen=True)
-class PerimeterRevision(Result):
-    id: str
-    revision: int
 
 
 @dataclass(frozen=True)
@@ -75,6 +68,8 @@ class _Look(NamedTuple):
     """When a view of that name shows its sources. It is later than `named` for a view that was then renamed."""
     is_asked: bool = False
     """It is the question's own look at the target."""
+    unknown_version: str | None = None
+    """The snapshot that was read, if no recorded write made it."""
 
 
 class _Walk:
@@ -89,13 +84,11 @@ class _Walk:
         self._graph, self._perimeter, self._target, self._look = graph, perimeter, target, look
         self._by_field = any(place.column for place in (target, *sources))
         self._grain = Granularity.FIELD if self._by_field else Granularity.DATASET
-        self._standing = sorted(in_force(graph, self._grain), key=lambda other: other.id != perimeter.id)
+        self._closing = Closing(graph, perimeter, self._grain)
         self._timeline, self._feeds = Timeline(graph), graph.shared(Feeds)
         self._makers, self._hazards = graph.shared(Makers), graph.shared(Hazards)
         self._sources = {source._replace(dataset=name): source for source in sources for name in self._names(source)}
-        self._used: dict[PerimeterRevision, None] = {PerimeterRevision(perimeter.id, perimeter.revision): None}
         self._closed: set[Write] = set()
-        self._inside: dict[DatasetReference, StandingPerimeter | None] = {}
         self._entries: set[DatasetReference] = set()
         self._taken_as_new: set[DatasetReference] = set()
         self._notes: list[str] = []
@@ -109,17 +102,24 @@ class _Walk:
         return reachable([source.dataset], lambda names: (n for move in moves if names & set(move) for n in move))
 
     def grounds(self) -> Enclosure:
-        runs = {maker.run for write in self._closed if (maker := self._makers.of(write.producer))}
         notes = [
             f"only the pipelines of perimeter {p.id} wrote their tables {span_in_words(p)}, as {p.agent.name} vouches"
-            for p in self._standing
-            if PerimeterRevision(p.id, p.revision) in self._used and p.agent
+            for p in self._closing.standing
+            if PerimeterRevision(p.id, p.revision) in self._closing.perimeters and p.agent
         ]
         if self._taken_as_new:
             names = ", ".join(sorted(dataset.name for dataset in self._taken_as_new))
             notes.append(f"{names} held nothing when the span began, as the steward vouches")
-        entries = sorted((Ref.of(dataset.at()) for dataset in self._entries), key=lambda ref: ref.order)
-        return Enclosure(None, tuple(self._used), tuple(sorted(runs)), tuple(entries), (*notes, *self._notes))
+        entries = sorted(
+            (Ref.of(dataset.at()) for dataset in self._entries | self._closing.loaded), key=lambda ref: ref.order
+        )
+        return Enclosure(
+            None,
+            tuple(self._closing.perimeters),
+            tuple(sorted(self._closing.runs)),
+            tuple(entries),
+            (*notes, *self._notes),
+        )
 
     def obstacles(self) -> Iterator[Obstacle]:
         """The nearest to the target come first."""
@@ -137,7 +137,10 @@ class _Walk:
             onward: list[_Look] = []
             for look, writes, base in visible:
                 yield from self._in_the_way(look, writes, base)
-                for write in writes if self._owner(look.place.dataset, writes) else ():
+                if not self._closing.owner(look.place.dataset, writes):
+                    continue
+                yield from self._left_by_others(look, base, onward)
+                for write in writes:
                     if (write, look.place.column) not in crossed:
                         found, settled = self._behind(write, look, is_last=write is writes[0])
                         crossed.update([(write, look.place.column)] if settled else ())
@@ -160,7 +163,7 @@ class _Walk:
         if any(s.dataset == target and overlap(s.column, self._target.column) for s in self._sources.values()):
             yield Obstacle("the source and the target are one", "ask about two different places")
         self._feeds.read([self._target], by_field=self._by_field)
-        if not self._is_written_under(perimeter, target):
+        if not self._closing.is_written_under(perimeter, target):
             pipelines = ", ".join(perimeter.closes_pipeline)
             reason = f"no run of {pipelines} is known to have written {target.name} within its span"
             yield Obstacle(reason, f"record a revision that names the pipeline that writes {target.name}")
@@ -178,26 +181,6 @@ class _Walk:
             since = format_time(first.ended)
             self._notes.append(f"this says nothing of what {target.name} held before it was made anew at {since}")
         return _Period(begun, END)
-
-    def _is_written_under(self, perimeter: StandingPerimeter, dataset: DatasetReference) -> bool:
-        def any_of(writes: list[Write]) -> bool:
-            self._makers.read(write.producer for write in writes)
-            return any(self._is_under(perimeter, write) for write in writes)
-
-        writes = self._timeline.writes
-        return any_of(writes.into(dataset, END)) or any_of(writes.into(dataset, span_of(perimeter).begun))
-
-    def _is_under(self, perimeter: StandingPerimeter, work: Span) -> bool:
-        maker = self._makers.of(work.producer)
-        return maker is not None and covers(perimeter, maker.pipeline, work)
-
-    def _owner(self, dataset: DatasetReference, likely: list[Write]) -> StandingPerimeter | None:
-        """The perimeter whose pipelines write a table. None for a point of entry."""
-        if dataset not in self._inside:
-            owners = (p for p in self._standing if any(self._is_under(p, write) for write in likely))
-            others = (p for p in self._standing if self._is_written_under(p, dataset))
-            self._inside[dataset] = next(owners, None) or next(others, None)
-        return self._inside[dataset]
 
     def _visible(self, look: _Look) -> tuple[list[Write], Write | None]:
         """The writes whose contents a look can see, the latest first, and the one that ended all earlier ones."""
@@ -225,79 +208,59 @@ class _Walk:
             yield admitted
         for other in self._graph.shared(Outside).lookalikes(dataset):
             self._unvouched.setdefault(Place(other), f"{other.name}, which may be another name for {dataset.name}")
-        if not (owner := self._owner(dataset, writes)):
+        if not (owner := self._closing.owner(dataset, writes)):
             self._entries.add(dataset)
             self._unvouched.setdefault(Place(dataset, ROWS), f"the point of entry {dataset.name}")
             return
+        if look.unknown_version:
+            reason = f"version {look.unknown_version} of {dataset.name} was read, and no recorded write made it"
+            yield Obstacle(reason, "ingest the run or the table log that has that version")
         for claimed in self._feeds.claimed(look.place):
             self._unvouched.setdefault(claimed, f"{claimed.dataset.name}, which is said to feed {dataset.name}")
         for write in writes:
             if write not in self._closed:
-                yield from self._unclosed(write)
+                yield from self._closing.unclosed(write, (source.dataset for source in self._sources))
                 self._closed.add(write)
         if not (base or self._is_whole_span(look)):
             if not owner.starts_empty:
                 reason = f"{dataset.name} was not made or certainly replaced within the span before it was read"
                 yield Obstacle(reason, f"rebuild {dataset.name}, or vouch with `starts_empty` that it held nothing")
             self._taken_as_new.add(dataset)
-        before = self._timeline.order.before
+
+    def _left_by_others(self, look: _Look, base: Write | None, onward: list[_Look]) -> Iterator[Obstacle]:
+        """Work that may have written a table is in the way, unless the walk can go on to all that it read."""
+        dataset, before = look.place.dataset, self._timeline.order.before
         for hazard in self._hazards_at(dataset):
             span = hazard.span
             is_earlier = self._is_whole_span(look) and span.ended < look.named.begun
-            if before(span, look.named) and not (is_earlier or (base and before(span, base) is Certainty.SURE)):
-                maker = producers(self._graph, [str(span.producer)])[str(span.producer)]
-                yield Obstacle(f"{maker} {hazard.what}, and may have written {dataset.name}", hazard.remedy)
+            if is_earlier or not before(span, look.named) or (base and before(span, base) is Certainty.SURE):
+                continue
+            maker = producers(self._graph, [str(span.producer)])[str(span.producer)]
+            reason = f"{maker} {hazard.what}, and may have written {dataset.name}"
+            closing = self._closing.of(span)
+            if hazard.flows is None or closing is None:
+                yield Obstacle(reason, hazard.remedy)
+                continue
+            self._closing.rest_on(closing, span)
+            # Its statements may have read what each other wrote, which a period of its own allows for.
+            read = _Period(span.begun, span.ended, span.producer)
+            for source, column in hazard.flows:
+                values = source.column if overlap(column, look.place.column) else ROWS
+                place = Place(source.dataset, values if self._by_field else None)
+                onward.append(_Look(place, read, read))
+                if found := self._source_at(place):
+                    yield Obstacle(f"{reason} from {Ref.of(found.at())}", hazard.remedy)
 
     def _hazards_at(self, dataset: DatasetReference) -> Iterator[Hazard]:
-        hazards, pipelines = self._hazards, {name for p in self._standing for name in p.closes_pipeline}
+        hazards, pipelines = self._hazards, {name for p in self._closing.standing for name in p.closes_pipeline}
         yield from (*hazards.failures(dataset), *hazards.unfinished(dataset))
         for write in self._timeline.writes.under_shorter_names[dataset]:
             yield Hazard(write, "wrote a table that it named only in part", "qualify that name in the SQL")
         for logged in unplaced(self._graph, dataset):
             yield Hazard(logged.span, f"is not settled: {in_words(logged)}", "ingest the rest of the log")
         for hazard in hazards.anywhere:
-            if (maker := self._makers.of(hazard.span.producer)) and maker.pipeline in pipelines:
+            if not (maker := self._makers.of(hazard.span.producer)) or maker.pipeline in pipelines:
                 yield hazard
-
-    def _unclosed(self, write: Write) -> Iterator[Obstacle]:
-        """Why no closed perimeter accounts for a write."""
-        graph, maker, name = self._graph, self._makers.of(write.producer), write.dataset.name
-        rebuild = f"rebuild {name} within the perimeter, and ask about its contents since then (--at)"
-
-        def written(how: str, remedy: str) -> Obstacle:
-            return Obstacle(f"{name} was written {by_whom(graph, write)}, {how}", remedy)
-
-        if maker is None:
-            yield written("outside any run", rebuild)
-            return
-        closing = next((p for p in self._standing if self._is_under(p, write)), None) or self._own_perimeter(write)
-        if closing is None:
-            if any(maker.pipeline in p.closes_pipeline for p in self._standing):
-                yield written("outside the span", rebuild)
-            yield written(f"and no perimeter closes its pipeline {maker.pipeline}", f"close {maker.pipeline} too")
-            return
-        self._used[PerimeterRevision(closing.id, closing.revision)] = None
-        if maker.state is not RunState.SUCCEEDED:
-            yield written("and that attempt did not succeed", rebuild)
-        for gap in self._hazards.gaps(write.dataset, write.producer):
-            if gap.without_input and _needs_no_input(write):
-                self._entries.update([write.dataset] if _loads(write) else ())
-            # A column that the lineage passes over is taken to come from all that the write read.
-            elif not (gap.cause is Cause.NO_LINEAGE_RECORDED and gap.column_name):
-                yield written(f"with a gap: {gap.reason}", "capture what the gap hides, and ingest that run again")
-        if hop := self._feeds.unevidenced(write):
-            yield written(f"and its edge from {hop.source.dataset.name} is no evidence", "report that step's SQL")
-        for source in {source.dataset for source in self._sources} if write.statement else ():
-            own = [w for w in self._timeline.since(source, write.begun) if w.producer == write.producer]
-            if own and own[-1].record.effect is Effect.DROP and source != write.dataset:
-                how = f"in a script that dropped {source.name}, and a table that it only made and dropped has no edges"
-                yield written(how, f"ask about the sources of {source.name}")
-
-    def _own_perimeter(self, write: Write) -> AnyPerimeter | None:
-        """A run of another pipeline may have a closed perimeter of its own."""
-        maker = self._makers.of(write.producer)
-        assert maker is not None
-        return closure(self._graph, RunScope(self._graph, maker.run), Place(write.dataset), [self._grain]).perimeter
 
     def _behind(self, write: Write, look: _Look, *, is_last: bool) -> tuple[list[_Look], bool]:
         """Where a write's contents came from. The flag is set if any other look at that write finds the same."""
@@ -306,8 +269,11 @@ class _Walk:
             # The name in the question still finds a renamed table, until another table takes that name.
             period = self._while(write, look.named)
             return [_Look(Place(write.moved_to, column), period, period, is_asked=True)], False
-        if write.effect is Effect.DROP:
+        maker = self._makers.of(write.producer)
+        if write.effect is Effect.DROP or (maker and maker.state is not RunState.SUCCEEDED):
             return [], not write.moved_to
+        if write.record.if_absent and self._was_there(write):
+            return [], True
         if write.effect is Effect.RENAME and write.record.renamed_from:
             former = self._graph.naming.meant(write.record.renamed_from, write.begun)
             return [_Look(Place(former, column), write, self._while(write, look.shown))], False
@@ -324,9 +290,21 @@ class _Walk:
         for feed in self._feeds.of(write, column, by_field=self._by_field):
             if kept or not feed.is_value:
                 found.append(_Look(feed.source, read, read))
-                if feed.snapshot and (version := timeline.version(feed.source.dataset, Read(write, feed.snapshot))):
-                    found.append(_Look(feed.source, Instant.after(version), Instant.after(version)))
+                if feed.snapshot:
+                    version = timeline.version(feed.source.dataset, Read(write, feed.snapshot))
+                    moment = Instant.after(version) if version else read
+                    found.append(_Look(feed.source, moment, moment, unknown_version=None if version else feed.snapshot))
         return found, kept and not is_view
+
+    def _was_there(self, write: Write) -> bool:
+        """Whether a table surely existed before a write. The steward vouches that no other work dropped it."""
+        timeline, dataset = self._timeline, write.dataset
+        last = timeline.last_before(dataset, write)
+        if last is None or not last.record.certain or not self._closing.of(last):
+            return False
+        before = timeline.order.before
+        drops = (other for other in timeline.since(dataset, last.begun) if other.effect is Effect.DROP)
+        return not any(before(drop, write) and before(drop, last) is not Certainty.SURE for drop in drops)
 
     def _while(self, write: Write, shown: Span, *, renamed: bool = False) -> Span:
         """The part of a period for which a name stood for what a write left."""
@@ -359,14 +337,3 @@ class _Walk:
 
 def _starts_afresh(write: Write) -> bool:
     return write.effect in _STARTS_AFRESH and write.record.certain and not write.record.if_absent
-
-
-def _needs_no_input(write: Write) -> bool:
-    """Whether its statement or its effect is known. Of other work with no input, the input may just be unreported."""
-    return write.effect is not Effect.UNKNOWN and (write.record.certain or write.statement is not None)
-
-
-def _loads(write: Write) -> bool:
-    """Whether a write with no input can have brought rows in from outside, as a seed does."""
-    empties = write.statement is not None and write.record.columns is None
-    return write.effect is Effect.APPEND or (write.effect is Effect.REPLACE and not empties)

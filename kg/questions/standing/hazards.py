@@ -9,12 +9,14 @@ from typing import NamedTuple
 from kg.model.assertions import CaptureGap, Tombstone
 from kg.model.codes import ENDED_STATES, RunState
 from kg.model.grouping import grouped
+from kg.model.logs import LoggedWrite
 from kg.model.perimeters import Gap, OpaqueSegment
 from kg.model.references import DatasetReference
-from kg.model.runs import Attempt, DeclaredOutput, PossibleWrite, Run, Task
+from kg.model.runs import Attempt, DeclaredOutput, PossibleFlow, PossibleWrite, Run, Task
 from kg.questions.gap_finder import current_perimeters
 from kg.questions.graph import Graph
 from kg.questions.standing.makers import Makers
+from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.rdf.ontology import code_term
 
@@ -35,6 +37,8 @@ class Hazard(NamedTuple):
     what: str
     """A clause about the maker, such as "did not succeed"."""
     remedy: str
+    flows: tuple[tuple[Place, str | None], ...] | None = None
+    """All that it can have read, each with the column that it would have filled. None where that is not known."""
 
 
 class Hazards:
@@ -58,11 +62,18 @@ class Hazards:
         for dataset in new:
             own = (gap for name in (dataset, *graph.naming.shared_names(dataset)) for gap in gaps[name])
             self._gaps[dataset] = grouped(own, lambda gap: gap.produced_by)
-            self._failed[dataset] = [
-                Hazard(self._span(attempts[write.bound_to], write.occurred_at), "did not succeed", _REBUILD)
-                for write in failed[dataset]
-                if write.bound_to in attempts
-            ]
+            self._failed[dataset] = [self._failure(write, attempts.get(write.bound_to)) for write in failed[dataset]]
+
+    def _failure(self, write: PossibleWrite, attempt: Attempt | None) -> Hazard:
+        if attempt is None:
+            return Hazard(Span(write.occurred_at, write.occurred_at, write.bound_to), "may not have ended", _REBUILD)
+        graph, flows = self._graph, [flow for flow in write.may_have_used if isinstance(flow, PossibleFlow)]
+        found = graph.records.load(DatasetReference, {flow.flows_from for flow in flows})
+        sources = {dataset.iri: graph.naming.meant(dataset, write.occurred_at) for dataset in found}
+        hazard = Hazard(self._span(attempt, write.occurred_at), "did not succeed", _REBUILD)
+        if not write.may_have_used or any(flow.flows_from not in sources for flow in flows):
+            return hazard
+        return hazard._replace(flows=tuple((Place(sources[f.flows_from], f.from_column), f.into_column) for f in flows))
 
     def gaps(self, dataset: DatasetReference, producer: str | None) -> list[CaptureGap]:
         """What the capture of one attempt left open about a table."""
@@ -84,7 +95,11 @@ class Hazards:
             Hazard(self._span(attempt), f"ran code that was not seen ({gaps[attempt.iri].reason})", _CAPTURE)
             for attempt in graph.records.load(Attempt, gaps)
         ]
-        found = [*unseen, *self._unfinished.get(None, []), *self._refused()]
+        called = [
+            Hazard(Span(call.occurred_at, call.occurred_at, call.made_by), f"ran unseen code ({call.reason})", _CAPTURE)
+            for call in graph.load(LoggedWrite, "unplaced-logged-writes", "write")
+        ]
+        found = [*unseen, *called, *self._unfinished.get(None, []), *self._refused()]
         self._makers.read(hazard.span.producer for hazard in found)
         return found
 

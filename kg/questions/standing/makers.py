@@ -6,10 +6,8 @@ from typing import NamedTuple
 from kg.model.codes import Granularity, RunState, World
 from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
-from kg.model.times import format_time
 from kg.questions.gap_finder import current_perimeters
 from kg.questions.graph import Graph, near, not_found
-from kg.questions.walk.order import BEGINNING, END, Span
 from kg.rdf.ontology import codes
 
 
@@ -67,17 +65,3 @@ def find_standing(graph: Graph, name: str) -> StandingPerimeter:
         what = f"revision {found.revision} of the perimeter {name!r} has no `closes`, so it is not a standing one"
     otherwise = f"Known: {', '.join(known)}" if known else "`kg template perimeter --pipeline NAME` writes one."
     raise not_found(what, near(name, known), otherwise)
-
-
-def span_of(perimeter: StandingPerimeter) -> Span:
-    return Span(perimeter.closes_from or BEGINNING, perimeter.closes_until or END)
-
-
-def covers(perimeter: StandingPerimeter, pipeline: str, work: Span) -> bool:
-    span = span_of(perimeter)
-    return pipeline in perimeter.closes_pipeline and span.begun <= work.begun and work.ended <= span.ended
-
-
-def span_in_words(perimeter: StandingPerimeter) -> str:
-    ends = ("from", perimeter.closes_from), ("until", perimeter.closes_until)
-    return " ".join(f"{word} {format_time(time)}" for word, time in ends if time)

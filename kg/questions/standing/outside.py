@@ -8,11 +8,9 @@ from kg.model.assertions import Tombstone
 from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
-from kg.questions.intent import intended_hops
 from kg.questions.standing.hazards import Hazards
 from kg.questions.standing.makers import Makers
 from kg.questions.walk.hops import CurrentHops
-from kg.questions.walk.indexed import IndexedHops
 from kg.questions.walk.writes import Writes
 
 
@@ -40,7 +38,9 @@ class Outside:
     def _feeders_of(self, dataset: DatasetReference) -> Iterator[DatasetReference]:
         graph = self._graph
         hazards, makers = graph.shared(Hazards), graph.shared(Makers)
-        yield from CurrentHops(graph).sources([dataset]) | self._intent.sources([dataset])
+        yield from CurrentHops(graph).sources([dataset])
+        expected = graph.load(DatasetReference, "expected-sources", "source", target=graph.by_iri([dataset]))
+        yield from map(graph.preferred, expected)
         yield from self.lookalikes(dataset) | self._hidden.get(dataset, set())
         # Work that read a table may have used it, whether or not an edge says so.
         hazards.read([dataset])
@@ -48,10 +48,6 @@ class Outside:
         producers += (write.producer for write in graph.shared(Writes).into(dataset) if not write.moved_to)
         makers.read(producers)
         yield from (read for producer in producers for read in makers.inputs(producer))
-
-    @cached_property
-    def _intent(self) -> IndexedHops:
-        return intended_hops(self._graph)
 
     @cached_property
     def _hidden(self) -> dict[DatasetReference, set[DatasetReference]]:

@@ -12,6 +12,7 @@ from kg.sources.authored import KIND
 from kg.sources.authored.forms import FILE
 from kg.sources.authored.grammar import LINE, Json, is_blank
 from kg.sources.authored.nodes import Context, Node
+from kg.sources.authored.patterns import as_written
 from kg.sources.reading import Reading, refusal
 
 ACTIVITIES = {"corrections": "correction", "harvests": "harvest", "declarations": "declaration"}
@@ -62,7 +63,7 @@ def _key(kind: str, *parts: object) -> str:
 
 
 def _document(section: str, item: Json, source: str) -> Document:
-    digest = digest_json([section, content(item)])
+    digest = digest_json([section, content(as_written(item) if section == "perimeters" else item)])
     if section in ACTIVITIES:
         # An edge added to a declaration must not make it a new one, whose other edges would all be new too.
         signature = digest_json([content(item.get(key)) for key in ("agent", "date", "evidence")])

@@ -6,11 +6,12 @@ from typing import Any
 
 from kg.model.codes import AliasKind, Cause, Granularity, IdentifierKind, World
 from kg.model.datasets import Alias, BoundaryNode
-from kg.model.digests import mint
+from kg.model.digests import digest_json, mint
 from kg.model.perimeters import AnyPerimeter, Coverage, Gap, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.runs import run_iri
 from kg.sources.authored.descriptions import add_owners, add_tags
 from kg.sources.authored.entries import UNDATED, Entry, Gathered, dated
+from kg.sources.authored.patterns import MEMBERS
 from kg.sources.authored.references import agent, code, dataset, datasets, endpoint, evidence, interval
 
 _IDENTIFIERS = {"id": IdentifierKind.OFFICIAL, "location": IdentifierKind.LOCATION, "digest": IdentifierKind.DIGEST}
@@ -43,11 +44,14 @@ def add_alias(out: Gathered, entry: Entry) -> None:
 
 def add_perimeter(out: Gathered, entry: Entry) -> None:
     scope, closes = entry.part("scope"), entry.part("closes")
-    head = entry["id"], entry["revision"], entry.document.digest, entry.names("systems")
+    listed = entry.each("denominator")
+    members = [Entry(item | member, entry.document) for item in listed for member in item[MEMBERS] or [{}]]
+    digest, fixed = entry.document.digest, [item[MEMBERS] for item in listed if item[MEMBERS]]
+    head = entry["id"], entry["revision"], digest_json([digest, fixed]) if fixed else digest, entry.names("systems")
     asserted = tuple(map(Granularity, entry.names("granularity"))), code(entry["world"], World)
     common: dict[str, Any] = {
         "recognises": entry.names("manual_steps"),
-        "denominator": tuple(dict.fromkeys(map(endpoint, entry.each("denominator")))),
+        "denominator": tuple(dict.fromkeys(map(endpoint, members))),
         "agent": agent(entry),
         "occurred_at": entry.end_of("date"),
     }

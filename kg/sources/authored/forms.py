@@ -20,7 +20,7 @@ from kg.model.codes import (
     World,
 )
 from kg.sources.authored import completion as fill
-from kg.sources.authored import effects
+from kg.sources.authored import effects, patterns
 from kg.sources.authored.grammar import (
     Choice,
     Flag,
@@ -303,7 +303,7 @@ SECTIONS: dict[str, Form] = {
             "granularity": Many(Choice(Granularity)),
             "world": Choice(World),
             "manual_steps": _NAMES,
-            "denominator": Many(_PLACE),
+            "denominator": Many(replace(_PLACE, finish=(patterns.complete_member,))),
             "opaque": Many(
                 Form("an opaque segment", {"entry": Many(_DATASET), "exit": Many(_DATASET), "reason": TEXT})
             ),
@@ -321,7 +321,7 @@ SECTIONS: dict[str, Form] = {
         },
         finish=(fill.one_reach,),
         hints={
-            "denominator": "The datasets, snapshots or columns that should have lineage.",
+            "denominator": "The datasets, snapshots or columns that should have lineage. A * stands for any text.",
             "scope": "The one run that it closes.",
             "closes": "The pipelines whose runs it closes, and the span of time.",
         },

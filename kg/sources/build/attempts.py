@@ -1,17 +1,19 @@
 """The records of one attempt: its state, what it read and wrote, and its edges."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from kg.model.assertions import CaptureGap
 from kg.model.codes import BAD_ENDS, Cause, RunState
 from kg.model.digests import Id
 from kg.model.record import Record
-from kg.model.runs import Attempt, StateReport
+from kg.model.runs import Attempt, PossibleWrite, StateReport
 from kg.model.writes import Write as WriteRecord
 from kg.sources import limits, sqllinks
 from kg.sources.build import edges, writes
 from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
+from kg.sources.build.failures import Failure
 from kg.sources.build.omissions import omitted_columns
 from kg.sources.build.outcomes import doubt, doubt_gaps, outcome
 from kg.sources.facts import AttemptFacts, Read, Status, Write
@@ -49,6 +51,8 @@ def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Rep
     if verdict:
         yield state_report(iri, verdict)
     parts = [_work_records(iri, work, state, None)] if work.reports else []
+    if parts and state in BAD_ENDS:
+        parts = [_with_flows(parts[0], Failure(iri, work), is_whole=not attempt.statements)]
     for statement in attempt.statements:
         # A statement's work stands only if both it and its attempt succeeded.
         own = statement.state if statement.end else RunState.UNKNOWN
@@ -58,6 +62,16 @@ def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Rep
     yield from doubt_gaps(iri, work, reason)
     for statement in attempt.statements:
         yield from doubt_gaps(iri, statement, doubt(statement) or reason)
+
+
+def _with_flows(records: Iterable[Record], failure: Failure, *, is_whole: bool) -> Iterator[Record]:
+    """Says what each possible write may have used. That is left open where statements were reported apart."""
+    for record in records:
+        if isinstance(record, PossibleWrite) and is_whole:
+            yield replace(record, may_have_used=failure.flows_into(record.may_have_written.dataset))
+        else:
+            yield record
+    yield from failure.unbounded_gaps
 
 
 def window_records(window: Work, task: Id, sequence: int) -> Iterator[Record]:

@@ -7,11 +7,12 @@ perimeters:
     revision: 1
     systems: [example]
     granularity: [dataset]
-    # A closed world holds for one run only, and needs a scope:
+    # A closed world needs one of these two. `kg template perimeter --pipeline NAME` or `--run ID` fills it in.
+    # closes: {pipelines: [...], from: ...}
     # scope: {run: ..., capturer: ..., interval: {start: ..., end: ...}, components: [...]}
     world: open
     manual_steps: [sales fix]
-    # What should have lineage. Coverage is measured against it.
+    # What should have lineage. Coverage is measured against it. A * stands for any text.
     denominator: [mart.sales, board.pack]
     agent: Data steward
     date: 2026-02-02

@@ -1,0 +1,123 @@
+"""Which perimeter closes a write, or why none does."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from kg.model.codes import Cause, Effect, Granularity, RunState
+from kg.model.perimeters import AnyPerimeter, StandingPerimeter
+from kg.model.references import DatasetReference
+from kg.model.results import Result
+from kg.questions.assumptions import by_whom
+from kg.questions.closure import closure, covers, span_of
+from kg.questions.graph import Graph
+from kg.questions.scope import RunScope
+from kg.questions.standing.feeds import Feeds
+from kg.questions.standing.hazards import Hazards, Obstacle
+from kg.questions.standing.makers import Makers, in_force
+from kg.questions.walk.hops import Place
+from kg.questions.walk.order import END, Span
+from kg.questions.walk.timeline import Timeline
+from kg.questions.walk.writes import Write
+
+
+@dataclass(frozen=True)
+class PerimeterRevision(Result):
+    id: str
+    revision: int
+
+
+class Closing:
+    """It keeps the perimeters and the runs on which one answer rests."""
+
+    def __init__(self, graph: Graph, named: StandingPerimeter, grain: Granularity) -> None:
+        self._graph, self._grain, self._timeline = graph, grain, Timeline(graph)
+        self._makers, self._hazards, self._feeds = graph.shared(Makers), graph.shared(Hazards), graph.shared(Feeds)
+        self._inside: dict[DatasetReference, StandingPerimeter | None] = {}
+        self.standing = sorted(in_force(graph, grain), key=lambda other: other.id != named.id)
+        """All that are in force, the named one first."""
+        self.perimeters = {PerimeterRevision(named.id, named.revision): None}
+        self.runs: set[str] = set()
+        self.loaded: set[DatasetReference] = set()
+        """The tables that a closed run filled from no dataset."""
+
+    def of(self, work: Span) -> StandingPerimeter | None:
+        return next((perimeter for perimeter in self.standing if self._is_under(perimeter, work)), None)
+
+    def is_written_under(self, perimeter: StandingPerimeter, dataset: DatasetReference) -> bool:
+        def any_of(writes: list[Write]) -> bool:
+            self._makers.read(write.producer for write in writes)
+            return any(self._is_under(perimeter, write) for write in writes)
+
+        writes = self._timeline.writes
+        return any_of(writes.into(dataset, END)) or any_of(writes.into(dataset, span_of(perimeter).begun))
+
+    def _is_under(self, perimeter: StandingPerimeter, work: Span) -> bool:
+        maker = self._makers.of(work.producer)
+        return maker is not None and covers(perimeter, maker.pipeline, work)
+
+    def owner(self, dataset: DatasetReference, likely: list[Write]) -> StandingPerimeter | None:
+        """The perimeter whose pipelines write a table. None for a point of entry."""
+        if dataset not in self._inside:
+            owners = (p for p in self.standing if any(self._is_under(p, write) for write in likely))
+            others = (p for p in self.standing if self.is_written_under(p, dataset))
+            self._inside[dataset] = next(owners, None) or next(others, None)
+        return self._inside[dataset]
+
+    def rest_on(self, closing: AnyPerimeter, work: Span) -> None:
+        self.perimeters[PerimeterRevision(closing.id, closing.revision)] = None
+        self.runs.update([maker.run] if (maker := self._makers.of(work.producer)) else ())
+
+    def unclosed(self, write: Write, sources: Iterable[DatasetReference]) -> Iterator[Obstacle]:
+        """Why no closed perimeter accounts for a write."""
+        graph, maker, name = self._graph, self._makers.of(write.producer), write.dataset.name
+        rebuild = f"rebuild {name} within the perimeter, and ask about its contents since then (--at)"
+
+        def written(how: str, remedy: str) -> Obstacle:
+            return Obstacle(f"{name} was written {by_whom(graph, write)}, {how}", remedy)
+
+        if maker is None:
+            yield written("outside any run", rebuild)
+            return
+        closing = self.of(write) or self._own_perimeter(write)
+        if closing is None:
+            if any(maker.pipeline in p.closes_pipeline for p in self.standing):
+                yield written("outside the span", rebuild)
+            yield written(f"and no perimeter closes its pipeline {maker.pipeline}", f"close {maker.pipeline} too")
+            return
+        self.rest_on(closing, write)
+        if maker.state is not RunState.SUCCEEDED:
+            # The walk takes the attempt's possible write in the place of this one.
+            failed = {hazard.span.producer for hazard in self._hazards.failures(write.dataset)}
+            if write.effect is not Effect.RENAME and write.producer in failed:
+                return
+            yield written("and that attempt did not succeed", rebuild)
+        for gap in self._hazards.gaps(write.dataset, write.producer):
+            if gap.without_input and _needs_no_input(write):
+                self.loaded.update([write.dataset] if _loads(write) else ())
+            # A column that the lineage passes over is taken to come from all that the write read.
+            elif not (gap.cause is Cause.NO_LINEAGE_RECORDED and gap.column_name):
+                yield written(f"with a gap: {gap.reason}", "capture what the gap hides, and ingest that run again")
+        if hop := self._feeds.unevidenced(write):
+            yield written(f"and its edge from {hop.source.dataset.name} is no evidence", "report that step's SQL")
+        for source in sources if write.statement else ():
+            own = [w for w in self._timeline.since(source, write.begun) if w.producer == write.producer]
+            if own and own[-1].record.effect is Effect.DROP and source != write.dataset:
+                how = f"in a script that dropped {source.name}, and a table that it only made and dropped has no edges"
+                yield written(how, f"ask about the sources of {source.name}")
+
+    def _own_perimeter(self, write: Write) -> AnyPerimeter | None:
+        """A run of another pipeline may have a closed perimeter of its own."""
+        maker = self._makers.of(write.producer)
+        assert maker is not None
+        return closure(self._graph, RunScope(self._graph, maker.run), Place(write.dataset), [self._grain]).perimeter
+
+
+def _needs_no_input(write: Write) -> bool:
+    """Whether its statement or its effect is known. Of other work with no input, the input may just be unreported."""
+    return write.effect is not Effect.UNKNOWN and (write.record.certain or write.statement is not None)
+
+
+def _loads(write: Write) -> bool:
+    """Whether a write with no input can have brought rows in from outside, as a seed does."""
+    empties = write.statement is not None and write.record.columns is None
+    return write.effect is Effect.APPEND or (write.effect is Effect.REPLACE and not empties)

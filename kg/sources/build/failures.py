@@ -1,0 +1,54 @@
+"""What work that did not succeed may have brought into its outputs. None of it is an edge."""
+
+from collections.abc import Iterator, Sequence
+
+from kg.model.assertions import CaptureGap
+from kg.model.codes import Absence, CaptureMethod, Effect
+from kg.model.digests import Id
+from kg.model.references import DatasetReference
+from kg.model.runs import PossibleFlow
+from kg.sources import limits, sqllinks
+from kg.sources.build import edges, writes
+from kg.sources.build.omissions import omitted_columns
+from kg.sources.facts import Link
+from kg.sources.links import reported_links
+from kg.sources.work import Basis, Work
+
+
+class Failure:
+    """Failed work, read as if it had run to its end."""
+
+    def __init__(self, attempt: Id, work: Work) -> None:
+        work, left_out = limits.bounded(work)
+        self._work, self._links = work, sqllinks.merged(work, reported_links(work))
+        self._omitted = {d for gap in omitted_columns(attempt, work, self._links) for d in gap.upstream_of}
+        gaps = [*edges.capture_gaps(attempt, work, self._links, left_out), *sqllinks.unlisted_sources(attempt, work)]
+        self.unbounded_gaps: list[CaptureGap] = [gap for gap in gaps if gap.may_write_any]
+        made = edges.of_success(attempt, work, self._links, None)
+        self._is_captured = (
+            not left_out
+            and all(gap.without_input and work.script for gap in gaps)
+            and all(edge.capture_method in (CaptureMethod.OBSERVED, CaptureMethod.PARSED) for edge in made)
+        )
+
+    def flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
+        """Empty where that is not known in full."""
+        work = self._work
+        # A view or a renamed table would hold more than what the work read.
+        effects = {change.effect for change in writes.changes_of(work) if change.dataset == target}
+        if not self._is_captured or effects & {Effect.VIEW, Effect.RENAME}:
+            return ()
+        own = [link for link in self._links if link.target.dataset == target]
+        if not (own or (work.script and work.script.settles(target))):
+            return ()
+        unaccounted = work.inputs.keys() - {link.source.dataset for link in self._links}
+        flows = {*self._flows(target, own), *(PossibleFlow(source.iri) for source in unaccounted - {target})}
+        return tuple(sorted(flows, key=lambda flow: flow.iri)) or (Absence.NONE,)
+
+    def _flows(self, target: DatasetReference, links: Sequence[Link]) -> Iterator[PossibleFlow]:
+        # A reporter's column lineage is whole only if it accounts for each column of a schema.
+        listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
+        columns = [link for link in links if link.source.field_name and (link.basis is Basis.PARSED or listed)]
+        yield from (PossibleFlow(k.source.dataset.iri, k.source.field_name, k.target.field_name) for k in columns)
+        detailed = {link.source.dataset for link in columns}
+        yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)
