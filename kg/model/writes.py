@@ -49,3 +49,5 @@ class Write(Record):
     """It keeps a table's rows, but takes the place of a view, as a dbt incremental model does."""
     made_hop: tuple[Id | Absence, ...] = ()
     """Its edges, where its attempt wrote the table more than once. Empty: all that attempt's edges into the table."""
+    renamed_to: Id | None = None
+    """For a drop: its script made a new table of this name, and renamed it. The edges lead straight to that name."""

@@ -109,7 +109,9 @@ def _carry_out(piece: Piece, step: Step) -> None:
 def _without_passing_drops(statement: Statement, lifetimes: Lifetimes) -> Statement:
     """A table that went by a passing name to a lasting one was renamed, and not dropped."""
     kept = (
-        change
+        replace(change, renamed_to=lifetimes.last_name(statement.number, change.table))
+        if change.effect is Effect.DROP
+        else change
         for change in statement.changes
         if change.effect is not Effect.DROP or (change.table, statement.number) not in lifetimes.moved_on
     )

@@ -26,6 +26,15 @@ class Lifetimes:
     transient: set[tuple[int, Table]] = field(default_factory=set)
     moved_on: set[tuple[Table, int]] = field(default_factory=set)
     """The tables that a statement renamed to such a name, and that a later one gave a lasting name again."""
+    renamed: dict[tuple[int, Table], tuple[int, Table]] = field(default_factory=dict)
+    """For a table that was made and then renamed: the statement that did each, and the name that it gave."""
+
+    def last_name(self, number: int, table: Table) -> Table | None:
+        """The lasting name, if another, under which the script left a table that a statement made."""
+        named = number, table
+        while named in self.renamed and self.renamed[named][0] > named[0]:
+            named = self.renamed[named]
+        return None if named in self.transient or named[1] == table else named[1]
 
     def begin(self, place: Place, number: int) -> Place:
         if place.temporary and not place.table.parts[0]:
@@ -150,9 +159,13 @@ class Definitions:
         elif not new_name.args.get("db") and old_name.args.get("db") and not (session.schema or session.database):
             self.writer.effects.gap("the table is renamed into the current schema, which is unknown", old.table)
         is_temporary = old.temporary and old.table not in self.lifetimes.made_by
+        made = self.lifetimes.made_by.get(old.table)
         self.lifetimes.end(old.table)
         held = self._take(old)
-        self._put(self.new_place(new_name, temporary=is_temporary), held)
+        new = self.new_place(new_name, temporary=is_temporary)
+        if made is not None:
+            self.lifetimes.renamed[made, old.table] = self.writer.effects.number, new.table
+        self._put(new, held)
 
     def swap(self, one: Place, other: Place) -> None:
         first, second = self._take(one), self._take(other)

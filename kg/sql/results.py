@@ -78,6 +78,8 @@ class TableChange:
     """Its place in the script, where that is known. Changes with one number happen at once."""
     survives_failure: bool = False
     """It can have been committed before a later statement failed."""
+    renamed_to: Table | None = None
+    """For a drop: the script made a new table of this name, and left it under that one."""
 
 
 @dataclass(frozen=True)

@@ -55,6 +55,7 @@ class Change(NamedTuple):
     survives_failure: bool = False
     """It can have been committed before a later statement failed."""
     replaces_view: bool = False
+    renamed_to: DatasetReference | None = None
 
 
 class Unresolved(NamedTuple):
@@ -274,6 +275,7 @@ def _changes(
             change.bare_query,
             scratch=effect is Effect.DROP,
             survives_failure=change.survives_failure,
+            renamed_to=named.get(change.renamed_to) if change.renamed_to else None,
         )
 
 

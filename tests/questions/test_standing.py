@@ -216,3 +216,11 @@ def test_a_filled_in_template_is_enough_for_a_no(store, tmp_path, options):
     (tmp_path / "filled.yaml").write_text(store.template("perimeter", **options).text)
     assert not store.ingest(tmp_path / "filled.yaml").rejected
     assert store.depends("t", "c", run=options.get("run"), perimeter=options.get("pipeline")).verdict == "no"
+
+
+def test_a_name_that_a_script_rebuilt_and_renamed_finds_the_renamed_table(store):
+    script = "create or replace table t as select x, y from t; alter table t rename to u"
+    closed(store, fill(10, "t", "a"), sql(20, script, "t", "t u"), append(30, "u", "b"))
+    assert store.depends("t", "a").current is True
+    assert store.depends("t", "b", at="now", perimeter="risk").verdict == "yes"
+    assert in_the_way(store, at="now") is None

@@ -265,13 +265,14 @@ class _Walk:
     def _behind(self, write: Write, look: _Look, *, is_last: bool) -> tuple[list[_Look], bool]:
         """Where a write's contents came from. The flag is set if any other look at that write finds the same."""
         timeline, column = self._timeline, look.place.column
-        if write.moved_to and look.is_asked and self._look is None:
+        renamed = timeline.continuation(write)
+        if renamed and look.is_asked and self._look is None:
             # The name in the question still finds a renamed table, until another table takes that name.
             period = self._while(write, look.named)
-            return [_Look(Place(write.moved_to, column), period, period, is_asked=True)], False
+            return [_Look(Place(renamed.dataset, column), period, period, is_asked=True)], False
         maker = self._makers.of(write.producer)
         if write.effect is Effect.DROP or (maker and maker.state is not RunState.SUCCEEDED):
-            return [], not write.moved_to
+            return [], not renamed
         if write.record.if_absent and self._was_there(write):
             return [], True
         if write.effect is Effect.RENAME and write.record.renamed_from:

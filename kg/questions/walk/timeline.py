@@ -259,14 +259,24 @@ class Timeline:
 
         After a rename the old name still finds the table, until the table is dropped or another takes the name.
         """
-        last = self.last_before(place.dataset, look) if place.dataset in self.graph.former_names else None
-        while last and last.moved_to and last.record.certain:
-            rename = self._new_side(last)
+        graph, name = self.graph, place.dataset
+        was_renamed = name in graph.former_names or any(graph.rows("passing-names", dataset=graph.by_iri([name])))
+        last = self.last_before(name, look) if was_renamed else None
+        while last and last.record.certain and (rename := self.continuation(last)):
             ends = (e for sure, e in self.enders(Contents(rename, name_only=True)) if e and sure is Certainty.SURE)
             last = next((end for end in ends if self.order.before(end, look) is Certainty.SURE), None)
             if last is None:
                 return place._replace(dataset=rename.dataset), rename
         return place, None
+
+    def continuation(self, end: Write) -> Write | None:
+        """The write by which a table got its new name, if it lost the old one to a rename."""
+        if end.moved_to:
+            return self._new_side(end)
+        new = self.graph.records.one(DatasetReference, end.record.renamed_to) if end.record.renamed_to else None
+        later = self.since(self.graph.preferred(new), end.begun) if new else ()
+        own = (w for w in later if w.producer == end.producer and w.effect in (Effect.REPLACE, Effect.VIEW))
+        return next((write for write in own if self.order.before(write, end) is not Certainty.SURE), None)
 
     def _new_side(self, old_side: Write) -> Write:
         assert old_side.moved_to is not None
