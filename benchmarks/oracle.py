@@ -24,6 +24,7 @@ def main() -> int:
     parser.add_argument("--jobs", type=int, default=2)
     parser.add_argument("--share", type=float, default=0.3, help="of the questions drawn for each history")
     parser.add_argument("--untimed", action="store_true", help="name no time, for a release without --at")
+    parser.add_argument("--standing", action="store_true", help="ask only within a standing perimeter")
     parser.add_argument("--misses", action="store_true", help="also print the histories with a missed flow")
     options = parser.parse_args()
 
@@ -31,7 +32,9 @@ def main() -> int:
     tallies = {form: Tally() for form in options.form or FORMS}
     stores = [[(seed, form) for seed in seeds[i : i + step]] for i in range(0, len(seeds), step) for form in tallies]
     scratch = _IN_MEMORY if _IN_MEMORY.is_dir() else None
-    work = partial(examine, timed=not options.untimed, share=options.share, scratch=scratch)
+    work = partial(
+        examine, timed=not options.untimed, share=options.share, scratch=scratch, standing_only=options.standing
+    )
     started, total = time.monotonic(), Tally()
     wrong = (FALSE_YES, FALSE_NO, WRONG_CURRENT, ENDLESS)
     with ProcessPoolExecutor(options.jobs) as pool:
@@ -45,10 +48,12 @@ def main() -> int:
     print(f"{'':60}" + "".join(f"{form:>9}" for form in tallies))
     for name in sorted({*total.counts, *wrong, MISSED}):
         print(f"{name:60}" + "".join(f"{tally.counts[name]:9}" for tally in tallies.values()))
-    share = 1 - total.counts[MISSED] / total.counts["true flows"]
-    print(f"{share:.2%} of true flows are answered yes, in {time.monotonic() - started:.0f} s")
+    share = 1 - total.counts[MISSED] / (total.counts["true flows"] or 1)
+    if not options.standing:
+        print(f"{share:.2%} of true flows are answered yes")
     ruled_out = total.counts[RULED_OUT] / total.counts[ABSENCES]
     print(f"{ruled_out:.2%} of true absences are answered no within a standing perimeter")
+    print(f"in {time.monotonic() - started:.0f} s")
     return int(share < 0.99 or ruled_out < 0.95 or any(total.counts[kind] for kind in wrong))
 
 

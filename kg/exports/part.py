@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from kg.index import querylib
 from kg.model.codes import Effect
+from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
@@ -81,7 +82,8 @@ def _whole_runs(graph: Graph, runs: Collection[str]) -> set[str]:
 
 def _with_all_they_need(graph: Graph, start: set[str]) -> Iterator[str]:
     """Each record in N-Triples, without what the index derives: that is derived anew for the part."""
-    found, pending = set(start), set(start)
+    # A standing perimeter stays out, since a part lacks writes that would stand in the way of a no.
+    found, pending = {*start, *(perimeter.iri for perimeter in graph.all(StandingPerimeter))}, set(start)
     while pending:
         linked: set[str] = set()
         for part in querylib.parts(pending):

@@ -31,6 +31,12 @@ def current_perimeters(graph: Graph) -> list[AnyPerimeter]:
     return list({perimeter.id: perimeter for perimeter in revisions}.values())
 
 
+def current_segments(graph: Graph) -> list[OpaqueSegment]:
+    """All but those of earlier revisions. The export of a part can have a segment without its standing perimeter."""
+    earlier = {p.iri for p in graph.shared(perimeter_revisions)} - {p.iri for p in current_perimeters(graph)}
+    return [segment for segment in graph.all(OpaqueSegment) if segment.in_perimeter not in earlier]
+
+
 def in_order(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
     return tuple(sorted(set(gaps), key=lambda gap: (gap.at.order, gap.cause, gap.reason)))
 
@@ -111,7 +117,7 @@ class GapFinder:
 
     def _declared(self) -> Iterator[tuple[DatasetReference, Cause, str]]:
         graph = self.graph
-        for segment in graph.linking(OpaqueSegment, "in_perimeter", [p.iri for p in current_perimeters(graph)]):
+        for segment in current_segments(graph):
             reason = segment.reason or meaning(Cause.OPAQUE_SEGMENT)
             yield from ((end, Cause.OPAQUE_SEGMENT, reason) for end in (segment.exit if self._up else segment.entry))
         if not self._up:

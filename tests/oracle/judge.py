@@ -60,10 +60,11 @@ class Tally:
         return "\n\n".join("\n".join([history, *[*found.values()][:5]]) for history, found in by_history.items())
 
 
-def examine(cases, *, timed=True, share=1.0, scratch=None):
+def examine(cases, *, timed=True, share=1.0, scratch=None, standing_only=False):
     """Run the histories of these (seed, form) pairs into one store.
 
     Without `timed`, no question names a time. `share` is the part of the drawn questions that is asked.
+    With `standing_only`, only those within a standing perimeter are.
     """
     with duckdb.connect(config={"threads": 1}) as connection:
         histories = [History(connection, seed, form) for seed, form in cases]
@@ -77,7 +78,7 @@ def examine(cases, *, timed=True, share=1.0, scratch=None):
         _ingest(store, [reports.write_stewardship(histories, store, folder / "stewardship.yaml")], cases)
         for history in histories:
             with suppress(EndlessError):
-                Examination(store, history, tally, timed, share).run()
+                Examination(store, history, tally, timed, share).run(standing_only)
     return tally
 
 
@@ -107,7 +108,7 @@ class Examination:
         self._random = Random(f"questions {history.database}")
         self._standing_random = Random(f"standing {history.database}")
 
-    def run(self):
+    def run(self, standing_only):
         self._tally.counts["histories"] += 1
         attempts = self._history.attempts
         moments = [({}, None)]
@@ -115,10 +116,13 @@ class Examination:
             moments += [({"at": at(one.minute + 5)}, one) for one in self._random.sample(attempts[1:-1], 2)]
             moments += [({"at": "now"}, attempts[-1])]
         for when, attempt in moments:
-            self._depends(when, attempt)
             with self._store._graph() as graph:
                 self._hold_to_flows(graph, when, attempt)
             self._within_standing(when, attempt)
+        if standing_only:
+            return
+        for when, attempt in moments:
+            self._depends(when, attempt)
             for ask in self._some([self._trace, self._impact, self._tagged]):
                 ask(when, attempt)
         self._within_runs()

@@ -115,6 +115,7 @@ OBSTACLES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reason", OBSTACLES)
 def test_what_is_not_closed_blocks_a_no_while_its_contents_last(store, reason):
     events, sections = OBSTACLES[reason]
@@ -210,6 +211,7 @@ def test_patterns_are_fixed_when_the_revision_is_recorded(store):
     assert (before, store.coverage("risk").denominator) == (3, 4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{"pipeline": "bank"}, {"run": "run10"}])
 def test_a_filled_in_template_is_enough_for_a_no(store, tmp_path, options):
     feed(store, fill(1, "w", "c"), fill(10, "t", "a"))
@@ -224,3 +226,14 @@ def test_a_name_that_a_script_rebuilt_and_renamed_finds_the_renamed_table(store)
     assert store.depends("t", "a").current is True
     assert store.depends("t", "b", at="now", perimeter="risk").verdict == "yes"
     assert in_the_way(store, at="now") is None
+
+
+def test_the_export_of_a_part_has_no_standing_perimeter(store, tmp_path):
+    closed(store, fill(10, "t", "a"), perimeters=[standing(opaque=[{"entry": ["b"], "exit": ["a"]}])])
+    assert in_the_way(store) == "a leaves an opaque segment"
+    (tmp_path / "part.ttl").write_text(store.export(dataset="t"))
+    part = kg.open(tmp_path / "part")
+    assert not part.ingest(tmp_path / "part.ttl").rejected
+    assert "opaque-segment" in {gap.cause for gap in part.trace("t").gaps}
+    with pytest.raises(kg.NotFoundError):
+        part.depends("t", "a", perimeter="risk")

@@ -13,7 +13,7 @@ from kg.model.logs import LoggedWrite
 from kg.model.perimeters import Gap, OpaqueSegment
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, DeclaredOutput, PossibleFlow, PossibleWrite, Run, Task
-from kg.questions.gap_finder import current_perimeters
+from kg.questions.gap_finder import current_segments
 from kg.questions.graph import Graph
 from kg.questions.standing.makers import Makers
 from kg.questions.walk.hops import Place
@@ -159,8 +159,7 @@ class Hazards:
 
     @cached_property
     def segments(self) -> list[OpaqueSegment]:
-        latest = current_perimeters(self._graph)
-        return self._graph.linking(OpaqueSegment, "in_perimeter", [perimeter.iri for perimeter in latest])
+        return current_segments(self._graph)
 
 
 _REBUILD = "rebuild the table, and ask about its contents since then (--at)"
