@@ -20,6 +20,7 @@ from kg.questions.closure import span_in_words, span_of
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.logs.upstream import in_words, unplaced
+from kg.questions.logs.unjoined import Logs
 from kg.questions.standing.closing import Closing, PerimeterRevision
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
@@ -211,6 +212,7 @@ class _Walk:
         if not (owner := self._closing.owner(dataset, writes)):
             self._entries.add(dataset)
             self._unvouched.setdefault(Place(dataset, ROWS), f"the point of entry {dataset.name}")
+            yield from self._unexplained(look, base)
             return
         if look.unknown_version:
             reason = f"version {look.unknown_version} of {dataset.name} was read, and no recorded write made it"
@@ -226,6 +228,17 @@ class _Walk:
                 reason = f"{dataset.name} was not made or certainly replaced within the span before it was read"
                 yield Obstacle(reason, f"rebuild {dataset.name}, or vouch with `starts_empty` that it held nothing")
             self._taken_as_new.add(dataset)
+
+    def _unexplained(self, look: _Look, base: Write | None) -> Iterator[Obstacle]:
+        """Others may write a point of entry, but a write that nothing explains taints all that is made from it."""
+        dataset, before = look.place.dataset, self._timeline.order.before
+        for logged in self._graph.shared(Logs).into([dataset]):
+            span, record = logged.span, logged.record
+            is_gone = base and base.producer != span.producer and before(span, base) is Certainty.SURE
+            if logged.is_unexplained and before(span, look.named) and not is_gone:
+                what = f"{record.operation} by {record.account} at {format_time(record.occurred_at)}"
+                reason = f"the point of entry {dataset.name} holds an unexplained {what}"
+                yield Obstacle(reason, "explain that write, which `kg unexplained` lists")
 
     def _left_by_others(self, look: _Look, base: Write | None, onward: list[_Look]) -> Iterator[Obstacle]:
         """Work that may have written a table is in the way, unless the walk can go on to all that it read."""

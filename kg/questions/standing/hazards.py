@@ -9,12 +9,12 @@ from typing import NamedTuple
 from kg.model.assertions import CaptureGap, Tombstone
 from kg.model.codes import ENDED_STATES, RunState
 from kg.model.grouping import grouped
-from kg.model.logs import LoggedWrite
 from kg.model.perimeters import Gap, OpaqueSegment
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, DeclaredOutput, PossibleFlow, PossibleWrite, Run, Task
 from kg.questions.gap_finder import current_segments
 from kg.questions.graph import Graph
+from kg.questions.logs.unjoined import Logs
 from kg.questions.standing.makers import Makers
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Span
@@ -96,8 +96,9 @@ class Hazards:
             for attempt in graph.records.load(Attempt, gaps)
         ]
         called = [
-            Hazard(Span(call.occurred_at, call.occurred_at, call.made_by), f"ran unseen code ({call.reason})", _CAPTURE)
-            for call in graph.load(LoggedWrite, "unplaced-logged-writes", "write")
+            Hazard(call.span, f"ran code that was not seen ({call.record.reason})", _CAPTURE)
+            for call in graph.shared(Logs).unseen
+            if call.is_unexplained
         ]
         found = [*unseen, *called, *self._unfinished.get(None, []), *self._refused()]
         self._makers.read(hazard.span.producer for hazard in found)
