@@ -30,6 +30,7 @@ COMMANDS = {
     "coverage": ("coverage", "How much of a perimeter has evidenced lineage?"),
     "gaps": ("coverage", "List what is known not to be known."),
     "tagged": ("tagged", "Where do values with this tag flow?"),
+    "check": ("check", "What would this change to a dbt project or SQL break?"),
     "disagreements": ("disagreements", "Where a producer's column lineage and the SQL differ."),
     "template": ("authoring", "Write a starter file, or the JSON Schema for editors."),
     "match": ("authoring", "Propose links from a boundary node's columns, by name."),

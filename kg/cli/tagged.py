@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kg.cli.options import at_option, namespace_option, question
-from kg.cli.output import exit_if, section, show
+from kg.cli.output import exit_if, owner_lines, section, show
 from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Ref
 from kg.questions.tagged import Tagged
@@ -51,7 +51,11 @@ def _lines(answer: Tagged) -> Iterator[str]:
     values, steered = ([flow for flow in answer.flows if flow.indirect is kind] for kind in (False, True))
     yield from section("Flows to", [], ([place(flow), masking(flow.masked), flow.basis] for flow in values))
     yield from section("Steers", [], ([place(flow), masking(flow.masked), flow.basis] for flow in steered))
-    rows = ([e.name, e.kind, masking(e.masked), "uses " + ", ".join(map(place, e.through))] for e in answer.exposures)
+    rows = (
+        [e.name, e.kind, masking(e.masked), ", ".join(e.owners), "uses " + ", ".join(map(place, e.through))]
+        for e in answer.exposures
+    )
     yield from section("Exposures", [], rows)
+    yield from owner_lines(answer.owners)
     yield from section("Cannot see beyond", [], ([name(gap.at), gap.cause, gap.reason] for gap in answer.gaps))
     yield from section("Assumptions", [], ([text] for text in answer.assumptions))

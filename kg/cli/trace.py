@@ -7,11 +7,11 @@ from typing import Any
 import click
 
 from kg.cli.options import at_option, namespace_option, question, together
-from kg.cli.output import coloured, dim, section, show
+from kg.cli.output import coloured, dim, owner_lines, section, show
 from kg.exports.sheets import trace_csv
 from kg.model.codes import World
 from kg.presentation.pictures import to_dot, to_mermaid, to_svg
-from kg.presentation.wording import cell, counted, described, namer, short_id
+from kg.presentation.wording import cell, counted, described, namer, short_id, some
 from kg.questions.answers import Ref
 from kg.questions.trace import Trace, TracedEdge
 from kg.workspace import Workspace
@@ -64,8 +64,9 @@ def _lines(result: Trace) -> Iterator[str]:
     subject = click.style(cell(result.start), bold=True) + when
     yield f"{subject}: {found}, {counted(len(result.gaps), 'gap')}. {world}{cut}\n"
     yield from _Tree(result).lines()
-    rows = ([found.name, found.kind, "uses " + ", ".join(map(str, found.through))] for found in result.exposures)
+    rows = ([e.name, e.kind, ", ".join(e.owners), "uses " + some(map(str, e.through))] for e in result.exposures)
     yield from section("Exposures", [], rows)
+    yield from owner_lines(result.owners if result.direction == "downstream" else ())
     yield from section("Assumptions", [], ([text] for text in result.assumptions))
 
 

@@ -36,13 +36,20 @@ def turtle(validation: Validation) -> str:
 
 
 def sarif(validation: Validation, checked: str = "lineage-graph") -> str:
+    properties = {key: value for key, value in validation.to_json().items() if key != "findings"}
+    return sarif_of(validation.findings, validation.rules, validation.notes, properties, checked)
+
+
+def sarif_of(
+    findings: Iterable[Finding], rules: Iterable[str], notes: Iterable[str], properties: dict[str, Any], checked: str
+) -> str:
     """GitHub refuses a result without a file. One whose file is not known is put at the first line of `checked`."""
-    notes = [{"level": "note", "message": _sarif_message(note)} for note in validation.notes]
+    notices = [{"level": "note", "message": _sarif_message(note)} for note in notes]
     run = {
-        "tool": {"driver": {"name": "lineage-kg", "rules": [{"id": rule} for rule in validation.rules]}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notes}],
-        "results": [_sarif_result(finding, checked) for finding in validation.findings],
-        "properties": {key: value for key, value in validation.to_json().items() if key != "findings"},
+        "tool": {"driver": {"name": "lineage-kg", "rules": [{"id": rule} for rule in rules]}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": notices}],
+        "results": [_sarif_result(finding, checked) for finding in findings],
+        "properties": properties,
     }
     schema = "https://json.schemastore.org/sarif-2.1.0.json"
     return json.dumps({"$schema": schema, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"

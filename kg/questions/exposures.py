@@ -1,11 +1,24 @@
 """The consumers outside the pipelines, such as dashboards, that are declared to use some datasets."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from kg.model.definitions import Exposure
 from kg.model.references import DatasetReference
+from kg.model.results import Result
+from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.intent import standing_definitions
+
+
+@dataclass(frozen=True)
+class UsedBy(Result):
+    """An exposure, such as a dashboard, that is declared to use some of the datasets in an answer."""
+
+    name: str
+    kind: str | None
+    owners: tuple[str, ...]
+    through: tuple[Ref, ...]
 
 
 def exposures_of(graph: Graph, datasets: Collection[DatasetReference]) -> dict[Exposure, list[DatasetReference]]:

@@ -15,6 +15,7 @@ from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.other_names import unfollowed_downstream
+from kg.questions.owners import Owner, owners_of_all
 from kg.questions.spread import Spread, place_order
 from kg.questions.tags import marked_places
 from kg.questions.trace import Basis
@@ -66,6 +67,8 @@ class Tagged(Result):
     assumptions: tuple[str, ...] = ()
     """What its evidenced flows take for granted."""
     denied: tuple[Denial, ...] = ()
+    owners: tuple[Owner, ...] = ()
+    """Of the datasets that carry the tag, or that it reaches."""
 
 
 def tagged(
@@ -101,7 +104,8 @@ def tagged(
     sources = tuple(map(_ref, sorted(marked, key=place_order)))
     assumed = assumptions(spread.paths, spread.sure.values())
     denied = tuple(_denial(spread, dataset) for dataset in dict.fromkeys(deny))
-    return Tagged(tag, sources, tuple(flows), tuple(_exposures(graph, masked)), in_order(gaps), assumed, denied)
+    exposures, owners = tuple(_exposures(graph, masked)), owners_of_all(graph, {place.dataset for place in masked})
+    return Tagged(tag, sources, tuple(flows), exposures, in_order(gaps), assumed, denied, owners)
 
 
 def _ref(place: Place) -> Ref:

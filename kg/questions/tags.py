@@ -30,6 +30,13 @@ def _words(tag: Setting) -> set[str]:
     return (names | (values - {"true", "yes"}) | pairs | set(re.split("[=:]", name)[-1:])) - {""}
 
 
+def label(tag: Setting) -> str | None:
+    """As `kg tagged` takes it. None for one that denies, such as `pii: false`."""
+    if not _words(tag):
+        return None
+    return tag.name if (tag.value or "true").casefold() in ("true", "yes") else f"{tag.name}={tag.value}"
+
+
 def _ever(graph: Graph, tag: str) -> list[Row]:
     """The taggings that have this tag, or once had it."""
     rows = list(graph.rows("taggings"))

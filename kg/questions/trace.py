@@ -16,11 +16,12 @@ from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent
 from kg.questions.closure import closure
 from kg.questions.edges import present
-from kg.questions.exposures import exposures_of
+from kg.questions.exposures import UsedBy, exposures_of
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.other_names import other_places, unfollowed_downstream
+from kg.questions.owners import Owner, owners_of_all
 from kg.questions.reach import INFERRED, Reach, by_contents, by_names
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import CurrentHops, Direction, Hops, Place
@@ -65,16 +66,6 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class UsedBy(Result):
-    """An exposure, such as a dashboard, that is declared to use some datasets of a trace."""
-
-    name: str
-    kind: str | None
-    owners: tuple[str, ...]
-    through: tuple[Ref, ...]
-
-
-@dataclass(frozen=True)
 class Trace(Result):
     start: Ref
     direction: Literal["upstream", "downstream"]
@@ -87,6 +78,8 @@ class Trace(Result):
     links: tuple[Link, ...] = field(metadata=HIDDEN, repr=False)
     exposures: tuple[UsedBy, ...] = ()
     """Downstream, those of every place reached. Upstream, those of the start."""
+    owners: tuple[Owner, ...] = ()
+    """Of the start, and of every dataset reached."""
     assumptions: tuple[str, ...] = ()
     """What its evidenced paths take for granted."""
     at: str | None = field(default=None, metadata=OPTIONAL)
@@ -226,6 +219,7 @@ class _Tracer:
                 UsedBy(found.name, found.classification, found.owner, tuple(Ref.of(d.at()) for d in datasets))
                 for found, datasets in exposures_of(graph, used).items()
             ),
+            owners=owners_of_all(graph, {end.dataset for end in reach.depths}),
             assumptions=reach.assumptions,
             at=str(self._look).removeprefix("at ") if self._look else None,
         )

@@ -43,6 +43,12 @@ class TestMetadata(TypedDict, total=False):
 
 class Owner(TypedDict, total=False):
     name: str | None
+    email: str | list[str] | None
+
+
+class Group(TypedDict, total=False):
+    name: Required[Text]
+    owner: Owner | None
 
 
 class StateRelation(TypedDict, total=False):
@@ -80,6 +86,7 @@ class Node(Labels, total=False):
     column_name: str | None
     type: str | None
     owner: Owner | None
+    group: str | None
     defer_relation: StateRelation | None
 
 
@@ -92,6 +99,7 @@ class Manifest(TypedDict, total=False):
     nodes: Required[dict[Text, Node]]
     sources: dict[Text, Node] | None
     exposures: dict[Text, Node] | None
+    groups: dict[str, Group] | None
     macros: dict[str, Macro] | None
 
 

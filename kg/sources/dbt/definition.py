@@ -33,7 +33,7 @@ def definition_of(manifest: Document, project: Project) -> DefinitionFacts | Non
         return None
     content = {
         name: [node.get(key) for key in ("kind", "classification", "template", "relation", "file", "depends")]
-        + [node.get("owner") if node["kind"] == "exposure" else None]
+        + ([node.get("owner"), *node.get("contacts", ())] if node["kind"] == "exposure" else [None])
         for name, node in manifest.body["nodes"].items()
     }
     digest = digest_json(content)
@@ -62,9 +62,7 @@ def definition_facts(project: Project, definition: DefinitionFacts) -> Iterator[
     yield Bundle([component for component in components if len(component.flows) <= limits.MAX_EDGES])
     for node in project.nodes.values():
         if node.kind == "exposure" and node.name:
-            yield Exposure(
-                definition.iri, node.name, tuple(project.declared(node)), node.classification, tuple(node.owner)
-            )
+            yield Exposure(definition.iri, node.name, tuple(project.declared(node)), node.classification, node.owners)
 
 
 def _intended(project: Project, node: Node) -> Iterator[Flow]:
@@ -96,8 +94,8 @@ def descriptions(manifest: Document, project: Project) -> Iterator[Fact]:
         node = project.nodes[name]
         ends = ((dataset.at(column=project.spelled(dataset, tag.get("field"))), tag) for tag in node.tags)
         taggings.setdefault(dataset.iri, {}).update((Tagging(end, setting(tag)), None) for end, tag in ends)
-        for reporter in (software, own) if node.owner else (own,):
-            yield Description(dataset, DescriptionKind.OWNERSHIP, reporter, time, owner=tuple(node.owner))
+        for reporter in (software, own) if node.owners else (own,):
+            yield Description(dataset, DescriptionKind.OWNERSHIP, reporter, time, owner=node.owners)
         # A manifest that was stored without its descriptions does not say that there are none.
         if manifest.body.get("keeps_descriptions"):
             yield CatalogEntry.saying(node.description, dataset, own, time)

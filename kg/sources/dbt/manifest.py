@@ -13,6 +13,7 @@ from kg.sources.dbt.statements import relations_read
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.dbtresources import project_key
 from kg.sql.memory import redacted
+from kg.sql.spelling import literal_digest
 
 TABLES = ("model", "seed", "snapshot", "source")
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
@@ -29,11 +30,12 @@ def stored_manifest(manifest: Json, metadata: Json) -> Json:
     dialect = metadata.get("adapter_type")
     templates = Templates(nodes, manifest.get("macros") or {}, dialect)
     kept = {name: node for name, node in sorted(nodes.items()) if node["resource_type"] in _KEPT}
+    groups = {group["name"]: group.get("owner") or {} for group in (manifest.get("groups") or {}).values()}
     return {
         "project": metadata.get("project_name") or _project(list(nodes), metadata.get("project_id")),
         "adapter": dialect,
         "keeps_descriptions": True,
-        "nodes": {name: _node(node, templates, dialect) for name, node in kept.items()},
+        "nodes": {name: _node(node, templates, dialect) | _contacts(node, groups) for name, node in kept.items()},
     }
 
 
@@ -60,6 +62,7 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
     }
     if compiled and not is_python and kind in ("model", "snapshot", "operation"):
         stored["sql"] = redacted(compiled, dialect)
+        stored["literals"] = literal_digest(compiled, stored["sql"], dialect)
     elif compiled and is_python:
         stored["refs"] = python_refs(compiled)
     elif compiled and kind == "test":
@@ -85,6 +88,18 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         column = node.get("column_name") or ""
         stored["column"] = column.strip('"`') if _COLUMN.fullmatch(column) else None
     return {key: value for key, value in stored.items() if value}
+
+
+def _contacts(node: Json, groups: Mapping[str, Json]) -> Json:
+    """The addresses of an exposure's owner, or the name and the addresses of the owner of a node's group."""
+    is_exposure = node["resource_type"] == "exposure"
+    group = node.get("group") or (node.get("config") or {}).get("group")
+    if not (is_exposure or (node["resource_type"] in TABLES and isinstance(group, str))):
+        return {}
+    owner = (node.get("owner") or {}) if is_exposure else groups.get(str(group), {"name": group})
+    addresses = owner["email"] if isinstance(owner.get("email"), list) else [owner.get("email")]
+    contacts = [clean_prose(text) for text in (None if is_exposure else owner.get("name"), *addresses) if text]
+    return {"contacts": contacts} if contacts else {}
 
 
 def _build(config: Json) -> Json:

@@ -34,6 +34,8 @@ class Node:
     depends: list[str] = field(default_factory=list)
     sql: str | None = None
     sql_digest: str | None = None
+    literals: str | None = None
+    """The digest of the string literals that `sql` lacks."""
     is_python: bool = False
     pre: list[str | None] = field(default_factory=list)
     post: list[str | None] = field(default_factory=list)
@@ -49,11 +51,17 @@ class Node:
     added_columns: list[str] = field(default_factory=list)
     tags: list[Mapping[str, Any]] = field(default_factory=list)
     owner: list[str] = field(default_factory=list)
+    contacts: list[str] = field(default_factory=list)
+    """Its group's owner with addresses, or the addresses of an exposure's owner."""
     description: str = ""
     metric: str | None = None
     attached: str | None = None
     column: str | None = None
     erased: bool = False
+
+    @property
+    def owners(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([*self.owner, *self.contacts]))
 
     @property
     def is_ephemeral(self) -> bool:

@@ -21,7 +21,7 @@ from kg.sources.files import Source
 from kg.sources.jsonstream import MAX_DEPTH, too_deep
 from kg.sources.reading import Options, Reading, not_an_input, warning
 
-_MAX_SIZE = 1024 * 2**20
+MAX_SIZE = 1024 * 2**20
 _MARK = re.compile(r'"dbt_schema_version"\s*:\s*"')
 _SCHEMA = re.compile(r"/dbt/([a-z-]+)/v(\d{1,6})")
 # With its keys sorted, an artifact's metadata can come after more text than is looked at.
@@ -73,7 +73,7 @@ def _no_run(command: str) -> str:
 
 def _load(source: Source) -> tuple[Json, str]:
     try:
-        artifact = json.loads(source.read(_MAX_SIZE))
+        artifact = json.loads(source.read(MAX_SIZE))
         if too_deep(artifact):
             raise RecursionError
     except json.JSONDecodeError as error:

@@ -21,10 +21,11 @@ from kg.sources.reading import Format, Importer, Options, Reading, Skipped, warn
 from kg.sources.routines import Routines, Sent, erasable, with_routines
 from kg.sql.redact import redact_sql
 from kg.sql.routines import InForce
+from kg.sql.spelling import literal_digest
 from kg.sql.warehouse import Script, Warehouse
 
 KIND = "sql-file"
-_MAX_SIZE = 16 * 2**20
+MAX_SIZE = 16 * 2**20
 _DIALECT = re.compile(r"^\s*--\s*(?:sqlfluff:)?dialect\s*:\s*([\w-]{1,30})", re.IGNORECASE | re.MULTILINE)
 _ARTIFACTS = ("manifest.json", "manifest.json.gz", "run_results.json")
 _MAX_ROUNDS = 50
@@ -45,7 +46,7 @@ def _belongs_to_dbt(path: Path) -> bool:
 
 def read(source: Source, options: Options) -> Reading:
     path = source.named.path or Path()
-    text, warnings = decode(source, _MAX_SIZE)
+    text, warnings = decode(source, MAX_SIZE)
     if source.named.in_folder and (_belongs_to_dbt(path) or not text.strip()):
         yield Skipped(source.name)
         return
@@ -59,7 +60,8 @@ def read(source: Source, options: Options) -> Reading:
         "name": Path(source.name).name.removesuffix(".gz"),
         "namespace": namespace,
         "dialect": dialect,
-        "sql": redact_sql(text, dialect),
+        "sql": (redacted := redact_sql(text, dialect)),
+        "literals": literal_digest(text, redacted, dialect),
         "sql_digest": digest_text(text),
         # The file says nothing else of which of two versions is the later.
         "modified_at": format_time(datetime.fromtimestamp(path.stat().st_mtime, UTC)),
@@ -85,11 +87,10 @@ def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:
 
 def facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Facts:
     """The files of one namespace are read together, since one may create the tables that another reads."""
-    ordered = sorted(documents, key=lambda document: (parse_time(document.body["modified_at"]), document.digest))
-    routines = Routines([*documents, *context]).at(ordered[0].body["namespace"], datetime.max.replace(tzinfo=UTC))
-    first = _read_all(ordered, {}, routines)
-    pipelines = {document.digest: _pipeline(document, first[document.digest]) for document in ordered}
-    latest = list({pipelines[document.digest]: document for document in ordered}.values())
+    routines = routines_in([*documents, *context], documents[0].body["namespace"])
+    named = by_pipeline(documents, routines)
+    latest = list(named.values())
+    first = _read_all(latest, {}, routines)
     columns: dict[DatasetReference, tuple[str, ...]] = {}
     scripts = first
     for _round in range(_MAX_ROUNDS):
@@ -98,14 +99,26 @@ def facts_of(documents: Sequence[Document], context: Sequence[Document]) -> Fact
             break
         scripts = _read_all(latest, columns, routines)
     facts = Facts()
-    for document in latest:
+    for pipeline, document in named.items():
         script = scripts[document.digest]
-        facts.add(*_definition(document, pipelines[document.digest], script), place=Place(document.source))
+        facts.add(*_definition(document, pipeline, script), place=Place(document.source))
         has_effect = script.writes or document.offers
         reasons = [part.reason for part in script.unresolved] or ([] if has_effect else ["it writes to no table"])
         for reason in dict.fromkeys(reasons):
             facts.add(warning("sql-not-resolved", f"Lineage is missing from a SQL file: {reason}.", document.source))
     return facts
+
+
+def routines_in(documents: Sequence[Document], namespace: str) -> InForce:
+    """A file has no time at which it runs, so it calls the latest version of each."""
+    return Routines(documents).at(namespace, datetime.max.replace(tzinfo=UTC))
+
+
+def by_pipeline(documents: Sequence[Document], routines: InForce) -> dict[str, Document]:
+    """The latest version of each file."""
+    ordered = sorted(documents, key=lambda document: (parse_time(document.body["modified_at"]), document.digest))
+    scripts = _read_all(ordered, {}, routines)
+    return {_pipeline(document, scripts[document.digest]): document for document in ordered}
 
 
 def _read_all(
