@@ -9,6 +9,7 @@ import click
 from rich.cells import cell_len
 
 from kg.model.findings import Finding, Severity
+from kg.model.results import with_commit
 from kg.presentation.wording import cell, counted, some
 from kg.questions.owners import Owner
 
@@ -30,7 +31,7 @@ R = TypeVar("R", bound=HasJson)
 
 def show(result: R, as_json: bool, render: Callable[[R], Iterable[str]]) -> None:
     if as_json:
-        click.echo(json.dumps(result.to_json(), indent=2))
+        click.echo(json.dumps(with_commit(result), indent=2))
     else:
         click.echo("\n".join(render(result)))
 

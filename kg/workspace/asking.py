@@ -27,9 +27,11 @@ from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
 from kg.sources.authored.starters import starter
+from kg.workspace.commits import naming_the_commit
 from kg.workspace.view import PathLike, View
 
 
+@naming_the_commit
 class Asking(View):
     def datasets(self, text: str | None = None, *, namespace: str | None = None) -> Datasets:
         with self._graph() as graph:

@@ -30,11 +30,6 @@ class View:
         self._waits = True
         self._held: sessions.Session | None = None
 
-    def __init_subclass__(cls) -> None:
-        """The verbs that answer questions name the commit that they saw."""
-        if cls.__module__ == "kg.workspace.asking":
-            commits.naming_the_commit(cls)
-
     def __enter__(self) -> Self:
         return self
 

@@ -19,8 +19,8 @@ from kg.questions.assumptions import by_whom
 from kg.questions.closure import span_in_words, span_of
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
-from kg.questions.logs.upstream import in_words, unplaced
 from kg.questions.logs.unjoined import Logs
+from kg.questions.logs.upstream import in_words, unplaced
 from kg.questions.standing.closing import Closing, PerimeterRevision
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle

@@ -18,7 +18,7 @@ from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, InputBinding, Materialization, is_attempt
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
-from kg.questions.recent import Extent
+from kg.questions.walk.extent import Extent
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.rdf.terms import literal
