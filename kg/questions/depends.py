@@ -21,7 +21,7 @@ from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops, intended_tables_upstream
 from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.scope import RunScope
-from kg.questions.standing.closing import PerimeterRevision
+from kg.questions.standing.closing import Grounds, PerimeterRevision
 from kg.questions.standing.enclosure import Enclosure, enclosure
 from kg.questions.standing.makers import find_standing
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Listing, Place, fold
@@ -52,14 +52,6 @@ class Lead(Edge):
     path: tuple[Edge, ...]
     reason: str | None = field(default=None, metadata=OPTIONAL)
     """What keeps it from being evidence, where its kind does not say all."""
-
-
-@dataclass(frozen=True)
-class Grounds(Result):
-    perimeters: tuple[PerimeterRevision, ...]
-    """The one that was named, then the others that close a write on the way."""
-    runs: tuple[str, ...]
-    """The runs that made the writes on the way."""
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from datetime import timedelta
 from itertools import zip_longest
 
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import Effect, Mode
+from kg.model.codes import Effect
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, read_history
@@ -45,12 +45,6 @@ def place_order(place: Place) -> tuple[str, ...]:
     return Ref.of(place.at()).order
 
 
-def _carries_values(hop: Hop) -> bool:
-    return hop.mode is not Mode.INDIRECT or (
-        isinstance(hop.record, LineageAssertion) and bool(hop.record.inference_rule)
-    )
-
-
 def _masks(hop: Hop) -> bool:
     return isinstance(hop.record, LineageAssertion) and hop.record.masking is True
 
@@ -83,7 +77,7 @@ def _in_clear(timeline: Timeline, routes: Routes, hops: Hops, look: Instant | No
 def _derived(routes: Routes, upstream: Steps) -> dict[Place, list[Step]]:
     """The tagged columns, such as a hash, that only tagged places feed, each with the steps that bring its values."""
     columns = {place for place in _fed(routes).intersection(routes.starts) if place.column}
-    feeding = {place: [s for s in steps if _carries_values(s.hop)] for place, steps in upstream(columns).items()}
+    feeding = {place: [s for s in steps if s.hop.carries_values] for place, steps in upstream(columns).items()}
     derived = {p for p, steps in feeding.items() if all(_masks(s.hop) or s.to in routes.depths for s in steps)}
     # Tagged columns that only feed each other are all origins.
     derived &= routes.reached(lambda _: True, set(routes.starts) - derived)
@@ -144,4 +138,4 @@ class _ValueSteps(ColumnSteps):
 
 
 def _moves_values(step: Step) -> bool:
-    return bool(step.across or step.to.column) and _carries_values(step.hop)
+    return bool(step.across or step.to.column) and step.hop.carries_values

@@ -1,13 +1,13 @@
 """`kg tagged`: where the values that carry a tag can flow."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from kg.errors import KgError
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
-from kg.model.results import Result
+from kg.model.results import OPTIONAL, Result
 from kg.questions.answers import Gap, Ref
 from kg.questions.assumptions import assumptions
 from kg.questions.exposures import exposures_of
@@ -17,6 +17,9 @@ from kg.questions.intent import intended_hops
 from kg.questions.other_names import unfollowed_downstream
 from kg.questions.owners import Owner, owners_of_all
 from kg.questions.spread import Spread, place_order
+from kg.questions.standing.closing import PerimeterRevision
+from kg.questions.standing.makers import find_standing
+from kg.questions.standing.verdicts import TableVerdict, table_verdict, tables_inside
 from kg.questions.tags import marked_places
 from kg.questions.trace import Basis
 from kg.questions.walk.hops import CurrentHops, Direction, Place
@@ -69,6 +72,9 @@ class Tagged(Result):
     denied: tuple[Denial, ...] = ()
     owners: tuple[Owner, ...] = ()
     """Of the datasets that carry the tag, or that it reaches."""
+    perimeter: PerimeterRevision | None = field(default=None, metadata=OPTIONAL)
+    unreached: tuple[TableVerdict, ...] = ()
+    """Within a perimeter: its tables to which no recorded path leads. With `deny`, only those that are denied."""
 
 
 def tagged(
@@ -79,9 +85,11 @@ def tagged(
     look: Instant | None = None,
     indirect: bool = False,
     deny: Sequence[DatasetReference] = (),
+    perimeter: str | None = None,
 ) -> Tagged:
-    if intended and look:
-        raise KgError("--intended shows what definitions expect, so it cannot go with --at")
+    if intended and (look or perimeter is not None):
+        raise KgError("--intended shows what definitions expect, so it cannot go with --at or --perimeter")
+    standing = None if perimeter is None else find_standing(graph, perimeter)
     marked, timeline = marked_places(graph, tag), Timeline(graph)
     hops = intended_hops(graph) if intended else CurrentHops(graph)
     values = Spread(graph, hops, marked, look, steering=False)
@@ -103,16 +111,23 @@ def tagged(
     gaps += (gap for d in {place.dataset for place in marked} for gap in unfollowed_downstream(timeline, d))
     sources = tuple(map(_ref, sorted(marked, key=place_order)))
     assumed = assumptions(spread.paths, spread.sure.values())
-    denied = tuple(_denial(spread, dataset) for dataset in dict.fromkeys(deny))
+    unreached, revision = {}, None
+    if standing:
+        tables = set(deny or tables_inside(graph, standing)) - {place.dataset for place in masked}
+        ordered = sorted(tables, key=lambda table: place_order(Place(table)))
+        unreached = {t: table_verdict(graph, standing, marked, t, look, steering=indirect) for t in ordered}
+        revision = PerimeterRevision(standing.id, standing.revision)
+    denied = tuple(_denial(spread, dataset, unreached.get(dataset)) for dataset in dict.fromkeys(deny))
     exposures, owners = tuple(_exposures(graph, masked)), owners_of_all(graph, {place.dataset for place in masked})
-    return Tagged(tag, sources, tuple(flows), exposures, in_order(gaps), assumed, denied, owners)
+    within = revision, tuple(unreached.values())
+    return Tagged(tag, sources, tuple(flows), exposures, in_order(gaps), assumed, denied, owners, *within)
 
 
 def _ref(place: Place) -> Ref:
     return Ref(place.dataset.namespace, place.dataset.name, place.column)
 
 
-def _denial(spread: Spread, dataset: DatasetReference) -> Denial:
+def _denial(spread: Spread, dataset: DatasetReference, enclosed: TableVerdict | None) -> Denial:
     """Masked values fail it too, since a digest of a person's address still stands for that person."""
     at = Ref.of(dataset.at())
     outcomes: list[tuple[Iterable[Place], Verdict, str]] = [
@@ -123,6 +138,8 @@ def _denial(spread: Spread, dataset: DatasetReference) -> Denial:
     for places, verdict, reason in outcomes:
         if columns := sorted(place.column or "any column" for place in places if place.dataset == dataset):
             return Denial(at, verdict, failed=True, reason=f"{reason} {', '.join(columns)}")
+    if enclosed:
+        return Denial(at, enclosed.verdict, failed=enclosed.verdict != "no", reason=enclosed.reason)
     return Denial(at, "unknown", failed=False, reason="no recorded path reaches it, and no perimeter rules one out")
 
 

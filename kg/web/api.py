@@ -26,7 +26,7 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "reconcile": (("run",), ()),
     "coverage": (("perimeter",), ("revision",)),
     "gaps": ((), ()),
-    "tagged": (("tag",), ("intended", "at", "indirect", "deny", "namespace")),
+    "tagged": (("tag",), ("intended", "at", "indirect", "deny", "namespace", "perimeter")),
     "writes": (("name",), ("namespace",)),
     "unexplained": ((), ("name", "namespace", "account", "since", "all")),
     "disagreements": ((), ("name", "namespace", "run")),

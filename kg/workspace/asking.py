@@ -142,15 +142,18 @@ class Asking(View):
         indirect: bool = False,
         deny: str | Sequence[str] = (),
         namespace: str | None = None,
+        perimeter: str | None = None,
     ) -> Tagged:
         """Where values that carry a tag can flow. `tag` is its name, its value, or `name=value`, in any case.
 
         `deny` names datasets that they must not reach, and `namespace` settles such a name where it is ambiguous.
+        Within a standing `perimeter`, a table that they do not reach can get a no.
         """
         with self._graph() as graph:
             names = [deny] if isinstance(deny, str) else deny
             denied = [place for name in names for place in graph.naming.places(graph.name(name, namespace, hint=True))]
-            return tagged(graph, tag, intended=intended, look=Instant.parse(at), indirect=indirect, deny=denied)
+            look = Instant.parse(at)
+            return tagged(graph, tag, intended=intended, look=look, indirect=indirect, deny=denied, perimeter=perimeter)
 
     def disagreements(
         self, name: str | None = None, *, namespace: str | None = None, run: str | None = None

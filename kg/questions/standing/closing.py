@@ -26,6 +26,14 @@ class PerimeterRevision(Result):
     revision: int
 
 
+@dataclass(frozen=True)
+class Grounds(Result):
+    perimeters: tuple[PerimeterRevision, ...]
+    """The one that was named, then the others that close a write on the way."""
+    runs: tuple[str, ...]
+    """The runs that made the writes on the way."""
+
+
 class Closing:
     """It keeps the perimeters and the runs on which one answer rests."""
 

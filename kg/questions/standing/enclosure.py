@@ -48,10 +48,20 @@ class Enclosure:
 
 
 def enclosure(
-    graph: Graph, perimeter: StandingPerimeter, sources: Collection[Place], target: Place, look: Instant | None = None
+    graph: Graph,
+    perimeter: StandingPerimeter,
+    sources: Collection[Place],
+    target: Place,
+    look: Instant | None = None,
+    *,
+    steering: bool = True,
 ) -> Enclosure:
-    """Places go by their preferred names. Without `look`, it is about all that the target held within the span."""
-    walk = _Walk(graph, perimeter, sources, Timeline(graph).successor(target, look)[0] if look else target, look)
+    """Places go by their preferred names. Without `look`, it is about all that the target held within the span.
+
+    Without `steering`, the walk leaves out the columns that only filter, join, sort, group or branch.
+    """
+    target = Timeline(graph).successor(target, look)[0] if look else target
+    walk = _Walk(graph, perimeter, sources, target, look, steering=steering)
     obstacle = next(walk.obstacles(), None)
     return Enclosure(obstacle) if obstacle else walk.grounds()
 
@@ -81,9 +91,12 @@ class _Walk:
         sources: Collection[Place],
         target: Place,
         look: Instant | None,
+        *,
+        steering: bool,
     ) -> None:
         self._graph, self._perimeter, self._target, self._look = graph, perimeter, target, look
-        self._by_field = any(place.column for place in (target, *sources))
+        self._steering = steering
+        self._by_field = not steering or any(place.column for place in (target, *sources))
         self._grain = Granularity.FIELD if self._by_field else Granularity.DATASET
         self._closing = Closing(graph, perimeter, self._grain)
         self._timeline, self._feeds = Timeline(graph), graph.shared(Feeds)
@@ -302,7 +315,7 @@ class _Walk:
         read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
         found = []
         for feed in self._feeds.of(write, column, by_field=self._by_field):
-            if kept or not feed.is_value:
+            if (kept or not feed.is_value) and (self._steering or not feed.only_steers):
                 found.append(_Look(feed.source, read, read))
                 if feed.snapshot:
                     version = timeline.version(feed.source.dataset, Read(write, feed.snapshot))

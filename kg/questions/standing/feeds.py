@@ -30,6 +30,8 @@ class Feed(NamedTuple):
     snapshot: str | None = None
     is_value: bool = False
     """It fills the one column that was asked about, and so ends when that column is overwritten."""
+    only_steers: bool = False
+    """It decides rows, or picks among values, and none of its own values get through."""
 
 
 def overlap(one: str | None, other: str | None) -> bool:
@@ -110,10 +112,11 @@ class Feeds:
                 yield Feed(Place(preferred(hop.source.dataset)), seen.source_snapshot)
                 continue
             known = is_our_parse(hop) or (explained and hop.source.dataset in detailed)
-            yield Feed(Place(preferred(hop.source.dataset), ROWS if known else None), seen.source_snapshot)
+            source = Place(preferred(hop.source.dataset), ROWS if known else None)
+            yield Feed(source, seen.source_snapshot, only_steers=known)
         for hop, seen in self._made(self._into(dataset, column), write) if by_field else ():
             source = Place(preferred(hop.source.dataset), hop.source.field_name)
-            yield Feed(source, seen.source_snapshot, hop.target.field_name is not None)
+            yield Feed(source, seen.source_snapshot, hop.target.field_name is not None, not hop.carries_values)
         shown = {dataset, *(preferred(hop.source.dataset) for hop, _ in (*tables, *every))}
         for read in sorted(self._makers.inputs(write.producer) - shown, key=lambda read: read.iri):
             if write.effect is not Effect.DROP and not self._went_elsewhere(read, write):

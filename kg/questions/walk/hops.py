@@ -81,6 +81,12 @@ class Hop:
     def grain(self) -> Granularity:
         return grain_of(self.source, self.target)
 
+    @property
+    def carries_values(self) -> bool:
+        """An inferred edge is never marked direct, so it may."""
+        is_inferred = isinstance(self.record, LineageAssertion) and bool(self.record.inference_rule)
+        return self.mode is not Mode.INDIRECT or is_inferred
+
     def near(self, direction: Direction) -> Endpoint:
         return self.target if direction is Direction.UP else self.source
 
