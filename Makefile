@@ -23,6 +23,10 @@ MAVEN_COPY := mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency
 
 demo: $(VENV)/.product
 	@rm -rf .demo
+	@printf '\n=== The events of two jobs, and the log of their PostgreSQL server, with an UPDATE that neither job sent ===\n'
+	$(call show,ingest examples/unexplained-write --namespace postgres://db:5432)
+	$(call show,vouch loader bank.raw.loans --agent "Data steward" --reason "the nightly load")
+	$(call show,unexplained bank.risk.capital_report)
 	@printf '\n=== Real events from an Airflow DAG ===\n'
 	$(call show,ingest examples/airflow)
 	$(call show,validate)

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from kg.cli.app import COMMANDS
-from tests.support import EXAMPLES, ROOT, Command
+from tests.support import EXAMPLES, ROOT
 
 README = ROOT / "README.md"
 PAGES = sorted((ROOT / "docs").glob("*.md"))
@@ -30,11 +30,15 @@ def test_links_lead_somewhere(page):
             assert anchor in {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-def test_the_readme_shows_what_the_commands_print(airflow):
+def test_the_readme_shows_what_the_commands_print(run):
+    demo = re.findall(r"call show,((?:ingest|vouch) .+)\)", (ROOT / "Makefile").read_text())
+    for command in demo:
+        words = (ROOT / word if word.startswith("examples/") else word for word in shlex.split(command))
+        assert run(*words).exit_code == 0
     shown = re.findall(r"^\$ kg (.+)\n((?:(?!\$ |```).*\n)+)", README.read_text(), re.MULTILINE)
     assert shown
     for command, output in shown:
-        assert Command(airflow)(*shlex.split(command)).stdout.strip() == output.strip()
+        assert run(*shlex.split(command)).stdout.strip() == output.strip()
 
 
 def test_the_python_example_runs(tmp_path, monkeypatch, capsys):
