@@ -18,15 +18,20 @@ _NEARLY_SAME = (exp.Paren, exp.Cast, exp.Lower, exp.Upper, exp.Trim, exp.Collate
 def with_copies(scope: Scope, conditions: Iterable[exp.Expr | None]) -> Scope:
     """The scope in which each column that a condition equates with a value also holds that value."""
     for condition in conditions:
-        for side, other in _equated(condition):
-            while isinstance(side, _NEARLY_SAME):
-                side = side.this
-            if isinstance(side, exp.Column) and all(isinstance(part, exp.Identifier) for part in side.parts):
-                scope = receiving(scope, [scope.session.name(part) for part in side.parts], evaluate(other, scope))
+        for side, other in _equated(condition, scope):
+            if column := _column_in(side):
+                scope = receiving(scope, [scope.session.name(part) for part in column.parts], evaluate(other, scope))
     return scope
 
 
-def _equated(condition: exp.Expr | None) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+def _column_in(side: exp.Expr) -> exp.Column | None:
+    while isinstance(side, _NEARLY_SAME):
+        side = side.this
+    is_named = isinstance(side, exp.Column) and all(isinstance(part, exp.Identifier) for part in side.parts)
+    return side if is_named and isinstance(side, exp.Column) else None
+
+
+def _equated(condition: exp.Expr | None, scope: Scope) -> Iterator[tuple[exp.Expr, exp.Expr]]:
     """The pairs that can be equal because the condition holds, each in both directions."""
     pending = [condition]
     while pending:
@@ -41,6 +46,34 @@ def _equated(condition: exp.Expr | None) -> Iterator[tuple[exp.Expr, exp.Expr]]:
         elif isinstance(node, exp.In):
             others = [part for part in node.iter_expressions() if part is not node.this]
             yield from ((node.this, other) for other in others if not isinstance(other, exp.Literal))
+        elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Select):
+            yield from _correlated(node.this, scope)
+
+
+def _correlated(subquery: exp.Select, outer: Scope) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    """`exists (select 1 from a where a.x = c.day)` says the same as `c.day in (select a.x from a)`."""
+    parts = (subquery.args.get("from_"), *(subquery.args.get("joins") or ()))
+    own = {part.this.alias_or_name.lower() for part in parts if part}
+
+    def selecting(value: exp.Expr) -> exp.Expr:
+        query = subquery.copy()
+        # Each level is read again for each equality above it, so only one more level is kept.
+        for nested in list(query.find_all(exp.Exists)):
+            if nested.find_ancestor(exp.Exists):
+                nested.replace(exp.true())
+        return query.select(value.copy(), append=False, copy=False).subquery(copy=False)
+
+    def is_outer(column: exp.Column) -> bool:
+        if column.table:
+            return column.table.lower() not in own
+        path = [outer.session.name(column.this)]
+        if not outer.joined.known(path[0]):
+            return False
+        return evaluate(selecting(column), outer).as_copy() == evaluate(column, outer).as_copy()
+
+    for side, other in _equated(subquery.args.get("where"), outer):
+        if (column := _column_in(side)) and is_outer(column):
+            yield side, selecting(other)
 
 
 def receiving(scope: Scope, path: Sequence[Name], value: Value) -> Scope:

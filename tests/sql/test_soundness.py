@@ -154,6 +154,10 @@ def test_one_branch_does_not_mask(dialect, sql):
         ("select t.x as v from (select day as x from c) t join a using (x)", False),
         ("select md5(c.day) as v from a join c on a.x = c.day", True),
         ("select c.day as v from a join c on md5(a.x) = c.day", True),
+        ("select c.day as v from c where exists (select 1 from a where a.x = c.day)", False),
+        ("select c.day as v from c where exists (select * from a where c.day = md5(a.x) and a.y > 0)", True),
+        ("select c.day as v from c where exists (from b where exists (from a where a.x = c.day))", False),
+        ("select c.day as v from c where exists (from b where b.z = c.day and exists (from a where a.x = b.z))", False),
     ],
 )
 def test_an_equality_copies_a_value(sql, masking, known):
@@ -168,6 +172,8 @@ def test_an_equality_copies_a_value(sql, masking, known):
         "select c.day as v from a join c on a.x < c.day",
         "select c.day as v from c anti join a on a.x = c.day",
         "select c.day as v from c where c.day not in (select x from a)",
+        "select c.day as v from c where not exists (select 1 from a where a.x = c.day)",
+        "select c.day as v from c where exists (select 1 from a, c where a.x = c.day)",
         "select count(c.day) as v from a join c on a.x = c.day",
         "with t as (from c) select l.day as v from t l, t m, a where m.day = a.x",
     ],
