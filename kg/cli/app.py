@@ -47,6 +47,7 @@ COMMANDS = {
     "index": ("publish", "Choose between the embedded index and a remote one."),
     "serve": ("serve", "Receive events, answer SPARQL, and serve the explorer."),
     "refused": ("serve", "List, or try again, received events that the gate refused."),
+    "token": ("token", "Add, list or revoke the server's named tokens."),
     "dossier": ("dossier", "Write a printable audit file for a dataset or snapshot."),
     "verify": ("recovery", "Check the journal's chain, and the index against it."),
     "rebuild": ("recovery", "Build the index anew from the journal."),

@@ -9,6 +9,7 @@ import click
 from kg.cli.options import store_command, store_option, with_workspace
 from kg.cli.output import exit_if, finding_lines, show
 from kg.presentation.wording import cell, counted
+from kg.storage import tokens
 from kg.web.settings import Settings
 from kg.web.view import View
 from kg.workspace import Workspace
@@ -16,7 +17,7 @@ from kg.write import inbox
 
 
 @click.command(context_settings={"show_default": True})
-@click.option("--host", default=Settings.host, help="Any but a loopback address needs both tokens.")
+@click.option("--host", default=Settings.host, help="Any but a loopback address needs tokens.")
 @click.option("--port", type=click.IntRange(0, 65535), default=Settings.port, help="0 takes a free one.")
 @click.option("--allow-host", "allowed_hosts", metavar="NAME", multiple=True, help="A name that clients reach it by.")
 @click.option(
@@ -34,20 +35,28 @@ from kg.write import inbox
     default=Settings.stall_seconds,
     help="Fail /healthz once the backlog has not moved for so long.",
 )
+@click.option("--user-header", metavar="HEADER", help="Where a proxy for single sign-on gives the user's name.")
+@click.option(
+    "--trusted-proxy", "trusted_proxies", metavar="ADDRESS", multiple=True, help="That proxy's address or network."
+)
 @store_option
 @with_workspace
 def serve(workspace: Workspace, **options: Any) -> None:
     """Receive OpenLineage events, answer SPARQL and the questions, and serve the explorer.
 
-    KG_WRITE_TOKEN guards the receiver, and KG_READ_TOKEN all else.
+    Once the store has a token (`kg token add`), every caller needs one. KG_WRITE_TOKEN is a producer's
+    token with no name, and KG_READ_TOKEN a reader's.
     """
     read, write = (os.environ.get(name) or None for name in ("KG_READ_TOKEN", "KG_WRITE_TOKEN"))
-    settings = Settings(read_token=read, write_token=write, **options)
+    named = bool(tokens.listed(workspace.path).tokens)
+    settings = Settings(read_token=read, write_token=write, has_named_tokens=named, **options)
 
     from kg.web import server
 
     def announce(url: str) -> None:
-        reading, writing = ("needs its token" if token else "needs no token" for token in (read, write))
+        reading, writing = (
+            "needs a token" if token or settings.is_named else "needs no token" for token in (read, write)
+        )
         lines = [
             f"Serving {cell(workspace.path)} at {url}",
             f"  explorer  {url}/",

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from kg.errors import StoreError
 
-FORMAT_VERSIONS = {"journal": 2, "inbox": 2}
-_APPLICATION_IDS = {"journal": int.from_bytes(b"LnKG"), "inbox": int.from_bytes(b"LnKI")}
+FORMAT_VERSIONS = {"journal": 2, "inbox": 2, "token list": 1}
+_MARKS = {"journal": b"LnKG", "inbox": b"LnKI", "token list": b"LnKT"}
+_APPLICATION_IDS = {kind: int.from_bytes(mark) for kind, mark in _MARKS.items()}
 DURABLE = "PRAGMA synchronous = EXTRA; PRAGMA fullfsync = ON;"
 """This syncs the write-ahead log at each commit. A file of format 1 has a rollback journal instead, and only EXTRA
 syncs its deletion. On macOS, plain fsync leaves data in the drive's cache."""

@@ -1,15 +1,16 @@
-"""Who may ask what. Every request passes here first, and every read leaves with the same protective headers."""
+"""Every request passes here first. Other origins are turned away, and the rest get their caller: see `rules.py`."""
 
-import base64
-import hashlib
-import hmac
+import logging
 import re
 import socket
 
 from starlette.datastructures import Headers
+from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from kg.errors import StoreError
+from kg.web.callers import Callers
 from kg.web.settings import Settings, address_of, is_loopback
 
 WRITE_PATHS = ("/api/v1/lineage", "/api/v1/lineage/batch")
@@ -41,20 +42,14 @@ def _host_name(header: str) -> str | None:
     return match and (match[1] or match[2])
 
 
-def _digest(token: str | None) -> bytes | None:
-    """Digests are compared, so that the time taken does not even tell a token's length."""
-    return None if token is None else hashlib.sha256(token.encode("latin-1")).digest()
-
-
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings) -> None:
-        self._app = app
+    def __init__(self, app: ASGIApp, settings: Settings, callers: Callers) -> None:
+        self.app, self._callers = app, callers
         self._names, self._loopback = host_names(settings), is_loopback(settings.host)
-        self._read, self._write = _digest(settings.read_token), _digest(settings.write_token)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            await self._app(scope, receive, send)
+            await self.app(scope, receive, send)
             return
         writes = scope["path"] in WRITE_PATHS
 
@@ -64,24 +59,21 @@ class Guard:
             await send(message)
 
         # A browser never shows or keeps the receiver's answer, and each header costs it time.
-        await (self._refusal(scope, writes) or self._app)(scope, receive, send if writes else send_protected)
+        await (self._refusal(scope) or self.app)(scope, receive, send if writes else send_protected)
 
-    def _refusal(self, scope: Scope, writes: bool) -> Response | None:
+    def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
         if not self._is_ours(_host_name(headers.get("host", ""))):
             reason = "this server does not answer to that host name. `kg serve --allow-host NAME` adds one."
             return JSONResponse({"error": reason}, 403)
         if self._is_foreign(scope, headers):
             return JSONResponse({"error": "a page from another origin may neither read nor write"}, 403)
-        wanted = self._write if writes else self._read
-        if wanted is None or scope["path"] == "/healthz":
-            return None
-        if hmac.compare_digest(wanted, _digest(_offered(headers, basic=not writes)) or b""):
-            return None
-        refusal = JSONResponse({"error": f"this needs the {'write' if writes else 'read'} token"}, 401)
-        for scheme in ["Bearer"] if writes else ["Basic", "Bearer"]:
-            refusal.headers.append("www-authenticate", f'{scheme} realm="lineage-kg"')
-        return refusal
+        try:
+            scope["user"] = self._callers.of(HTTPConnection(scope))
+        except StoreError as error:
+            logging.getLogger("kg.serve").error("%s", error)
+            return JSONResponse({"error": "the store's tokens cannot be read, so nobody is let in"}, 503)
+        return None
 
     def _is_ours(self, name: str | None) -> bool:
         if name is None or name in self._names:
@@ -95,15 +87,3 @@ class Guard:
             return False
         # A link in a ticket may open a page. The page that holds the link sees nothing of it.
         return not (scope["method"] == "GET" and headers.get("sec-fetch-dest") == "document")
-
-
-def _offered(headers: Headers, *, basic: bool) -> str:
-    """A browser sends the token as a Basic password, and resends it unasked, so writes never accept that form."""
-    scheme, _, value = headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return value.strip()
-    try:
-        pair = base64.b64decode(value) if basic and scheme.lower() == "basic" else b""
-    except ValueError:
-        return ""
-    return pair.partition(b":")[2].decode("latin-1")

@@ -10,27 +10,35 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from kg.errors import KgError, NotFoundError, StoreError
+from kg.model.actors import Role
 from kg.web import api, deriver
 from kg.web.access import WRITE_PATHS, Guard
+from kg.web.callers import Callers
 from kg.web.endpoint import Endpoint
 from kg.web.explorer import Explorer, error_page
 from kg.web.health import Health
 from kg.web.queue import RequestQueue
 from kg.web.receiver import GroupCommit, Receiver
+from kg.web.rendering import STATIC
+from kg.web.rules import ANYONE, NotAllowedError, Rule, all_ruled, allow
 from kg.web.settings import Settings
+from kg.web.signin import SignIn
 from kg.web.workers import Workers
 
-_FOR_PROGRAMS = ("/api/", "/sparql", "/healthz")
+_FOR_PROGRAMS = ("/api/", "/sparql", "/healthz", "/metrics")
 
 
 def create_app(store: Path, settings: Settings) -> ASGIApp:
     """The store must exist."""
     commits, workers, queue = GroupCommit(store, settings.backlog), Workers(store, settings), RequestQueue()
     receiver, health = Receiver(commits), Health(store, commits, settings.stall_seconds)
+    callers = Callers(store, settings)
+    sign_in = SignIn(callers)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -44,24 +52,40 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
                     await task
             await workers.close()
             commits.close()
+            callers.close()
 
     single, batch = WRITE_PATHS
     routes = [
-        Route(single, receiver.single, methods=["POST"]),
-        Route(batch, receiver.batch, methods=["POST"]),
-        Route("/api/v1/{command}", partial(api.answer, store, queue)),
-        Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
-        Route("/healthz", health.answer),
-        *Explorer(store, queue, workers).routes(),
+        *allow(
+            Role.PRODUCER,
+            Route(single, receiver.single, methods=["POST"]),
+            Route(batch, receiver.batch, methods=["POST"]),
+        ),
+        *allow(
+            Role.READER,
+            Route("/api/v1/{command}", partial(api.answer, store, queue)),
+            Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
+            *Explorer(store, queue, workers).routes(),
+        ),
+        *allow(
+            ANYONE,
+            Route("/healthz", health.answer),
+            Mount("/static", StaticFiles(directory=STATIC)),
+            *sign_in.routes(),
+        ),
     ]
-    handlers = dict.fromkeys((HTTPException, KgError, Exception), _failure)
-    app = Starlette(routes=routes, lifespan=lifespan, exception_handlers=handlers)
+    handlers = dict.fromkeys((HTTPException, KgError, Exception), partial(_failure, sign_in))
+    app = Starlette(routes=all_ruled(routes), lifespan=lifespan, exception_handlers=handlers)
     # OpenLineage's client takes a redirect for a delivery, and the event is lost.
     app.router.redirect_slashes = False
-    return Guard(app, settings)
+    app.router.default = Rule(app.router.not_found, Role.READER)
+    return Guard(app, settings, callers)
 
 
-async def _failure(request: Request, error: Exception) -> Response:
+async def _failure(sign_in: SignIn, request: Request, error: Exception) -> Response:
+    for_programs = request.scope["path"].startswith(_FOR_PROGRAMS)
+    if isinstance(error, NotAllowedError):
+        return sign_in.refusal(request, error, for_programs=for_programs)
     headers: dict[str, str] = {}
     suggestions = error.suggestions if isinstance(error, NotFoundError) else ()
     if isinstance(error, HTTPException):
@@ -73,7 +97,7 @@ async def _failure(request: Request, error: Exception) -> Response:
         message = str(error).removesuffix("".join(f"\n  {name}" for name in suggestions))
     else:
         status, message = 500, "a fault in lineage-kg stopped this request. The server's log has the details."
-    if request.scope["path"].startswith(_FOR_PROGRAMS):
+    if for_programs:
         return JSONResponse(
             {"error": message, **({"suggestions": suggestions} if suggestions else {})}, status, headers
         )

@@ -9,8 +9,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
-from starlette.routing import BaseRoute, Mount, Route
-from starlette.staticfiles import StaticFiles
+from starlette.routing import BaseRoute, Route
 
 from kg.errors import KgError, NotFoundError
 from kg.index import querylib
@@ -19,7 +18,7 @@ from kg.rdf.terms import LIN
 from kg.web import parameters
 from kg.web.pages import PAGES, Download
 from kg.web.queue import RequestQueue
-from kg.web.rendering import STATIC, Links, render
+from kg.web.rendering import Links, render
 from kg.web.view import View
 from kg.web.worker import PREVIEW, Job
 from kg.web.workers import Workers
@@ -31,7 +30,7 @@ _PARAMETER = "param_"
 
 
 def _links(request: Request) -> Links:
-    return Links(request.scope["path"], parameters.spelled(request.query_params))
+    return Links(request.scope["path"], parameters.spelled(request.query_params), request.user)
 
 
 def _file(name: str, content: str | bytes) -> Response:
@@ -45,7 +44,7 @@ class Explorer:
 
     def routes(self) -> list[BaseRoute]:
         pages = [Route(path, self._page) for path in PAGES]
-        return [*pages, Route("/query", self._query), Mount("/static", StaticFiles(directory=STATIC))]
+        return [*pages, Route("/query", self._query)]
 
     async def _page(self, request: Request) -> Response:
         links = _links(request)
@@ -92,11 +91,11 @@ def error_page(
     links, moment = _links(request), None
     if links.path not in (*PAGES, "/query"):
         # As a link, a path such as //elsewhere would lead off this server.
-        links = Links("/", links.given)
+        links = Links("/", links.given, links.caller)
     try:
         moment = View().as_of(links.given.get("as_of")).moment
     except KgError:
-        links = Links(links.path, {name: value for name, value in links.given.items() if name != "as_of"})
+        links.given = {name: value for name, value in links.given.items() if name != "as_of"}
     choices = [_choice(links, message, suggestion) for suggestion in suggestions]
     page = render("error", links, moment=moment, head=None, refused=0, status=status, message=message, choices=choices)
     return HTMLResponse(page, status, headers)

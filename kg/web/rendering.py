@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from kg.presentation import wording
 from kg.questions.answers import Ref
+from kg.web.callers import Caller
 
 STATIC = Path(__file__).parent / "static"
 
@@ -29,8 +30,8 @@ _TONES = {
 class Links:
     """A page's links keep its as-of time."""
 
-    def __init__(self, path: str, given: Mapping[str, str]) -> None:
-        self.path, self.given = path, given
+    def __init__(self, path: str, given: Mapping[str, str], caller: Caller | None = None) -> None:
+        self.path, self.given, self.caller = path, given, caller or Caller()
 
     def to(self, path: str, /, **parameters: object) -> str:
         kept = {"as_of": self.given.get("as_of"), **parameters}

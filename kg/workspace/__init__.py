@@ -1,5 +1,6 @@
 """The library's front door. Each verb opens the store, calls the layer that does the work, and closes the store."""
 
+from kg.workspace.access import Access
 from kg.workspace.asking import Asking
 from kg.workspace.checking import Checking
 from kg.workspace.sharing import Sharing
@@ -7,5 +8,5 @@ from kg.workspace.upkeep import Upkeep
 from kg.workspace.writing import Writing
 
 
-class Workspace(Asking, Checking, Writing, Upkeep, Sharing):
+class Workspace(Access, Asking, Checking, Writing, Upkeep, Sharing):
     """A store, with the same verbs as the command line."""

@@ -8,7 +8,7 @@ from tests.web.support import BATCH, LINEAGE, READ, TOKENS, WRITE, bearer
 
 EVENT = event("COMPLETE", "r", 0, ["a"], ["b"])
 BOTH = {"read_token": READ, "write_token": WRITE}
-READS = ["/", "/api/v1/datasets", "/sparql", "/query", "/static/base.css", "/?format=csv"]
+READS = ["/", "/api/v1/datasets", "/sparql", "/query", "/?format=csv"]
 
 
 @pytest.fixture
