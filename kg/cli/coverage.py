@@ -6,6 +6,7 @@ import click
 
 from kg.cli.options import question
 from kg.cli.output import exit_if, section, show
+from kg.presentation.gaps import split
 from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Gap
 from kg.questions.coverage import CoverageFigure
@@ -52,6 +53,8 @@ def gaps(workspace: Workspace, as_json: bool) -> None:
 def _gap_lines(answer: Gaps) -> Iterator[str]:
     overdue = sum(isinstance(gap, RegisteredGap) and gap.overdue for gap in answer.gaps)
     yield counted(len(answer.gaps) + len(answer.unplaced), "known gap") + (f", {overdue} overdue" if overdue else "")
-    yield from _gap_table("Upstream of a dataset", answer.gaps)
+    needing_action, ends = split(answer.gaps)
+    yield from _gap_table("Upstream of a dataset", needing_action)
     rows = ((gap.task, gap.cause, gap.reason) for gap in answer.unplaced)
     yield from section("In a task that may have written anything", ["task", "cause", "why"], rows)
+    yield from _gap_table("Where the record begins", ends)

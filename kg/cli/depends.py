@@ -1,18 +1,20 @@
 """`kg depends`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import click
 
+from kg.cli.folding import Fold, full_option, left_out, needing_attention
 from kg.cli.options import at_option, namespace_option, question
-from kg.cli.output import coloured, exit_if, section, show, table
+from kg.cli.output import coloured, exit_if, heading, show, table
+from kg.presentation.gaps import split
 from kg.presentation.wording import cell, counted, described, namer, short_id
 from kg.questions.answers import Edge
 from kg.questions.depends import Dependency
 from kg.workspace import Workspace
 
-_GAPS_SHOWN, _RUNS_SHOWN = 12, 5
+_HOPS_SHOWN, _HOPS_OF_A_LEAD, _LEADS_SHOWN = 30, 6, 3
 
 
 @question
@@ -26,44 +28,57 @@ _GAPS_SHOWN, _RUNS_SHOWN = 12, 5
 @at_option
 @namespace_option
 @click.option("--source-namespace", help="The source's namespace, where it differs from the target's.")
-def depends(workspace: Workspace, target: str, source: str, expect: str | None, as_json: bool, **options: Any) -> None:
+@full_option
+def depends(
+    workspace: Workspace, target: str, source: str, expect: str | None, fold: Fold, as_json: bool, **options: Any
+) -> None:
     """Does TARGET depend on SOURCE? Yes, no or unknown, with the evidence."""
     answer = workspace.depends(target, source, **options)
-    show(answer, as_json, _lines)
+    show(answer, as_json, lambda answer: _lines(answer, fold))
     if unexpected := expect not in (None, answer.verdict):
         click.echo(f"expected {expect}, and the answer is {answer.verdict}", err=True)
     exit_if(unexpected)
 
 
-def _lines(answer: Dependency) -> Iterator[str]:
-    yield f"{coloured(answer.verdict)}: {cell(answer.reason)}.\n"
+def _lines(answer: Dependency, fold: Fold) -> Iterator[str]:
+    yield f"{coloured(answer.verdict)}: {cell(answer.reason)}."
     edges = [*answer.path, *(edge for lead in answer.leads for edge in lead.path)]
-    name = namer([*(end for edge in edges for end in (edge.source, edge.target)), *(gap.at for gap in answer.gaps)])
+    name = namer(end for edge in edges for end in (edge.source, edge.target))
 
-    def row(edge: Edge) -> tuple[str, ...]:
-        id = short_id(edge.id) if edge.capture_method else ""
-        return f"{name(edge.source)} -> {name(edge.target)}", described(edge), id
+    def hops(path: Sequence[Edge], shown: int, indent: str, weakest: str | None = None) -> Iterator[str]:
+        """A long path keeps its two ends, and the edges that a reader would stop at."""
+        plain = [n for n, edge in enumerate(path) if not edge.manual and edge.id != weakest]
+        _, more = fold.first(plain, shown)
+        cut = set(plain[shown // 2 :][:more])
+        rows = (
+            (f"{name(e.source)} -> {name(e.target)}", described(e), short_id(e.id) if e.capture_method else "")
+            for n, e in enumerate(path)
+            if n not in cut
+        )
+        yield from table([], rows, indent)
+        yield from left_out(more, "hops between", indent)
 
-    yield from table([], map(row, answer.path), "  ")
-    for lead in answer.leads:
+    yield from [""] * bool(edges)
+    yield from hops(answer.path, _HOPS_SHOWN, "  ")
+    leads, more = fold.first(answer.leads, _LEADS_SHOWN)
+    for lead in leads:
         yield f"  {coloured('lead')}  {lead.kind}" + (f": {cell(lead.reason)}" if lead.reason else "")
-        yield from table([], map(row, lead.path), "        ")
+        yield from hops(lead.path, _HOPS_OF_A_LEAD, "        ", lead.id)
+    yield from left_out(more, "more leads")
+    yield from fold.texts("To settle it", answer.settle, 5)
     # Within a standing perimeter, the reason names the one thing in the way.
-    gaps = () if answer.obstacle else answer.gaps
-    yield from (f"  {coloured('gap')}   {name(g.at)} ({g.cause}): {cell(g.reason)}" for g in gaps[:_GAPS_SHOWN])
-    if len(gaps) > _GAPS_SHOWN:
-        yield f"  and {len(gaps) - _GAPS_SHOWN} more gaps; `kg trace` shows them all"
+    needing_action, ends = split(() if answer.obstacle else answer.gaps)
+    yield from needing_attention(fold.gaps(needing_action))
+    yield from fold.ends("Where the record begins", ends)
     if grounds := answer.rests_on:
-        yield "It rests on:"
+        yield from heading("It rests on")
         yield from (f"  perimeter {cell(held.id)}, revision {held.revision}" for held in grounds.perimeters)
-        more = ", and more that --json lists" if len(grounds.runs) > _RUNS_SHOWN else ""
-        yield f"  {counted(len(grounds.runs), 'closed run')}: {cell(', '.join(grounds.runs[:_RUNS_SHOWN]))}{more}"
-        yield from ["\nIt says nothing of where the points of entry got their data:"] * bool(answer.inputs)
+        yield f"  {counted(len(grounds.runs), 'closed run')}: {cell(fold.some(grounds.runs, 5))}"
+        yield from fold.texts(
+            "It says nothing of where the points of entry got their data", map(str, answer.inputs), 12
+        )
     elif answer.verdict == "no":
-        yield "This says nothing of other runs, or of where the run's own inputs came from:"
-    yield from (f"  {cell(ref)}" for ref in answer.inputs)
-    heading = "Assumptions" if answer.verdict == "yes" or grounds else "Notes"
-    yield from section(heading, [], ([text] for text in answer.assumptions))
-    if answer.settle:
-        yield "\nTo settle it:"
-        yield from (f"  {cell(step)}" for step in answer.settle)
+        yield "\nThis says nothing of other runs, or of where the run's own inputs came from:"
+        inputs, more = fold.first(answer.inputs, 12)
+        yield from (*(f"  {cell(ref)}" for ref in inputs), *left_out(more))
+    yield from fold.texts("Assumptions" if answer.verdict == "yes" or grounds else "Notes", answer.assumptions, 8)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from kg.cli.options import store_command
-from kg.cli.output import exit_if, finding_lines, show, table
+from kg.cli.output import exit_if, finding_lines, ingest_findings, show, table
 from kg.presentation.wording import cell, counted
 from kg.storage.history import History
 from kg.workspace import Workspace
@@ -34,7 +34,7 @@ def ingest(
 
     show(result, as_json, lines)
     if not as_json and result.findings:
-        click.echo("\n".join(finding_lines(result.findings)), err=True)
+        click.echo("\n".join(ingest_findings(result.findings)), err=True)
     exit_if(result.rejected > 0)
 
 

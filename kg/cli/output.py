@@ -1,7 +1,7 @@
 """Results go to standard output, and messages to standard error. Users' text is never markup or a control code."""
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, Protocol, TypeVar
 
@@ -19,7 +19,12 @@ _COLOURS = {
     **dict.fromkeys(("failed", "fail", "violation", "timed-out", "refused", "different"), "red"),
     "no": "cyan",
 }
-_EXAMPLES = 5
+_EXAMPLES, _MESSAGES = 5, 3
+# Every Airflow or dbt run gives these: the rule, how its message starts, and what is counted.
+_ORDINARY = {
+    ("run-pins", "The run's pin declares unknowns"): ("run is not fully pinned", "runs are not fully pinned"),
+    ("boundary-cause", "This dataset is read"): ("source has no known writer", "sources have no known writer"),
+}
 
 
 class HasJson(Protocol):
@@ -41,8 +46,13 @@ def exit_if(failed: bool) -> None:
         raise click.exceptions.Exit(1)
 
 
-def coloured(word: str) -> str:
-    return click.style(word, fg=_COLOURS[word], bold=True) if word in _COLOURS else word
+def coloured(word: str, like: str | None = None) -> str:
+    colour = _COLOURS.get(like or word)
+    return click.style(word, fg=colour, bold=True) if colour else word
+
+
+def heading(title: str) -> tuple[str, str]:
+    return "", click.style(title, bold=True)
 
 
 def dim(text: str) -> str:
@@ -65,7 +75,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], indent: str =
 def section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
     """A titled table, or nothing if there are no rows."""
     if lines := list(table(header, rows, "  ")):
-        yield from ("", click.style(title, bold=True), *lines)
+        yield from (*heading(title), *lines)
 
 
 def owner_lines(owners: Iterable[Owner]) -> Iterator[str]:
@@ -85,3 +95,26 @@ def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:
         yield from (f"    {cell(place)}" for place in shown if place)
         if more := len(places) - len(shown):
             yield dim(f"    and {counted(more, 'other')}; --json lists all")
+
+
+def ingest_findings(findings: Iterable[Finding]) -> Iterator[str]:
+    """A few messages of each rule that warns, and then the warnings of every ordinary run in one line."""
+    ordinary: Counter[tuple[str, str]] = Counter()
+    messages: dict[str, dict[str, int]] = defaultdict(dict)
+    shown, others = [], Counter[str]()
+    for finding in findings:
+        rule, message = finding.rule, finding.message
+        if finding.severity is Severity.VIOLATION:
+            shown.append(finding)
+        elif usual := next((key for key in _ORDINARY if rule == key[0] and message.startswith(key[1])), None):
+            ordinary[usual] += 1
+        elif messages[rule].setdefault(message, len(messages[rule])) < _MESSAGES:
+            shown.append(finding)
+        else:
+            others[rule] += 1
+    yield from finding_lines(shown)
+    for rule, number in others.items():
+        yield f"{coloured('warning')} {cell(rule)}: {number} more, with other messages; --json lists all"
+    if ordinary:
+        counts = (f"{counted(number, *_ORDINARY[key])} ({key[0]})" for key, number in sorted(ordinary.items()))
+        yield f"{coloured('warning')}, as is usual: {'; '.join(counts)}. `kg validate` lists them, with remedies."

@@ -1,23 +1,30 @@
 """`kg trace` and `kg impact`."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+import shlex
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import click
 
+from kg.cli.folding import UNFOLD, Fold, full_option, needing_attention
 from kg.cli.options import at_option, namespace_option, question, together
-from kg.cli.output import coloured, dim, owner_lines, section, show
+from kg.cli.output import coloured, dim, show
+from kg.cli.tree import Tree
 from kg.exports.sheets import trace_csv
-from kg.model.codes import World
+from kg.model.codes import Mode, Subtype, World
+from kg.presentation.gaps import is_end, split
 from kg.presentation.pictures import to_dot, to_mermaid, to_svg
-from kg.presentation.wording import cell, counted, described, namer, short_id, some
-from kg.questions.answers import Ref
-from kg.questions.trace import Trace, TracedEdge
+from kg.presentation.wording import cell, counted, short_id
+from kg.questions.answers import Gap
+from kg.questions.trace import Trace
 from kg.workspace import Workspace
 
 _FORMATS = {"csv": trace_csv, "mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
-_LEVELS_PER_TREE = 12
+_LINES = 80
+_SMALL = 24
+"""A tree of so many lines is shown whole. The sections below it never take more than the rest."""
 _options = together(
     click.argument("name"),
     namespace_option,
@@ -31,111 +38,108 @@ _options = together(
     click.option("--values", is_flag=True, help="Leave out indirect edges."),
     click.option("--latest", is_flag=True, help="Only each target's last successful write."),
     click.option("--format", "form", type=click.Choice(["tree", *_FORMATS]), default="tree", show_default=True),
+    full_option,
 )
 
 
 @question
 @_options
-def trace(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
+def trace(workspace: Workspace, name: str, form: str, fold: Fold, as_json: bool, **options: Any) -> None:
     """Where a dataset, column or snapshot came from, and what cannot be seen."""
-    _print(workspace.trace(name, **options), form, as_json)
+    _print(partial(workspace.trace, name, **options), form, fold, as_json)
 
 
 @question
 @_options
-def impact(workspace: Workspace, name: str, form: str, as_json: bool, **options: Any) -> None:
+def impact(workspace: Workspace, name: str, form: str, fold: Fold, as_json: bool, **options: Any) -> None:
     """What a change to a dataset, column or snapshot can reach, and what cannot be seen."""
-    _print(workspace.impact(name, **options), form, as_json)
+    _print(partial(workspace.impact, name, **options), form, fold, as_json)
 
 
-def _print(result: Trace, form: str, as_json: bool) -> None:
+def _print(ask: Callable[..., Trace], form: str, fold: Fold, as_json: bool) -> None:
     if as_json or form == "tree":
-        show(result, as_json, _lines)
+        show(ask(), as_json, lambda result: _lines(result, fold, partial(ask, values=True)))
     else:
-        click.echo(_FORMATS[form](result), nl=False)
+        click.echo(_FORMATS[form](ask()), nl=False)
 
 
-def _lines(result: Trace) -> Iterator[str]:
+def _lines(result: Trace, fold: Fold, values: Callable[[], Trace]) -> list[str]:
+    """The tree gets the lines that the sections leave. `values` walks again, without the indirect edges."""
+    needing_action, ends = split(result.gaps)
+    placed = result.gaps_by_node()
+    marked = {ref for ref, gaps in placed.items() if not all(map(is_end, gaps))}
+    tree, flow = Tree(result, marked).whole(), result
+    is_folded = not fold.full and len(tree) > _SMALL
+    if is_folded and any(edge.mode is Mode.INDIRECT for edge in result.edges):
+        flow = values()
+    # What the values meet comes first, and then what is nearest.
+    depths = {(node.namespace, node.name): node.depth for node in reversed(result.nodes)}
+    carrying = {(ref.namespace, ref.name) for ref in (flow.start, *flow.nodes)}
+
+    def urgency(gap: Gap) -> tuple[bool, int]:
+        return (key := (gap.at.namespace, gap.at.name)) not in carrying, depths.get(key, 0)
+
+    up, reached = result.direction == "upstream", {gap.at for gap in flow.gaps}
+    exposures = (
+        [e.name, e.kind, ", ".join(e.owners), "uses " + fold.some(map(str, e.through))] for e in result.exposures
+    )
+    other_ends = sum(gap.at not in reached for gap in ends)
+    after = [
+        *needing_attention([*_manual_lines(result, fold), *fold.gaps(sorted(needing_action, key=urgency))]),
+        *fold.ends(f"Where the record {'begins' if up else 'ends'}", [gap for gap in ends if gap.at in reached]),
+        *fold.section("Exposures", [], exposures, 5),
+        *fold.owners(() if up else result.owners),
+        *fold.texts("Assumptions", result.assumptions),
+    ]
+    before = [_summary(result, len(needing_action)), ""]
+    if not is_folded:
+        return [*before, *tree, *after]
+    notes = list(_indirect_lines(result, flow, other_ends))
+    tree, cut = Tree(flow, marked).within(_LINES - len(before) - len(after) - len(notes) - 2)
+    title = f"The flow of values: {_extent(flow)}" if flow.nodes else "No value is on record as flowing this way."
+    cuts = [f"(+N) counts a place's links that are not drawn. {counted(cut, 'more place')} beyond; {UNFOLD}."]
+    is_cut = cut or len(tree) < len(Tree(flow, marked).whole())
+    return [*before, click.style(title, bold=True), *tree, *map(dim, cuts * bool(is_cut) + notes), *after]
+
+
+def _summary(result: Trace, needing_action: int) -> str:
     bases = ", ".join(f"{number} {basis}" for basis, number in sorted(Counter(n.basis for n in result.nodes).items()))
     found = f"{bases} {result.direction}" if bases else f"nothing known {result.direction}"
+    found += f", in {counted(_tables(result), 'dataset')}" if result.nodes and result.start.column else ""
+    found += f"; {counted(needing_action, 'gap needs', 'gaps need')} action" if needing_action else ""
     world = "Closed within this run." if result.world is World.CLOSED else "The world is open: there may be more."
     cut = " Cut at --depth." if result.truncated else ""
     when = "" if result.at is None else " now" if result.at == "now" else f" at {result.at}"
-    subject = click.style(cell(result.start), bold=True) + when
-    yield f"{subject}: {found}, {counted(len(result.gaps), 'gap')}. {world}{cut}\n"
-    yield from _Tree(result).lines()
-    rows = ([e.name, e.kind, ", ".join(e.owners), "uses " + some(map(str, e.through))] for e in result.exposures)
-    yield from section("Exposures", [], rows)
-    yield from owner_lines(result.owners if result.direction == "downstream" else ())
-    yield from section("Assumptions", [], ([text] for text in result.assumptions))
+    return f"{click.style(cell(result.start), bold=True)}{when}: {found}. {world}{cut}"
 
 
-class _Tree:
-    """Each node is opened once, at its least depth. A deep trace goes on in further trees."""
+def _tables(result: Trace) -> int:
+    return len({(node.namespace, node.name) for node in result.nodes})
 
-    def __init__(self, result: Trace) -> None:
-        self._start = result.start
-        self._nodes = {node.ref: node for node in result.nodes}
-        self._name = namer([result.start, *self._nodes])
-        self._gaps = result.gaps_by_node()
-        self._by_column = result.start.column is not None
-        self._children: dict[Ref, dict[Ref, list[TracedEdge]]] = defaultdict(lambda: defaultdict(list))
-        for link in result.links:
-            self._children[link.near][link.far].append(link.edge)
-        self._opened = {result.start}
-        self._roots = [result.start]
 
-    def lines(self) -> Iterator[str]:
-        for root in self._roots:
-            yield self._name(root) if root == self._start else f"\n{self._name(root)} {dim('(continued)')}"
-            yield from self._branch(root, "", 1)
+def _extent(flow: Trace) -> str:
+    places = f"{counted(len(flow.nodes), 'place')} in " if flow.start.column else ""
+    return f"{places}{counted(_tables(flow), 'dataset')}, {counted(max(n.depth for n in flow.nodes), 'hop')} deep"
 
-    def _depth(self, ref: Ref) -> int:
-        return self._nodes[ref].depth if ref in self._nodes else 0
 
-    def _branch(self, ref: Ref, indent: str, level: int) -> Iterator[str]:
-        gaps, children = self._gaps.get(ref, []), self._children.get(ref, {})
-        remaining = len(gaps) + len(children)
-        for gap in gaps:
-            remaining -= 1
-            at = f" @{gap.at.snapshot}" if gap.at.snapshot not in (None, ref.snapshot) else ""
-            yield f"{indent}{'├' if remaining else '└'}╌ {coloured('gap')} {cell(f'{gap.cause}{at}: {gap.reason}')}"
-        for child, edges in children.items():
-            remaining -= 1
-            below = indent + ("│  " if remaining else "   ")
-            note = self._note(ref, child, level)
-            opens = not note and (child in self._gaps or child in self._children)
-            first, *others = (self._edge(edge) for edge in edges)
-            yield f"{indent}{'├' if remaining else '└'}─ {self._label(child)}{note and dim(f' ({note})')}  {first}"
-            yield from (f"{below}{'│' if opens else ' '}  also {other}" for other in others)
-            if opens:
-                yield from self._branch(child, below, level + 1)
+def _indirect_lines(result: Trace, flow: Trace, ends: int) -> Iterator[str]:
+    kinds = Counter(
+        "inferred" if edge.inference_rule else "other" if edge.subtype is Subtype.UNSPECIFIED else edge.subtype
+        for edge in result.edges
+        if edge.mode is Mode.INDIRECT
+    )
+    if kinds:
+        edges = f"{counted(kinds.total(), 'indirect edge')} ({', '.join(f'{n} {k}' for k, n in kinds.most_common())})"
+        places = counted(len({node.ref for node in result.nodes} - {node.ref for node in flow.nodes}), "place")
+        yield f"Folded: {edges}, and {places} and {counted(ends, 'end')} that only those lead to; {UNFOLD}."
 
-    def _note(self, parent: Ref, child: Ref, level: int) -> str:
-        """Why a node is not opened here. Empty if it is."""
-        if child == parent:
-            return "itself"
-        if child not in self._children:
-            return ""
-        if child in self._opened or self._depth(child) <= self._depth(parent):
-            return "shown elsewhere"
-        self._opened.add(child)
-        if level < _LEVELS_PER_TREE:
-            return ""
-        self._roots.append(child)
-        return "continued below"
 
-    def _label(self, ref: Ref) -> str:
-        possible = ref in self._nodes and self._nodes[ref].basis == "possible"
-        whole = " (any column)" if possible else " (every column)"
-        label = click.style(self._name(ref) + (whole if self._by_column and not ref.column else ""), bold=True)
-        return f"{label} [{coloured('possible')}]" if possible else label
-
-    def _edge(self, edge: TracedEdge) -> str:
-        parts = [described(edge)]
-        parts += [f"seen {edge.seen} times"] if edge.seen > 1 else []
-        snapshots = [end.snapshot for end in (edge.source, edge.target)]
-        if any(snapshots) and self._start.snapshot is None:
-            parts.append(("last " if edge.seen > 1 else "") + " to ".join(f"@{name or '?'}" for name in snapshots))
-        parts += [edge.reached_by] if edge.reached_by else []
-        return cell("; ".join(parts)) + (dim(f"  {short_id(edge.id)}") if edge.capture_method else "")
+def _manual_lines(result: Trace, fold: Fold) -> Iterator[str]:
+    if below := sum(edge.unexplained_upstream for edge in result.edges):
+        about = f" {shlex.quote(result.start.name)}" if result.direction == "upstream" else ""
+        command = cell(f"kg unexplained{about}")
+        yield f"  {coloured('unexplained writes', like='gap')} lie above {counted(below, 'edge')}: `{command}`"
+    if manual := [edge for edge in result.edges if edge.manual]:
+        made = sum(edge.seen for edge in manual)
+        steps = fold.some((cell(f"{e.source} -> {e.target} ({short_id(e.id)})") for e in manual), 1)
+        yield f"  {coloured('made by hand', like='gap')} ({counted(made, 'edge')}; `kg explain ID`): {steps}"

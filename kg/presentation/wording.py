@@ -92,6 +92,8 @@ def standing(edge: Edge) -> str:
         text += f" (from {edge.confidence}: below a boundary)"
     if edge.status != "asserted":
         text += f", {edge.status}"
+    if edge.unexplained_upstream:
+        return text + ", below an unexplained write"
     return text + (", below a manual step" if edge.manual_upstream else "")
 
 
