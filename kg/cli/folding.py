@@ -9,7 +9,7 @@ import click
 from kg.cli.output import coloured, dim, heading, section, table
 from kg.model.codes import Cause
 from kg.model.grouping import grouped
-from kg.presentation.gaps import by_reason, remedy
+from kg.presentation.gaps import by_reason, remedy, without_detail
 from kg.presentation.wording import counted, namer
 from kg.questions.answers import Gap, Ref
 from kg.questions.owners import Owner
@@ -59,7 +59,8 @@ class Fold:
     def ends(self, title: str, gaps: Sequence[Gap]) -> Iterator[str]:
         """Where the estate begins or ends, by table. What stewards say of a boundary comes first."""
         name = namer(gap.at for gap in gaps)
-        shared = by_reason(sorted(gaps, key=lambda gap: gap.cause is not Cause.BOUNDARY))
+        alike = gaps if self.full else map(without_detail, gaps)
+        shared = by_reason(sorted(alike, key=lambda gap: gap.cause is not Cause.BOUNDARY))
         rows = ([f"{self.some(self._by_table(gap.places, name))}: {_kind(gap.cause)}{gap.reason}"] for gap in shared)
         return self.section(title, [], rows, 3)
 

@@ -10,8 +10,7 @@ from rich.cells import cell_len
 
 from kg.model.findings import Finding, Severity
 from kg.model.results import with_commit
-from kg.presentation.wording import cell, counted, some
-from kg.questions.owners import Owner
+from kg.presentation.wording import cell, counted
 
 _COLOURS = {
     **dict.fromkeys(("yes", "succeeded", "reproducible", "equal", "pass", "matched"), "green"),
@@ -76,10 +75,6 @@ def section(title: str, header: Sequence[str], rows: Iterable[Sequence[object]])
     """A titled table, or nothing if there are no rows."""
     if lines := list(table(header, rows, "  ")):
         yield from (*heading(title), *lines)
-
-
-def owner_lines(owners: Iterable[Owner]) -> Iterator[str]:
-    return section("Owners", [], ([", ".join(o.owners), some(ref.name for ref in o.datasets)] for o in owners))
 
 
 def finding_lines(findings: Iterable[Finding]) -> Iterator[str]:

@@ -97,7 +97,8 @@ def _lines(result: Trace, fold: Fold, values: Callable[[], Trace]) -> list[str]:
     notes = list(_indirect_lines(result, flow, other_ends))
     tree, cut = Tree(flow, marked).within(_LINES - len(before) - len(after) - len(notes) - 2)
     title = f"The flow of values: {_extent(flow)}" if flow.nodes else "No value is on record as flowing this way."
-    cuts = [f"(+N) counts a place's links that are not drawn. {counted(cut, 'more place')} beyond; {UNFOLD}."]
+    beyond = f", which lead to {counted(cut, 'more place')}" if cut else ""
+    cuts = [f"(+N) counts the edges that are not drawn{beyond}; {UNFOLD}."]
     is_cut = cut or len(tree) < len(Tree(flow, marked).whole())
     return [*before, click.style(title, bold=True), *tree, *map(dim, cuts * bool(is_cut) + notes), *after]
 

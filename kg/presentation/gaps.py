@@ -10,12 +10,13 @@ from kg.questions.answers import Gap, Ref
 
 G = TypeVar("G", bound=Gap)
 
+_SEED_FILE = "it is loaded from the seed file "
 # A reason must match whole. One that says more, or that is not foreseen here, needs action.
 _PLAIN_ENDS = {
     Cause.NO_LINEAGE_RECORDED: re.compile(
         r"nothing is recorded (upstream|downstream) of it( in this run)?"
         r"|no definition expects an edge to lead on from it"
-        r"|it is a seed|it is loaded from the seed file .+"
+        rf"|it is a seed|{_SEED_FILE}.+"
     ),
     Cause.BOUNDARY: re.compile(r"(original source|external supplier)(; .*)?", re.DOTALL),
 }
@@ -53,6 +54,11 @@ def split(gaps: Iterable[G]) -> Split[G]:
     """Each part keeps the order given."""
     parts = grouped(gaps, is_end)
     return Split(parts[False], parts[True])
+
+
+def without_detail(end: Gap) -> Gap:
+    """Seeds differ only in their files, so that they can share a line."""
+    return Gap(end.at, end.cause, "it is a seed") if end.reason.startswith(_SEED_FILE) else end
 
 
 def by_reason(gaps: Iterable[Gap]) -> list[SharedGap]:

@@ -37,7 +37,7 @@ class Closure:
 
 def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granularity]) -> Closure:
     [grain] = grains
-    closed = [perimeter for perimeter in current_perimeters(graph) if _is_for(perimeter, scope.run)]
+    closed = closed_perimeters(graph, scope.run)
     fitting = [perimeter for perimeter in closed if grain in perimeter.granularity]
     if not fitting:
         at_grain = f" at {grain} grain" if closed else ""
@@ -50,6 +50,11 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
             return way.closed_by(perimeter)
         obstacles += (f"perimeter {perimeter.id}, revision {perimeter.revision}: {reason}" for reason in found)
     return Closure(None, tuple(obstacles))
+
+
+def closed_perimeters(graph: Graph, run: Run) -> list[AnyPerimeter]:
+    """Those that claim to close the run. Something may still stand in the way."""
+    return [perimeter for perimeter in current_perimeters(graph) if _is_for(perimeter, run)]
 
 
 def span_of(perimeter: StandingPerimeter) -> Span:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import partial
 from typing import Literal
 
 from kg.errors import KgError
@@ -20,6 +21,7 @@ from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops, intended_tables_upstream
 from kg.questions.leads import Between, LeadKind, Route
+from kg.questions.remedies import for_a_no, for_a_no_in_run
 from kg.questions.scope import RunScope
 from kg.questions.standing.closing import Grounds, PerimeterRevision
 from kg.questions.standing.enclosure import Enclosure, enclosure
@@ -41,7 +43,6 @@ _SETTLES: dict[LeadKind, str] = {
     "uncertain": "report the SQL, the exact times or the table versions of the steps on the lead",
     "look-alike": "record an alias, if the names on the lead are one place",
 }
-_FOR_A_NO = "for a no, ask within a standing perimeter (--perimeter), or about one run (--run) that has a closed one"
 
 
 @dataclass(frozen=True)
@@ -89,9 +90,23 @@ def depends(
     look: Instant | None = None,
     perimeter: str | None = None,
 ) -> Dependency:
-    """A name may have stood for several places. Any of them can give a yes, and a no must hold for every source."""
     if run is not None and perimeter is not None:
         raise KgError("give a run or a standing perimeter. A run has the perimeter that a standing one issues anyway.")
+    ask = partial(_answer, graph, target, source, look)
+    found = ask(run, perimeter)
+    if found.verdict != "unknown" or found.leads or perimeter is not None:
+        return found
+    made = graph.naming.meant(target.dataset, look.ended if look else None)
+    [grain] = DATASETS if target.column is None and source.column is None else FIELDS
+    if run is None:
+        return replace(found, settle=(*found.settle, *for_a_no(graph, made, grain, look, ask)))
+    return replace(found, settle=(*found.settle, *for_a_no_in_run(graph, RunScope(graph, run), made, grain, look)))
+
+
+def _answer(
+    graph: Graph, target: Place, source: Place, look: Instant | None, run: str | None, perimeter: str | None
+) -> Dependency:
+    """A name may have stood for several places. Any of them can give a yes, and a no must hold for every source."""
     naming, standing = graph.naming, None if perimeter is None else find_standing(graph, perimeter)
     targets = [naming.meant(target.dataset, look.ended)] if look else naming.places(target.dataset)
     sources = naming.places(source.dataset)
@@ -312,13 +327,13 @@ class _Question:
             if lead.kind in _SETTLES
         ]
         if not settle and gaps:
-            settle.append("for a yes, capture lineage at the gaps")
+            settle.append(
+                f"for a yes, capture the step that brings {self._refs[1]} to a gap, or to where the record begins"
+            )
         if obstacles is None:
             reason = f"no evidenced path{f' {look}' if look else ''}, and no closed perimeter rules one out"
-            settle += [] if leads else [_FOR_A_NO]
         else:
             reason = "no evidenced path in this run, and " + ("; ".join(obstacles) or "a lead keeps it open")
-            settle += [] if leads else ["for a no, close a perimeter around the run that covers all of its work"]
         if (look or target.column) and (gone := self._timeline.absence(target, look or NOW)):
             reason += f"; {absent(graph, gone, target.column)}"
         return Dependency(

@@ -36,9 +36,9 @@ def for_a_no(
     tried = {name: ask(None, name) for name in standing}
     for name, answer in tried.items():
         if answer.verdict == "no":
-            return (f"for a no, ask within the perimeter {name} (--perimeter {shlex.quote(name)})",)
+            return (f"for a no, ask within the perimeter {name} (--perimeter)",)
     steps = [f"within the perimeter {name}, {step}" for name, answer in tried.items() for step in answer.settle]
-    run = f"run {last.run} (--run {shlex.quote(last.run)}), which wrote it last"
+    run = f"run {last.run} (--run), which wrote it last"
     if _is_closed(graph, last.run, grain):
         if ask(last.run, None).verdict == "no":
             return (*steps, f"for a no about one run, ask about {run}")
@@ -53,7 +53,7 @@ def for_a_no_in_run(
     run = scope.run.id
     if not any(graph.preferred(write.writes.dataset) == target for write in scope.writes):
         if (last := _last_maker(graph, target, look)) and last.run != run:
-            return (f"ask about run {last.run} (--run {shlex.quote(last.run)}), which wrote {target.name} last",)
+            return (f"ask about run {last.run} (--run), which wrote {target.name} last",)
         return (f"for a no, first ingest a run that writes {target.name}, and ask about that",)
     if _is_closed(graph, run, grain):
         return (f"for a no, remove what keeps the perimeter of run {run} open",)
