@@ -9,11 +9,13 @@ from kg.cli.folding import Fold, full_option, left_out
 from kg.cli.options import question
 from kg.cli.output import coloured, section, show, table
 from kg.model.codes import RunState
+from kg.model.manifests import PinItem
 from kg.presentation.wording import cell, counted
 from kg.questions.runs import Check, RunDetail, Runs, RunSummary
 from kg.workspace import Workspace
 
-_ATTEMPTS = 12
+_ATTEMPTS = 10
+_ONE_FOR_EACH_TASK = (PinItem.COMPONENTS, PinItem.LOGIC, PinItem.DEPENDENCIES)
 _URGENCY: dict[str, int] = {RunState.SKIPPED: 1, RunState.SUCCEEDED: 2}
 
 
@@ -113,7 +115,7 @@ def _detail_lines(detail: RunDetail, fold: Fold) -> Iterator[str]:
     for item in detail.pin:
         attested = [f"{said.value}  ({said.source}, {cell(said.at)})" for said in item.attested]
         for how, values in (("pinned", item.pinned), ("attested", attested)):
-            kept, more = fold.first(values, 1)
+            kept, more = fold.first(values, 1 if item.item in _ONE_FOR_EACH_TASK else 5)
             rows += [(item.item, how, value + f"  and {more} more (--full)" * bool(more)) for value in kept]
         if item.unknown:
             unknown.setdefault(item.unknown, []).append(item.item)

@@ -42,8 +42,8 @@ def _lines(answer: Unexplained, fold: Fold) -> Iterator[str]:
         there = sum(write.current for write in answer.writes)
         number = click.style(counted(len(answer.writes), "unexplained write"), fg="red", bold=True)
         yield f"{number}, {there} still there."
-        accounts = Counter(write.account for write in answer.writes).most_common()
-        yield f"By account: {cell(fold.some((f'{account} {number}' for account, number in accounts), 6))}"
+        if len(accounts := Counter(write.account for write in answer.writes).most_common()) > 1:
+            yield f"By account: {cell(fold.some((f'{account} {number}' for account, number in accounts), 6))}"
         yield dim("Explain one with `kg justify ID`, or a loader's account with `kg vouch ACCOUNT TABLE...`.")
     elif not answer.watched:
         yield f"{coloured('unknown')}: not watched. No log in the store shows that writes were being logged."

@@ -327,9 +327,7 @@ class _Question:
             if lead.kind in _SETTLES
         ]
         if not settle and gaps:
-            settle.append(
-                f"for a yes, capture the step that brings {self._refs[1]} to a gap, or to where the record begins"
-            )
+            settle.append("for a yes, capture lineage at a gap, or beyond where the record begins")
         if obstacles is None:
             reason = f"no evidenced path{f' {look}' if look else ''}, and no closed perimeter rules one out"
         else:

@@ -7,7 +7,10 @@ from tests.support import feed, job
 
 @pytest.fixture
 def jobs(store):
-    feed(store, job("load-1", 0, ["a"], ["b"], job="load"), job("other-1", 5, ["x"], ["y"], job="other"))
+    sql = {"sql": {"query": "create or replace table b as select v from a"}}
+    feed(
+        store, job("load-1", 0, ["a"], ["b"], job="load", job_facets=sql), job("other-1", 5, ["x"], ["y"], job="other")
+    )
     return store
 
 
