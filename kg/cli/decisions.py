@@ -13,7 +13,7 @@ from kg.write.decisions import Decision
 
 _options = together(
     click.argument("id", metavar="ID...", nargs=-1, required=True),
-    click.option("--all", is_flag=True, help="The same edge in every run so far, and not only this assertion."),
+    click.option("--all", is_flag=True, help="The edge in every run, and in later ones while its logic is the same."),
     click.option("--agent", required=True, help="The position or person who answers for it."),
     click.option("--evidence", help="The ticket or approval behind the decision."),
     click.option("--reason", help="Why, in words."),
@@ -30,7 +30,7 @@ def confirm(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
 @store_command
 @_options
 def retract(workspace: Workspace, as_json: bool, **arguments: Any) -> None:
-    """Take back an assertion, an alias, or all that an ingest brought (see `kg history`). The history stays."""
+    """Take back an assertion, an alias, a standing decision, or all that an ingest brought. The history stays."""
     _report(workspace.retract(**arguments), as_json)
 
 
@@ -56,3 +56,4 @@ def _lines(decision: Decision) -> Iterator[str]:
         edges = f" ({counted(decision.edges, 'assertion')})" if decision.edges > 1 or "ingest-" in decision.id else ""
         yield f"{decision.status}: {cell(decision.id)}{edges}"
     yield from (f"  kept: {cell(what)}" for what in decision.kept)
+    yield from (f"  {line}" for line in decision.aftermath())

@@ -28,6 +28,9 @@ def _lines(answer: Explanation | Erased) -> Iterator[str]:
         yield from section("Evidence", [], ((c.kind, c.name, c.locator, c.digest) for c in answer.evidence))
     steps = ((s.recorded_at, s.state, s.by, s.reason, ", ".join(c.name for c in s.evidence)) for s in answer.history)
     yield from section("History", ["recorded (UTC)", "state", "by", "reason", "evidence"], steps)
+    lasting = () if isinstance(answer, Erased) else answer.standing
+    rows = ((s.state, s.by, "holds" if s.holds else "lapsed: other logic", s.id) for s in lasting)
+    yield from section("Decided in every run", [], rows)
 
 
 def _facts(answer: Explanation) -> dict[str, object]:

@@ -35,7 +35,8 @@ _BELONGING_IF = {
     "ofComponent": ("ExpectedDerivation",),
     "upstreamOf": ("Gap",),
 }
-_HOP, _MADE_HOP, _SCOPE_RUN, _STEP = (term(f"lin:{name}") for name in ("hop", "madeHop", "scopeRun", "step"))
+_HOP, _SCOPE_RUN, _STEP = (term(f"lin:{name}") for name in ("hop", "scopeRun", "step"))
+_TO_A_HOP = (term("lin:madeHop"), term("lin:decides"))
 
 
 def around_dataset(graph: Graph, dataset: DatasetReference, depth: int | None) -> Iterator[str]:
@@ -92,7 +93,9 @@ def _with_all_they_need(graph: Graph, start: set[str]) -> Iterator[str]:
             described = {f"<{iri}>" for iri in _described(graph, part)}
             own = [(s, p, o) for s, p, o in own if p not in SHORTCUTS or s not in described]
             yield to_ntriples(own)
-            linked |= {o[1:-1] for _, p, o in own if p != _MADE_HOP and o[0] == "<" and not o.startswith(f"<{LIN}")}
+            links = (o for _, p, o in own if p not in _TO_A_HOP and o[0] == "<")
+            linked |= {o[1:-1] for o in links if not o.startswith(f"<{LIN}")}
+            linked |= _linking(graph, "decides", {o[1:-1] for _, p, o in triples if p == _HOP})
             linked |= _whole_runs(graph, [o[1:-1] for _, p, o in own if p == _SCOPE_RUN])
             linked |= _belonging(graph, part)
             steps = {"value": [o for _, p, o in own if p == _STEP], "property": [term("lin:recognises")]}

@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from kg.model.assertions import LineageAssertion, StateChange, grain_of
 from kg.model.codes import AssertionState
 from kg.model.definitions import Component, ExpectedDerivation
+from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.references import Endpoint, Evidence
 from kg.model.results import Result
 from kg.questions.answers import Citation, Edge, Producer, Ref
+from kg.questions.decided import Standing
 from kg.questions.graph import Graph
 from kg.questions.taint import Taint
 from kg.questions.walk.hops import CurrentHops, fold
@@ -69,6 +71,8 @@ def present(
     asserted = [record for record in records if isinstance(record, LineageAssertion)]
     made_by = producers(graph, {edge.produced_by for edge in asserted})
     changes = grouped(graph.linking(StateChange, "changes", [edge.iri for edge in asserted]), lambda c: c.changes)
+    for iri, decisions in graph.shared(Standing).covering(asserted, AssertionState.CONFIRMED).items():
+        changes[Id(iri)].append(decisions[0].change(iri))
     taint = Taint(graph, asserted)
     expecting = {record.of_component for record in records if isinstance(record, ExpectedDerivation)}
     components = {component.iri: component.name for component in graph.records.load(Component, expecting)}

@@ -6,17 +6,19 @@ from datetime import datetime
 
 from kg.errors import NotFoundError
 from kg.index import querylib
-from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, Tombstone
+from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, Tombstone, hop_iri
 from kg.model.codes import AssertionState, Relation
+from kg.model.decisions import DECISION, StandingDecision
 from kg.model.results import Result
 from kg.model.runs import Attempt
 from kg.questions.answers import Citation, Edge, Ref
+from kg.questions.decided import Standing, logic_of
 from kg.questions.edges import citations, present
 from kg.questions.graph import Graph
 from kg.rdf.ontology import facts, meaning
 from kg.rdf.terms import literal
 
-_ID = re.compile(r"(?:urn:lineage-kg:(?:assertion|alias):)?([0-9a-f]{4,32})")
+_ID = re.compile(r"(?:urn:lineage-kg:(?:assertion|alias|decision):)?([0-9a-f]{4,32})")
 _WHOLE = 32
 
 
@@ -27,6 +29,13 @@ class Step(Result):
     by: str | None
     reason: str | None = None
     evidence: tuple[Citation, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class StandingStep(Step):
+    id: str
+    holds: bool
+    """False where this assertion has other logic than was decided on."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +65,8 @@ class Explanation(Edge):
     history: tuple[Step, ...]
     supersedes: tuple[str, ...]
     superseded_by: tuple[str, ...]
+    standing: tuple[StandingStep, ...] = ()
+    """The decisions about this edge in all its runs."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +83,9 @@ class Erased(Result):
 
 
 def matching_ids(graph: Graph, wanted: str) -> list[str]:
-    """The IRIs of the assertions, tombstones and aliases with this IRI, or whose last part starts so."""
+    """The assertions, tombstones, aliases and standing decisions with this IRI, or whose last part starts so."""
     match = _ID.fullmatch(wanted.strip().strip("<>"))
-    starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias")] if match else [wanted]
+    starts = [f"urn:lineage-kg:{kind}:{match[1]}" for kind in ("assertion", "alias", "decision")] if match else [wanted]
     if match and len(match[1]) == _WHOLE:
         stored = {subject.value for subject, _, _ in querylib.describe(graph.store, starts)}
         return sorted(stored) or [edge.iri for edge in graph.records.load(LineageAssertion, starts[:1])]
@@ -95,14 +106,18 @@ def find_edge_or_alias(graph: Graph, wanted: str) -> str:
 def explain(graph: Graph, wanted: str) -> Explanation | Erased:
     iri = find_edge_or_alias(graph, wanted)
     changes = sorted(graph.linking(StateChange, "changes", [iri]), key=lambda c: list(AssertionState).index(c.state))
-    history = [
-        Step(c.state, graph.records.recorded_at(c.iri), c.reported_by.name, c.reason, citations(c.evidence))
-        for c in changes
-    ]
+    history = [_step(graph, change) for change in changes]
     edge = graph.records.one(LineageAssertion, iri)
     if edge is None:
         return _erased(graph, iri, history)
     [shown], method = present(graph, [edge], as_recorded=True), facts(edge.capture_method)
+    logic = logic_of(graph.records, [edge])[iri]
+    standing = [
+        StandingStep(**vars(_step(graph, found)), id=found.iri, holds=found.covers(edge, logic))
+        for found in graph.shared(Standing).on([hop_iri(edge)])
+    ]
+    if shown.status == AssertionState.CONFIRMED and not history:
+        history = [next(step for step in standing if step.holds and step.state is AssertionState.CONFIRMED)]
     return Explanation(
         **vars(shown),
         relation=edge.relation,
@@ -119,7 +134,13 @@ def explain(graph: Graph, wanted: str) -> Explanation | Erased:
         ),
         supersedes=edge.supersedes,
         superseded_by=tuple(later.iri for later in graph.linking(LineageAssertion, "supersedes", [iri])),
+        standing=tuple(standing),
     )
+
+
+def _step(graph: Graph, change: StateChange | StandingDecision) -> Step:
+    at = graph.records.recorded_at(change.iri)
+    return Step(change.state, at, change.reported_by.name, change.reason, citations(change.evidence))
 
 
 def _producer_event(graph: Graph, iri: str) -> ProducerEvent | None:
@@ -133,6 +154,8 @@ def _producer_event(graph: Graph, iri: str) -> ProducerEvent | None:
 
 def _erased(graph: Graph, iri: str, history: list[Step]) -> Erased:
     stone = graph.records.one(Tombstone, iri)
+    if iri.startswith(DECISION):
+        raise NotFoundError(f"{iri} is a standing decision. `kg explain` shows it with an assertion that it is about.")
     if stone is None:
         raise NotFoundError(f"{iri} is an alias, and no assertion. `kg datasets` shows it.")
     first = Step(AssertionState.ASSERTED, graph.records.recorded_at(iri), None)

@@ -12,6 +12,7 @@ import pyoxigraph as ox
 
 from kg.model import assertions, datasets, definitions, logs, manifests, perimeters, references, runs, writes
 from kg.model.codes import Absence
+from kg.model.decisions import StandingDecision
 from kg.model.digests import Id
 from kg.model.edgesets import AssertionGroup, EdgeSet, SharedEdge
 from kg.model.manifests import Pin, PinValue
@@ -31,7 +32,7 @@ RECORD_CLASSES: dict[str, type[Record]] = {
     for module in (assertions, datasets, definitions, logs, manifests, perimeters, references, runs, writes)
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference)
-} | {class_term(kind)[1:-1]: kind for kind in (AssertionGroup, EdgeSet, SharedEdge)}
+} | {class_term(kind)[1:-1]: kind for kind in (AssertionGroup, EdgeSet, SharedEdge, StandingDecision)}
 _XSD = PREFIXES["xsd"]
 _READERS: dict[str, Callable[[str], Any]] = {
     f"{_XSD}boolean": lambda text: text in ("true", "1"),

@@ -6,13 +6,15 @@ from itertools import groupby, permutations
 
 from kg.index.derived import Overlay
 from kg.index.embedded import EmbeddedIndex
-from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState
 from kg.model.datasets import BoundaryNode
+from kg.model.decisions import StandingDecision
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
 from kg.model.record import Reference
 from kg.model.runs import Attempt, Materialization
+from kg.questions.decided import current_repeats
 from kg.questions.graph import Graph
 from kg.rdf.decoding import RECORD_CLASSES, Decoder
 from kg.rdf.encoding import class_term, triples_of
@@ -21,10 +23,13 @@ from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
 from kg.write.erasure import Erasure
 from kg.write.revision import IN_USE, SUPERSEDES, link_digest
+from kg.write.standing import Endings
 from kg.write.writer import Change, Writer
 
 _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
+_DECISION = class_term(StandingDecision)
 _PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass(kind, Reference | StateChange)}
+_PERMANENT.add(_DECISION)
 _REPORTED_ON = (term("lin:Run"), term("lin:Attempt"), term("lin:Definition"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
 _WRITTEN_BY = term("lin:writtenBy")
@@ -43,13 +48,15 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     if violations := [finding for finding in alone if finding.severity is Severity.VIOLATION]:
         return violations
     copy = _Copy(writer, change, about)
+    decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
     copy.erase_here()
+    decided = copy.adopt_decisions(decoder, over := ended(triples))
     copy.leave_out_erased()
     copy.prefer_the_better_informed()
-    decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
     shared = copy.meet_groups(decoder)
     writer.records.vouch(document.keys[0], [*shared, *copy.put()])
     copy.block_retracted()
+    copy.carry_retractions(decoder, decided, over)
     copy.mark_overtaken(decoder)
     copy.offer_boundaries(decoder, triples)
     return []
@@ -70,6 +77,43 @@ class _Copy:
         for edge in graph.records.load(LineageAssertion, sorted(self._of_type[_TOMBSTONE])):
             if not self._is_tombstone_here(edge.iri):
                 Erasure(self._writer, self._change, graph, edge).stage()
+
+    def adopt_decisions(self, decoder: Decoder, over: set[str]) -> list[StandingDecision]:
+        """Have each store's standing erasures take the other's repeats. Gives the copy's decisions in force."""
+        records, revision = self._writer.records, self._change.revision
+        theirs = decoder.load(StandingDecision, sorted(self._of_type[_DECISION]))
+        for decision in theirs:
+            content = [triple for triple in self._about[decision.iri] if triple[1] != RECORDED_AT]
+            records.put(decision.iri, content, self._first_known(decision.iri))
+            if decision.iri in over:
+                records.block(decision.iri)
+        theirs = [decision for decision in theirs if not records.is_blocked(decision.iri)]
+        revision.endings = Endings(records)
+        if erasing := {str(d.decides): d for d in theirs if d.state is AssertionState.TOMBSTONED}:
+            graph = Graph(self._writer.index)
+            changed = graph.records.load(LineageAssertion, {found.changes for found in graph.all(StateChange)})
+            ours = {e.iri: e for e in (*current_repeats(graph, erasing), *changed, *revision.staged_assertions())}
+            if due := [e for e in ours.values() if hop_iri(e) in erasing and not self._is_tombstone_here(e.iri)]:
+                erasure = Erasure(self._writer, self._change, graph, *due)
+                first = erasing[hop_iri(due[0])]
+                revision.keep(erasing.get(hop_iri(edge), first).change(edge.iri) for edge in erasure.edges)
+                erasure.stage()
+        for edge in decoder.load(LineageAssertion, sorted(self._of_type[_ASSERTION])) if revision.endings else ():
+            revision.bury(edge)
+        return theirs
+
+    def carry_retractions(self, decoder: Decoder, decided: list[StandingDecision], over: set[str]) -> None:
+        """Have each store's standing retractions take the other's repeats."""
+        revision, graph = self._change.revision, Graph(self._writer.index)
+        theirs = decoder.load(LineageAssertion, sorted(self._of_type[_ASSERTION] & self._about.keys() - over))
+        revision.copied += theirs
+        hops = {decision.decides for decision in decided if decision.state is AssertionState.RETRACTED}
+        ours = [*current_repeats(graph, hops), *revision.staged_assertions()] if hops else []
+        revision.carry_retractions(list({edge.iri: edge for edge in (*ours, *theirs)}.values()))
+
+    def _first_known(self, iri: str) -> str:
+        times = (o for _, p, o in self._about[iri] if p == RECORDED_AT)
+        return min([literal(self._change.recorded_at), *times], key=knowledge_time)
 
     def _is_tombstone_here(self, iri: str) -> bool:
         records = self._writer.records
@@ -132,14 +176,14 @@ class _Copy:
 
     def put(self) -> list[int]:
         """Write the copy's records. Returns the entries that must go if the document is retracted."""
-        records, now = self._writer.records, literal(self._change.recorded_at)
+        records = self._writer.records
         permanent = set().union(*(self._of_type[kind] for kind in _PERMANENT))
         vouched = []
         for iri, triples in self._about.items():
             if iri in self._stale:
                 vouched += [stored.seq for stored in records.live(iri)]
                 continue
-            first = min([now, *(o for _, p, o in triples if p == RECORDED_AT)], key=knowledge_time)
+            first = self._first_known(iri)
             # Split into entries as local records are, so that an equal record is not stored twice.
             entries = [
                 records.put(iri, [t for t in triples if t[1] not in (RECORDED_AT, IN_USE, *_ADDED_LATER)], first)

@@ -1,21 +1,26 @@
 """What an agent decides about recorded assertions and aliases: to confirm, retract or erase them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
 from kg.errors import KgError, NotFoundError
 from kg.journal.log import dump
-from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState, EvidenceKind
+from kg.model.decisions import DECISION, StandingDecision
 from kg.model.digests import Id
 from kg.model.findings import APPEND_ONLY, Finding, Severity
 from kg.model.grouping import grouped
-from kg.model.references import Agent, Endpoint, Evidence
+from kg.model.references import Agent, Evidence
 from kg.model.results import Result
+from kg.presentation.wording import counted
+from kg.questions.decided import Standing, between_the_same_ends, current_repeats, ends_of, latest, logic_of, short_ids
 from kg.questions.edges import state_of
 from kg.questions.explain import find_edge_or_alias
 from kg.questions.graph import Graph
+from kg.questions.walk.hops import CurrentHops, Direction, Place
+from kg.questions.walk.steps import ANY_GRAIN
 from kg.redaction.text import clean_message
 from kg.storage.session import Session
 from kg.write.erasure import Erasure
@@ -23,6 +28,11 @@ from kg.write.migration import MIGRATION
 from kg.write.writer import Change, Writer
 
 _ORDER = list(AssertionState)
+_VERBS = {
+    AssertionState.CONFIRMED: "confirm",
+    AssertionState.RETRACTED: "retract",
+    AssertionState.TOMBSTONED: "tombstone",
+}
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,29 @@ class Decision(Result):
     kept: tuple[str, ...] = ()
     """After a tombstone: what stays, since other records need it."""
     ids: tuple[str, ...] = ()
-    """The assertions or aliases that the decision was recorded on."""
+    """The assertions or aliases that were decided on."""
+    standing: tuple[str, ...] = ()
+    """With `all`: the standing decisions that carry it to later runs. Retracting one ends that."""
+    repeats: int = 0
+    """Without `all`: how many other assertions of the same edge stay as they are."""
+    latest_repeats: tuple[str, ...] = ()
+    """The latest of them for each edge."""
+    parallel: tuple[str, ...] = ()
+    """After a retraction: the latest assertion of each edge of another kind that still joins the same two ends."""
+
+    def aftermath(self) -> Iterator[str]:
+        """What it carries on to, and what it leaves, in words."""
+        if self.standing:
+            is_erasure = self.status is AssertionState.TOMBSTONED
+            later = "Later repeats are erased as they come" if is_erasure else "It holds for later runs of this logic"
+            yield f"{later}. `kg retract {short_ids(self.standing)} --agent NAME` ends that."
+        if self.repeats:
+            command = f"kg {_VERBS[self.status]} {short_ids(self.latest_repeats)} --all --agent NAME"
+            remain = counted(self.repeats, "repeat remains", "repeats remain")
+            yield f"{remain}. `{command}` decides on the edge in every run."
+        if self.parallel:
+            others = counted(len(self.parallel), "edge of another kind", "edges of other kinds")
+            yield f"The same two ends are still joined by {others}: {short_ids(self.parallel)}."
 
 
 @dataclass
@@ -54,8 +86,26 @@ class Grounds:
         self.evidence, self.reason = (text and clean_message(text) for text in (self.evidence, self.reason))
 
     def change(self, iri: str, state: AssertionState, at: datetime) -> StateChange:
-        cited = (Evidence(EvidenceKind.TICKET, self.evidence),) if self.evidence else ()
-        return StateChange(Id(iri), state, Agent(self.agent), self.reason, cited, at)
+        return StateChange(Id(iri), state, Agent(self.agent), self.reason, self._cited, at)
+
+    def standing(
+        self, graph: Graph, repeats: Sequence[LineageAssertion], state: AssertionState, at: datetime
+    ) -> StandingDecision:
+        last, is_erasure = latest(repeats), state is AssertionState.TOMBSTONED
+        return StandingDecision(
+            decides=Id(hop_iri(last)),
+            state=state,
+            reported_by=Agent(self.agent),
+            occurred_at=at,
+            reason=self.reason,
+            evidence=self._cited,
+            holds_for=() if is_erasure else tuple(sorted(set(logic_of(graph.records, repeats).values()))),
+            last_seen_at=None if is_erasure else last.occurred_at,
+        )
+
+    @property
+    def _cited(self) -> tuple[Evidence, ...]:
+        return (Evidence(EvidenceKind.TICKET, self.evidence),) if self.evidence else ()
 
 
 def decide(
@@ -72,11 +122,11 @@ def decide(
             raise KgError("an ingest is retracted on its own, with no other id and without --all")
         return _retract_ingest(writer, wanted[0], grounds)
     graph = Graph(session.index)
-    named = list(dict.fromkeys(find_edge_or_alias(graph, name) for name in wanted))
-    edges = {edge.iri: edge for edge in graph.records.load(LineageAssertion, named)}
-    if every_run:
-        edges |= {edge.iri: edge for edge in _in_every_run(graph, list(edges.values()))}
-    iris = [Id(iri) for iri in dict.fromkeys([*named, *edges])]
+    named = [Id(iri) for iri in dict.fromkeys(find_edge_or_alias(graph, name) for name in wanted)]
+    own = graph.records.load(LineageAssertion, named)
+    repeats = _repeats(graph, own, state)
+    edges = {edge.iri: edge for edge in (*own, *(repeats if every_run else ()))}
+    iris = list(dict.fromkeys([*named, *edges]))
     changes = grouped(graph.linking(StateChange, "changes", iris), lambda found: found.changes)
     was = {iri: state_of(changes.get(iri, [])) for iri in iris}
     past = {iri for iri in iris if _ORDER.index(was[iri]) > _ORDER.index(state)}
@@ -87,20 +137,30 @@ def decide(
         finding = Finding(APPEND_ONLY, Severity.VIOLATION, message, stuck)
         if not every_run or stuck == iris[0]:
             return Decision(stuck, was[stuck], changed=False, findings=(finding,))
-    if not due:
-        return Decision(iris[0], was[iris[0]], changed=False)
-    if state is not AssertionState.RETRACTED and (alias := next((iri for iri in due if iri not in edges), None)):
-        raise KgError(f"{alias} is an alias. It can be retracted, and not {state}.")
+    if state is not AssertionState.RETRACTED and (other := next((iri for iri in due if iri not in edges), None)):
+        what = "a standing decision" if other.startswith(DECISION) else "an alias"
+        raise KgError(f"{other} is {what}. It can be retracted, and not {state}.")
+    for iri in named if every_run else ():
+        if was[iri] is AssertionState.TOMBSTONED and not _was_erased_in_every_run(graph, changes[iri]):
+            raise KgError(f"{iri} is erased, so its repeats cannot be found by it. Give the id of one of them.")
+    lasting = _lasting(graph, [edges[iri] for iri in edges if iri not in past], state, due) if every_run else []
+    left = _left(graph, own, [edge for edge in repeats if edge.iri not in edges], state)
+    if not (due or lasting):
+        return left(Decision(iris[0], was[iris[0]], changed=False))
 
     with writer.change() as change:
         erasure = None
-        if state is AssertionState.TOMBSTONED:
+        standing = [grounds.standing(graph, same, state, change.recorded_at) for same in lasting]
+        if state is AssertionState.TOMBSTONED and due:
             erasure = Erasure(writer, change, graph, *(edges[iri] for iri in due))
             edges = {edge.iri: edge for edge in erasure.edges}
             due = list(edges)
-        change.revision.keep(grounds.change(iri, state, change.recorded_at) for iri in due)
+        # The other repeats are confirmed by the standing decision, and go on sharing their edge sets.
+        marked = {*named, *(latest(same).iri for same in lasting)} if state is AssertionState.CONFIRMED else set(due)
+        change.revision.keep(grounds.change(iri, state, change.recorded_at) for iri in due if iri in marked)
         if erasure:
             erasure.stage()
+        change.revision.keep(standing)
         for iri in due if state is AssertionState.RETRACTED else ():
             if iri in edges:
                 change.revision.block(edges[iri])
@@ -109,17 +169,49 @@ def decide(
         if refusals := _refusals(change):
             return Decision(iris[0], was[iris[0]], changed=False, findings=refusals)
         change.commit()
-    kept = tuple(dict.fromkeys(erasure.kept if erasure else ()))
-    return Decision(due[0], state, changed=True, edges=len(edges.keys() & due), kept=kept, ids=tuple(due))
+    kept, made = tuple(dict.fromkeys(erasure.kept if erasure else ())), tuple(found.iri for found in standing)
+    count = len(edges.keys() & due)
+    return left(Decision((due or iris)[0], state, True, count, kept=kept, ids=tuple(due), standing=made))
 
 
-def _in_every_run(graph: Graph, edges: Sequence[LineageAssertion]) -> list[LineageAssertion]:
-    """The assertions, in any state, between the same columns or datasets as one of these, whatever their snapshots."""
-    pairs = {(edge.source.unpinned(), edge.target.unpinned()) for edge in edges}
-    sources = {source for source, _ in pairs}
-    ends = graph.linking(Endpoint, "dataset", {source.dataset.iri for source in sources})
-    found = graph.linking(LineageAssertion, "source", [end.iri for end in ends if end.unpinned() in sources])
-    return [edge for edge in found if (edge.source.unpinned(), edge.target.unpinned()) in pairs]
+def _repeats(graph: Graph, edges: Sequence[LineageAssertion], state: AssertionState) -> list[LineageAssertion]:
+    """An erasure is for the two names, so it takes every assertion between them, of any kind and in any state."""
+    if state is AssertionState.TOMBSTONED:
+        return between_the_same_ends(graph, edges)
+    return current_repeats(graph, set(map(hop_iri, edges)))
+
+
+def _lasting(
+    graph: Graph, edges: Sequence[LineageAssertion], state: AssertionState, due: Collection[str]
+) -> list[list[LineageAssertion]]:
+    """The repeats of each hop that needs a standing decision."""
+    covered = graph.shared(Standing).covering(edges, state)
+    hops = grouped(edges, hop_iri).values()
+    return [same for same in hops if any(edge.iri in due or edge.iri not in covered for edge in same)]
+
+
+def _was_erased_in_every_run(graph: Graph, changes: Sequence[StateChange]) -> bool:
+    """A change that a standing decision made has the decision's time, or none."""
+    times = {found.occurred_at for found in graph.all(StandingDecision) if found.state is AssertionState.TOMBSTONED}
+    return any(c.state is AssertionState.TOMBSTONED and c.occurred_at in (None, *times) for c in changes)
+
+
+def _left(
+    graph: Graph, named: Sequence[LineageAssertion], repeats: Sequence[LineageAssertion], state: AssertionState
+) -> Callable[[Decision], Decision]:
+    """Gives what adds to a result all that the decision leaves as it is. Call this before the decision is made."""
+    if state is AssertionState.CONFIRMED:
+        agreed = {found.changes for found in graph.linking(StateChange, "changes", [edge.iri for edge in repeats])}
+        covered = graph.shared(Standing).covering(repeats, state)
+        repeats = [edge for edge in repeats if edge.iri not in agreed and edge.iri not in covered]
+    others: tuple[str, ...] = ()
+    if state is AssertionState.RETRACTED:
+        pairs, hops = set(map(ends_of, named)), set(map(hop_iri, named))
+        places = {Place(graph.preferred(edge.target.dataset), edge.target.field_name) for edge in named}
+        into = (hop for hop in CurrentHops(graph).touching(places, Direction.UP, ANY_GRAIN) if hop.iri not in hops)
+        others = tuple(sorted(h.record.iri for h in into if (h.source.unpinned(), h.target.unpinned()) in pairs))
+    last = tuple(latest(same).iri for same in grouped(repeats, hop_iri).values())
+    return lambda decision: replace(decision, repeats=len(repeats), latest_repeats=last, parallel=others)
 
 
 def _refusals(change: Change) -> tuple[Finding, ...]:

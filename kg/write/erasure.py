@@ -61,6 +61,8 @@ class Erasure:
         rows = querylib.select_terms(self._graph.store, "index/citing", digest=[literal(d) for d in cited])
         shared = {row["digest"].value for row in rows if row["edge"].value not in erased}
         shared |= cited_by_members(self._graph.store, cited, erased)
+        staged = (edge for edge in self._change.revision.staged_assertions() if edge.iri not in erased)
+        shared |= {digest for edge in staged for digest in edge.cited_digests}
         for document in [document for family in documents.families(keys) for document in family.documents]:
             scrubbed = document
             for edge in self.edges:

@@ -11,7 +11,7 @@ from datetime import datetime
 from typing import cast
 
 from kg.journal.records import BUNDLE, Records, Stored
-from kg.model.assertions import LineageAssertion, StateChange
+from kg.model.assertions import LineageAssertion, StateChange, Tombstone
 from kg.model.codes import AssertionState, EvidenceKind
 from kg.model.definitions import ExpectedDerivation
 from kg.model.digests import Id, mint
@@ -22,6 +22,7 @@ from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint, Eviden
 from kg.rdf.encoding import encode, triples_of, value_term
 from kg.rdf.terms import TYPE, Triple, literal, term
 from kg.write.groups import Held, StoredGroups
+from kg.write.standing import Endings
 
 _ASSERTION, SUPERSEDES = term("lin:LineageAssertion"), term("lin:supersedes")
 IN_USE = term("lin:inUse")
@@ -57,7 +58,12 @@ class Revision:
         self._loose: set[str] = set()
         """The producer and ends of each assertion that its family no longer derives. A new edge there supersedes it."""
         self._new_groups: list[Grouped] = []
+        self._derived: list[LineageAssertion] = []
+        """The assertions that were derived with a record of their own."""
         self.groups = StoredGroups(records, self._put)
+        self.endings = Endings(records)
+        self.copied: list[LineageAssertion] = []
+        """The current assertions that came from another store."""
         self.decided: Container[str] | None = None
         """A migration sets this to the assertions that have a state change. Any other may then join a group."""
         self.written: list[Record] = []
@@ -89,8 +95,9 @@ class Revision:
         for record in records:
             if not isinstance(record, LineageAssertion):
                 current.append(record)
-            elif edge := self._reinstated(record):
+            elif (edge := self._reinstated(record)) and not self.bury(edge):
                 current.append(edge)
+                self._derived.append(edge)
             else:
                 current += record.source.dataset, record.target.dataset
         return self.keep(current)
@@ -142,7 +149,7 @@ class Revision:
         return vouched + self._keep_derived(alone if apart else ())
 
     def _not_to_share(self, made: Sequence[Grouped], held: Sequence[Held], wanted: Set[Id]) -> set[Id]:
-        """The ids of the edges that have a record of their own, are blocked, differ from a namesake, or supersede."""
+        """The ids of the edges that have a record of their own, may be ended, differ from a namesake, or supersede."""
         apart = self._records.existing(wanted)
         old = {iri for group in held for iri in group.found.edges}
         if old or len(wanted) < sum(len(found.edges) for found in made):
@@ -150,6 +157,8 @@ class Revision:
         for stored, found in held:
             gone = (edge for iri, edge in found.edges.items() if iri not in wanted and stored.seq in self._released)
             self._loose.update(_slot(found.group.produced_by, *found.group.ends(edge)) for edge in gone)
+        for found in made if self.endings else ():
+            apart.update(iri for iri, edge in found.edges.items() if iri not in old and self.endings.on(edge.of_hop))
         blocking = self._records.has_blocks()
         for found in made if self._loose or blocking else ():
             producer = found.group.produced_by
@@ -237,6 +246,26 @@ class Revision:
         self._records.block(edge.iri)
         self._records.block(_edge_digest(edge))
 
+    def bury(self, edge: LineageAssertion) -> bool:
+        """If a standing decision erases a new assertion, write its tombstone in its place."""
+        if (decision := self.endings.erasure(edge)) is None or self._records.exists(edge.iri):
+            return False
+        self._records.vouch(f"tombstone:{edge.iri}", self.keep([Tombstone.of(edge), decision.change(edge.iri)]))
+        self.block(edge)
+        return True
+
+    def carry_retractions(self, edges: Sequence[LineageAssertion]) -> None:
+        """Retract those of some current assertions that a standing retraction covers."""
+        covered = list(self.endings.retractions(edges)) if self.endings else []
+        self.spell_out(edge for edge, _ in covered)
+        for edge, decision in covered:
+            self.keep([decision.change(edge.iri)])
+            self.block(edge)
+
+    def staged_assertions(self) -> list[LineageAssertion]:
+        """Those that this commit has brought so far. The index lacks them."""
+        return [*self._derived, *self.copied, *(edge for found in self._new_groups for edge in found.assertions())]
+
     def _reinstated(self, edge: LineageAssertion) -> LineageAssertion | None:
         """The edge, under a new key if an earlier derivation ended its old one. None if an agent blocked it."""
         while self._records.exists(edge.iri):
@@ -262,7 +291,8 @@ class Revision:
         return self._records.is_vouched_for(seq, count_copies=seq not in self._rederived)
 
     def finish(self) -> None:
-        """Withdraw what no family vouches for any more."""
+        """Carry out the standing retractions, and withdraw what no family vouches for any more."""
+        self.carry_retractions(self._derived)
         unsupported: dict[int, Stored] = {}
         while self._released:
             found, self._released = list(self.unsupported()), set()

@@ -26,6 +26,7 @@ from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
+from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -127,12 +128,13 @@ class _Walk:
         entries = sorted(
             (Ref.of(dataset.at()) for dataset in self._entries | self._closing.loaded), key=lambda ref: ref.order
         )
+        sources = {source.dataset for source in self._sources}
         return Enclosure(
             None,
             tuple(self._closing.perimeters),
             tuple(sorted(self._closing.runs)),
             tuple(entries),
-            (*notes, *self._notes),
+            (*notes, *self._notes, *retractions_between(self._graph, sources, self._target.dataset)),
         )
 
     def obstacles(self) -> Iterator[Obstacle]:

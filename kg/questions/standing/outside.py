@@ -23,13 +23,13 @@ class Outside:
 
     def ancestors(self, dataset: DatasetReference) -> set[DatasetReference]:
         """The tables that may have fed it. It is among them only if it lies on a cycle."""
-        return reachable(list(self._feeding([dataset])), self._feeding)
+        return reachable(list(self.feeding([dataset])), self.feeding)
 
     def lookalikes(self, dataset: DatasetReference) -> set[DatasetReference]:
         """Other names that may stand for it: in another spelling or case, or with fewer or more qualifiers."""
         return self._lookalikes.get(dataset, set())
 
-    def _feeding(self, datasets: Collection[DatasetReference]) -> Iterator[DatasetReference]:
+    def feeding(self, datasets: Collection[DatasetReference]) -> Iterator[DatasetReference]:
         for dataset in datasets:
             if dataset not in self._feeders:
                 self._feeders[dataset] = set(self._feeders_of(dataset))
