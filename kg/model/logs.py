@@ -7,6 +7,9 @@ from kg.model.digests import Id, mint
 from kg.model.record import Record
 from kg.model.references import Agent, DatasetReference, Evidence
 
+UNSURE_NAME = "the log does not show which table is meant"
+"""Begins the reason of a gap that only doubts the name of its transaction's write."""
+
 
 def logged_write_iri(name: str) -> Id:
     return mint(LoggedWrite.KIND, [name])

@@ -22,7 +22,7 @@ _VERSION_RULES = (
     (versionjoins.by_application, BY_ID),
     (versionjoins.by_statement, OWN_SQL),
 )
-_CLOCK_DIFFERENCE = timedelta(seconds=2)
+_CLOCK_DIFFERENCE, _LATE_COMMIT = timedelta(seconds=2), timedelta(minutes=5)
 _DIALECT = replace(UNKNOWN, name="any")
 _VALUE = re.compile(r"(?:- )?(?:\$ \?|% s|% \( \w+ \) s|(?<!\S): \w+|\?(?: \. \?)?|\btrue\b|\bfalse\b)")
 _LIST = re.compile(r"\?(?: , \?)+")
@@ -54,6 +54,7 @@ def claim_of(attempt: AttemptFacts) -> Claim:
         work.invocation,
         {name for part in parts for d, said in part.outputs.items() for name in (d, *said.get("other_names", ()))},
         work.application,
+        bool(work.end),
     )
 
 
@@ -73,7 +74,7 @@ def joined(transactions: Sequence[Transaction], claims: Iterable[Claim]) -> list
             found.setdefault(transaction.id, Joined(transaction, claim.attempt, rule))
 
     for claim in claims:
-        join(claim, (t for name in claim.ids for t in by_id.get(name, ())), BY_ID)
+        join(claim, (t for name in claim.ids for t in by_id.get(name, ()) if not _outlasts(t, claim)), BY_ID)
     for transaction in (t for t in transactions if any(sent.version for sent in t.statements)):
         for find, rule in _VERSION_RULES:
             if transaction.id not in found and (maker := find(transaction, claims)):
@@ -113,6 +114,12 @@ def _folded(found: Sequence[Joined]) -> Iterator[Joined]:
             first = min(alike, key=lambda each: (each.transaction.begun, each.transaction.id))
             ended, name = max(each.transaction.ended for each in alike), f"{first.transaction.id}+{repeats - 1}"
             yield first._replace(transaction=first.transaction._replace(id=name, ended=ended, repeats=repeats))
+
+
+def _outlasts(transaction: Transaction, claim: Claim) -> bool:
+    """The id in a version is its writer's word, and a notebook or a shell keeps it after the attempt is over."""
+    is_late = claim.is_over and claim.ended is not None and transaction.ended > claim.ended + _LATE_COMMIT
+    return is_late and any(sent.version for sent in transaction.statements)
 
 
 def _connection(transaction: Transaction) -> str:
@@ -177,7 +184,14 @@ def _is_own_table(name: str, claim: Claim) -> bool:
 
 
 def _stays_on_own_table(sent: Sent, claim: Claim) -> bool:
-    return not sent.unseen and all(_is_own_table(change.dataset.name, claim) for change in sent.changes)
+    """What the database does of itself, by a trigger or a foreign key, is not the statement's doing."""
+    named = (
+        change.dataset
+        for change in sent.changes
+        if change.dataset not in sent.implied
+        and sent.targets.get(change.dataset, [""])[0] not in ("trigger", "cascade")
+    )
+    return bool(sent.changes or not sent.unseen) and all(_is_own_table(table.name, claim) for table in named)
 
 
 def _builds(transaction: Transaction, claim: Claim) -> bool:

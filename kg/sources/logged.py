@@ -45,6 +45,8 @@ class Sent(NamedTuple):
     """Digests of what its edges rest on beside the SQL, such as the definition of a procedure."""
     targets: Mapping[DatasetReference, tuple[str, Sequence[str]]] = MappingProxyType({})
     """The operation and the columns for each table, where a statement can do different things to several."""
+    implied: Collection[DatasetReference] = ()
+    """The tables of `changes` that only share rows with a written one, as its partitions do. They are not listed."""
 
 
 class Transaction(NamedTuple):
@@ -89,6 +91,8 @@ class Claim(NamedTuple):
     invocation: str | None = None
     outputs: Collection[DatasetReference] = ()
     application: str | None = None
+    is_over: bool = True
+    """False while `ended` is only its latest report."""
 
 
 class Joined(NamedTuple):

@@ -3,6 +3,7 @@
 import json
 import os
 import uuid
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -72,9 +73,8 @@ def test_a_star_over_a_pinned_file_hides_no_input(store, shop):
 def test_a_retry_outside_follows_the_sealed_run(store, shop, tmp_path):
     failed = replay(store, shop, lambda text: text.replace('"success"', '"error"').replace('"pass"', '"skipped"'))
     (retry := tmp_path / "retry").mkdir()
-    artifacts(
-        retry, "", lambda text: text.replace("dbt build", "dbt retry").replace('"2026-12-25T22', '"2026-12-25T23')
-    )
+    later = f'"{datetime.now(UTC) + timedelta(hours=2):%Y-%m-%dT%H}'
+    artifacts(retry, "", lambda text: text.replace("dbt build", "dbt retry").replace('"2026-12-25T22', later))
     assert store.ingest(retry).rejected == 0
     assert [told.predecessor for told in store.runs().runs if told.kind] == [failed.run]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, reachable
 from kg.model.logs import Watch
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
@@ -13,6 +13,7 @@ from kg.questions.answers import Citation, Ref
 from kg.questions.graph import Graph
 from kg.questions.logs.spread import Spreads
 from kg.questions.logs.unjoined import Logs, Unjoined
+from kg.questions.logs.upstream import feeders
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import NOW
 
@@ -86,11 +87,15 @@ class Unexplained(Result):
     """Nothing is said of any other time, database or table."""
     explained: tuple[ShownWrite, ...] = ()
     """Only where they were asked for."""
+    unwatched: tuple[Ref, ...] = ()
+    """Where one dataset was asked about: it, or those upstream of it, if no log covers them at any time."""
 
     @property
     def is_clean(self) -> bool:
         """A query that calls an unknown function is a gap too, but most such functions only compute."""
-        return not (self.writes or self.possible or any(gap.operation != "select" for gap in self.gaps))
+        return bool(self.watched) and not (
+            self.writes or self.possible or any(gap.operation != "select" for gap in self.gaps)
+        )
 
 
 def shown(graph: Graph, found: Sequence[Unjoined]) -> tuple[ShownWrite, ...]:
@@ -173,7 +178,7 @@ def _joined(watches: Sequence[Watch]) -> Iterator[Watched]:
 def unexplained(
     graph: Graph, dataset: DatasetReference | None, account: str | None, since: datetime | None, *, explained: bool
 ) -> Unexplained:
-    """With a dataset, the writes that reached it."""
+    """With a dataset, the writes that reached it, and the spans that cover it or what is upstream of it."""
     logs, spreads = graph.shared(Logs), graph.shared(Spreads)
     found = [
         each
@@ -182,10 +187,14 @@ def unexplained(
     ]
     writes = [each for each in found if each.record.logged_target and (explained or each.is_unexplained)]
     listed = shown(graph, [each for each in writes if dataset is None or dataset in spreads.of(each).datasets])
+    above = None if dataset is None else reachable({dataset}, lambda datasets: feeders(graph, datasets))
+    spans = tuple(span for span in watched(graph, above) if since is None or span.end >= since)
+    bare = (d for d in above or () if not any(covers(s.namespace, s.name, n) for s in spans for n in graph.names(d)))
     return Unexplained(
         tuple(write for write in listed if write.committed and not write.explained),
         tuple(write for write in listed if not write.committed and not write.explained),
         unseen(found),
-        tuple(span for span in watched(graph) if since is None or span.end >= since),
+        spans,
         tuple(write for write in listed if write.explained),
+        tuple(sorted({Ref.of(graph.preferred(each).at()) for each in bare}, key=lambda ref: ref.order)),
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from kg.model.assertions import EvidencedActivity
 from kg.model.grouping import grouped
-from kg.model.logs import Clearance, Justification, LoggedWrite
+from kg.model.logs import UNSURE_NAME, Clearance, Justification, LoggedWrite
 from kg.model.references import DatasetReference
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
@@ -55,7 +55,13 @@ class Logs:
 
     @cached_property
     def unseen(self) -> list[Unjoined]:
-        return self.weighed(row["write"].value for row in self._graph.rows("unseen-writes")) if self.show_any else []
+        """Without a doubt about a name, once the writes of its transaction are explained."""
+        found = self.weighed(row["write"].value for row in self._graph.rows("unseen-writes")) if self.show_any else []
+        doubts = {each for each in found if str(each.record.reason).startswith(UNSURE_NAME)}
+        beside = self._graph.linking(LoggedWrite, "made_by", {each.record.made_by for each in doubts})
+        writes = self.weighed(record.iri for record in beside if record.logged_target)
+        still_open = {each.record.made_by for each in writes if each.is_unexplained}
+        return [each for each in found if each not in doubts or each.record.made_by in still_open]
 
     def into(self, datasets: Iterable[DatasetReference]) -> list[Unjoined]:
         """Without those that a steward has vouched for, which are most, and are not loaded."""

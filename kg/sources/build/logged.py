@@ -72,7 +72,7 @@ def _spellings(steps: Sequence[_Step]) -> Iterator[Alias]:
 def _logged_writes(joined: Joined, maker: Id, steps: Sequence[_Step]) -> Iterator[LoggedWrite]:
     transaction = joined.transaction
     groups: dict[tuple[DatasetReference | None, str, str | None], list[tuple[Sent, Change | None]]] = defaultdict(list)
-    for sent, change in steps:
+    for sent, change in (step for step in steps if step.change.dataset not in step.sent.implied):
         groups[change.dataset, sent.targets.get(change.dataset, [sent.operation])[0], None].append((sent, change))
     for sent in transaction.statements:
         if sent.unseen and not joined.attempt:
@@ -100,7 +100,10 @@ def _logged_writes(joined: Joined, maker: Id, steps: Sequence[_Step]) -> Iterato
 
 
 def _columns(sent: Sent, change: Change) -> Sequence[str]:
-    named = sent.targets[change.dataset][1] if change.dataset in sent.targets else sent.columns
+    operation, named = sent.targets.get(change.dataset, (sent.operation, sent.columns))
+    if operation == "update":
+        # An update is taken to leave all other columns alone, and edges do not show those that got a constant.
+        return named
     return named or [*change.sets, *(flow.target_column for flow in change.flows if flow.target_column)]
 
 
@@ -130,12 +133,11 @@ def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterat
 
 
 def _edges(transaction: Transaction, by: Id, begun: datetime, sent: Sent, change: Change) -> Iterator[LineageAssertion]:
-    """Those of a transaction that may not have been committed are no evidence."""
+    """Those of a transaction that may not have been committed are no evidence, nor are those into partitions."""
     digest = digest_text(sent.sql)
     evidence = transaction.evidence, Evidence(EvidenceKind.CODE, "the logged statement", digest, None, sent.premises)
-    how = (
-        (CaptureMethod.PARSED, Confidence.MEDIUM) if transaction.committed else (CaptureMethod.DECLARED, Confidence.LOW)
-    )
+    is_sure = transaction.committed and (change.certain or change.dataset not in sent.implied)
+    how = (CaptureMethod.PARSED, Confidence.MEDIUM) if is_sure else (CaptureMethod.DECLARED, Confidence.LOW)
     for flow in change.flows:
         ends = flow.source.at(None, flow.source_column), flow.target.at(sent.version, flow.target_column)
         link = facts.Link(*ends, flow.mode, flow.subtype, flow.masking, Basis.PARSED)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kg.sources.logs.heads import Head
-from kg.sources.logs.statements import TEMPORARY, UNTIL_COMMIT, WRITES, Statement
+from kg.sources.logs.statements import TEMPORARY, UNTIL_COMMIT, VIEW, WRITES, Statement
 
 _TEMPORARY_STEPS = 60
 
@@ -55,7 +55,9 @@ class Connection:
     _local: dict[str, object] = field(default_factory=dict)
     """What SET LOCAL has hidden, and the end of the transaction brings back."""
     _savepoints: list[tuple[str, int, Setting]] = field(default_factory=list)
-    _prepared: dict[str, Statement] = field(default_factory=dict)
+    _prepared: dict[str, tuple[Statement, Setting | None]] = field(default_factory=dict)
+    """Each with the setting in which the server last looked its names up, if that may still hold."""
+    _has_used_temporary: bool = False
 
     def run(self, statement: Statement, at: datetime, place: str, repeats: int = 1, *, nested: bool = False) -> None:
         verb, arguments = statement.verb, statement.arguments
@@ -73,11 +75,23 @@ class Connection:
         elif verb == "savepoint":
             self._savepoints.append((arguments[0], len(self.pending), self.setting))
         elif verb == "prepare":
-            self._prepared[arguments[0]] = statement._replace(verb=arguments[1], arguments=arguments[2:])
+            inner = statement._replace(verb=arguments[1], arguments=arguments[2:])
+            self._prepared[arguments[0]] = inner, self.setting if self._has_used_temporary else None
         elif verb == "execute" and arguments[0] in self._prepared:
-            self.run(self._prepared[arguments[0]], at, place, repeats)
+            self._execute(arguments[0], at, place, repeats)
         elif verb and not self._set(verb, arguments):
             self._write(Ran(statement, self.setting, at, place, repeats, nested))
+
+    def _execute(self, name: str, at: datetime, place: str, repeats: int) -> None:
+        """A later temporary table hides nothing from a prepared statement, unless it is the session's first."""
+        (statement, bound), now = self._prepared[name], self.setting
+        if bound is None or bound.path != now.path or now.temporary <= bound.temporary:
+            self._prepared[name] = statement, now if self._has_used_temporary else None
+            self.run(statement, at, place, repeats)
+        else:
+            self.setting = now._replace(temporary=now.temporary & bound.temporary, filled=bound.filled)
+            self.run(statement, at, place, repeats)
+            self.setting = now
 
     def _set(self, verb: str, arguments: tuple[str, ...]) -> bool:
         setting, name = self.setting, verb.removeprefix("local-")
@@ -101,20 +115,34 @@ class Connection:
         may_be = len(name) == 1 or not self.has_temporary_schema
         return name[-2:-1] == ("pg_temp",) or (may_be and name[-1] in self.setting.temporary)
 
+    def _doubt(self, statement: Statement, temporary: set[str]) -> str | None:
+        """The verb of a gap, where a write to what looks like a temporary table may have gone to a lasting one."""
+        setting = self.setting
+        if statement.verb == "do" and "drop" in statement.sql.lower():
+            return "shadowed" if any(name in statement.sql.lower() for name in setting.temporary) else None
+        if not temporary or statement.verb in ("create", "drop"):
+            return None
+        views = {r.statement.heads[0].name[-1] for r in setting.filled if VIEW in r.statement.arguments}
+        return "shadowed" if views & temporary or "pg_temp" in (setting.path or ())[1:] else None
+
     def _write(self, ran: Ran) -> None:
         statement, names = ran.statement, self.setting.temporary
         heads = statement.heads[:1] if statement.verb == "rename" else statement.heads
         own = {head.name[-1] for head in heads if head.name and self._is_temporary(head)}
+        if names and (doubt := self._doubt(statement, own)):
+            self.pending.append(ran._replace(statement=Statement(doubt)))
         if statement.verb == "create":
-            own = {head.name[-1] for head in heads if head.name and TEMPORARY in statement.arguments}
+            made = set(heads[0].name[-1:])
+            own = own | made if TEMPORARY in statement.arguments else own - made
             names |= own
+            self._has_used_temporary |= bool(own)
         elif own and statement.verb in ("drop", "rename"):
             names = (names - own) | {head.name[-1] for head in statement.heads[1:] if statement.verb == "rename"}
         if own:
-            ran = ran._replace(is_lasting=len(own) < len(heads))
+            ran = ran._replace(is_lasting=any(not own.issuperset(head.name[-1:]) for head in heads))
             step = ran._replace(setting=Setting(ran.setting.path, ran.setting.role))
             filled = self.setting.filled
-            if not ran.is_lasting and not (filled and filled[-1][:2] == step[:2]):
+            if (statement.verb == "create" or not ran.is_lasting) and not (filled and filled[-1][:2] == step[:2]):
                 filled = (*filled, step)[-_TEMPORARY_STEPS:]
             self.setting = self.setting._replace(temporary=names, filled=filled if names else ())
         if statement.verb == "copy_to" and not statement.heads:

@@ -10,11 +10,12 @@ from kg.sources.logs.statements import WRITES, Statement
 from kg.sources.routines import Sent, with_routines
 
 KIND = "log-routine"
+_DEFINING = ("define", "do", "create", "alter", "drop", "rename")
 
 
 def definition_document(statement: Statement, sent: Sent, source: str) -> Iterator[Document]:
     """A document of its own, so that a caller is shown the definition and not the whole log around it."""
-    if statement.verb in ("define", "do", "create", "drop", "rename") and "__dbt_" not in statement.sql.lower():
+    if statement.verb in _DEFINING and "__dbt_" not in statement.sql.lower():
         digest = digest_json([KIND, sent.sql, sent.namespace, sent.work, sent.state])
         document = with_routines(Document(KIND, digest, {}, (f"{KIND}:{digest}",), source), [sent])
         if document.offers:

@@ -2,27 +2,36 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from kg.model.codes import Effect
 from kg.model.documents import Document
+from kg.model.grouping import grouped
+from kg.model.logs import UNSURE_NAME
 from kg.model.references import DatasetReference
 from kg.sources.logged import Sent
 from kg.sources.logs.connection import Ran, Setting
 from kg.sources.logs.heads import Head
-from kg.sources.logs.statements import ANY_EFFECT, CALLS, EMPTY, WRITES, Statement
+from kg.sources.logs.knock_on import has_triggers, with_knock_on
+from kg.sources.logs.statements import ANY_EFFECT, CALLING, CALLS, EMPTY, TEMPORARY, WRITES, Statement
 from kg.sources.logs.tables import known_tables, last_names
 from kg.sources.routines import Routines
-from kg.sql.warehouse import Change, Script, Unresolved, Warehouse
+from kg.sql.routines import InForce
+from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table
 
 _UNSEEN = {
     "execute": "a prepared statement is run, and the log does not have its PREPARE",
     "unlog": "it lowers what the server logs",
-    "unread": "the history does not have its text",
+    "unread": "the history does not have its text, or not in a form that is known",
     "drop": "it drops tables that it does not name",
+    "move": "it moves or replaces tables that it does not name",
+    "misread": "it changes where strings end, so the session's later statements may be misread",
+    "shadowed": "a name that is taken for a temporary table's may lead to a lasting one",
 }
+_MAY_BE_IDLE = ("alter", *CALLS)
+_ONLY = re.compile(r"\b(update|from|truncate|table)\s+only\b", re.IGNORECASE)
 _CASCADES = "CASCADE reaches tables that the statement does not name"
 
 
@@ -47,6 +56,7 @@ class Analyser:
             self._schemas.setdefault((name[0], name[2].lower()), set()).add(name[1])
         self._known: dict[int, dict[object, Sent]] = {}
         """For each period in which no routine changed."""
+        self._in_force: dict[int, InForce] = {}
 
     def sent(self, transaction: Sequence[Ran], who: Who) -> list[Sent]:
         found: list[Sent] = []
@@ -76,16 +86,19 @@ class Analyser:
         sent = Sent(statement.verb, ran.at, sql=statement.sql, node=statement.node)
         if statement.verb in _UNSEEN and not statement.heads:
             return sent._replace(
-                operation="set" if statement.verb == "unlog" else statement.verb, unseen=_UNSEEN[statement.verb]
+                operation="set" if statement.verb in ("unlog", "misread") else statement.verb,
+                unseen=_UNSEEN[statement.verb],
             )
-        if not ran.is_lasting or EMPTY in statement.arguments:
+        if EMPTY in statement.arguments or not (ran.is_lasting or CALLING in statement.arguments):
             return sent
         script = self._read(ran, who)
         changes, unresolved = list(script.changes), list(script.unresolved)
         if ANY_EFFECT in statement.arguments:
             changes = [change._replace(effect=Effect.UNKNOWN, columns=None) for change in changes]
         named = {change.dataset: head for change in changes if (head := _head_for(change, statement))}
-        if not changes and (unresolved or statement.verb not in ("alter", *CALLS)):
+        if not ran.is_lasting:
+            unresolved = unresolved if changes else []
+        elif not changes and (unresolved or ANY_EFFECT in statement.arguments or statement.verb not in _MAY_BE_IDLE):
             for head in (head for head in statement.heads if head.name):
                 named[dataset := self._placed(head, ran, who)] = head
                 changes.append(Change(dataset, Effect.UNKNOWN))
@@ -93,25 +106,48 @@ class Analyser:
             # The routine's variables look like columns here.
             changes = [c._replace(flows=tuple(f for f in c.flows if not f.source_column)) for c in changes]
             unresolved = [Unresolved("a routine ran it, and its columns are not followed")]
-        unseen = _unseen(statement, script, bool(changes))
-        is_call = statement.verb in CALLS or statement.verb == "copy_to"
-        parts = {
-            change.dataset: (head.operation, self._columns(head, change.dataset))
-            if (head := named.get(change.dataset))
-            else (statement.verb if is_call else "trigger", ())
-            for change in changes
-        }
-        return sent._replace(
-            changes=changes, unresolved=unresolved, unseen=unseen, targets=parts, premises=script.premises
+        in_force = self._routines_at(ran.at)
+        runs_code = bool(script.bodies) or any(has_triggers(change.dataset, in_force) for change in changes)
+        unseen = ran.is_lasting and (
+            _unseen(statement, script, runs_code or not changes) or self._doubt(named, ran, who)
         )
+        cause = _cause(statement, [head for head in statement.heads if ran.is_lasting and head not in named.values()])
+        parts = {
+            table: (named[table].operation, self._columns(named[table], own)) if table in named else (cause, ())
+            for table, own in grouped(changes, lambda change: change.dataset).items()
+        }
+        sent = sent._replace(
+            changes=changes, unresolved=unresolved, unseen=unseen or None, targets=parts, premises=script.premises
+        )
+        return with_knock_on(sent, in_force, only=bool(_ONLY.search(statement.sql)))
+
+    def _routines_at(self, time: datetime) -> InForce:
+        if (period := bisect_right(self._routines.changed_at, time)) not in self._in_force:
+            self._in_force = {period: self._routines.at(self._namespace, time)}
+        return self._in_force[period]
+
+    def _doubt(self, named: Mapping[DatasetReference, Head], ran: Ran, who: Who) -> str | None:
+        """A client can bring its own search path, which no log shows. So a default holds only for a known table."""
+        path = ran.setting.path
+        is_hidden = "?" in path if path else not who.path_known
+        for table, head in named.items():
+            if self._dialect == "databricks" and is_table(table) and table.name.count(".") < 2:
+                return f"{UNSURE_NAME}: {table.name} is in the session's own catalog"
+            if len(head.name) > 1 or head.operation == "create" or (path and not is_hidden):
+                continue
+            known = self._schemas.get((who.database or "", head.name[-1].lower()), set())
+            others = sorted(known - set(table.name.split(".")[-2:-1]))
+            if others and (is_hidden or len(others) == len(known)):
+                return f"{UNSURE_NAME}: by the session's search path, it may be {others[0]}.{head.name[-1]}"
+        return None
 
     def _path(self, ran: Ran, who: Who) -> list[str]:
         """`$user` counts only where that schema is known to have one of the statement's tables."""
         schemas = {s for name in last_names(ran.statement) for s in self._schemas.get((who.database or "", name), ())}
         path, user = ran.setting.path or who.path, ran.setting.role or who.account
         path = tuple(user if name == "$user" and user in schemas else name for name in path)
-        if ran.setting.path is None and not who.path_known and schemas.isdisjoint(path):
-            path += tuple(sorted(schemas))
+        if ("?" in path or (ran.setting.path is None and not who.path_known)) and schemas.isdisjoint(path):
+            path += (*sorted(schemas), *who.path)
         return [name for name in path if name not in ("$user", "pg_catalog", "pg_temp", "?", "")]
 
     def _read(self, ran: Ran, who: Who) -> Script:
@@ -120,7 +156,7 @@ class Analyser:
             path = ", ".join(self._quoted(name) for name in self._path(step, who))
             lines += [f"{'SET search_path TO' if self._dialect == 'postgres' else 'USE SCHEMA'} {path}"] * bool(path)
             lines.append(step.statement.sql)
-        self._warehouse.use(self._routines.at(self._namespace, ran.at))
+        self._warehouse.use(self._routines_at(ran.at))
         return self._warehouse.read(";\n".join(lines), database=who.database)
 
     def _quoted(self, name: str) -> str:
@@ -135,9 +171,12 @@ class Analyser:
         name = (who.database, *name) if who.database and len(name) == 2 else name
         return DatasetReference(self._namespace, ".".join(name))
 
-    def _columns(self, head: Head, dataset: DatasetReference) -> tuple[str, ...]:
+    def _columns(self, head: Head, changes: Sequence[Change]) -> tuple[str, ...]:
+        if head.operation == "update":
+            # A trigger has changed the table too, and no list of columns is sure to be whole.
+            return head.columns if len(changes) == 1 else ()
         fills_all = head.operation in ("insert", "copy")
-        return head.columns or (fills_all and self._tables.get(tuple(dataset.name.split(".")))) or ()
+        return head.columns or (fills_all and self._tables.get(tuple(changes[0].dataset.name.split(".")))) or ()
 
 
 def _as_logged(time: datetime) -> datetime:
@@ -152,13 +191,28 @@ def _words(sql: str) -> Iterator[str]:
 
 def _head_for(change: Change, statement: Statement) -> Head | None:
     name = f".{change.dataset.name}".lower()
-    return next((head for head in statement.heads if name.endswith(f".{'.'.join(head.name)}".lower())), None)
+    heads = [head for head in statement.heads if name.endswith(f".{'.'.join(head.name)}".lower())]
+    # An update is known by its columns, so it cannot stand for another write to its table.
+    if len(heads) > 1 and heads[0].operation == "update":
+        columns = tuple(column for head in heads for column in head.columns)
+        return next((head for head in heads if head.operation != "update"), heads[0]._replace(columns=columns))
+    return next(iter(heads), None)
 
 
-def _unseen(statement: Statement, script: Script, has_changes: bool) -> str | None:
+def _cause(statement: Statement, unmet: Sequence[Head]) -> str:
+    """The operation on a table that the statement does not name. `unmet` are the heads that no change fits."""
+    if statement.verb in CALLS or statement.verb == "copy_to":
+        return statement.verb
+    if unmet and TEMPORARY not in statement.arguments and len(statement.heads) == 1:
+        return unmet[0].operation  # It names a view of that table.
+    return "call" if CALLING in statement.arguments else "trigger"
+
+
+def _unseen(statement: Statement, script: Script, may_hide: bool) -> str | None:
+    """`may_hide` if the statement runs a routine or a trigger, or if none of its writes is known."""
     if statement.verb == "truncate" and re.search(r"\bcascade\b", statement.sql, re.IGNORECASE):
         return _CASCADES
-    if statement.verb in CALLS or not has_changes:
+    if statement.verb in CALLS or may_hide:
         return next((part.reason for part in script.unresolved if part.target is None), None)
     return None
 

@@ -9,6 +9,7 @@ from kg.sql.dialects import Case, Dialect
 from kg.sql.lexer import Kind, Token, words
 
 _BEFORE_TABLE = words("INTO FROM ONLY TABLE OVERWRITE IF NOT EXISTS CONCURRENTLY")
+_AFTER_TABLE = words(". VALUES SELECT SET WHERE")
 _KEYWORDS = words(
     "all and any array as at between by case cast distinct else escape except exists filter for from group grouping "
     "having ilike in intersect is join lateral like limit materialized not offset on operator or over partition "
@@ -73,7 +74,7 @@ class Words:
         return [n for n in self.level(at + 1) if n == at + 1 or self.keys[n - 1] == ","]
 
     def table(self, at: int) -> tuple[tuple[str, ...], int]:
-        while self.key(at) in _BEFORE_TABLE and self.key(at + 1) != ".":
+        while self.key(at) in _BEFORE_TABLE and self.key(at + 1) not in _AFTER_TABLE:
             at += 1
         return self.name(at)
 
@@ -102,7 +103,8 @@ def changes_in(statement: Words) -> Iterator[Head]:
         if name and (at == 0 or statement.key(at + 1) in ("INTO", "FROM") or _has_set(statement, after)):
             after += 2 * (statement.key(after) == "AS")
             listed = statement.columns(after) if key == "INSERT" else ()
-            yield Head(key.lower(), name, listed or (() if key == "INSERT" else tuple(_assigned(statement, after))))
+            assigned = tuple(_assigned(statement, after)) if listed or key != "INSERT" else ()
+            yield Head(key.lower(), name, tuple(dict.fromkeys((*listed, *assigned))))
 
 
 def _has_set(statement: Words, at: int) -> bool:
@@ -110,7 +112,7 @@ def _has_set(statement: Words, at: int) -> bool:
 
 
 def _assigned(statement: Words, start: int) -> Iterator[str]:
-    """The columns that an UPDATE or a MERGE sets."""
+    """The columns that an UPDATE, a MERGE or an ON CONFLICT sets."""
     in_set, cases = False, 0
     for at in statement.level(start):
         key = statement.key(at)
@@ -143,6 +145,7 @@ def calls_in(statement: Words) -> Iterator[str]:
         after = next((n for n in statement.level(at) if n > at), at) + 1
         names_columns = statement.key(after) == "AS" and before in ("WITH", "RECURSIVE", ",")
         names_columns &= statement.key(after + 1) in ("(", "NOT", "MATERIALIZED")
-        if not (name in known or name.startswith(_SYSTEM) or is_alias or names_columns):
+        is_system = name.startswith(_SYSTEM) and not name.startswith("pg_temp.")
+        if not (name in known or is_system or is_alias or names_columns):
             arguments = ", ".join("''" for _ in statement.listed(at))
             yield f"{''.join(token.text for token in statement.tokens[start:at])}({arguments})"

@@ -14,17 +14,25 @@ ENDS = words("commit rollback commit-chain rollback-chain prepare-transaction")
 CONTROL = ENDS | words("begin savepoint release rollback-to")
 CALLS = words("call do select")
 WRITES = CALLS | words("insert update delete merge truncate copy copy_to create alter rename drop refresh")
-TEMPORARY, EMPTY, UNTIL_COMMIT = "temporary", "empty", "until-commit"
+TEMPORARY, EMPTY, UNTIL_COMMIT, VIEW = "temporary", "empty", "until-commit", "view"
+CALLING = "calling"
+"""It calls a function that is not built in."""
 ANY_EFFECT = "any-effect"
 """The log does not say whether the rows were added, or took the place of the earlier ones."""
 
 _NODE = re.compile(r'"node_id":\s*"([\w.-]{1,300})"')
 _TABLES = words("TABLE VIEW")
 _ROUTINES = words("FUNCTION PROCEDURE ROUTINE TRIGGER RULE")
-_OBJECTS = _TABLES | _ROUTINES | words("INDEX SCHEMA DATABASE ROLE USER SYSTEM OWNED SEQUENCE TYPE PUBLICATION POLICY")
+_OBJECTS = (
+    _TABLES | _ROUTINES | words("INDEX SCHEMA DATABASE CATALOG ROLE USER SYSTEM OWNED SEQUENCE TYPE PUBLICATION POLICY")
+)
 _QUERIES = words("SELECT WITH VALUES TABLE ( DECLARE")
 _FILLERS = words("WORK TRANSACTION")
-_LOG_SETTINGS = ("log_statement", "pgaudit.log", "log_min_messages")
+_LOG_SETTINGS = ("log_statement", "pgaudit.log", "log_min_messages", "log_min_duration_statement")
+_SETS_LOGGING = re.compile(
+    r"\b(set|set_config)\W+(local\s+|session\s+)?(log_statement|log_min_\w+|pgaudit\.log)\b", re.I
+)
+_MOVES_ROWS = words("ATTACH DETACH INHERIT EXCHANGE")
 
 
 class Statement(NamedTuple):
@@ -51,7 +59,9 @@ def statements_in(text: str, dialect: Dialect, *, several: bool = True) -> tuple
     tokens = list(tokenize(text, dialect))
     comments = (token.text for token in tokens if token.kind is Kind.COMMENT)
     node = next((found[1] for found in map(_NODE.search, comments) if found), None)
-    found = (_sorted(part, dialect) for part in (_split(tokens) if several else [tokens]))
+    found = [_sorted(part, dialect) for part in (_split(tokens) if several else [tokens])]
+    if any(statement and statement.verb == "do" for statement in found) and _SETS_LOGGING.search(text):
+        found.append(Statement("unlog"))
     return tuple(statement._replace(node=node) if statement.sql else statement for statement in found if statement)
 
 
@@ -89,6 +99,8 @@ def _sorted(tokens: Sequence[Token], dialect: Dialect) -> Statement | None:
     found = _control(said) or _setting(said) or _write(said)
     if found and not found.sql and (found.verb in WRITES or found.verb == "define"):
         text = "".join(token.text for token in tokens)
+        if found.heads and EMPTY not in found.arguments and any(calls_in(said)):
+            found = found._replace(arguments=(*found.arguments, CALLING))
         return found._replace(sql=without_values(text, dialect, has_code=found.verb in ("define", "do")).rstrip(";"))
     return found
 
@@ -163,13 +175,15 @@ def _assignment(name: str, values: tuple[str, ...], *, local: bool) -> Statement
         return Statement("local-path" if local else "path", arguments=values)
     if name in ("role", "authorization", "session_authorization"):
         return Statement("local-role" if local else "role", arguments=values)
-    lowers = name in _LOG_SETTINGS and values and values[0].lower() not in ("all", "mod", "warning")
+    if name == "standard_conforming_strings" and values and values[0].lower() in ("off", "false", "0"):
+        return Statement("misread")
+    lowers = name in _LOG_SETTINGS and values and values[0].lower() not in ("all", "mod", "warning", "0")
     return Statement("unlog") if lowers else None
 
 
 def _write(said: Words) -> Statement | None:
     first = said.key(0)
-    if first in ("CREATE", "ALTER", "DROP", "REFRESH", "UNDROP", "RESTORE"):
+    if first in ("CREATE", "ALTER", "DROP", "REFRESH", "UNDROP", "RESTORE", "REPLACE"):
         return _definition(said)
     if first == "TRUNCATE":
         return Statement("truncate", heads=tuple(Head("truncate", name) for name in said.tables(1) if name))
@@ -180,16 +194,20 @@ def _write(said: Words) -> Statement | None:
     changes = tuple(changes_in(said)) if first in _QUERIES | {"INSERT", "UPDATE", "DELETE", "MERGE", "COPY"} else ()
     if first in ("COPY", "UNLOAD", "EXPORT", "LOAD") and said.tokens[1:2] and said.tokens[1].kind is not Kind.STRING:
         return _copy(said, changes)
+    outer = [said.key(at) for at in said.level(0)] if first in _QUERIES else []
+    if "INTO" in outer and {"INSERT", "MERGE"}.isdisjoint(outer):
+        into = next(at for at in said.level(0) if said.key(at) == "INTO")
+        temporary = said.key(into + 1) in ("TEMP", "TEMPORARY")
+        name = said.table(into + 1 + (temporary or said.key(into + 1) == "UNLOGGED"))[0]
+        return Statement("create", arguments=(TEMPORARY,) * temporary, heads=(Head("create", name), *changes))
     if changes or first in ("INSERT", "UPDATE", "DELETE", "MERGE"):
         return Statement(changes[-1].operation if changes else first.lower(), heads=changes)
     if first not in _QUERIES:
         return None
-    if into := next((at for at in said.level(0) if said.key(at) == "INTO"), None):
-        temporary = said.key(into + 1) in ("TEMP", "TEMPORARY")
-        name = said.table(into + 1 + (temporary or said.key(into + 1) == "UNLOGGED"))[0]
-        return Statement("create", arguments=(TEMPORARY,) * temporary, heads=(Head("create", name),))
     calls = list(dict.fromkeys(calls_in(said)))
-    return Statement("select", f"SELECT {', '.join(calls)}") if calls else None
+    # A session makes a temporary function to do something, more often than to compute.
+    verb = "call" if any(call.lower().startswith("pg_temp.") for call in calls) else "select"
+    return Statement(verb, f"SELECT {', '.join(calls)}") if calls else None
 
 
 def _copy(said: Words, changes: tuple[Head, ...]) -> Statement:
@@ -206,9 +224,10 @@ def _definition(said: Words) -> Statement | None:
     at = next((at for at in range(1, 9) if said.key(at) in _OBJECTS), 0)
     if said.key(at) in _ROUTINES or (first == "ALTER" and "TRIGGER" in said.keys) or said.key(at + 1) == "FUNCTION":
         return Statement("define")
-    if first == "DROP" and said.key(at) in ("SCHEMA", "DATABASE", "OWNED"):
-        return Statement("drop") if "CASCADE" in said.keys or said.key(at) != "SCHEMA" else None
-    if said.key(at) not in _TABLES:
+    if said.key(at) in ("SCHEMA", "DATABASE", "CATALOG", "OWNED"):
+        return _of_many_tables(said, said.key(at))
+    # RESTORE need not say TABLE.
+    if said.key(at) not in _TABLES and first != "RESTORE":
         return None
     name, after = said.table(at + 1)
     if first == "DROP":
@@ -217,12 +236,26 @@ def _definition(said: Words) -> Statement | None:
         new = said.name(after + 2)[0]
         new = (*new, *name[-1:]) if said.key(after) == "SET" else (*name[: max(len(name) - len(new), 0)], *new)
         return Statement("rename", heads=(Head("rename", name), Head("rename", new)))
-    verb = {"CREATE": "create", "REFRESH": "refresh"}.get(first, "alter")
+    verb = {"CREATE": "create", "REPLACE": "create", "REFRESH": "refresh"}.get(first, "alter")
     outer = [said.key(n) for n in said.level(after)]
     is_empty = not {"AS", "CLONE", "LOCATION"} & set(outer) or outer[-3:] == ["WITH", "NO", "DATA"]
     marks = {
         TEMPORARY: bool({"TEMP", "TEMPORARY", "VOLATILE"} & set(said.keys[:at])) or name[:1] == ("pg_temp",),
+        VIEW: verb == "create" and said.key(at) == "VIEW" and "MATERIALIZED" not in said.keys[:at],
         EMPTY: verb == "create" and is_empty and "REPLACE" not in said.keys[:at],
         UNTIL_COMMIT: "COMMIT" in outer and "DROP" in outer,
+        ANY_EFFECT: first in ("UNDROP", "RESTORE") or (verb == "alter" and not _MOVES_ROWS.isdisjoint(outer[:2])),
     }
-    return Statement(verb, arguments=tuple(mark for mark in marks if marks[mark]), heads=(Head(verb, name),))
+    heads = Head(first.lower() if marks[ANY_EFFECT] else verb, name), *(changes_in(said) if "AS" in outer else ())
+    return Statement(verb, arguments=tuple(mark for mark in marks if marks[mark]), heads=heads)
+
+
+def _of_many_tables(said: Words, kind: str) -> Statement | None:
+    """A statement on a whole schema or database, if it ends or moves the tables in there."""
+    first, keys = said.key(0), set(said.keys)
+    if first == "DROP":
+        # Only in Snowflake does a schema take its tables along unasked.
+        cascades = "CASCADE" in keys or (said.dialect.name == "snowflake" and "RESTRICT" not in keys)
+        return Statement("drop") if cascades or kind != "SCHEMA" else None
+    moves = first == "UNDROP" or not keys.isdisjoint(("RENAME", "SWAP") if first == "ALTER" else ("REPLACE", "CLONE"))
+    return Statement("move") if moves else None

@@ -37,7 +37,7 @@ def table_documents(
 
     `defaults` are the database and the schema, as far as they are known.
     """
-    for head in statement.heads[-1:] if statement.verb == "rename" else statement.heads:
+    for head in {"rename": statement.heads[-1:], "create": statement.heads[:1]}.get(statement.verb, statement.heads):
         name = (*defaults[: 3 - len(head.name)], *head.name)
         is_placed = len(head.name) > 1 or statement.verb in ("create", "alter", "rename")
         if len(name) != 3 or not all(name) or not is_placed or statement.verb == "drop" or "__dbt_" in name[-1].lower():

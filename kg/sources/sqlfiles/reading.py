@@ -74,7 +74,7 @@ def read(source: Source, options: Options) -> Reading:
 def _with_its_routines(file: Document) -> Document:
     body = file.body
     sent = Sent(body["sql"], body["dialect"], body["namespace"], parse_time(body["modified_at"]), "file")
-    return with_routines(file, [sent])
+    return with_routines(file, [sent._replace(has_ties=body["dialect"] == "postgres")])
 
 
 def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:

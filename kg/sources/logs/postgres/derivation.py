@@ -6,12 +6,14 @@ from datetime import datetime
 
 from kg.model.codes import EvidenceKind
 from kg.model.documents import Document
+from kg.model.grouping import grouped
 from kg.model.references import Evidence
 from kg.model.times import parse_time
 from kg.sources.logged import Transaction
+from kg.sources.logs.connection import Ran
 from kg.sources.logs.effects import Analyser, Who
 from kg.sources.logs.postgres.documents import DEFAULT_PATH, KIND
-from kg.sources.logs.postgres.sessions import Stored, outcomes
+from kg.sources.logs.postgres.sessions import Stored, outcomes, to_milliseconds
 from kg.sources.logs.statements import Statement
 
 
@@ -24,8 +26,9 @@ def transactions(documents: Sequence[Document], context: Sequence[Document]) -> 
             if document.digest in own or part["session"] in sessions:
                 sessions[part["session"]].append(Stored(part, statements, document.digest))
     found = {session: list(outcomes(parts)) for session, parts in sorted(sessions.items())}
-    statements_run = (ran.statement for each in found.values() for o in each for ran in o.ended.statements)
-    decided = {s.arguments[0]: s.verb == "commit-prepared" for s in statements_run if s.verb.endswith("-prepared")}
+    run = (ran for each in found.values() for o in each if o.ended.committed for ran in o.ended.statements)
+    decisions = sorted((ran for ran in run if ran.statement.verb.endswith("-prepared")), key=lambda ran: ran.at)
+    decided = grouped(decisions, lambda ran: ran.statement.arguments[0])
     analyser = Analyser(namespace, "postgres", context)
     defaults = [document for document in context if document.kind == DEFAULT_PATH]
     for session, each in found.items():
@@ -33,7 +36,10 @@ def transactions(documents: Sequence[Document], context: Sequence[Document]) -> 
         user, database = part.get("user", ""), part.get("database") or None
         path = _default_path(defaults, user, database, each[0].ended.at) if each else ()
         for (ran, ended, committed, prepared_as), digest, repeats, until, start_seen in each:
-            committed = decided.get(prepared_as) if prepared_as else committed
+            if prepared_as:
+                # A name is free again once its transaction is decided. Sessions keep order only to the millisecond.
+                later = (d for d in decided[prepared_as] if d.at > ended or _is_level(d, ended, session))
+                committed = next((d.statement.verb == "commit-prepared" for d in later), None)
             if committed is False or digest not in own:
                 continue
             if sent := analyser.sent(ran, Who(user, database, path, start_seen)):
@@ -42,6 +48,10 @@ def transactions(documents: Sequence[Document], context: Sequence[Document]) -> 
                 span = ran[0].at, max(ended, until or ended)
                 name = f"{namespace}/{place}"
                 yield Transaction(name, user, *span, sent, evidence, bool(committed), session, repeats=repeats)
+
+
+def _is_level(other: Ran, time: datetime, session: str) -> bool:
+    return not other.place.startswith(f"{session}:") and to_milliseconds(other.at) == to_milliseconds(time)
 
 
 def _default_path(defaults: Sequence[Document], user: str, database: str | None, time: datetime) -> tuple[str, ...]:

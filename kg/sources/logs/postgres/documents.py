@@ -18,7 +18,7 @@ from kg.sources.logs.definitions import definition_document, with_calls
 from kg.sources.logs.postgres.parts import Kept, Part
 from kg.sources.logs.postgres.rows import Clock
 from kg.sources.logs.postgres.sessions import Stored, moment, outcomes, to_milliseconds
-from kg.sources.logs.statements import CONTROL, TEMPORARY, WRITES, Statement
+from kg.sources.logs.statements import CALLING, CONTROL, TEMPORARY, WRITES, Statement
 from kg.sources.logs.tables import table_documents, table_reads
 from kg.sources.routines import Sent, State
 
@@ -39,7 +39,8 @@ def documents_of(parts: Sequence[Part], namespace: str, clock: Clock, source: st
                 alone: dict[tuple[Statement, ...], int] = {}
                 found = list(outcomes([Stored(_stored(part, alone, clock), list(alone), "")]))
                 lasting = [(ran, o.ended.committed) for o in found for ran in o.ended.statements if ran.is_lasting]
-                if not lasting and part.first == 1 and part.ended:
+                calls = any(CALLING in statement.arguments for statement in statements)
+                if not (lasting or calls) and part.first == 1 and part.ended:
                     continue  # It only read, perhaps into temporary tables.
                 for ran, committed in (pair for pair in lasting if pair[0].statement.verb in _DEFINING):
                     path = [name for name in ran.setting.path or ["public"] if name != "$user"]
@@ -76,7 +77,7 @@ def _definitions(ran: Ran, committed: bool | None, part: Part, namespace: str, s
     sql = "".join(f'SET search_path TO "{name}";' for name in path if name.isidentifier()) + statement.sql
     if committed is not False:
         state: State = "done" if committed else "unknown"
-        sent = Sent(sql, "postgres", namespace, ran.at, state, part.database or None, ran.place)
+        sent = Sent(sql, "postgres", namespace, ran.at, state, part.database or None, ran.place, has_ties=True)
         yield from definition_document(statement, sent, source)
     if statement.verb == "default-path" and committed:
         role, database, *path = statement.arguments

@@ -24,7 +24,9 @@ _DEFAULT_NAMESPACE = "postgres"
 _ROWS_HELD, _SESSIONS_HELD, _FAULTS_SHOWN = 20_000, 20_000, 20
 _TIME_TO_FAIL = timedelta(seconds=1)
 _DURATION = re.compile(r"duration: ([\d.]+) ms  (statement|execute (?!fetch from).*?): ", re.DOTALL)
-_CHANGED = re.compile(r'parameter "(log_statement|pgaudit\.log)" (?:changed to "(.*)"|removed from)')
+_CHANGED = re.compile(
+    r'parameter "(log_statement|log_min_duration_statement|pgaudit\.log)" (?:changed to "(.*)"|removed from)'
+)
 _PREPARED = re.compile(r"^\s*prepare\s+\S+?\s*(\(.*?\))?\s+as\s", re.IGNORECASE | re.DOTALL)
 _LOGGED_AT_MOD = frozenset({"insert", "update", "delete", "merge", "truncate", "copy"})
 _NO_NAMESPACE = (
@@ -148,8 +150,8 @@ class _Reader:
         if part.unlogged_since:
             self._coverage.holes.append((self._clock(part.unlogged_since), self._clock(self._latest)))
         part.close()
-        # A part with no rows still shows that nothing undid the writes of the part before it.
-        if part.rows or (part.first > 1 and part.last >= part.first):
+        # A part with no rows shows that nothing undid the writes before it, and that nothing was set for those after.
+        if part.rows or ((part.first > 1 or not part.ended) and part.last >= part.first):
             self._closed.append(part)
             self.held += 1
 
