@@ -176,7 +176,7 @@ class CurrentHops:
     @property
     def hops(self) -> list[Hop]:
         graph = self._graph
-        return [self._hops[iri] for iri in self._read(list(graph.rows("all-hops")), graph.records.hops("all-hops"))]
+        return [self._hops[iri] for iri in self._read(list(graph.rows("all-hops")), graph.records.hops("shared-edges"))]
 
     def _read(self, rows: Sequence[Row], shared: Iterable[tuple[str, LineageAssertion, int]]) -> dict[str, None]:
         """Join what the summary has of some hops to what their edge sets have. Gives their IRIs."""
