@@ -10,7 +10,7 @@ from kg.cli.output import section, show, table
 from kg.presentation.wording import catalog_details, character, counted, namer, opening, paragraphs, short_id, standing
 from kg.questions.answers import Edge
 from kg.questions.datasets import Dataset, Datasets
-from kg.questions.edges import Edges
+from kg.questions.edges import Edges, RepeatedEdge
 from kg.workspace import Workspace
 
 
@@ -55,20 +55,25 @@ def _details(dataset: Dataset) -> Iterator[tuple[str, str]]:
 
 @question
 @click.option("--run", help="Only those that this run produced.")
-def edges(workspace: Workspace, run: str | None, as_json: bool) -> None:
+@click.option("--compact", is_flag=True, help="Each distinct edge once: its latest assertion, and how many there are.")
+def edges(workspace: Workspace, run: str | None, compact: bool, as_json: bool) -> None:
     """List the current assertions, one for each record."""
-    show(workspace.edges(run=run), as_json, _edge_lines)
+    show(workspace.edges(run=run, compact=compact), as_json, _edge_lines)
 
 
 def _edge_lines(result: Edges) -> Iterator[str]:
     methods = Counter(edge.capture_method for edge in result.edges).most_common()
     tally = ", ".join(f"{number} {method}" for method, number in methods)
-    yield counted(len(result.edges), "current assertion") + (f": {tally}\n" if tally else "")
+    seen = {edge.id: edge.seen for edge in result.edges if isinstance(edge, RepeatedEdge)}
+    yield counted(len(result.edges), "distinct edge" if seen else "current assertion") + (
+        f": {tally}\n" if tally else ""
+    )
     name = namer(end for edge in result.edges for end in (edge.source, edge.target))
     rows = (
-        (short_id(e.id), name(e.source), name(e.target), character(e), standing(e), _producer(e)) for e in result.edges
+        (short_id(e.id), name(e.source), name(e.target), character(e), standing(e), _producer(e), seen.get(e.id))
+        for e in result.edges
     )
-    yield from table(["id", "source", "target", "how", "method, confidence", "produced by"], rows)
+    yield from table(["id", "source", "target", "how", "method, confidence", "produced by", "seen"], rows)
 
 
 def _producer(edge: Edge) -> str:

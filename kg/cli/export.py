@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import namespace_option, question
+from kg.cli.options import compact_option, namespace_option, question
 from kg.exports.destination import write_whole
 from kg.exports.formats import FORMATS
 from kg.workspace import Workspace
@@ -29,6 +29,7 @@ from kg.workspace import Workspace
 @click.option("--closure", is_flag=True, help="Add what follows under OWL 2 RL. Slow, and held in memory.")
 @click.option("--ontology", "ontologies", metavar="FILE", multiple=True, help="More axioms for --closure.")
 @click.option("--publisher", metavar="NAME", help="With --format prov: who publishes the catalog, as DCAT-AP requires.")
+@compact_option
 def export(workspace: Workspace, output: str, form: str, as_json: bool, **options: Any) -> None:
     """Write the graph, with its PROV projection, to standard output or a file.
 

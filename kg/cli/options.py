@@ -18,6 +18,7 @@ namespace_option = click.option("--namespace", help="The dataset's namespace, wh
 store_option = click.option("--store", type=click.Path(), help="The store's folder. Default: KG_STORE, else ./.kg.")
 as_of_option = click.option("--as-of", metavar="TIME", help="Answer as the store would have at this time or date.")
 at_option = click.option("--at", metavar="TIME|now", help="Ask about the contents at this event time or date.")
+compact_option = click.option("--compact", is_flag=True, help="Use the compact form, which states repeated edges once.")
 _no_wait_option = click.option("--no-wait", is_flag=True, help="Do not wait for received events to be derived.")
 _endpoint_option = click.option("--endpoint", metavar="URL", help="Ask this SPARQL endpoint in place of a store.")
 graph_option = click.option("--graph", metavar="IRI", help=f"The graph at the endpoint. Default: {GRAPH}.")

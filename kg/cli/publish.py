@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import graph_option, store_command, together
+from kg.cli.options import compact_option, graph_option, store_command, together
 from kg.cli.output import show
 from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.publish import Published
@@ -29,6 +29,7 @@ _write_options = together(
 @click.option(
     "--timeout", type=float, metavar="SECONDS", help="For each request. Default: KG_SPARQL_TIMEOUT, else 120."
 )
+@compact_option
 def publish(workspace: Workspace, url: str, as_json: bool, **options: Any) -> None:
     """Bring a graph in a SPARQL store up to date. URL is its query endpoint.
 

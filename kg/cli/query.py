@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import question
+from kg.cli.options import compact_option, question
 from kg.cli.output import coloured, dim, show, table
 from kg.presentation.wording import counted, printable
 from kg.questions.sparql import QueryResult, library, query_text
@@ -24,6 +24,7 @@ from kg.workspace import Workspace
 @click.option("--show", "show_text", is_flag=True, help="Print the query's text, to paste into another store.")
 @click.option("--param", "params", metavar="NAME=VALUE", multiple=True, help="Bind a parameter.")
 @click.option("--format", "form", type=click.Choice(["table", "csv", "tsv", "json", "xml"]), help="Default: table.")
+@compact_option
 def query(
     workspace: Workspace,
     sparql: str | None,
@@ -31,6 +32,7 @@ def query(
     show_text: bool,
     params: tuple[str, ...],
     form: str | None,
+    compact: bool,
     as_json: bool,
 ) -> None:
     """Run a SPARQL query: one of the library's, a file, or the text itself. --json is the W3C results format."""
@@ -49,7 +51,7 @@ def query(
         sys.stdout.write(query_text(sparql, bound))
         return
     with _interruptible():
-        result = workspace.query(sparql, bound)
+        result = workspace.query(sparql, bound, compact=compact)
     for warning in result.warnings:
         click.echo(f"{coloured('warning')}: {printable(warning)}", err=True)
     if form in ("csv", "tsv", "xml"):

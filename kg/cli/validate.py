@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from kg.cli.options import question
+from kg.cli.options import compact_option, question
 from kg.cli.output import dim, exit_if, finding_lines, show
 from kg.gate import reports
 from kg.gate.validation import Validation
@@ -28,6 +28,7 @@ from kg.workspace import Workspace
     default="text",
     help="turtle is the standard SHACL report.",
 )
+@compact_option
 def validate(workspace: Workspace, strict: bool, form: str, as_json: bool, **arguments: Any) -> None:
     """Check RDF files, together and on their own, or else the store.
 

@@ -9,6 +9,7 @@ from typing import TypedDict
 
 from kg.errors import KgError
 from kg.index import indexing
+from kg.model.edgesets import Form
 from kg.questions.graph import Graph
 from kg.sparql.protocol import Queryable
 
@@ -21,6 +22,8 @@ class ExportOptions(TypedDict, total=False):
     namespace: str | None
     depth: int | None
     run: str | None
+    compact: bool
+    """The compact form, in which repeated edges are stated once."""
     closure: bool
     """Add the OWL 2 RL closure, under the profile's alignment and `ontologies`."""
     ontologies: Sequence[str | os.PathLike[str]]
@@ -47,6 +50,14 @@ def check(format: str, options: ExportOptions) -> None:
         raise KgError("--publisher names who publishes the DCAT catalog: give a name, and --format prov")
     if options.get("closure") and format == "openlineage":
         raise KgError("OpenLineage events cannot hold a closure: choose an RDF format")
+    if options.get("compact") and (format in ("prov", "openlineage") or is_partial(options)):
+        raise KgError("--compact is a form of the whole graph in RDF: leave out --dataset, --run, prov and openlineage")
+
+
+def form_read(format: str, options: ExportOptions) -> Form:
+    if format == "openlineage" and not is_partial(options):
+        return Form.EITHER
+    return Form.COMPACT if options.get("compact") else Form.FULL
 
 
 def is_partial(options: ExportOptions) -> bool:

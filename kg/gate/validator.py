@@ -9,6 +9,7 @@ from pathlib import Path
 from kg import resources
 from kg.errors import InputError, KgError
 from kg.gate.findings import WELL_FORMED, ill_formed_literals, severity_of, to_findings
+from kg.gate.forms import need_full_form
 from kg.gate.validation import Profile, Validation
 from kg.model.digests import digest_text
 from kg.model.findings import Finding, Severity
@@ -33,6 +34,8 @@ class Validator:
         layers = [_profile_shapes(), _with_profile(tuple(team_shapes))] if team_shapes else [_profile_shapes()]
         self._team_shapes = tuple(team_shapes)
         self._engine = Engine(*layers, compiled=engine == "sparql")
+        self.needs_full_form = bool(team_shapes) and need_full_form(map(_as_ntriples, self._team_shapes))
+        """The profile has shapes for both forms. A team's are written for the full one."""
 
     def check_write(self, store: Queryable, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
         """The findings that a change would cause in an index with no violation. Nothing is written.
@@ -155,6 +158,11 @@ def _profile_shapes() -> ShapesGraph:
 @lru_cache(maxsize=8)
 def _with_profile(texts: tuple[str, ...]) -> ShapesGraph:
     return ShapesGraph([*_profile_shapes().triples, *_parse_all(texts, "team")])
+
+
+@lru_cache(maxsize=8)
+def _as_ntriples(turtle: str) -> str:
+    return to_ntriples(parse_turtle(turtle, "team"))
 
 
 def _parse_all(texts: Iterable[str], label: str) -> list[Triple]:

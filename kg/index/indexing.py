@@ -70,10 +70,12 @@ def open_index(folder: Path, log: Log, *, writable: bool) -> EmbeddedIndex:
     return rebuild(folder, log)
 
 
-def delta_since(index: Queryable, log: Log, seq: int, known: Iterable[Record] = (), *, full: bool = False) -> Delta:
-    """What brings an index from an entry to the journal's head. `full` says which form the index holds."""
+def delta_since(
+    index: Queryable, log: Log, seq: int, known: Iterable[Record] = (), *, until: int | None = None, full: bool = False
+) -> Delta:
+    """What brings an index from an entry to another, or to the head. `full` says which form the index holds."""
     records = Records(log)
-    added, removed = records.changes_since(seq)
+    added, removed = records.changes_since(seq, until)
     if full:
         added, removed = full_form.change(index, records, added, removed)
     return with_derived(index, added, removed, known)

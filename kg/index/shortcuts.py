@@ -60,7 +60,8 @@ def _from_history(store: Queryable, datasets: Collection[str], left_out: Set[str
 
 def _latest(decoder: Decoder, iris: Collection[str]) -> list[Description | CatalogEntry]:
     """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
-    whole = list(filter(_is_whole, [*decoder.load(Description, iris), *decoder.load(CatalogEntry, iris)]))
+    loaded: list[Description | CatalogEntry] = [*decoder.load(Description, iris), *decoder.load(CatalogEntry, iris)]
+    whole = [found for found in loaded if _is_whole(found)]
     latest = _last_of_each(
         ((found.describes, found.reported_by, _aspect(found), owner), found.iri, found.occurred_at)
         for found in whole

@@ -154,6 +154,10 @@ class Records:
         query = "SELECT iri FROM records WHERE iri >= ?1 AND iri < ?1 || '~'"
         return {iri for (iri,) in self._db.execute(query, (start,))}
 
+    def has_ever_had(self, start: str) -> bool:
+        query = "SELECT 1 FROM records WHERE iri >= ?1 AND iri < ?1 || '~'"
+        return self._db.execute(query, (start,)).fetchone() is not None
+
     def named(self, entries: Iterable[int], *starts: str) -> dict[int, str]:
         """The IRIs of those of some entries whose IRI starts in one of these ways."""
         query = "SELECT added, iri FROM json_each(?) CROSS JOIN records ON added = value"

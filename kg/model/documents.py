@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from kg.model.edgesets import ungrouped
 from kg.model.findings import Finding
 from kg.model.record import Record
 
@@ -53,7 +54,8 @@ class Derived:
 
     @property
     def records(self) -> list[Record]:
-        return [*self.own, *(record for records in self.bundles.values() for record in records())]
+        """All of them, with each group of assertions spelled out."""
+        return [*ungrouped(self.own), *(record for records in self.bundles.values() for record in records())]
 
 
 WORK = "work:"

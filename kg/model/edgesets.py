@@ -7,6 +7,7 @@ always current, and no record links to it: before anything happens to it, it is 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime
+from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from kg.model.assertions import LineageAssertion, grain_of
@@ -23,6 +24,15 @@ COMPACT_KINDS = (GROUP, EDGE_SET, SHARED_EDGE)
 _NO_SET = Id("")
 ID_START = 6
 """How many digits of each member's id a group keeps, so that the member can be found by its id."""
+
+
+class Form(Enum):
+    """The form of the graph that a reader needs."""
+
+    COMPACT = auto()
+    FULL = auto()
+    """Every assertion is spelled out, and there is no group, edge set or shared edge."""
+    EITHER = auto()
 
 
 @dataclass(frozen=True)

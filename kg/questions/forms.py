@@ -2,6 +2,7 @@
 
 from kg.errors import QueryError
 from kg.index import querylib
+from kg.model.edgesets import Form
 from kg.rdf.terms import term
 from kg.sparql.lexer import tokenize, without_prefixes
 
@@ -22,16 +23,18 @@ def _among(query: str, names: tuple[str, ...]) -> list[str]:
     return [name for name in names if term(name) in used]
 
 
-def runs_on_compact(query: str, *, asked: bool) -> bool:
-    """A query of the library does if it gives the same rows there. Any other does if it is `asked` to."""
-    if query not in querylib.library():
-        return asked
-    needs_full = bool(_among(querylib.text(query), _SPELLED_OUT + _ON_EDGES))
-    if asked and needs_full:
+def form_for(query: str, *, compact: bool = False) -> Form:
+    """A query of the library, given by its name or its text, takes either form if both give the same rows."""
+    name = next((name for name in querylib.library() if query in (name, querylib.text(name))), None)
+    if name is None:
+        return Form.COMPACT if compact else Form.FULL
+    if not _among(querylib.text(name), _SPELLED_OUT + _ON_EDGES):
+        return Form.EITHER
+    if compact:
         raise QueryError(
-            f"the query {query} reads assertions one by one, so it needs the full form: leave out --compact"
+            f"the query {name} reads assertions one by one, so it needs the full form: leave out --compact"
         )
-    return not needs_full
+    return Form.FULL
 
 
 def compact_warnings(query: str) -> tuple[str, ...]:

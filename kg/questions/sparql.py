@@ -14,6 +14,7 @@ from kg.index import querylib
 from kg.index.embedded import is_damage
 from kg.model.results import Result
 from kg.model.times import parse_moment
+from kg.questions.forms import compact_warnings
 from kg.questions.graph import near, not_found
 from kg.questions.misspellings import unknown_terms
 from kg.rdf.terms import PREFIXES, iri, literal, term
@@ -40,7 +41,7 @@ class QueryResult:
     world: str | None = None
     """What the query's header says that a missing row means."""
     warnings: tuple[str, ...] = ()
-    """One for each `lin:` term of the query that does not exist."""
+    """One for each `lin:` term of the query that does not exist, and one if the compact form hides what it asks for."""
 
     @property
     def table(self) -> tuple[tuple[str, ...], tuple[tuple[Any, ...], ...]]:
@@ -135,13 +136,14 @@ def _term(text: str, name: str, variable: str, value: str) -> str:
         raise QueryError(f"the parameter {name} must be of the type {kind}, and {value!r} is not") from None
 
 
-def run_query(store: Queryable, query: str, parameters: Mapping[str, str]) -> QueryResult:
+def run_query(store: Queryable, query: str, parameters: Mapping[str, str], *, compact: bool = False) -> QueryResult:
+    """`compact` says that the store is in that form."""
     written = query_text(query, parameters)
     # On the first line, so that the lines in an error message are the user's own.
     unknown = (name for name in PREFIXES if not re.search(rf"(?im)^\s*PREFIX\s+{name}:", written))
     text = "".join(f"PREFIX {name}: <{PREFIXES[name]}> " for name in unknown) + written
     form, variables = _checked(text)
-    warnings = unknown_terms(text)
+    warnings = unknown_terms(text) + (compact_warnings(text) if compact else ())
     try:
         if form is ox.QuerySolutions:
             rows = tuple(tuple(row[name] for name in variables) for row in store.select(text))

@@ -22,7 +22,7 @@ Copy = tuple[int, EmbeddedIndex]
 
 @contextmanager
 def other_copies(session: Session, folder: Path) -> Iterator[list[Copy]]:
-    """The generations, and the index that writers use if none is at work. Replays are dropped instead."""
+    """The generations, and the index that writers use if none is at work. What readers built is dropped instead."""
     log, kept, writable = session.log, Generations(folder), os.access(folder, os.W_OK)
     with ExitStack() as stack:
         opener = stack.enter_context(closing(past.Past(log, folder, writable=writable)))
@@ -37,8 +37,8 @@ def other_copies(session: Session, folder: Path) -> Iterator[list[Copy]]:
                 working = stack.enter_context(closing(EmbeddedIndex(scratch, read_only=True)))
                 if working.position() == indexing.mark(log.head):
                     copies.append((log.head.seq, working))
-        for replay in kept.replays() if writable else ():
-            generations.remove(replay.folder)
+        for built in (*kept.replays(), *kept.full_forms()) if writable else ():
+            generations.remove(built.folder)
         yield copies
 
 

@@ -6,6 +6,7 @@ The copies lie among the generations, so a tombstone clears erased text out of t
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from filelock import FileLock
 
@@ -39,29 +40,35 @@ class FullForms(Past):
 
     def _built(self, seq: int, *, on_disk: bool) -> Frozen:
         if self._generations is None or not self._writable:
-            return Frozen(self._cleanup.enter_context(indexing.replayed(self._log, seq, full=True)), None)
+            return self._temporary(seq)
         # Readers that need a new copy at the same time wait for one, and do not each build their own.
         with FileLock(self._generations.store / _LOCK, poll_interval=0.02):
             return self._kept(seq) or self._add(self._generations, seq)
+
+    def _temporary(self, seq: int) -> Frozen:
+        folder = Path(self._cleanup.enter_context(TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True)))
+        self._fill(folder, seq, None)
+        return self._reading(folder)
 
     def _add(self, kept: Generations, seq: int) -> Frozen:
         folder = self._cleanup.enter_context(kept.new_full_form(seq))
         with closing(Past(self._log, kept.store, writable=True)) as pins:
             if nearest := self._start(seq, pins):
                 generations.link(nearest[1], folder)
+        self._fill(folder, seq, nearest[0] if nearest else None)
+        generations.complete(folder, self._label(seq))
+        kept.thin_full_forms(folder)
+        return self._reading(folder)
+
+    def _fill(self, folder: Path, seq: int, reached: int | None) -> None:
+        """`reached` is the entry that the folder shows, unless it is empty."""
         with closing(EmbeddedIndex(folder)) as index:
-            if nearest is None:
+            if reached is None:
                 indexing.fill(index, self._log, seq, full=True)
-            for start, end in self._steps(nearest[0], seq) if nearest else ():
+            for start, end in () if reached is None else self._steps(reached, seq):
                 delta = indexing.delta_since(index, self._log, start, until=end, full=True)
                 indexing.apply_in_bulk(index, delta, "unfinished")
             index.apply((), (), indexing.mark(self._log.position_at(seq)))
-        generations.complete(folder, self._label(seq))
-        # The newest stays beside one for an earlier time.
-        for other in self._copies()[1:]:
-            if other.folder != folder:
-                generations.remove(other.folder)
-        return Frozen(self._cleanup.enter_context(closing(EmbeddedIndex(folder, read_only=True))), folder)
 
     def _steps(self, start: int, end: int) -> Iterator[tuple[int, int]]:
         query = "SELECT ifnull(min(seq), :end) FROM commits WHERE seq >= :least AND seq <= :end"

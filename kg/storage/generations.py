@@ -9,7 +9,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ if sys.platform != "win32":
 
 FOLDER = "generations"
 _POSITION, _KEPT = "position", "kept"
-_GENERATION, _REPLAY = "at", "replay"
+_GENERATION, _REPLAY, _FULL = "at", "replay", "full"
 _MOST_OLDER = 3
 """How many generations are kept for `--as-of`, beside the newest."""
 _SPARE_BYTES = 2**20
@@ -38,7 +38,7 @@ class Generation(NamedTuple):
 
 class Generations:
     def __init__(self, store: Path) -> None:
-        self._folder = store / FOLDER
+        self.store, self._folder = store, store / FOLDER
 
     def folders(self) -> list[Path]:
         """All that is on disk, whether or not it counts."""
@@ -52,9 +52,13 @@ class Generations:
         """What readers have built for an earlier time, and left for the next reader. The next commit removes them."""
         return self._listed(_REPLAY)
 
-    def replay_folders(self) -> list[Path]:
-        """Those too that count no longer, or not yet."""
-        return [folder for folder in self.folders() if folder.name.startswith(_REPLAY)]
+    def full_forms(self) -> list[Generation]:
+        """The copies in the full form, the newest first. They outlast a commit, so that they can be caught up."""
+        return self._listed(_FULL)
+
+    def made_by_readers(self) -> list[Path]:
+        """The folders of replays and full forms, also those that count no longer, or not yet."""
+        return [folder for folder in self.folders() if folder.name.startswith((_REPLAY, _FULL))]
 
     def _listed(self, kind: str) -> list[Generation]:
         found = []
@@ -77,7 +81,7 @@ class Generations:
         kept = {folder, *(found.folder for found in ([] if alone else _worth_keeping(older, folder, seq)))}
         for other in self.folders():
             # A replay that a reader is still building is pinned, and so stays.
-            if other not in kept:
+            if other not in kept and (alone or not other.name.startswith(_FULL)):
                 remove(other)
 
     def keep_newest(self) -> None:
@@ -90,13 +94,27 @@ class Generations:
         for folder in self.folders():
             remove(folder)
 
-    @contextmanager
-    def new_replay(self, seq: int) -> Iterator[Path]:
-        """An empty folder, which is pinned meanwhile. It replaces the earlier replays, and stays only if completed."""
+    def new_replay(self, seq: int) -> AbstractContextManager[Path]:
+        """It replaces the earlier replays."""
         for earlier in self.replays():
             remove(earlier.folder)
+        return self._draft(_REPLAY, seq)
+
+    def new_full_form(self, seq: int) -> AbstractContextManager[Path]:
+        return self._draft(_FULL, seq)
+
+    def thin_full_forms(self, made: Path) -> None:
+        """The newest stays beside the one just made, which may be for an earlier time. What a kill left goes too."""
+        kept = {made, *(found.folder for found in self.full_forms()[:1])}
+        for folder in self.folders():
+            if folder.name.startswith(_FULL) and folder not in kept:
+                remove(folder)
+
+    @contextmanager
+    def _draft(self, kind: str, seq: int) -> Iterator[Path]:
+        """An empty folder, which is pinned meanwhile, and stays only if it is completed."""
         while True:
-            folder = self._new_folder(_REPLAY, seq)
+            folder = self._new_folder(kind, seq)
             folder.mkdir()
             try:
                 with pinned(folder) as held:

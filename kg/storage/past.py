@@ -97,4 +97,7 @@ class Past:
             else:
                 indexing.fill(index, self._log, seq).apply((), (), indexing.mark(self._log.position_at(seq)))
         generations.complete(folder, self._label(seq))
+        return self._reading(folder)
+
+    def _reading(self, folder: Path) -> Frozen:
         return Frozen(self._cleanup.enter_context(closing(EmbeddedIndex(folder, read_only=True))), folder)

@@ -62,8 +62,8 @@ def _purge(folder: Path, locked: _Locked, *, build_outside: bool) -> None:
             current = {found.folder for found in Generations(folder).published()[:1]}
             old = [found for found in Generations(folder).folders() if found not in current]
         _await_removal(old)
-        # A reader of an old generation may have made a replay from it meanwhile.
-        _await_removal(Generations(folder).replay_folders())
+        # A reader of an old generation may have made a replay or a full form from it meanwhile.
+        _await_removal(Generations(folder).made_by_readers())
         _wipe_journal(folder, locked, clean)
 
 

@@ -19,6 +19,8 @@ from kg.journal.log import START, Log, Position
 from kg.journal.records import Records
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
+from kg.rdf.decoding import Decoder
+from kg.rdf.expansion import expanded
 from kg.rdf.terms import Triple, to_ntriples
 from kg.sparql.protocol import Queryable
 from kg.storage import files
@@ -121,7 +123,7 @@ def _faults_of_copies(session: Session, folder: Path, since: Position) -> Iterat
 
 
 def _index_faults(session: Session, actual: Queryable, since: Position) -> Iterator[Finding]:
-    records = Records(session.log)
+    records, full = Records(session.log), not isinstance(actual, EmbeddedIndex)
     if isinstance(actual, EmbeddedIndex):
         strays = actual.select("SELECT (COUNT(*) AS ?quads) { GRAPH ?g { ?s ?p ?o } }")
         if any(int(row["quads"].value) > 1 for row in strays):
@@ -129,10 +131,12 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
             yield _fault("index-matches-journal", message)
     if since != START:
         added, removed = records.changes_since(since.seq)
+        if full:
+            added, removed = (set(expanded(some, Decoder(records.fetch), endpoints=False)) for some in (added, removed))
         yield from _on_records(_as_indexed(added) - _held(actual, added), _LACKS)
         yield from _on_records((_as_indexed(removed) - _as_indexed(added)) & _held(actual, removed), _ADDS)
         return
-    with indexing.temporary(records.graph_at(session.log.head.seq)) as expected:
+    with indexing.replayed(session.log, session.log.head.seq, full=full) as expected:
         if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():
             return
         for ours, other, message in ((expected, actual, _LACKS), (actual, expected, _ADDS)):

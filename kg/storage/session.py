@@ -24,10 +24,13 @@ from kg.index.indexing import mark, open_index, rebuild
 from kg.index.remote.address import Address
 from kg.journal import clock, packing
 from kg.journal.log import Log, Position
+from kg.journal.records import Records
+from kg.model.edgesets import GROUP, Form
 from kg.sparql.protocol import Index
 from kg.sql.cache import SqlCache
 from kg.storage import files, past
 from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
+from kg.storage.full import FullForms
 from kg.storage.generations import Generations, remove
 
 _BUSY = "is in the middle of a call from this thread. Let that call return first."
@@ -42,7 +45,8 @@ class Session:
         """`folder` is the store's if its lock is held. Else the index is built in memory, or taken from `store`."""
         self.log = log
         self._folder, self._store = folder, folder or store
-        self._past = past.Past(log, self._store, writable=bool(self._store and os.access(self._store, os.W_OK)))
+        self._writable = bool(self._store and os.access(self._store, os.W_OK))
+        self._past, self._full = past.Past(log, self._store, writable=self._writable), self.full_forms()
         self._published: str | None = None
         """The position of the generation that this session last published or found."""
         self._index: Index | None = None
@@ -84,7 +88,7 @@ class Session:
             self._users.remove(write)
             with ExitStack() if self._users else self.cleanup:
                 if all(self._users):
-                    self._past.close()
+                    self._close_copies()
                     if self._folder and self._published:
                         Generations(self._folder).keep_newest()
 
@@ -115,8 +119,10 @@ class Session:
     def _open_embedded(self, folder: Path) -> None:
         generations, is_new = Generations(folder), not (folder / INDEX).exists()
         self._index = open_index(folder / INDEX, self.log, writable=True)
+        if is_new:
+            generations.clear()
         for generation in generations.published():
-            if is_new or not past.fits(generation, self.log):
+            if not past.fits(generation, self.log):
                 remove(generation.folder)
         self._published = next((generation.position for generation in generations.published()), None)
         self.publish(self.log.head)
@@ -135,21 +141,34 @@ class Session:
         """The commit that an answer as of this time shows."""
         return self.seen if moment is None else self.log.position_at(self.log.seq_at(moment))
 
-    def index_at(self, moment: datetime | None) -> Index:
+    def index_at(self, moment: datetime | None, form: Form = Form.EITHER) -> Index:
         """The graph as this store knew it then."""
         position = self.position_at(moment)
         if position != self.seen and (last := self.log.last_commit()) and (warning := clock.behind(last)):
             print(f"warning: {warning}", file=sys.stderr)
-        return self.index_of(position)
+        return self.index_of(position, form)
 
-    def index_of(self, position: Position) -> Index:
-        return self.index if position == self.seen else self._past.at(position.seq).index
+    def index_of(self, position: Position, form: Form = Form.EITHER) -> Index:
+        """The embedded index holds the compact form, and a remote one the full form."""
+        if position == self.seen and form is not (Form.COMPACT if self.remote else Form.FULL):
+            return self.index
+        if self.needs_copy(form):
+            return self._full.at(position.seq).index
+        return self.index if position == self.seen and not self.remote else self._past.at(position.seq).index
 
-    def folder_of(self, position: Position) -> Path:
+    def needs_copy(self, form: Form) -> bool:
+        """Without a group, the two forms are the same."""
+        return form is Form.FULL and Records(self.log).has_ever_had(GROUP)
+
+    def full_forms(self) -> FullForms:
+        """Whoever calls this closes it."""
+        return FullForms(self.log, self._store, writable=self._writable)
+
+    def folder_of(self, position: Position, form: Form = Form.EITHER) -> Path:
         """An index on disk that another process may open read-only, for as long as this session is in use."""
         if self._folder and not self.remote:
             self.index.position()
-        folder = self._past.at(position.seq, on_disk=True).folder
+        folder = (self._full if self.needs_copy(form) else self._past).at(position.seq, on_disk=True).folder
         assert folder is not None
         return folder
 
@@ -215,8 +234,12 @@ class Session:
         if self._folder is not None and (self._folder / INDEX).exists():
             shutil.rmtree(self._folder / INDEX)
 
-    def close(self) -> None:
+    def _close_copies(self) -> None:
         self._past.close()
+        self._full.close()
+
+    def close(self) -> None:
+        self._close_copies()
         index, self._index = self._index, None
         if index is not None:
             index.close()

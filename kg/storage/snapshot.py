@@ -9,6 +9,7 @@ from pathlib import Path
 from kg.index.embedded import EmbeddedIndex
 from kg.journal.derivation import Derivation
 from kg.journal.log import Log, Position
+from kg.model.edgesets import Form
 from kg.storage import files, past
 from kg.storage import session as sessions
 from kg.storage.generations import Generations
@@ -44,9 +45,10 @@ class Snapshot(Session):
         assert self._generation is not None
         return self._generation.index
 
-    def folder_of(self, position: Position) -> Path:
+    def folder_of(self, position: Position, form: Form = Form.EITHER) -> Path:
         assert self._generation is not None
-        return (position == self._seen and self._generation.folder) or super().folder_of(position)
+        is_open = position == self._seen and not self.needs_copy(form)
+        return (is_open and self._generation.folder) or super().folder_of(position, form)
 
     def close(self) -> None:
         super().close()

@@ -16,7 +16,7 @@ from kg.web.view import View
 QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "datasets": ((), ("text", "namespace")),
     "runs": ((), ("run", "pipeline", "last")),
-    "edges": ((), ("run",)),
+    "edges": ((), ("run", "compact")),
     "trace": (("name",), parameters.TRACE),
     "impact": (("name",), parameters.TRACE),
     "depends": (("target", "source"), parameters.DEPENDS),
@@ -30,7 +30,7 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "writes": (("name",), ("namespace",)),
     "unexplained": ((), ("name", "namespace", "account", "since", "all")),
     "disagreements": ((), ("name", "namespace", "run")),
-    "validate": ((), ()),
+    "validate": ((), ("compact",)),
     "history": ((), ()),
     "refused": ((), ()),
 }

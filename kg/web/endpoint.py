@@ -16,7 +16,7 @@ from kg.web.worker import GRAPH_TYPES, TABLE_TYPES, Job
 from kg.web.workers import Workers
 
 MAX_QUERY = 2**20
-_OPTIONS = ("as_of", "as-of", "no_wait", "no-wait")
+_OPTIONS = ("as_of", "as-of", "no_wait", "no-wait", "compact")
 _READ_ONLY = "this endpoint is read-only. Data comes in by `kg ingest` or the receiver, so that the gate sees it."
 # rdflib names its default graph in each request, and a form sends an empty name.
 _OUR_GRAPH = frozenset((GRAPH, "urn:x-rdflib:default", ""))

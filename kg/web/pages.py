@@ -175,7 +175,7 @@ def _validation(view: View) -> Validation:
     """Validating reads the whole graph, so the outcome is kept until the store has another commit."""
     commit = view.head, view.moment
     if (validation := _validated.get(commit)) is None:
-        validation = view.validate()
+        validation = view.validate(compact=True)
         _validated.clear()
         _validated[commit] = validation
     return validation

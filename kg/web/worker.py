@@ -63,6 +63,7 @@ class Job:
     table_type: str | None
     graph_type: str | None
     """The media type to use for each form of result, or None if the client accepts none that we offer."""
+    compact: bool = False
 
 
 class _Bounded(EmbeddedIndex):
@@ -87,7 +88,7 @@ def _answer(job: Job, folder: Path, position: str) -> tuple[str, bytes]:
             if store.position() != position:
                 raise gone
             # With a line end it is taken as the text of a query, and never as the path of a file of ours.
-            result = run_query(store, job.query + "\n", job.parameters)
+            result = run_query(store, job.query + "\n", job.parameters, compact=job.compact)
     except (OSError, RuntimeError):
         raise gone from None
     except KgError as error:

@@ -6,6 +6,7 @@ from asyncio.subprocess import Process
 from collections.abc import AsyncIterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,8 @@ from starlette.exceptions import HTTPException
 
 from kg.index.indexing import mark
 from kg.journal.log import Position
+from kg.model.edgesets import Form
+from kg.questions.forms import form_for
 from kg.storage.generations import pinned
 from kg.web import children, parameters, worker
 from kg.web.bodies import overloaded
@@ -46,9 +49,11 @@ class Workers:
             await children.kill(self._idle.pop())
 
     async def run(self, job: worker.Job, options: Mapping[str, str]) -> Answer:
-        """`options` are the request's parameters, of which `as_of` and `no_wait` count."""
+        """`options` are the request's parameters, of which `as_of`, `no_wait` and `compact` count."""
         waits = parameters.waits(options)
-        async with self._queue.turn(waits=waits), self._source(options.get("as_of"), waits) as source:
+        form = form_for(job.query, **parameters.read(options, (), ("compact",)))
+        job = replace(job, compact=form is Form.COMPACT)
+        async with self._queue.turn(waits=waits), self._source(options.get("as_of"), waits, form) as source:
             child, spent = await self._worker(), True
             try:
                 status, answer, spent = await self._ask(child, job, source)
@@ -64,13 +69,13 @@ class Workers:
         return answer
 
     @asynccontextmanager
-    async def _source(self, as_of: str | None, waits: bool) -> AsyncIterator[_Source]:
+    async def _source(self, as_of: str | None, waits: bool, form: Form) -> AsyncIterator[_Source]:
         """An index for a worker to open. It is pinned until the query ends, so a tombstone waits for that."""
         pins = ExitStack()
 
         def find() -> _Source:
             with View.of(self._store, as_of, wait=waits) as view:
-                source = _Source(view.session.folder_of(view.commit), view.commit)
+                source = _Source(view.session.folder_of(view.commit, form), view.commit)
                 pins.enter_context(pinned(source.folder))
             return source
 

@@ -12,8 +12,9 @@ from kg.questions.datasets import Datasets, list_datasets
 from kg.questions.depends import Dependency, depends
 from kg.questions.diff import Diff, diff
 from kg.questions.disagreements import Disagreements, list_disagreements
-from kg.questions.edges import Edges, list_edges
+from kg.questions.edges import Edges, list_edges, list_hops
 from kg.questions.explain import Erased, Explanation, explain
+from kg.questions.forms import form_for
 from kg.questions.gaps import Gaps, list_gaps
 from kg.questions.reconcile import Reconciliation, reconcile
 from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
@@ -44,10 +45,11 @@ class Asking(View):
         with self._graph() as graph:
             return list_runs(graph, pipeline, last) if run is None else show_run(graph, run)
 
-    def edges(self, *, run: str | None = None) -> Edges:
-        """The current assertions, one for each record."""
+    def edges(self, *, run: str | None = None, compact: bool = False) -> Edges:
+        """The current assertions, one for each record. With `compact`, only the latest of each distinct edge."""
         with self._graph() as graph:
-            return list_edges(graph, None if run is None else list(RunScope(graph, run).runs))
+            runs = None if run is None else list(RunScope(graph, run).runs)
+            return list_hops(graph, runs) if compact else list_edges(graph, runs)
 
     def trace(self, name: str, **options: Unpack[TraceArguments]) -> Trace:
         """Where a dataset, column or snapshot came from."""
@@ -162,7 +164,7 @@ class Asking(View):
         with self._graph() as graph:
             return list_disagreements(graph, name, namespace, run)
 
-    def query(self, query: PathLike, params: Mapping[str, str] | None = None) -> QueryResult:
+    def query(self, query: PathLike, params: Mapping[str, str] | None = None, *, compact: bool = False) -> QueryResult:
         """SPARQL, by the name of a library query, a file's path, or its text."""
-        with self._store() as store:
-            return run_query(store, os.fspath(query), params or {})
+        with self._store(form_for(text := os.fspath(query), compact=compact)) as store:
+            return run_query(store, text, params or {}, compact=compact)

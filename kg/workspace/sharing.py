@@ -7,6 +7,7 @@ from kg.errors import KgError
 from kg.exports import formats
 from kg.exports.formats import ExportOptions
 from kg.index.remote.address import GRAPH, Address
+from kg.model.edgesets import Form
 from kg.workspace.view import View
 
 # These modules are slow to import, so each verb imports its own.
@@ -24,6 +25,7 @@ class Sharing(View):
         graph_store_url: str | None = None,
         replace: bool = False,
         quick: bool = False,
+        compact: bool = False,
         timeout: float | None = None,
         progress: Callable[[int], None] | None = None,
     ) -> "Published":
@@ -36,7 +38,8 @@ class Sharing(View):
         connection = Connection(Address(url, GRAPH if graph is None else graph, update_url, graph_store_url), timeout)
         # Two publishers at once would undo each other's work.
         with self._session(lock=True) as session:
-            publisher = Publisher(session.log, session.index, connection, replace=replace, progress=progress)
+            local = session.index_at(None, Form.COMPACT if compact else Form.FULL)
+            publisher = Publisher(session.log, local, connection, replace=replace, compact=compact, progress=progress)
             return publisher.publish(quick=quick)
 
     def export(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> str:
@@ -45,5 +48,6 @@ class Sharing(View):
     def export_parts(self, format: str = "turtle", **options: Unpack[ExportOptions]) -> Iterator[str]:
         """The same text, a part at a time. The store stays open, and takes no write, until the last part is taken."""
         formats.check(format, options)
-        with self._store(for_questions=formats.is_partial(options) or format in ("prov", "openlineage")) as store:
+        asks = formats.is_partial(options) or format in ("prov", "openlineage")
+        with self._store(formats.form_read(format, options), for_questions=asks) as store:
             yield from formats.write(store, format, options)

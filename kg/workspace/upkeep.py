@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from kg.errors import KgError
 from kg.index import setting
 from kg.index.remote.address import GRAPH, Address
+from kg.model.edgesets import Form
 from kg.storage import session as sessions
 from kg.storage.files import JournalBehindError
 from kg.workspace import commits
@@ -29,27 +30,35 @@ class Upkeep(View):
         shapes: Sequence[PathLike] = (),
         engine: str = "sparql",
         locate: bool = False,
+        compact: bool = False,
     ) -> "Validation":
         """The RDF files, together and on their own; or else the store, with the shapes that it keeps.
 
         With `locate`, a finding in the store names the file and line that its record came from.
+        With `compact`, the store is checked in that form, unless a team's shapes would then miss assertions.
         """
         from kg.gate.validator import Validator, read_shapes
         from kg.write.origins import located
         from kg.write.writer import team_shapes
 
         extra = [read_shapes(Path(path)) for path in listed(shapes)]
+
+        def form_for(validator: Validator) -> Form:
+            return Form.COMPACT if compact and not validator.needs_full_form else Form.FULL
+
+        if files and compact:
+            raise KgError("files are validated in the form that they have: leave out --compact")
         if self._endpoint:
             if files:
                 raise KgError("give files or an endpoint to validate, and not both")
-            with self._store() as store:
-                return Validator(extra, engine).validate_store(store)
+            with self._store(form_for(validator := Validator(extra, engine))) as store:
+                return validator.validate_store(store)
         if files:
             return Validator(extra, engine).validate_files([Path(path) for path in listed(files)])
         with self._session() as session:
             validator = Validator([*team_shapes(session.log).values(), *extra], engine)
-            result = validator.validate_store(session.index_at(self._as_of))
-            result = replace(result, findings=located(session.log, result.findings)) if locate else result
+            result = validator.validate_store(store := session.index_at(self._as_of, form_for(validator)))
+            result = replace(result, findings=located(session.log, store, result.findings)) if locate else result
             commits.seen.set(session.position_at(self._as_of).digest)
             return result
 

@@ -11,6 +11,7 @@ from typing import Self, TypeAlias
 
 from kg.errors import KgError
 from kg.index.remote.address import GRAPH, Address
+from kg.model.edgesets import Form
 from kg.model.times import parse_moment
 from kg.questions.graph import Graph
 from kg.sparql.protocol import Queryable
@@ -103,12 +104,12 @@ class View:
                 yield session
 
     @contextmanager
-    def _store(self, *, for_questions: bool = False) -> Iterator[Queryable]:
+    def _store(self, form: Form = Form.EITHER, *, for_questions: bool = False) -> Iterator[Queryable]:
         """The store's graph at the view's time, or the endpoint's. The exit raises if a publish changed the latter."""
         if self._endpoint is None:
             with self._session() as stored, migration.up_to_date(self.path, stored) as session:
                 commits.seen.set(stored.position_at(self._as_of).digest)
-                yield session.index_at(self._as_of)
+                yield session.index_at(self._as_of, form)
         elif self._as_of:
             raise KgError(
                 "--as-of replays a store's journal, and an endpoint holds only the present graph. "
@@ -117,7 +118,7 @@ class View:
         else:
             from kg.index.remote.marker import published
 
-            with published(self._endpoint, for_questions=for_questions) as store:
+            with published(self._endpoint, for_questions=for_questions, full=form is Form.FULL) as store:
                 yield store
 
     @contextmanager

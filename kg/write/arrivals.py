@@ -70,7 +70,7 @@ def _add_children(writer: Writer, change: Change, key: str, new: Sequence[Docume
     if not (near := documents.tied(ties, _MAX_TIED + len(new))):
         return False
     earlier, derived = registry.derive([d for d in near if d.digest not in digests]), registry.derive(near)
-    before, after = (grouped(part.records, children.is_of_the_run) for part in (earlier, derived))
+    before, after = (grouped(part.own, children.is_of_the_run) for part in (earlier, derived))
     if set(before[True]) != set(after[True]):
         return False
     # These records are live already. Their claims move to a passing name, so that only they are released.

@@ -89,8 +89,10 @@ class Intake:
                 self.progress("validating and storing", done, self.spool.size)
         # A dataset may be read in one commit and first written in the next.
         doubtful = [finding for found in self._warnings[:-1] for finding in found]
-        lifted = writer.validator.lifted(writer.index, doubtful) if doubtful and not self.dry_run else ()
-        self._findings = [finding for finding in self._findings if finding not in lifted]
+        if doubtful and not self.dry_run:
+            with writer.judged_by(writer.validator) as graph:
+                lifted = writer.validator.lifted(graph, doubtful)
+            self._findings = [finding for finding in self._findings if finding not in lifted]
 
     def _land(self, writer: Writer, units: list[Unit]) -> None:
         """Commit the units that the gate lets through."""

@@ -4,23 +4,30 @@ from collections import defaultdict
 from collections.abc import Sequence, Set
 from dataclasses import replace
 
+from kg.index import querylib
 from kg.journal.documents import Documents, Family
 from kg.journal.log import Log
 from kg.journal.records import Records
+from kg.model.assertions import LineageAssertion
 from kg.model.documents import COPY
+from kg.model.edgesets import ASSERTION
 from kg.model.findings import Finding
 from kg.rdf.encoding import encode
 from kg.sources.registry import derive
+from kg.sparql.protocol import Queryable
 
 Origin = tuple[str | None, int | None]
 
 
-def located(log: Log, findings: Sequence[Finding]) -> tuple[Finding, ...]:
+def located(log: Log, store: Queryable, findings: Sequence[Finding]) -> tuple[Finding, ...]:
     """The findings, each with the place of its focus as it was when ingested, where the journal can tell."""
     records, wanted = Records(log), defaultdict[str, set[str]](set)
     foci = {finding.focus for finding in findings if finding.focus}
+    # A member of a group has no record of its own, and comes from the same family as its producer.
+    asserted = querylib.decoder(store).load(LineageAssertion, [iri for iri in foci if iri.startswith(ASSERTION)])
+    producers: dict[str, str] = {edge.iri: edge.produced_by for edge in asserted}
     for focus in foci:
-        if families := records.families(focus):
+        if families := records.families(focus) or records.families(producers.get(focus, "")):
             wanted[min(families)].add(focus)
     origins: dict[str | None, Origin] = {}
     for family in Documents(log).families(wanted):

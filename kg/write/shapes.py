@@ -28,7 +28,9 @@ def keep_shapes(writer: Writer, name: str, turtle: str | None) -> KeptShapes:
     if turtle is None and name not in kept:
         raise NotFoundError(f"the store keeps no shapes named {name!r}. `kg shapes` lists them.")
     texts = {**kept, name: turtle or ""}
-    found = Validator([text for text in texts.values() if text]).validate_store(writer.index).findings
+    validator = Validator([text for text in texts.values() if text])
+    with writer.judged_by(validator) as graph:
+        found = validator.validate_store(graph).findings
     if violations := tuple(finding for finding in found if finding.severity is Severity.VIOLATION):
         return KeptShapes(tuple(kept), violations)
     if turtle != kept.get(name):

@@ -5,20 +5,23 @@ import secrets
 import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 
 from kg.errors import StoreError
 from kg.gate.validator import Validator
-from kg.index.derived import Delta, with_derived
+from kg.index.derived import Delta
 from kg.index.embedded import EmbeddedIndex, is_damage
-from kg.index.indexing import apply_in_bulk, mark
+from kg.index.indexing import apply_in_bulk, delta_since, mark
+from kg.index.members import Members
 from kg.journal.documents import Documents, Family
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
+from kg.model.assertions import LineageAssertion
 from kg.model.documents import COPY, Derived, Document
+from kg.model.edgesets import Grouped
 from kg.model.findings import Finding
 from kg.model.record import Record, Reference
 from kg.sources.openlineage.children import siblings_of_all
@@ -106,17 +109,32 @@ class Writer:
         return Validator(list(team_shapes(self.log).values()))
 
     @contextmanager
+    def judged_by(self, validator: Validator) -> Iterator[Index]:
+        """The committed graph, in a form that the validator can judge. Call this outside a change."""
+        if not validator.needs_full_form or self.session.remote:
+            yield self.index
+            return
+        with closing(self.session.full_forms()) as copies:
+            yield copies.at(self.log.head.seq).index
+
+    @contextmanager
     def change(self) -> Iterator["Change"]:
         """Nothing that is staged lasts unless it is committed."""
         # The index is opened first, so that it catches up with what is committed and not with what is staged.
         self.session.index.position()
-        with self.log.transaction() as recorded_at, SqlCache(self.session.folder).in_use() as analyses:
-            yield Change(self, recorded_at, analyses)
+        is_judged_apart = self.validator.needs_full_form and not self.session.remote
+        with (
+            self.judged_by(self.validator) if is_judged_apart else nullcontext() as full_form,
+            self.log.transaction() as recorded_at,
+            SqlCache(self.session.folder).in_use() as analyses,
+        ):
+            yield Change(self, recorded_at, analyses, full_form)
 
 
 class Change:
-    def __init__(self, writer: Writer, recorded_at: datetime, analyses: SqlCache) -> None:
-        self._writer, self._analyses = writer, analyses
+    def __init__(self, writer: Writer, recorded_at: datetime, analyses: SqlCache, full_form: Index | None) -> None:
+        """The gate judges the change in `full_form`, if that is given, and else in the index."""
+        self._writer, self._analyses, self._full_form = writer, analyses, full_form
         self._since = writer.log.head.seq
         self._findings: list[Finding] = []
         self._origins: dict[str, tuple[str | None, int | None]] = {}
@@ -150,6 +168,8 @@ class Change:
         self.revision.restate(name, [*family.keys, *unused], records)
         self.family_of.update((record.iri, name) for record in self.revision.written[before:])
         self.family_of.update((document.digest, name) for document in family.documents)
+        if self._full_form or self._writer.session.remote:
+            self.family_of.update((iri, name) for found in records if isinstance(found, Grouped) for iri in found.edges)
         self._findings += derived.findings
         self._origins |= derived.origins
         for digest in self.new_documents & derived.origins_in.keys():
@@ -163,11 +183,13 @@ class Change:
     def check(self) -> list[Finding]:
         """Finish staging, and return the findings of the sources and the gate."""
         writer = self._writer
+        self.revision.spell_out_linked(partial(Members(writer.index).load, LineageAssertion))
         self.revision.finish()
         resolve_boundaries(writer.index, writer.records, self.revision)
-        added, removed = writer.records.changes_since(self._since)
-        self._delta = with_derived(writer.index, added, removed, self.revision.written)
-        found = writer.validator.check_write(writer.index, self._delta.added, self._delta.removed)
+        delta_for = partial(delta_since, log=writer.log, seq=self._since, known=self.revision.written)
+        self._delta = delta_for(writer.index, full=bool(writer.session.remote))
+        judged = delta_for(self._full_form, full=True) if self._full_form else self._delta
+        found = writer.validator.check_write(self._full_form or writer.index, judged.added, judged.removed)
         references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
         self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
         return self._findings + [self.placed(finding) for finding in found]

@@ -14,6 +14,7 @@ from kg.sources.build import edges, writes
 from kg.sources.build.bindings import input_binding, output_records
 from kg.sources.build.datasets import describe, quality_results
 from kg.sources.build.failures import Failure
+from kg.sources.build.groups import gathered
 from kg.sources.build.omissions import omitted_columns
 from kg.sources.build.outcomes import doubt, doubt_gaps, outcome
 from kg.sources.facts import AttemptFacts, Read, Status, Write
@@ -105,7 +106,7 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
         links = sqllinks.merged(work, reported)
         links += list(writes.rename_links(work, links))
         yield from sqllinks.disagreements(attempt, work, reported)
-        made = list(map(edges.assertion, edges.of_success(attempt, work, links, attempt_end)))
+        made = list(gathered(edges.of_success(attempt, work, links, attempt_end)))
         yield from made
         yield from writes.of_success(attempt, work, made)
         yield from edges.capture_gaps(attempt, work, links, left_out)
@@ -114,7 +115,7 @@ def _work_records(attempt: Id, work: Work, state: RunState, attempt_end: Report 
     elif work.end or state in BAD_ENDS:
         yield from writes.of_failure(attempt, work) if state is not RunState.SKIPPED else ()
     if streamed:
-        yield from map(edges.assertion, edges.of_stream(attempt, work, state))
+        yield from gathered(edges.of_stream(attempt, work, state))
     for write in _writes(attempt, work, state):
         yield from output_records(write)
 
