@@ -176,11 +176,13 @@ class Records:
         gone = [f"<{iri}>" for iri in iris if not self.exists(iri)]
         query = """SELECT added, iri, plain(content) FROM records JOIN entries ON seq = added
             WHERE removed NOT NULL AND content NOT NULL"""
+        erased: set[int] = set()
         while iris or gone:
-            rows = self._db.execute(query)
+            rows = (row for row in self._db.execute(query) if row[0] not in erased)
             found = [(seq, iri) for seq, iri, text in rows if iri in iris or any(name in text for name in gone)]
             for seq, _ in found:
                 self._log.erase(seq)
+                erased.add(seq)
             # A set cannot be read without its edges, nor a group without its set.
             iris, gone = (), [f"<{iri}>" for _, iri in found if iri.startswith((SHARED_EDGE, EDGE_SET))]
 
