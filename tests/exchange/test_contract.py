@@ -25,6 +25,7 @@ QUESTIONS = [
     "runs 01a05a43-fc00-7281-81fb-8b41822d8139",
     "edges",
     "edges --run rev-0902",
+    "edges --compact",
     "trace mart.report",
     "trace mart.report --snapshot r1",
     "trace mart.report --intended",
@@ -54,6 +55,7 @@ QUESTIONS = [
     "gaps",
     "tagged pii",
     "disagreements",
+    "unexplained",
     "validate",
     "query 'ASK { ?edge lin:manual true }'",
     "query 'SELECT ?n { ?w lin:rowCount ?n } ORDER BY DESC(?n) LIMIT 2'",
@@ -120,7 +122,8 @@ def assert_one_answer(estate, run, question, endpoint):
     here = Command(estate)(*shlex.split(question), "--json")
     there = run(*shlex.split(question), "--json", *endpoint)
     assert (here.exit_code, there.exit_code) == (0, 0), here.stderr + there.stderr
-    assert json.loads(there.stdout) == json.loads(here.stdout)
+    # An endpoint has no journal, and so no commit to name.
+    assert json.loads(there.stdout) == {key: v for key, v in json.loads(here.stdout).items() if key != "commit"}
     assert not run.workspace.path.exists()
 
 
