@@ -188,6 +188,7 @@ def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, A
     seconds: list[float] = []
     for day in range(days):
         seconds.append(_cpu_seconds(partial(_ingest, store, project.write(folder / "target", day))))
+        print(f"build {day + 1}: {seconds[-1]:.2f} s, {megabytes_in(store.path):.1f} MB", file=sys.stderr, flush=True)
         if day + 1 in (2, max(days // 10, 2), days):
             asked = _everyday(store, models, day)
             chosen = chain(islice(asked, 4), ["`tagged`", "`runs --last 1`", "`datasets`"])
