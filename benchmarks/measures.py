@@ -3,6 +3,7 @@
 The same code measures today's lineage-kg and the release: `kg` is imported from the working directory.
 """
 
+import gc
 import json
 import shutil
 import signal
@@ -202,5 +203,7 @@ def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, A
 
 if __name__ == "__main__":
     assert Path(kg.__file__).parent.parent == Path.cwd(), f"kg was imported from {kg.__file__}"
+    # The command line of either release does this.
+    gc.set_threshold(200_000)
     measures = {measure.__name__: measure for measure in (questions, busy, history, children, spark, year)}
     print(json.dumps(measures[sys.argv[1]](Path(sys.argv[2]), *json.loads(sys.argv[3]))))

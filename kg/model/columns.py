@@ -1,11 +1,13 @@
 """Compares the names of columns. Engines differ in case and in how they spell the path to a nested field."""
 
 import re
+from functools import lru_cache
 
 _QUOTES = re.compile(r'[`"]')
 _NESTING = re.compile(r"[.\[]")
 
 
+@lru_cache(maxsize=4096)
 def field_path(name: str) -> tuple[str, ...]:
     """A column's name and those of the fields within it, without case or quotes."""
     return tuple(_NESTING.split(_QUOTES.sub("", name).casefold()))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 
 from kg.redaction.names import CREDENTIAL, is_credential_name, is_secret_name
 
@@ -61,6 +62,7 @@ def settled(clean: Callable[[str], str], text: str, otherwise: str = HIDDEN) -> 
     return otherwise
 
 
+@lru_cache(maxsize=1024)
 def clean_name(name: str) -> str:
     """A namespace or name, exactly as given unless it carries a credential. Dataset IRIs are made from the result."""
     return settled(_without_credentials, name) if "=" in name or "@" in name or "://" in name else name

@@ -10,6 +10,7 @@ from kg.sql.names import Name
 from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis
 from kg.sql.routines import Routine
+from kg.sql.spelling import has_blanks, literal_digest
 
 _Answers: TypeAlias = dict[tuple[str, tuple[Any, ...]], Any]
 """What the catalog answered, by the name of the method and its arguments."""
@@ -52,6 +53,16 @@ def redacted(sql: str, dialect: str | None) -> str:
     if (text := kept.get(question)) is None:
         kept.put(question, text := redact_sql(sql, dialect))
     return str(text)
+
+
+def literals(sql: str, without_them: str, dialect: str | None) -> str | None:
+    """The same as `literal_digest`."""
+    kept, question = cache.current(), ("literals", sql, dialect)
+    if not has_blanks(without_them):
+        return None
+    if (digest := kept.get(question)) is None:
+        kept.put(question, digest := literal_digest(sql, without_them, dialect))
+    return str(digest)
 
 
 def analysed(sql: str, dialect: str | None, catalog: Catalog, database: str | None, target: Parts | None) -> Analysis:

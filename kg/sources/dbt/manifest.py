@@ -12,8 +12,7 @@ from kg.sources.dbt.relations import python_refs, relation_of
 from kg.sources.dbt.statements import relations_read
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.dbtresources import project_key
-from kg.sql.memory import redacted
-from kg.sql.spelling import literal_digest
+from kg.sql.memory import literals, redacted
 
 TABLES = ("model", "seed", "snapshot", "source")
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
@@ -62,7 +61,7 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
     }
     if compiled and not is_python and kind in ("model", "snapshot", "operation"):
         stored["sql"] = redacted(compiled, dialect)
-        stored["literals"] = literal_digest(compiled, stored["sql"], dialect)
+        stored["literals"] = literals(compiled, stored["sql"], dialect)
     elif compiled and is_python:
         stored["refs"] = python_refs(compiled)
     elif compiled and kind == "test":

@@ -1,6 +1,7 @@
 """Puts what events and their facets say into the terms that all sources share."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from kg.model.codes import Mode, Outcome, RunState, Subtype
@@ -112,7 +113,11 @@ def owners(ownership: Mapping[str, Any]) -> tuple[str, ...]:
 
 
 def _dataset(identifier: Mapping[str, Any]) -> DatasetReference:
-    return DatasetReference(identifier["namespace"], identifier["name"])
+    return _reference(identifier["namespace"], identifier["name"])
+
+
+# Column lineage names a dataset once for each field, and each new reference would work out its IRI again.
+_reference = lru_cache(maxsize=4096)(DatasetReference)
 
 
 def _listing(item: Mapping[str, Any], writer: _Writer | None) -> tuple[DatasetReference, Listing]:
