@@ -35,6 +35,7 @@ COMMANDS = {
     "disagreements": ("disagreements", "Where a producer's column lineage and the SQL differ."),
     "template": ("authoring", "Write a starter file, or the JSON Schema for editors."),
     "match": ("authoring", "Propose links from a boundary node's columns, by name."),
+    "review": ("review", "What awaits a steward?"),
     "confirm": ("decisions", "Agree with an assertion."),
     "retract": ("decisions", "Take back an assertion, an alias or an ingest."),
     "tombstone": ("decisions", "Erase an assertion's content."),

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cached_property
 from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import CaptureMethod
 from kg.model.grouping import reachable
 from kg.model.references import Endpoint
+from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, read_history
 from kg.questions.walk.steps import DATASETS, FIELDS
@@ -31,7 +33,7 @@ class Covering:
         self._into: dict[Place, list[Hop]] = defaultdict(list)
         self._feeds: dict[_Wanted, list[tuple[Hop, _Wanted | None]]] = {}
         self._read_hops(hops, members)
-        wanted = {end: _Wanted(Place(end.dataset, end.field_name), end.snapshot) for end in members}
+        self._wanted = wanted = {end: _Wanted(Place(end.dataset, end.field_name), end.snapshot) for end in members}
         covered = self._covered(set(wanted.values()))
         self.methods: dict[Endpoint, set[CaptureMethod]] = {}
         """The capture methods of the edges that cover each covered member."""
@@ -40,6 +42,21 @@ class Covering:
                 if (source is None or source in covered) and isinstance(hop.record, LineageAssertion):
                     self.methods.setdefault(end, set()).add(hop.record.capture_method)
         self.only_from_itself = {end for end, goal in wanted.items() if self._feeds[goal] and goal not in covered}
+
+    @cached_property
+    def first_seen(self) -> dict[str, datetime]:
+        """When each hop into the members' tables was first asserted. Their histories need not be read for it."""
+        hops = [hop for found in self._into.values() for hop in found]
+        first = {hop.iri: min(seen.ended for seen in hop.sightings) for hop in hops}
+        for row in self._graph.rows("first-sightings", hop=[hop.iri for hop in hops if len(hop.sightings) < hop.seen]):
+            first[row["hop"].value] = min(first[row["hop"].value], parse_time(row["occurred"].value))
+        return first
+
+    def covered_by(self, moment: datetime) -> int:
+        """How many members the edges up to an event time cover."""
+        goals = [goal._replace(by=moment) for goal in self._wanted.values()]
+        covered = self._covered(set(goals))
+        return sum(goal in covered for goal in goals)
 
     def _read_hops(self, hops: Hops, members: set[Endpoint]) -> None:
         """No grain stands in for another, and an edge covers a column only if it ends in that very column."""
@@ -84,7 +101,7 @@ class Covering:
                     yield hop, goal
                 else:
                     yield from ((hop, self._source(place, seen)) for seen in fitting)
-            elif fitting:
+            elif fitting or (goal.by and goal.snapshot is None and self.first_seen[hop.iri] <= goal.by):
                 yield hop, None
 
     def _source(self, place: Place, seen: Sighting) -> _Wanted:

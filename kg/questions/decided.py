@@ -56,6 +56,13 @@ class Standing:
         return {iri: own for iri, own in found.items() if own}
 
 
+def confirmed_among(graph: Graph, edges: Sequence[LineageAssertion]) -> set[str]:
+    """By a decision on the assertion itself, or by a standing one."""
+    changes = graph.linking(StateChange, "changes", [edge.iri for edge in edges])
+    singly = (found.changes for found in changes if found.state is AssertionState.CONFIRMED)
+    return {*singly, *graph.shared(Standing).covering(edges, AssertionState.CONFIRMED)}
+
+
 def agents_changes(graph: Graph, *states: AssertionState) -> list[StateChange]:
     return graph.load(StateChange, "agents-changes", "change", state=[code_term(state)[1:-1] for state in states])
 

@@ -26,6 +26,7 @@ from kg.questions.scope import RunScope
 from kg.questions.standing.closing import Grounds, PerimeterRevision
 from kg.questions.standing.enclosure import Enclosure, enclosure
 from kg.questions.standing.makers import find_standing
+from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Listing, Place, fold
 from kg.questions.walk.order import NOW, Certainty, Instant
 from kg.questions.walk.paths import Arrival, Paths
@@ -174,7 +175,8 @@ class _Question:
                 reason = (
                     f"run {scope.run.id} did not use it, by the closed perimeter {held.id}, revision {held.revision}"
                 )
-                notes = tuple(self._reached_inputs(closed))
+                pair = [between.source.dataset], between.targets[0].dataset
+                notes = (*self._reached_inputs(closed), *retractions_between(self._graph, *pair, scope))
                 return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs, assumptions=notes)
         unknown = self._unknown(upstream, leads, closed.obstacles if closed else None)
         if standing and enclosed and (obstacle := enclosed.obstacle):

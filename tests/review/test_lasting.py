@@ -137,16 +137,18 @@ def test_a_decision_meets_another_stores_runs_in_any_order(store, tmp_path, verb
 
 
 def test_a_no_lists_the_retractions_that_it_rests_on(store):
-    feed(store, night(1))
+    sql = "create or replace table mart as select id, concat(email, id) as email from src"
+    feed(store, night(1, sql))
     close(store)
     ask = {"target_column": "email", "source_column": "email"}
     assert store.depends("mart", "src", perimeter="risk", **ask).verdict == "yes"
-    store.retract(of(store)[0].id, all=True, evidence="GOV-7", **STEWARD)
-    feed(store, night(2))
-    for within in ({"perimeter": "risk"},):
+    [edge] = (edge for edge in of(store) if edge.source.column == "email")
+    store.retract(edge.id, all=True, evidence="GOV-7", **STEWARD)
+    feed(store, night(2, sql))
+    for within in ({"perimeter": "risk"}, {"run": "night2"}):
         answer = store.depends("mart", "src", **within, **ask)
+        assert answer.verdict == "no", answer.reason
         [note] = (text for text in answer.assumptions if "retracted" in text)
-        assert answer.verdict == "no"
         assert "src.email -> mart.email" in note
         assert "retracted by Data steward (GOV-7)" in note
     feed(store, job("apart", 5, ["unrelated"], ["elsewhere"]))
