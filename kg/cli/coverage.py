@@ -11,6 +11,7 @@ from kg.presentation.wording import cell, counted, namer
 from kg.questions.answers import Gap
 from kg.questions.coverage import CoverageFigure
 from kg.questions.gaps import Gaps, RegisteredGap
+from kg.questions.trend import CoverageTrend
 from kg.workspace import Workspace
 
 
@@ -18,9 +19,12 @@ from kg.workspace import Workspace
 @click.argument("perimeter")
 @click.option("--revision", type=int, help="Default: the highest.")
 @click.option("--min", "least", type=click.FloatRange(0, 1), metavar="RATIO", help="Exit 1 below this ratio.")
-def coverage(workspace: Workspace, perimeter: str, revision: int | None, least: float | None, as_json: bool) -> None:
+@click.option("--trend", is_flag=True, help="Also the figure on some earlier days.")
+def coverage(
+    workspace: Workspace, perimeter: str, revision: int | None, least: float | None, trend: bool, as_json: bool
+) -> None:
     """The share of a perimeter's denominator that has an evidenced incoming edge."""
-    figure = workspace.coverage(perimeter, revision=revision)
+    figure = workspace.coverage(perimeter, revision=revision, trend=trend)
     show(figure, as_json, _coverage_lines)
     exit_if(least is not None and figure.ratio < least)
 
@@ -30,6 +34,8 @@ def _coverage_lines(figure: CoverageFigure) -> Iterator[str]:
     share = f"{figure.covered} of {figure.denominator} ({100 * figure.covered // figure.denominator}%)"
     yield f"{share} of perimeter {cell(figure.perimeter)}, revision {figure.revision}, have evidenced lineage."
     yield from section("By capture method", [], figure.by_method.items())
+    points = figure.trend if isinstance(figure, CoverageTrend) else ()
+    yield from section("Over time", [], ((f"{p.at:%Y-%m-%d}", f"{p.covered} of {figure.denominator}") for p in points))
     yield from _gap_table("Not covered", figure.gaps)
 
 

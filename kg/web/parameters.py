@@ -6,7 +6,7 @@ from typing import Any
 from kg.errors import KgError
 
 _TRACE_FLAGS = ("evidenced", "intended", "values", "latest")
-_FLAGS = (*_TRACE_FLAGS, "no_wait", "compact", "indirect", "all")
+_FLAGS = (*_TRACE_FLAGS, "no_wait", "compact", "indirect", "all", "trend")
 _NUMBERS = ("depth", "revision", "last", "limit", "page")
 _TRUTH = dict.fromkeys(("", "1", "true", "yes", "on"), True) | dict.fromkeys(("0", "false", "no", "off"), False)
 TRACE = ("namespace", "column", "snapshot", "run", "depth", "at", *_TRACE_FLAGS)

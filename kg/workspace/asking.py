@@ -24,6 +24,7 @@ from kg.questions.sparql import QueryResult, run_query
 from kg.questions.standing.drafts import Template, for_pipelines, for_run
 from kg.questions.tagged import Tagged, tagged
 from kg.questions.trace import Trace, TraceArguments, TraceOptions, trace
+from kg.questions.trend import coverage_trend
 from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
@@ -117,8 +118,11 @@ class Asking(View):
         with self._graph() as graph:
             return reconcile(graph, run)
 
-    def coverage(self, perimeter: str, *, revision: int | None = None) -> CoverageFigure:
+    def coverage(self, perimeter: str, *, revision: int | None = None, trend: bool = False) -> CoverageFigure:
+        """With `trend`, also the figure on some earlier days."""
         with self._graph() as graph:
+            if trend:
+                return coverage_trend(graph, perimeter, revision, self._as_of or now())
             return coverage(graph, perimeter, revision)
 
     def template(self, kind: str, *, run: str | None = None, pipeline: str | Sequence[str] = ()) -> Template:

@@ -169,6 +169,8 @@ def test_a_repeat_costs_no_more_after_a_confirmation_and_one_edge_more_after_a_r
     feed(store, night(1, sql))
     plain = records_added_by(2)
     store.confirm([edge.id for edge in store.edges().edges], all=True, **STEWARD)
-    assert records_added_by(3) <= plain
+    feed(store, night(3, sql))
+    assert records_added_by(4) <= plain
     store.retract(of(store)[0].id, all=True, **STEWARD)
-    assert records_added_by(4) <= plain + 2
+    feed(store, night(5, sql))
+    assert records_added_by(6) <= plain + 2

@@ -102,6 +102,7 @@ def test_coverage_rises_when_a_table_first_gets_evidence(store, run):
         assert point.covered == sum(at(day * DAY + 1) <= point.at.isoformat() for day in (1, 90))
     assert (figure.trend[-1].covered, figure.denominator, len(figure.trend) <= 12) == (2, 4, True)
     assert figure.trend[0].covered == 0
+    assert run.json("coverage", "books", "--trend")["trend"] == figure.to_json()["trend"]
 
 
 @pytest.mark.parametrize("way", [0, -1])
