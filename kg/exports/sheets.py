@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from kg.model.times import format_time
+from kg.presentation.gaps import split
+from kg.presentation.unfolding import value_links
 from kg.questions.answers import Ref
 from kg.questions.trace import Trace
 
@@ -28,6 +30,44 @@ def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     text = io.StringIO()
     csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
     return text.getvalue()
+
+
+def for_spreadsheets(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """Without the byte order mark, Excel reads UTF-8 in the machine's own code page."""
+    return "\ufeff" + to_csv(header, rows)
+
+
+def reach_sheet(trace: Trace) -> str:
+    """A row for each place and exposure, with its depth and owners. Gaps follow, as in `trace_csv`."""
+    owners = {(ref.namespace, ref.name): owner.owners for owner in trace.owners for ref in owner.datasets}
+    nearest = {(nodes[0].namespace, nodes[0].name): nodes[0] for nodes in trace.by_dataset()}
+    valued = {link.far for link in value_links(trace)}
+
+    def row(kind: str, at: Ref, depth: int | None, basis: str | None, note: str | None) -> list[object]:
+        whom = ", ".join(owners.get((at.namespace, at.name), ()))
+        # A snapshot stands within the name, since a spreadsheet would round a long number that stood alone.
+        return [kind, str(at), depth, basis, whom, at.namespace, at.name, at.column, note]
+
+    rows = []
+    for node in trace.nodes:
+        steers = trace.start.column is not None and node.ref not in valued
+        note = "only by way of a filter, join, sort or grouping" if steers else None
+        rows.append(row("dataset" if node.column is None else "column", node.ref, node.depth, node.basis, note))
+    for used in trace.exposures if trace.direction == "downstream" else ():
+        is_start = any((ref.namespace, ref.name) == (trace.start.namespace, trace.start.name) for ref in used.through)
+        depth = (
+            1
+            if is_start
+            else 1
+            + min((nearest[key].depth for r in used.through if (key := (r.namespace, r.name)) in nearest), default=0)
+        )
+        note = f"{used.kind or 'an exposure'} that uses {', '.join(map(str, used.through))}"
+        rows.append(["exposure", used.name, depth, "declared", ", ".join(used.owners), None, None, None, note])
+    rows += (row("gap", gap.at, None, None, gap.reason) for gap in split(trace.gaps).needing_action)
+    rows += (row("end", gap.at, None, None, gap.reason) for gap in split(trace.gaps).ends)
+    if trace.truncated:
+        rows.append(["truncated", *[None] * 7, "the list stops at the depth asked for, and there is more"])
+    return for_spreadsheets(["row", "what", "depth", "basis", "owners", "namespace", "dataset", "column", "note"], rows)
 
 
 def trace_csv(trace: Trace) -> str:

@@ -12,7 +12,7 @@ from kg.presentation.wording import counted, described, namer, printable
 from kg.questions.answers import Edge, Ref
 from kg.questions.trace import Trace, TracedEdge
 
-BoxKind = Literal["evidenced", "possible", "intended", "boundary", "gap", "cut"]
+BoxKind = Literal["evidenced", "possible", "intended", "boundary", "gap", "cut", "table", "column"]
 ArrowKind = Literal["evidenced", "manual", "declared", "inferred", "intended", "gap", "cut"]
 
 _END_OF_NAME = 200
@@ -54,6 +54,10 @@ class Box:
     notes: tuple[str, ...] = ()
     ref: Ref | None = None
     start: bool = False
+    within: str | None = None
+    """The id of the box under which this one is a row."""
+    opens: str | None = None
+    """The key by which it shows more: its columns, or the links that were cut."""
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """`kg coverage`: the share of a perimeter's denominator that has an evidenced incoming assertion."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from kg.errors import KgError
 from kg.model.codes import CaptureMethod, Cause, World
+from kg.model.grouping import grouped
 from kg.model.perimeters import AnyPerimeter, Perimeter
 from kg.model.references import Endpoint
 from kg.model.results import Result
@@ -71,12 +72,24 @@ def coverage(graph: Graph, name: str, revision: int | None = None) -> CoverageFi
 
 
 def _why_not(finder: GapFinder, uncovered: set[Endpoint], only_from_itself: set[Endpoint]) -> tuple[Gap, ...]:
-    """One gap for each member, with the most telling cause that is known at its dataset."""
-    causes = sorted(finder.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause), reverse=True)
-    known = {(gap.at.namespace, gap.at.name): gap for gap in causes}
+    """One gap for each member, with the most telling cause that bears on it.
+
+    What a failed attempt left under another snapshot does not, and nor does a gap in other columns.
+    """
+    causes = sorted(finder.gaps(uncovered), key=lambda gap: list(Cause).index(gap.cause))
+    known = grouped(causes, lambda gap: (gap.at.namespace, gap.at.name))
+    graph, in_doubt = finder.graph, defaultdict[str, set[str | None]](set)
+    tables = graph.by_iri(end.dataset for end in uncovered if end.field_name)
+    for row in graph.rows("gap-columns", dataset=tables):
+        in_doubt[row["reason"].value].add(row["column"].value if row["column"] else None)
+
+    def bears_on(gap: Gap, end: Endpoint) -> bool:
+        columns = in_doubt.get(gap.reason, {None}) if end.field_name else {None}
+        return gap.at.snapshot in (None, end.snapshot) and not columns.isdisjoint({None, end.field_name})
+
     gaps = []
     for end in uncovered:
-        gap = known.get((end.dataset.namespace, end.dataset.name))
+        gap = next((gap for gap in known[end.dataset.namespace, end.dataset.name] if bears_on(gap, end)), None)
         why = _ONLY_FROM_ITSELF if end in only_from_itself else "no evidenced edge leads into it"
         cause, reason = (gap.cause, gap.reason) if gap else (Cause.NO_LINEAGE_RECORDED, why)
         gaps.append(Gap(Ref.of(end), cause, reason))

@@ -92,7 +92,14 @@ def list_datasets(graph: Graph, text: str | None = None, namespace: str | None =
     within = (dataset for dataset in everything if namespace in (None, dataset.namespace))
     matching = (d for d in within if wanted in f"{d.namespace}/{d.name}".casefold() or graph.preferred(d) in mentioning)
     chosen = sorted({graph.preferred(dataset) for dataset in matching}, key=lambda d: (d.name, d.namespace))
-    lookalikes = _Lookalikes(graph, everything)
+    return Datasets(describe(graph, chosen, everything))
+
+
+def describe(
+    graph: Graph, chosen: list[DatasetReference], everything: list[DatasetReference] | None = None
+) -> tuple[Dataset, ...]:
+    """`chosen` go by their preferred names. `everything` is `graph.datasets()`, where the caller has that already."""
+    lookalikes = _Lookalikes(graph, everything or graph.datasets())
     described, words, observed = graph.descriptions(chosen), graph.words(chosen), _observed(graph, chosen)
     joins = {name: alias for alias in graph.aliases for name in [alias.alias_of]} | {a.alias: a for a in graph.aliases}
 
@@ -118,7 +125,7 @@ def list_datasets(graph: Graph, text: str | None = None, namespace: str | None =
             described_by=said.sources,
         )
 
-    return Datasets(tuple(map(entry, chosen)))
+    return tuple(map(entry, chosen))
 
 
 def owners_of(descriptions: Sequence[Description], words: Words) -> tuple[str, ...]:

@@ -21,6 +21,17 @@ class UsedBy(Result):
     through: tuple[Ref, ...]
 
 
+def all_exposures(graph: Graph) -> list[UsedBy]:
+    """Also those that name no dataset."""
+    every = graph.all(Exposure)
+    standing = standing_definitions(graph) if every else ()
+    return [
+        UsedBy(e.name, e.classification, e.owner, tuple(Ref.of(graph.preferred(d).at()) for d in e.expected_input))
+        for e in sorted(every, key=lambda e: (e.name, e.iri))
+        if e.in_definition in standing
+    ]
+
+
 def exposures_of(graph: Graph, datasets: Collection[DatasetReference]) -> dict[Exposure, list[DatasetReference]]:
     """Each with those of the datasets that it uses. Only the standing version of each definition counts."""
     uses = {e: [d for d in map(graph.preferred, e.expected_input) if d in datasets] for e in graph.all(Exposure)}

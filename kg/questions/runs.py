@@ -225,8 +225,11 @@ class _Reader:
         subjects = [("state", run.iri)] + [
             (f"state of attempt {a.id}", a.iri) for _, a in self._tries(run) if a.id != run.id
         ]
+        # A task that skips itself sends COMPLETE, and only its orchestrator can tell what that meant.
+        skipped = {a.iri for _, a in self._tries(run) if a.state is RunState.SKIPPED}
         for item, about in subjects:
-            if len({statement.value for statement in self._endings(about)}) > 1:
+            said = {statement.value for statement in self._endings(about)}
+            if len(said - {RunState.SUCCEEDED} if about in skipped else said) > 1:
                 yield Conflict(item, self._endings(about))
         for task in sorted(self._tasks[run.iri], key=lambda task: (task.name, task.index or 0)):
             for last in self._attempts[task.iri][-1:]:

@@ -10,6 +10,7 @@ from kg.errors import NotFoundError
 from kg.model.datasets import Description, Tagging, standing_taggings, tag_series
 from kg.model.grouping import grouped
 from kg.model.references import Endpoint, Setting
+from kg.questions.answers import Ref
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import Instant
@@ -35,6 +36,17 @@ def label(tag: Setting) -> str | None:
     if not _words(tag):
         return None
     return tag.name if (tag.value or "true").casefold() in ("true", "yes") else f"{tag.name}={tag.value}"
+
+
+def standing_tags(graph: Graph) -> dict[str, list[Ref]]:
+    """Each tag by its label, with the places that it is on now."""
+    found = defaultdict(set)
+    for tagging in graph.records.load(
+        Tagging, {row["tagging"].value for row in graph.rows("taggings") if row["standing"]}
+    ):
+        if name := label(tagging.tag):
+            found[name].add(Ref.of(tagging.tags, graph.preferred(tagging.tags.dataset)))
+    return {name: sorted(found[name], key=lambda ref: ref.order) for name in sorted(found)}
 
 
 def _ever(graph: Graph, tag: str) -> list[Row]:

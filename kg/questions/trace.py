@@ -85,6 +85,10 @@ class Trace(Result):
     at: str | None = field(default=None, metadata=OPTIONAL)
     """The event time that was asked about, or `now`."""
 
+    def by_dataset(self) -> list[list[Node]]:
+        """The nodes of each dataset, the nearest first."""
+        return list(grouped(self.nodes, lambda node: (node.namespace, node.name)).values())
+
     def gaps_by_node(self) -> dict[Ref, list[Gap]]:
         """A gap at a dataset stands at each of its columns and snapshots that the trace reached."""
         refs = dict.fromkeys([self.start, *(node.ref for node in self.nodes)])

@@ -1,10 +1,12 @@
 """The explorer's routes. Each view is a URL, and works without JavaScript."""
 
+import codecs
 import json
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -16,7 +18,9 @@ from kg.index import querylib
 from kg.questions.sparql import library
 from kg.rdf.terms import LIN
 from kg.web import parameters
-from kg.web.pages import PAGES, Download
+from kg.web.pages import PAGES, Download, Page
+from kg.web.pages.asking import Choice, Fault, as_meant, fault_of
+from kg.web.pages.replies import wants_sheet
 from kg.web.queue import RequestQueue
 from kg.web.rendering import Links, render
 from kg.web.view import View
@@ -25,17 +29,31 @@ from kg.web.workers import Workers
 from kg.write.inbox import count_refused
 
 _MEDIA_TYPES = {"csv": "text/csv", "svg": "image/svg+xml", "html": "text/html", "ttl": "text/turtle"}
-_CHOICE = re.compile(r"--(\w+) (.+)", re.DOTALL)
+_FAULTY_LINE = re.compile(r"malformed at line (\d+)")
 _PARAMETER = "param_"
 
 
 def _links(request: Request) -> Links:
-    return Links(request.scope["path"], parameters.spelled(request.query_params), request.user)
+    """Where two fields of a form have one name, the last that was filled in counts."""
+    pairs = sorted(request.query_params.multi_items(), key=lambda pair: bool(pair[1]))
+    return Links(request.scope["path"], parameters.spelled(dict(pairs)), request.user)
 
 
 def _file(name: str, content: str | bytes) -> Response:
     kind = _MEDIA_TYPES.get(name.rpartition(".")[2], "text/plain")
-    return Response(content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+    # The name can be a dataset's, so only its letters, digits and dots are kept.
+    safe = re.sub(r"[^\w.-]+", "-", name)[-120:].lstrip(".-")
+    spelled = f'filename="{safe}"' if safe.isascii() else f"filename*=UTF-8''{quote(safe)}"
+    return Response(content, media_type=kind, headers={"Content-Disposition": f"attachment; {spelled}"})
+
+
+def _ask(view: View, links: Links) -> Page | Download:
+    links.given = as_meant(view.graph, links.path, links.given)
+    try:
+        return PAGES[links.path](view, links.given)
+    except NotFoundError as error:
+        began = next((time for _, time in view.session.log.ingests()), None) if view.moment else None
+        return Page("error", 404, fault=fault_of(error, view.graph, links.given), began=began)
 
 
 class Explorer:
@@ -51,11 +69,11 @@ class Explorer:
 
         def answer() -> Response:
             with View.of(self._store, links.given.get("as_of"), wait=parameters.waits(links.given)) as view:
-                page = PAGES[links.path](view, links.given)
+                page = _ask(view, links)
                 frame = {"moment": view.moment, "head": view.head, "refused": count_refused(self._store)}
             if isinstance(page, Download):
                 return _file(page.name, page.write())
-            return HTMLResponse(render(page.template, links, **frame, **page.values))
+            return HTMLResponse(render(page.template, links, **frame, **page.values), page.status)
 
         return await self._queue.run(answer, waits=parameters.waits(links.given))
 
@@ -68,9 +86,11 @@ class Explorer:
         text = given.get("query") or (querylib.text(chosen.name) if chosen else "")
         names = chosen.parameters if chosen else ()
         bound = {name: given[_PARAMETER + name] for name in names if _PARAMETER + name in given}
-        if given.get("format") == "csv":
+        if wants_sheet(given):
             answer = await self._workers.run(Job(text, bound, "text/csv", "text/turtle"), given)
-            return _file("result.csv" if answer.media_type == "text/csv" else "result.ttl", answer.body)
+            if answer.media_type != "text/csv":
+                return _file("result.ttl", answer.body)
+            return _file("result.csv", codecs.BOM_UTF8 * (given["format"] == "sheet") + answer.body)
         result: Any = None
         status, fault = 200, None
         if text:
@@ -80,6 +100,8 @@ class Explorer:
             except HTTPException as error:
                 status, fault = error.status_code, error.detail
         values = {"library": queries, "chosen": chosen, "text": text, "names": names, "result": result, "fault": fault}
+        lines, place = re.split(r"\r?\n", text), _FAULTY_LINE.search(fault or "")
+        values |= {"lines": lines, "line": min(int(place[1]), len(lines)) if place else None}
         frame = {"moment": View(self._store).as_of(given.get("as_of")).moment, "head": None}
         page = render("query", links, **frame, refused=count_refused(self._store), lin=LIN, **values)
         return HTMLResponse(page, status)
@@ -96,15 +118,6 @@ def error_page(
         moment = View().as_of(links.given.get("as_of")).moment
     except KgError:
         links.given = {name: value for name, value in links.given.items() if name != "as_of"}
-    choices = [_choice(links, message, suggestion) for suggestion in suggestions]
-    page = render("error", links, moment=moment, head=None, refused=0, status=status, message=message, choices=choices)
+    fault = Fault(status, message, [Choice(suggestion, None) for suggestion in suggestions])
+    page = render("error", links, moment=moment, head=None, refused=0, fault=fault, began=None)
     return HTMLResponse(page, status, headers)
-
-
-def _choice(links: Links, message: str, suggestion: str) -> tuple[str, str | None]:
-    """A suggestion's text, and the same page with it in the place of the value that the message quotes."""
-    quoted = [name for name, value in links.given.items() if repr(value) in message]
-    if option := _CHOICE.fullmatch(suggestion):
-        name = "source_namespace" if "source" in quoted and "target" not in quoted else option[1]
-        return option[2], links.here(**{name: option[2]})
-    return suggestion, links.here(**{quoted[0]: suggestion}) if quoted else None

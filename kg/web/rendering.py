@@ -9,8 +9,9 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
-from kg.presentation import wording
+from kg.presentation import gaps, unfolding, wording
 from kg.questions.answers import Ref
+from kg.web import phrases
 from kg.web.callers import Caller
 
 STATIC = Path(__file__).parent / "static"
@@ -41,6 +42,17 @@ class Links:
     def here(self, /, **changes: object) -> str:
         return self.to(self.path, **{**self.given, **changes})
 
+    @property
+    def opened(self) -> list[str]:
+        """The keys of the boxes that were opened in the picture, once for each time."""
+        return self.given.get("open", "").split()
+
+    def opening(self, key: str) -> str:
+        return self.here(open=" ".join([*self.opened, key]))
+
+    def closing(self, key: str) -> str:
+        return self.here(open=" ".join(other for other in self.opened if other != key) or None)
+
     def lineage(self, ref: Ref, **more: object) -> str:
         place = {key: getattr(ref, key, None) for key in ("name", "namespace", "column", "snapshot")}
         return self.to("/lineage", **(place | more))
@@ -67,6 +79,17 @@ def _environment() -> jinja2.Environment:
         auto_reload=False,
     )
     environment.filters |= {
+        "box_key": unfolding.key_of,
+        "by_reason": gaps.by_reason,
+        "coded": phrases.coded,
+        "described": wording.described,
+        "in_page_words": phrases.in_page_words,
+        "just_after": phrases.just_after,
+        "picked": phrases.picked,
+        "remedy": gaps.remedy,
+        "some": wording.some,
+        "table_of": lambda ref: Ref(ref.namespace, ref.name),
+        "write_notes": phrases.write_notes,
         "catalog_details": wording.catalog_details,
         "character": wording.character,
         "counted": wording.counted,

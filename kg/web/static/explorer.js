@@ -1,52 +1,128 @@
-// Pan and zoom, and evidence without a page load. Every page is whole without this.
+// Pan and zoom, boxes and evidence that open without a page load, and the editor's line numbers.
+// Every page is whole without this.
 "use strict";
 
-function enablePanAndZoom(canvas) {
-  const picture = canvas.querySelector("svg");
-  const { width, height } = picture.viewBox.baseVal;
+const isPlainClick = (event) => !(event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey);
+
+// Null where the server did not give the page. The caller then goes to the address, which shows why.
+async function fetchPage(address) {
+  const text = await fetch(address).then((reply) => (reply.ok ? reply.text() : null), () => null);
+  return text && new DOMParser().parseFromString(text, "text/html");
+}
+
+// The part of the picture that is in sight. It is kept in the history, so that Back and Reload return to it.
+class Viewport {
+  scale = 1;
+
+  constructor(canvas) {
+    this.canvas = canvas;
+  }
+
+  get picture() {
+    return this.canvas.querySelector("svg");
+  }
+
   // On a narrow screen the frame grows with the picture, up to its greatest height.
-  const room = () => parseFloat(getComputedStyle(canvas).maxHeight) || canvas.offsetHeight;
-  const fitting = () => Math.min((canvas.offsetWidth - 4) / width, (room() - 4) / height, 1.15);
-  let scale = 1;
+  get fitting() {
+    const { width, height } = this.picture.viewBox.baseVal;
+    const room = parseFloat(getComputedStyle(this.canvas).maxHeight) || this.canvas.offsetHeight;
+    return Math.min((this.canvas.offsetWidth - 4) / width, (room - 4) / height, 1.15);
+  }
+
+  resize(scale) {
+    const { width, height } = this.picture.viewBox.baseVal;
+    this.scale = scale;
+    this.picture.setAttribute("width", width * scale);
+    this.picture.setAttribute("height", height * scale);
+  }
 
   // The point of the picture that is at (x, y) in the window stays there.
-  function zoomTo(wanted, x, y) {
-    const frame = canvas.getBoundingClientRect();
-    const before = picture.getBoundingClientRect();
+  zoomTo(wanted, x, y) {
+    const frame = this.canvas.getBoundingClientRect();
+    const before = this.picture.getBoundingClientRect();
     x ??= frame.left + frame.width / 2;
     y ??= frame.top + frame.height / 2;
-    scale = Math.min(Math.max(wanted, Math.min(fitting(), 0.2)), 3);
-    picture.setAttribute("width", width * scale);
-    picture.setAttribute("height", height * scale);
-    const after = picture.getBoundingClientRect();
-    canvas.scrollBy(
+    this.resize(Math.min(Math.max(wanted, Math.min(this.fitting, 0.2)), 3));
+    const after = this.picture.getBoundingClientRect();
+    this.canvas.scrollBy(
       after.left + ((x - before.left) / before.width) * after.width - x,
       after.top + ((y - before.top) / before.height) * after.height - y,
     );
   }
 
-  const steps = { in: () => zoomTo(scale * 1.25), out: () => zoomTo(scale / 1.25), fit: () => zoomTo(fitting()) };
+  // Too small to read is worse than not all in sight. Of the views that have the start, this takes the fullest.
+  open() {
+    this.resize(Math.max(this.fitting, 0.75));
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    const origin = this.picture.getBoundingClientRect();
+    const place = (element) => {
+      const { left, top, width, height } = element.getBoundingClientRect();
+      return new DOMRect(left - origin.left, top - origin.top, width, height);
+    };
+    const start = place(this.picture.querySelector(".label[aria-current]") ?? this.picture.querySelector(".start"));
+    const boxes = [...this.picture.querySelectorAll(".box")].map(place);
+    const shares = [0.5, 0.25, 0.75, 0.1, 0.9, 0.03, 0.97];
+    const views = shares.flatMap((across) => shares.map((down) => {
+      const [left, top] = [start.left - across * (width - start.width), start.top - down * (height - start.height)];
+      const part = (from, to, begin, size) => Math.max(Math.min(to, begin + size) - Math.max(from, begin), 0);
+      const seen = boxes.map((box) => part(box.left, box.right, left, width) * part(box.top, box.bottom, top, height));
+      return { left, top, seen: Math.round(seen.reduce((sum, area) => sum + area)) };
+    }));
+    this.canvas.scrollTo(views.reduce((best, view) => (view.seen > best.seen ? view : best)));
+  }
+
+  save() {
+    const view = { scale: this.scale, left: this.canvas.scrollLeft, top: this.canvas.scrollTop };
+    history.replaceState({ view }, "");
+  }
+
+  restore(view = history.state?.view) {
+    if (!view) return this.open();
+    this.resize(view.scale);
+    this.canvas.scrollTo(view);
+  }
+}
+
+function enableZoom(viewport) {
+  const { canvas } = viewport;
+  const steps = { in: () => viewport.scale * 1.25, out: () => viewport.scale / 1.25, fit: () => viewport.fitting };
+  const step = (name) => name && viewport.zoomTo(steps[name]());
   const buttons = document.querySelector(".zoom");
   buttons.hidden = false;
-  buttons.addEventListener("click", (event) => steps[event.target.dataset.zoom]?.());
+  buttons.addEventListener("click", (event) => step(event.target.dataset.zoom));
   canvas.addEventListener("keydown", (event) => {
-    if (!event.ctrlKey && !event.metaKey) steps[{ "+": "in", "=": "in", "-": "out", 0: "fit" }[event.key]]?.();
+    if (!event.ctrlKey && !event.metaKey) step({ "+": "in", "=": "in", "-": "out", 0: "fit" }[event.key]);
   });
   canvas.addEventListener("wheel", (event) => {
     if (!event.ctrlKey && !event.metaKey) return;
     event.preventDefault();
-    zoomTo(scale * Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 150), event.clientX, event.clientY);
+    const factor = Math.exp(-Math.max(-30, Math.min(30, event.deltaY)) / 150);
+    viewport.zoomTo(viewport.scale * factor, event.clientX, event.clientY);
   }, { passive: false });
 
-  // A finger scrolls the picture by itself. A mouse drags it, and a drag is no click.
+  let pinch = null;
+  const spread = ([a, b]) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
+  canvas.addEventListener("touchstart", ({ touches }) => {
+    pinch = touches.length === 2 ? viewport.scale / spread(touches) : null;
+  }, { passive: true });
+  canvas.addEventListener("touchmove", (event) => {
+    if (!pinch || event.touches.length !== 2) return;
+    if (event.cancelable) event.preventDefault();
+    const [a, b] = event.touches;
+    viewport.zoomTo(pinch * spread(event.touches), (a.clientX + b.clientX) / 2, (a.clientY + b.clientY) / 2);
+  }, { passive: false });
+}
+
+// A finger scrolls the picture by itself. A mouse drags it, and a drag is no click.
+function enableDragging(canvas) {
   let last = null;
   let dragged = 0;
+  const onScrollbar = (event) =>
+    event.target === canvas && (event.offsetX >= canvas.clientWidth || event.offsetY >= canvas.clientHeight);
   canvas.addEventListener("pointerdown", (event) => {
     last = event.pointerType === "mouse" && event.button === 0 && !onScrollbar(event) ? event : null;
     dragged = 0;
   });
-  const onScrollbar = (event) =>
-    event.target === canvas && (event.offsetX >= canvas.clientWidth || event.offsetY >= canvas.clientHeight);
   window.addEventListener("pointermove", (event) => {
     if (!last) return;
     const [across, down] = [last.clientX - event.clientX, last.clientY - event.clientY];
@@ -59,49 +135,134 @@ function enablePanAndZoom(canvas) {
   canvas.addEventListener("click", (event) => {
     if (dragged > 4 && event.detail) event.preventDefault();
   });
+}
 
-  // Too small to read is worse than not all in sight: a large picture opens at its start.
-  zoomTo(Math.max(fitting(), 0.72));
-  const frame = canvas.getBoundingClientRect();
-  const start = (picture.querySelector(".label[aria-current]") ?? picture.querySelector(".start")).getBoundingClientRect();
-  canvas.scrollBy(
-    start.left + start.width / 2 - frame.left - frame.width / 2,
-    start.top + start.height / 2 - frame.top - frame.height / 2,
-  );
+// Opening a box is a step in the history. The picture is laid out anew, and that box stays where it was.
+function enableOpening(viewport) {
+  const opened = () => new URL(location.href).searchParams.get("open");
+  let drawn = opened();
+  let turn = 0;
+
+  async function redraw(address) {
+    const mine = ++turn;
+    const page = await fetchPage(address);
+    if (mine !== turn) return false;
+    if (!page?.querySelector(".picture")) return location.assign(address);
+    for (const part of [".picture", "#cut", "figcaption", "#evidence > div"]) {
+      document.querySelector(part).replaceWith(page.querySelector(part));
+    }
+    document.querySelector("#evidence").hidden = page.querySelector("#evidence").hidden;
+    return true;
+  }
+
+  viewport.canvas.addEventListener("click", async (event) => {
+    const link = event.target.closest("[data-opens]");
+    if (!link || !isPlainClick(event)) return;
+    event.preventDefault();
+    const address = new URL(location.href);
+    address.searchParams.set("open", new URL(link.getAttribute("href"), address).searchParams.get("open") ?? "");
+    const box = () => document.querySelector(`[data-box="${link.dataset.opens}"]`);
+    const before = box().getBoundingClientRect();
+    viewport.save();
+    if (!(await redraw(address))) return;
+    history.pushState(null, "", address);
+    drawn = opened();
+    viewport.resize(viewport.scale);
+    const after = box().getBoundingClientRect();
+    viewport.canvas.scrollBy(after.left - before.left, after.top - before.top);
+    viewport.save();
+    (document.querySelector(`.${link.classList[0]}[data-opens="${link.dataset.opens}"]`) ?? box()).focus({ preventScroll: true });
+  });
+  window.addEventListener("popstate", async ({ state }) => {
+    if (opened() === drawn) return;
+    drawn = opened();
+    if (await redraw(location.href)) viewport.restore(state?.view);
+  });
 }
 
 function enableEvidence(panel) {
   let latest = null;
+
+  function mark(id) {
+    const here = new URL(location.href);
+    if (id) here.searchParams.set("edge", id);
+    else here.searchParams.delete("edge");
+    history.replaceState(history.state, "", here.search);
+    panel.hidden = !id;
+    for (const link of document.querySelectorAll(".picture [data-edge]")) {
+      if (link.dataset.edge === id) link.setAttribute("aria-current", "true");
+      else link.removeAttribute("aria-current");
+    }
+  }
+
+  function close(event) {
+    event.preventDefault();
+    const origin = latest ?? document.querySelector(".label[aria-current]");
+    mark(null);
+    origin?.focus();
+  }
+
   document.addEventListener("click", async (event) => {
     const link = event.target.closest("[data-edge]");
-    if (!link || event.defaultPrevented || event.ctrlKey || event.metaKey || event.shiftKey) return;
+    if (!link || !isPlainClick(event)) return;
     event.preventDefault();
     latest = link;
     const id = link.dataset.edge;
-    const here = new URL(location.href);
-    here.searchParams.set("edge", id);
-    const asked = new URLSearchParams({ id, as_of: here.searchParams.get("as_of") ?? "" });
-    const text = await fetch(`${location.origin}/edge?${asked}`).then((reply) => reply.text(), () => "");
+    const asked = new URLSearchParams({ id, as_of: new URL(location.href).searchParams.get("as_of") ?? "" });
+    const found = (await fetchPage(`/edge?${asked}`))?.querySelector(".evidence");
     if (latest !== link) return;
-    const found = new DOMParser().parseFromString(text, "text/html").querySelector(".evidence");
-    if (!found) return location.assign(here);
-    panel.replaceChildren(found);
-    history.replaceState(null, "", here.search);
-    for (const other of document.querySelectorAll(".picture [data-edge]")) {
-      if (other.dataset.edge === id) other.setAttribute("aria-current", "true");
-      else other.removeAttribute("aria-current");
-    }
+    if (!found) return location.assign(`/edge?${asked}`);
+    panel.lastElementChild.replaceChildren(found);
+    mark(id);
+    // The panel takes room from the picture, and may have covered the arrow.
+    if (link.closest(".picture")) link.scrollIntoView({ block: "nearest", inline: "nearest" });
     panel.scrollTop = 0;
     panel.focus();
   });
-  panel.addEventListener("keydown", (event) => {
-    if (event.key === "Escape") latest?.focus();
-  });
+  panel.querySelector(".close").addEventListener("click", close);
+  panel.addEventListener("keydown", (event) => event.key === "Escape" && close(event));
 }
 
-if (document.querySelector(".canvas")) {
-  enablePanAndZoom(document.querySelector(".canvas"));
+function enableLineNumbers(editor) {
+  const gutter = editor.previousElementSibling;
+  const lines = () => editor.value.split("\n");
+  const number = (faulty) => {
+    gutter.replaceChildren(...lines().map((_, index) =>
+      Object.assign(document.createElement(index + 1 === faulty ? "mark" : "div"), { textContent: index + 1 })));
+    gutter.scrollTop = editor.scrollTop;
+  };
+  const faulty = Number(editor.dataset.line);
+  gutter.hidden = false;
+  number(faulty);
+  editor.addEventListener("input", () => number());
+  editor.addEventListener("scroll", () => (gutter.scrollTop = editor.scrollTop));
+  if (!faulty) return;
+  const start = lines().slice(0, faulty - 1).reduce((sum, line) => sum + line.length + 1, 0);
+  editor.setSelectionRange(start, start);
+  editor.scrollTop = (faulty - 0.5) * parseFloat(getComputedStyle(editor).lineHeight) - editor.clientHeight / 2;
+  window.addEventListener("load", () => editor.focus({ preventScroll: true }));
+}
+
+// On a phone the filters would push the picture off the first screen.
+if (matchMedia("(max-width: 640px)").matches) document.querySelector(".narrowing:not([data-stays])")?.removeAttribute("open");
+
+for (const canvas of document.querySelectorAll(".canvas")) {
+  const viewport = new Viewport(canvas);
+  enableZoom(viewport);
+  enableDragging(canvas);
+  enableOpening(viewport);
   enableEvidence(document.querySelector("#evidence"));
+  viewport.restore();
+  canvas.addEventListener("scrollend", () => viewport.save());
+  for (const kind of ["click", "submit"]) document.addEventListener(kind, () => viewport.save());
+}
+document.querySelectorAll(".editor textarea").forEach(enableLineNumbers);
+
+// A time and "Now" exclude each other.
+for (const picker of document.querySelectorAll(".at")) {
+  const [time, now] = picker.querySelectorAll("input");
+  time.addEventListener("input", () => (now.checked = false));
+  now.addEventListener("input", () => (time.value = ""));
 }
 document.addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.closest("input, textarea, select")) return;

@@ -1,0 +1,55 @@
+"""The question whether one dataset or column depends on another."""
+
+import re
+import shlex
+from typing import NamedTuple
+
+from kg.errors import KgError
+from kg.presentation.gaps import split
+from kg.questions.coverage import find_perimeter
+from kg.questions.scope import find_run
+from kg.web import parameters
+from kg.web.pages.asking import fault_of
+from kg.web.pages.coverage import standing_perimeters
+from kg.web.pages.replies import Given, Page
+from kg.web.view import View
+
+_MOST_SUGGESTED = 2000
+# A remedy that names a run or a perimeter to ask about has that option in brackets, quoted for a shell.
+_ASKS_AGAIN = re.compile(r""" \(--(run|perimeter) ((?:'[^']*'|"'"|[\w@%+=:,./-])+)\)""")
+
+
+class Remedy(NamedTuple):
+    text: str
+    run: str | None = None
+    perimeter: str | None = None
+
+
+def _remedy(step: str) -> Remedy:
+    if option := _ASKS_AGAIN.search(step):
+        return Remedy(step.replace(option[0], ""), **{option[1]: shlex.split(option[2])[0]})
+    return Remedy(step)
+
+
+def depends(view: View, given: Given) -> Page:
+    graph = view.graph
+    names = list(dict.fromkeys(dataset.name for dataset in graph.datasets()))
+    form = {"names": names[:_MOST_SUGGESTED], "perimeters": standing_perimeters(graph)}
+    if "target" not in given or "source" not in given:
+        return Page("depends", answer=None, fault=None, **form)
+    try:
+        answer = view.depends(**parameters.read(given, ("target", "source"), parameters.DEPENDS))
+    except KgError as error:
+        fault = fault_of(error, graph, given)
+        return Page("depends", fault.status, answer=None, fault=fault, **form)
+    closing = answer.rests_on.perimeters if answer.rests_on else filter(None, [answer.perimeter])
+    return Page(
+        "depends",
+        answer=answer,
+        fault=None,
+        run=find_run(graph, given["run"]) if "run" in given else None,
+        vouched=[find_perimeter(graph, held.id, held.revision) for held in closing],
+        remedies=list(map(_remedy, answer.settle)),
+        gaps=split(answer.gaps),
+        **form,
+    )

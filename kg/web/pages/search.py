@@ -1,0 +1,93 @@
+"""Finds what the questions take by name. Each word of the text must fit, in any order and any case."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kg.index import querylib
+from kg.model.references import DatasetReference, Endpoint
+from kg.questions.answers import Ref
+from kg.questions.datasets import describe
+from kg.questions.exposures import all_exposures
+from kg.questions.gap_finder import current_perimeters
+from kg.questions.graph import Graph
+from kg.questions.owners import owners_now
+from kg.questions.recent import ListedRun, latest_runs
+from kg.questions.runs import summaries
+from kg.questions.tags import standing_tags
+from kg.rdf.encoding import property_term
+from kg.rdf.terms import literal
+from kg.web.pages.datasets import home
+from kg.web.pages.replies import Download, Given, Page, Part, paged
+from kg.web.pages.runs import latest_first, whole
+from kg.web.view import View
+
+_ROWS = 25
+# Answers join names with these, as in "R1 of balance", and people paste the whole.
+_JOINING = ("of", "in", "->", "→")
+
+
+def search(view: View, given: Given) -> Page | Download:
+    graph, typed = view.graph, given.get("q", "").casefold().split()
+    if not (words := [word for word in typed if word not in _JOINING] or typed):
+        return home(view, given)
+
+    def part(key: str, rows: Sequence[object]) -> Part:
+        return paged(rows, given, key, _ROWS)
+
+    datasets, runs = part("page", _datasets(graph, words)), part("runs", _runs(graph, words))
+    exposures = [e for e in all_exposures(graph) if _fits(words, e.name, e.kind or "", *e.owners)]
+    return Page(
+        "search",
+        datasets=datasets._replace(rows=describe(graph, datasets.rows)),
+        columns=part("columns", _columns(graph, words)),
+        exposures=part("exposures", exposures),
+        tags=part("tags", [(tag, places) for tag, places in standing_tags(graph).items() if _fits(words, tag)]),
+        perimeters=part("perimeters", [p for p in current_perimeters(graph) if _fits(words, p.id)]),
+        runs=runs._replace(rows=summaries(graph, whole(graph, runs.rows))),
+    )
+
+
+def _fits(words: list[str], *texts: str) -> bool:
+    text = "\n".join(texts).casefold()
+    return all(word in text for word in words)
+
+
+def _datasets(graph: Graph, words: list[str]) -> list[DatasetReference]:
+    """Those that are called so come first, and those that are only described or owned so last."""
+    names: dict[DatasetReference, list[str]] = defaultdict(list)
+    for dataset in graph.datasets():
+        names[graph.preferred(dataset)].append(f"{dataset.namespace}/{dataset.name}")
+    owners = owners_now(graph, names)
+    found = set(names)
+    for word in dict.fromkeys(words):
+        named = {dataset for dataset in found if _fits([word], *names[dataset], *owners.get(dataset, ()))}
+        found &= named if named == found else named | graph.mentioning(word).keys()
+
+    def rank(dataset: DatasetReference) -> tuple[object, ...]:
+        is_exact = f".{dataset.name.casefold()}".endswith(f".{' '.join(words)}")
+        return not is_exact, not _fits(words, dataset.name), dataset.name, dataset.namespace
+
+    return sorted(found, key=rank)
+
+
+def _columns(graph: Graph, words: list[str]) -> list[Ref]:
+    """One word at least is in the column's own name. The others, and text before a dot, may be in the table's."""
+    own = {word.rpartition(".")[2] for word in words}
+    names = {row["column"].value for row in graph.rows("columns")}
+    fitting = [literal(name) for name in sorted(names) if any(part in name.casefold() for part in own)]
+    rows = querylib.select_terms(
+        graph.store, "answers/referrers", value=fitting, property=[property_term("field_name")]
+    )
+    ends = graph.records.load(Endpoint, sorted({row["record"].value for row in rows}))
+    found = {Ref.of(graph.preferred(end.dataset).at(column=end.field_name)) for end in ends}
+    return sorted(
+        (ref for ref in found if _fits(words, str(ref))),
+        key=lambda ref: ((ref.column or "").casefold() not in own, ref.order),
+    )
+
+
+def _runs(graph: Graph, words: list[str]) -> list[ListedRun]:
+    other_ids = defaultdict(list)
+    for row in graph.rows("run-ids"):
+        other_ids[row["run"].value] += [row["external"].value] if row["external"] else []
+    return latest_first(run for run in latest_runs(graph) if _fits(words, run.id, run.pipeline, *other_ids[run.iri]))
