@@ -30,10 +30,11 @@ def key_of(ref: Ref) -> str:
 
 
 def value_links(trace: Trace) -> list[Link]:
-    """Those on a path from the start on which no edge is indirect."""
-    onward = grouped((link for link in trace.links if link.edge.mode is not Mode.INDIRECT), lambda link: link.near)
+    """Those on a path from the start on which no edge only steers. An inference does not know whether it does."""
+    carrying = [link for link in trace.links if link.edge.mode is not Mode.INDIRECT or link.edge.inference_rule]
+    onward = grouped(carrying, lambda link: link.near)
     reached = reachable([trace.start], lambda refs: (link.far for ref in refs for link in onward[ref]))
-    return [link for link in trace.links if link.edge.mode is not Mode.INDIRECT and link.near in reached]
+    return [link for link in carrying if link.near in reached]
 
 
 def unfold(

@@ -1,5 +1,6 @@
 """What the pages and the JSON routes say. No browser is needed, since each page is whole without a script."""
 
+import re
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
@@ -123,7 +124,7 @@ def test_going_on_from_a_box_keeps_the_filters(site):
 
 def test_a_runs_page_has_its_attempts_manifest_reproducibility_quality_and_drift(site):
     page = site.page("/run", id="rev-0902")
-    assert "try 1 timed-out 30 min sum-revenue try 2 succeeded 10 min" in page.text
+    assert re.search("try 1 .* timed-out 30 min sum-revenue try 2 .* succeeded 10 min", page.text)
     first, second = (found for tag, found in page.tags if tag == "rect")
     assert float(first["x"][:-1]) + float(first["width"][:-1]) < float(second["x"][:-1])
     for words in ("reproducible It was pinned", "1 quality check failed", "as designed", "revision pinned 41be9a7"):

@@ -38,7 +38,7 @@ def writes(view: View, given: Given) -> Page | Download:
     logged = shown(graph, graph.shared(Logs).into([place]))
     by_maker = {write.id: write for write in logged}
     if wants_sheet(given):
-        rows = [(w.at, w.effect, w.certain, w.target.snapshot, w.produced_by) for w in answer.writes]
+        rows = [(w.at, str(w.effect), w.certain, w.target.snapshot, w.produced_by) for w in answer.writes]
         rows += [(w.at, "may-have-written", False, w.target.snapshot, w.produced_by) for w in answer.possible]
         lines = ((*row, by.task or by.id, by.run) for *row, by in rows)
         return sheet(given, f"{dataset.name}-writes", ["at", "effect", "certain", "snapshot", "by", "run"], lines)

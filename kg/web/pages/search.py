@@ -38,7 +38,7 @@ def search(view: View, given: Given) -> Page | Download:
     exposures = [e for e in all_exposures(graph) if _fits(words, e.name, e.kind or "", *e.owners)]
     return Page(
         "search",
-        datasets=datasets._replace(rows=describe(graph, datasets.rows)),
+        datasets=datasets._replace(rows=describe(graph, list(datasets.rows))),
         columns=part("columns", _columns(graph, words)),
         exposures=part("exposures", exposures),
         tags=part("tags", [(tag, places) for tag, places in standing_tags(graph).items() if _fits(words, tag)]),
@@ -87,7 +87,7 @@ def _columns(graph: Graph, words: list[str]) -> list[Ref]:
 
 
 def _runs(graph: Graph, words: list[str]) -> list[ListedRun]:
-    other_ids = defaultdict(list)
+    other_ids: dict[str, list[str]] = defaultdict(list)
     for row in graph.rows("run-ids"):
         other_ids[row["run"].value] += [row["external"].value] if row["external"] else []
     return latest_first(run for run in latest_runs(graph) if _fits(words, run.id, run.pipeline, *other_ids[run.iri]))

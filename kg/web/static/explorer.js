@@ -10,9 +10,17 @@ async function fetchPage(address) {
   return text && new DOMParser().parseFromString(text, "text/html");
 }
 
-// The part of the picture that is in sight. It is kept in the history, so that Back and Reload return to it.
+// What the address says of the picture. Which edge is chosen makes no difference to it.
+function pictureAsked() {
+  const parameters = new URLSearchParams(location.search);
+  parameters.delete("edge");
+  return String(parameters);
+}
+
+// The part of the picture that is in sight. It is kept for each address, so that Back and Reload return to it.
 class Viewport {
   scale = 1;
+  drawn = pictureAsked();
 
   constructor(canvas) {
     this.canvas = canvas;
@@ -73,10 +81,11 @@ class Viewport {
 
   save() {
     const view = { scale: this.scale, left: this.canvas.scrollLeft, top: this.canvas.scrollTop };
-    history.replaceState({ view }, "");
+    sessionStorage.setItem(this.drawn, JSON.stringify(view));
   }
 
-  restore(view = history.state?.view) {
+  restore() {
+    const view = JSON.parse(sessionStorage.getItem(this.drawn));
     if (!view) return this.open();
     this.resize(view.scale);
     this.canvas.scrollTo(view);
@@ -139,8 +148,6 @@ function enableDragging(canvas) {
 
 // Opening a box is a step in the history. The picture is laid out anew, and that box stays where it was.
 function enableOpening(viewport) {
-  const opened = () => new URL(location.href).searchParams.get("open");
-  let drawn = opened();
   let turn = 0;
 
   async function redraw(address) {
@@ -166,17 +173,18 @@ function enableOpening(viewport) {
     viewport.save();
     if (!(await redraw(address))) return;
     history.pushState(null, "", address);
-    drawn = opened();
+    viewport.drawn = pictureAsked();
     viewport.resize(viewport.scale);
     const after = box().getBoundingClientRect();
     viewport.canvas.scrollBy(after.left - before.left, after.top - before.top);
-    viewport.save();
     (document.querySelector(`.${link.classList[0]}[data-opens="${link.dataset.opens}"]`) ?? box()).focus({ preventScroll: true });
   });
-  window.addEventListener("popstate", async ({ state }) => {
-    if (opened() === drawn) return;
-    drawn = opened();
-    if (await redraw(location.href)) viewport.restore(state?.view);
+  window.addEventListener("popstate", async () => {
+    if (pictureAsked() === viewport.drawn) return;
+    viewport.save();
+    if (!(await redraw(location.href))) return;
+    viewport.drawn = pictureAsked();
+    viewport.restore();
   });
 }
 
@@ -187,7 +195,7 @@ function enableEvidence(panel) {
     const here = new URL(location.href);
     if (id) here.searchParams.set("edge", id);
     else here.searchParams.delete("edge");
-    history.replaceState(history.state, "", here.search);
+    history.replaceState(null, "", here.search);
     panel.hidden = !id;
     for (const link of document.querySelectorAll(".picture [data-edge]")) {
       if (link.dataset.edge === id) link.setAttribute("aria-current", "true");
@@ -252,9 +260,9 @@ for (const canvas of document.querySelectorAll(".canvas")) {
   enableDragging(canvas);
   enableOpening(viewport);
   enableEvidence(document.querySelector("#evidence"));
-  viewport.restore();
-  canvas.addEventListener("scrollend", () => viewport.save());
-  for (const kind of ["click", "submit"]) document.addEventListener(kind, () => viewport.save());
+  if (performance.getEntriesByType("navigation")[0].type === "navigate") viewport.open();
+  else viewport.restore();
+  window.addEventListener("pagehide", () => viewport.save());
 }
 document.querySelectorAll(".editor textarea").forEach(enableLineNumbers);
 
