@@ -26,10 +26,12 @@ def _lines(answer: Explanation | Erased) -> Iterator[str]:
         yield f"{verdict}, {answer.status}: {cell(answer.source)} -> {cell(answer.target)}\n"
         yield from table([], ((name, value) for name, value in _facts(answer).items() if value), "  ")
         yield from section("Evidence", [], ((c.kind, c.name, c.locator, c.digest) for c in answer.evidence))
-    steps = ((s.recorded_at, s.state, s.by, s.reason, ", ".join(c.name for c in s.evidence)) for s in answer.history)
+    steps = [
+        (s.recorded_at, s.state, s.signed, s.reason, ", ".join(c.name for c in s.evidence)) for s in answer.history
+    ]
     yield from section("History", ["recorded (UTC)", "state", "by", "reason", "evidence"], steps)
     lasting = () if isinstance(answer, Erased) else answer.standing
-    rows = ((s.state, s.by, "holds" if s.holds else "lapsed: other logic", s.id) for s in lasting)
+    rows = ((s.state, s.signed, "holds" if s.holds else "lapsed: other logic", s.id) for s in lasting)
     yield from section("Decided in every run", [], rows)
 
 

@@ -36,6 +36,7 @@ def _tables(_context: object, _option: object, given: tuple[str, ...]) -> list[T
 @click.option("--namespace", help="That of the pipeline, of --table, and of dbt's tables.")
 @click.option("--run-id", help="Default: a new UUID.")
 @click.option("--watch/--no-watch", default=True, help="See which files it opens, where strace is installed.")
+@click.option("--server", metavar="URL", help="Record it at this `kg serve`, with the token in KG_TOKEN.")
 @click.argument("command", nargs=-1, required=True, metavar="-- COMMAND...", type=_PATH)
 def run(workspace: Workspace, command: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Seal a pin, run a command, and record it. The exit code is the command's."""

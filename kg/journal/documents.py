@@ -93,6 +93,10 @@ class Documents:
         query = "SELECT documents.digest, plain(content) FROM documents JOIN entries USING (seq) WHERE ingest = ?"
         return [parts.restored(thaw(*row), self._part) for row in self._db.execute(query, (ingest,)).fetchall()]
 
+    def ingest_of(self, digest: str) -> str:
+        """The id of the ingest that first brought a stored document."""
+        return str(self._db.execute("SELECT ingest FROM documents WHERE digest = ?", (digest,)).fetchone()[0])
+
     def sources(self) -> list[tuple[str, str | None, int]]:
         """How many of the documents each ingest brought from each file."""
         query = """SELECT ingest, json_extract(plain(content), '$.source'), count(*)

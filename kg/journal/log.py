@@ -45,6 +45,8 @@ class Action(StrEnum):
     """Holds a team's shapes under a name. Empty content removes them."""
     CLOCK = "clock"
     """Holds a warning that the clock jumped before this commit. Names the ingest."""
+    SIGNATURE = "signature"
+    """Holds who made this commit. Names the ingest. See `signatures.py`."""
     TABLES = "tables"
     """Holds the commit's changes to the tables that no other entry describes. See `ledger.py`."""
 
@@ -87,6 +89,8 @@ class Log:
         self.head = self._read_head()
         self.clock_warning: str | None = None
         """Set if the clock jumped before the latest transaction."""
+        self.signatures: dict[str, str] = {}
+        """By the id of a write that is under way."""
         self._watching = False
 
     @property
@@ -176,6 +180,8 @@ class Log:
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:
         if self.format > 1:
+            if ingest in self.signatures:
+                self.append(Action.SIGNATURE, ingest, self.signatures[ingest])
             if self.clock_warning:
                 self.append(Action.CLOCK, ingest, self.clock_warning)
             self.append(Action.TABLES, "", dump((ledger.changes if self._watching else ledger.everything)(self.db)))

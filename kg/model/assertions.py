@@ -76,12 +76,15 @@ def grain_of(source: Endpoint, target: Endpoint) -> Granularity:
 @dataclass(frozen=True)
 class StateChange(Record):
     KIND = "change"
+    KEY = ("changes", "state", "reported_by", "reason", "evidence", "occurred_at")
     changes: Id
     state: AssertionState
     reported_by: Software | Agent
     reason: str | None = None
     evidence: tuple[Evidence, ...] = ()
     occurred_at: datetime | None = None
+    authenticated_by: str | None = None
+    """`token` or `proxy`, if a server checked the agent's name. Any other agent is self-declared."""
 
 
 @dataclass(frozen=True)

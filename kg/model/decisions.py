@@ -30,6 +30,7 @@ class StandingDecision(Record):
     """The logic of the repeats that it was made on. An erasure names none, and holds for all."""
     last_seen_at: datetime | None = None
     """The time of the latest of them."""
+    authenticated_by: str | None = None
 
     @cached_property
     def iri(self) -> Id:
@@ -45,7 +46,9 @@ class StandingDecision(Record):
 
     def change(self, edge: str) -> StateChange:
         """What it does to one more assertion. Like any change that late evidence causes, that has no time."""
-        return StateChange(Id(edge), self.state, self.reported_by, self.reason, self.evidence)
+        return StateChange(
+            Id(edge), self.state, self.reported_by, self.reason, self.evidence, None, self.authenticated_by
+        )
 
 
 def hop_mark(iri: str) -> str:

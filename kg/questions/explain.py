@@ -9,6 +9,7 @@ from kg.index import querylib
 from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, Tombstone, hop_iri
 from kg.model.codes import AssertionState, Relation
 from kg.model.decisions import DECISION, StandingDecision
+from kg.model.references import Agent
 from kg.model.results import Result
 from kg.model.runs import Attempt
 from kg.questions.answers import Citation, Edge, Ref
@@ -29,6 +30,12 @@ class Step(Result):
     by: str | None
     reason: str | None = None
     evidence: tuple[Citation, ...] = ()
+    self_declared: bool = False
+    """`by` is a name that somebody typed, and that no server checked."""
+
+    @property
+    def signed(self) -> str | None:
+        return f"{self.by} (self-declared)" if self.self_declared else self.by
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -140,7 +147,8 @@ def explain(graph: Graph, wanted: str) -> Explanation | Erased:
 
 def _step(graph: Graph, change: StateChange | StandingDecision) -> Step:
     at = graph.records.recorded_at(change.iri)
-    return Step(change.state, at, change.reported_by.name, change.reason, citations(change.evidence))
+    typed = isinstance(change.reported_by, Agent) and change.authenticated_by is None
+    return Step(change.state, at, change.reported_by.name, change.reason, citations(change.evidence), typed)
 
 
 def _producer_event(graph: Graph, iri: str) -> ProducerEvent | None:

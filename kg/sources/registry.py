@@ -10,15 +10,23 @@ from kg.sources.authored import registration as authored
 from kg.sources.build.records import build
 from kg.sources.commands import derivation as commands
 from kg.sources.dbt import derivation as dbt
-from kg.sources.files import READ_ERRORS, Named, opened
+from kg.sources.files import READ_ERRORS, Named, Source, opened
 from kg.sources.logs import derivation as logs
 from kg.sources.merge import merge
 from kg.sources.openlineage import derivation as openlineage
 from kg.sources.profile import reading as profile
 from kg.sources.prov import derivation as prov
-from kg.sources.reading import Options, Reading, not_an_input, refusal
+from kg.sources.reading import Format, Importer, Options, Reading, not_an_input, refusal
 from kg.sources.sqlfiles import reading as sqlfiles
 from kg.sources.tablelogs import derivation as tablelogs
+
+
+def _read_feed(source: Source, _: Options) -> Reading:
+    """One that a run kept, since the server was away. Checking it takes every source's modules."""
+    from kg.sources import feed
+
+    return feed.read(source.stream, from_steward=True)
+
 
 # The first that recognises a file reads it. Events come last, since a log can start with anything.
 IMPORTERS = [
@@ -32,6 +40,7 @@ IMPORTERS = [
 ]
 # A log in CSV would pass for a sheet.
 IMPORTERS.insert(0, logs.IMPORTER)
+IMPORTERS.insert(0, Importer([Format(lambda source: source.start.startswith(b'{"lineage-kg feed"'), _read_feed)]))
 # A sealed command takes in the runs that the others have made and corrected.
 IMPORTERS.append(commands.IMPORTER)
 

@@ -1,13 +1,15 @@
-"""`kg history`: what each ingest brought, and what it set aside."""
+"""`kg history`: who made each write, what it brought, and what it set aside."""
 
 import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
+from kg.journal.signatures import Signature, signatures
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
 
@@ -22,6 +24,16 @@ class Write(Result):
     set_aside: tuple[Finding, ...]
     clock_warning: str | None = None
     """Set if the clock had jumped when it was dated."""
+    action: str = "ingest"
+    """`ingest`, `confirm`, `retract`, `tombstone`, `shapes` or `migration`. `decision` in a store of format 1."""
+    about: tuple[str, ...] = ()
+    """The first ids that a decision named."""
+    agent: str | None = None
+    """None for an ingest at the command line, or with a token that has no name."""
+    authenticated_by: str | None = None
+    """`token` or `proxy`, if the server checked the agent's name."""
+    self_declared: bool = False
+    """The agent's name is only what somebody typed."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +49,14 @@ def set_aside_input(log: Log) -> Iterator[tuple[str, Finding]]:
         yield ingest, Finding(**{**json.loads(content or "{}"), "severity": Severity.VIOLATION})
 
 
+def _who(write: str, signature: Signature | None) -> dict[str, Any]:
+    if signature is None:
+        return {"action": write.partition("-")[0]}
+    actor, action, about = signature
+    checked = {"authenticated_by": actor.authenticated_by, "self_declared": actor.authenticated_by is None}
+    return {"action": action, "about": about, "agent": actor.name, **checked}
+
+
 def history(log: Log) -> History:
     sources: dict[str, dict[str, int]] = defaultdict(dict)
     for ingest, source, number in Documents(log).sources():
@@ -44,7 +64,7 @@ def history(log: Log) -> History:
     set_aside = defaultdict(list)
     for ingest, finding in set_aside_input(log):
         set_aside[ingest].append(finding)
-    jumps = dict(log.clock_warnings())
+    jumps, signed = dict(log.clock_warnings()), signatures(log)
     writes = (
         Write(
             ingest,
@@ -53,6 +73,7 @@ def history(log: Log) -> History:
             tuple(sources[ingest]),
             tuple(set_aside[ingest]),
             jumps.get(ingest),
+            **_who(ingest, signed.get(ingest)),
         )
         for ingest, at in log.ingests()
     )

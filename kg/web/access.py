@@ -11,6 +11,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from kg.errors import StoreError
 from kg.web.callers import Callers
+from kg.web.feeds import FEEDS
+from kg.web.metrics import Metrics
 from kg.web.settings import Settings, address_of, is_loopback
 
 WRITE_PATHS = ("/api/v1/lineage", "/api/v1/lineage/batch")
@@ -42,9 +44,15 @@ def _host_name(header: str) -> str | None:
     return match and (match[1] or match[2])
 
 
+def _purpose(scope: Scope) -> str:
+    """A path is no label, since callers could make up any number of them."""
+    path = scope["path"]
+    return "events" if path.startswith(WRITE_PATHS[0]) else "feeds" if path.startswith(FEEDS) else "other"
+
+
 class Guard:
-    def __init__(self, app: ASGIApp, settings: Settings, callers: Callers) -> None:
-        self.app, self._callers = app, callers
+    def __init__(self, app: ASGIApp, settings: Settings, callers: Callers, metrics: Metrics) -> None:
+        self.app, self._callers, self._metrics = app, callers, metrics
         self._names, self._loopback = host_names(settings), is_loopback(settings.host)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,11 +63,13 @@ class Guard:
 
         async def send_protected(message: Message) -> None:
             if message["type"] == "http.response.start":
-                message["headers"] = [*message["headers"], *_FOR_BROWSERS]
+                # A browser never shows or keeps the receiver's answer, and each header costs it time.
+                message["headers"] = [*message["headers"], *(() if writes else _FOR_BROWSERS)]
+                if message["status"] >= 400:
+                    self._metrics.count_refusal(_purpose(scope), message["status"])
             await send(message)
 
-        # A browser never shows or keeps the receiver's answer, and each header costs it time.
-        await (self._refusal(scope) or self.app)(scope, receive, send if writes else send_protected)
+        await (self._refusal(scope) or self.app)(scope, receive, send_protected)
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)

@@ -16,12 +16,14 @@ from starlette.types import ASGIApp
 
 from kg.errors import KgError, NotFoundError, StoreError
 from kg.model.actors import Role
-from kg.web import api, deriver
+from kg.web import api, deciding, deriver
 from kg.web.access import WRITE_PATHS, Guard
 from kg.web.callers import Callers
 from kg.web.endpoint import Endpoint
 from kg.web.explorer import Explorer, error_page
+from kg.web.feeds import Feeds
 from kg.web.health import Health
+from kg.web.metrics import Metrics
 from kg.web.queue import RequestQueue
 from kg.web.receiver import GroupCommit, Receiver
 from kg.web.rendering import STATIC
@@ -36,9 +38,10 @@ _FOR_PROGRAMS = ("/api/", "/sparql", "/healthz", "/metrics")
 def create_app(store: Path, settings: Settings) -> ASGIApp:
     """The store must exist."""
     commits, workers, queue = GroupCommit(store, settings.backlog), Workers(store, settings), RequestQueue()
-    receiver, health = Receiver(commits), Health(store, commits, settings.stall_seconds)
+    metrics = Metrics(store, queue)
+    receiver, health = Receiver(commits, metrics), Health(store, commits, settings.stall_seconds)
     callers = Callers(store, settings)
-    sign_in = SignIn(callers)
+    sign_in, feeds = SignIn(callers), Feeds(store, callers, queue, metrics)
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -50,6 +53,7 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
                 task.cancel()
                 with suppress(asyncio.CancelledError):
                     await task
+            await feeds.close()
             await workers.close()
             commits.close()
             callers.close()
@@ -60,10 +64,13 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
             Role.PRODUCER,
             Route(single, receiver.single, methods=["POST"]),
             Route(batch, receiver.batch, methods=["POST"]),
+            *feeds.routes(),
         ),
+        *allow(Role.STEWARD, *deciding.routes(store, queue)),
         *allow(
             Role.READER,
             Route("/api/v1/{command}", partial(api.answer, store, queue)),
+            Route("/metrics", metrics.answer),
             Route("/sparql", Endpoint(workers).answer, methods=["GET", "POST"]),
             *Explorer(store, queue, workers).routes(),
         ),
@@ -79,7 +86,7 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
     # OpenLineage's client takes a redirect for a delivery, and the event is lost.
     app.router.redirect_slashes = False
     app.router.default = Rule(app.router.not_found, Role.READER)
-    return Guard(app, settings, callers)
+    return Guard(app, settings, callers, metrics)
 
 
 async def _failure(sign_in: SignIn, request: Request, error: Exception) -> Response:

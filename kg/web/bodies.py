@@ -1,12 +1,17 @@
 """Reads request bodies within limits: of one body's size, of the time that it takes, and of all bodies together."""
 
 import asyncio
+import json
 import zlib
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
+from typing import Any
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
+
+from kg.model.digests import representable
+from kg.sources.readmission import conforming
 
 _SECONDS = 60
 _PIECE = 2**20
@@ -68,6 +73,21 @@ class Bodies:
 
     def _too_large(self) -> HTTPException:
         return HTTPException(413, f"the body is larger than the limit of {self._each // 2**20} MB, after gzip")
+
+
+async def read_json(request: Request, bodies: Bodies, shape: Any) -> Any:
+    """A page of another origin cannot send this media type without asking first."""
+    if media_type(request) != "application/json":
+        raise HTTPException(415, "send it with Content-Type: application/json")
+    async with bodies.read(request) as body:
+        try:
+            value = representable(json.loads(body))
+        except (ValueError, RecursionError):
+            raise HTTPException(400, "the body is not JSON") from None
+    try:
+        return conforming(shape, value)
+    except ValueError as error:
+        raise HTTPException(400, f"the body cannot be used: {error}") from None
 
 
 class _Unpacker:

@@ -40,10 +40,13 @@ class Caller:
         """Whether it may do what that role does."""
         return role in self.grants
 
+    @property
+    def actor(self) -> Actor | None:
+        return Actor(self.name, "proxy" if self.by == "proxy" else "token") if self.name else None
+
     def acting_on(self, store: Path) -> Workspace:
         """The store, with each write recorded under this caller's name."""
-        checked_by = "proxy" if self.by == "proxy" else "token"
-        return Workspace(store).acting_as(Actor(self.name, checked_by) if self.name else None)
+        return Workspace(store).acting_as(self.actor)
 
     def form_key(self, nonce: str | None = None) -> str:
         """For the hidden field `key` of a form that is posted. No other origin can learn or forge one."""

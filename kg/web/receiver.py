@@ -19,8 +19,8 @@ from kg.journal.inbox import Inbox
 from kg.sources.jsonstream import MAX_DEPTH, MAX_SIZE, TOO_DEEP, too_deep
 from kg.sources.openlineage.envelope import to_document
 from kg.web.bodies import Bodies, media_type, overloaded
+from kg.web.metrics import Metrics
 
-SOURCE = "(received over HTTP)"
 _MAX_BATCH = 10_000
 _READ_IN_PLACE = 2**16
 # A form on any page can send these types without the browser asking us first.
@@ -81,8 +81,8 @@ class GroupCommit:
 
 
 class Receiver:
-    def __init__(self, commits: GroupCommit) -> None:
-        self._commits = commits
+    def __init__(self, commits: GroupCommit, metrics: Metrics) -> None:
+        self._commits, self._metrics = commits, metrics
         self._bodies = Bodies(MAX_SIZE, 4 * MAX_SIZE)
         # One at a time, since parsed JSON takes many times the room of its text.
         self._large = asyncio.Lock()
@@ -112,15 +112,16 @@ class Receiver:
         return JSONResponse(answer, 400 if bad and not good else 200)
 
     async def _take(self, request: Request, *, batch: bool) -> _Read:
+        source = f"(received over HTTP from {request.user.name})" if request.user.name else "(received over HTTP)"
         try:
             if media_type(request) in _FORM_TYPES:
                 raise HTTPException(415, "send events with Content-Type: application/json")
             async with self._bodies.read(request) as body:
                 if len(body) <= _READ_IN_PLACE:
-                    read = _read(body, batch)
+                    read = _read(body, batch, source)
                 else:
                     async with self._large:
-                        read = await asyncio.to_thread(_read, body, batch)
+                        read = await asyncio.to_thread(_read, body, batch, source)
                 if read.events:
                     await self._commits.keep(read.events)
         except HTTPException as refusal:
@@ -129,11 +130,12 @@ class Receiver:
                 _log.warning("a request was not taken: %s", refusal.detail)
             raise
         if read.faults:
+            self._metrics.unreadable.inc(len(read.faults))
             _log.warning("%d event(s) were not taken: %s", len(read.faults), next(iter(read.faults.values())))
         return read
 
 
-def _read(body: bytearray, batch: bool) -> _Read:
+def _read(body: bytearray, batch: bool, source: str) -> _Read:
     value = _parse(body)
     if batch and not isinstance(value, list):
         raise HTTPException(400, "a batch is a JSON array of events")
@@ -148,7 +150,7 @@ def _read(body: bytearray, batch: bool) -> _Read:
                 raise InputError("it is not a JSON object. Arrays of events go to /api/v1/lineage/batch.")
             if may_be_deep and too_deep(event):
                 raise InputError(TOO_DEEP)
-            document, found = to_document(event, SOURCE, None)
+            document, found = to_document(event, source, None)
         except InputError as error:
             faults[number] = error.reason.removesuffix("; give one with --namespace")
         else:

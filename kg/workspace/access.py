@@ -1,10 +1,9 @@
 """The verbs that give and take access to a store's server."""
 
-from copy import copy
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from kg.errors import KgError
-from kg.model.actors import Actor, Role
+from kg.model.actors import Role
 from kg.storage import files
 from kg.workspace.view import View
 
@@ -14,14 +13,6 @@ if TYPE_CHECKING:
 
 class Access(View):
     """None of these waits for the store's lock, so a long ingest holds up no revocation."""
-
-    _actor: Actor | None = None
-
-    def acting_as(self, actor: Actor | None) -> Self:
-        """A view whose writes are recorded under this name. The server calls it, once it has checked who is asking."""
-        view = copy(self)
-        view._actor = actor
-        return view
 
     def token(self, action: str, name: str = "", *, role: Role | str = "") -> "NewToken | Token | TokenList":
         """`add`, `list` or `revoke`, as on the command line."""

@@ -1,10 +1,12 @@
 """The verbs about what logs show and no run reported."""
 
 from collections.abc import Sequence
+from copy import copy
 from datetime import datetime
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from kg.errors import KgError, NotFoundError
+from kg.model.actors import Actor
 from kg.model.logs import logged_write_iri
 from kg.model.times import parse_time
 from kg.questions.logs.listing import Unexplained, unexplained
@@ -17,6 +19,14 @@ if TYPE_CHECKING:
 
 
 class Watching(View):
+    _actor: Actor | None = None
+
+    def acting_as(self, actor: Actor | None) -> Self:
+        """A view whose writes are recorded under this name. The server calls it, once it has checked who is asking."""
+        view = copy(self)
+        view._actor = actor
+        return view
+
     def unexplained(
         self,
         name: str | None = None,
@@ -76,7 +86,12 @@ class Watching(View):
         }
         return self._entrance().ingest_sections({"accounts": [item]}, "kg vouch")
 
-    def _entrance(self) -> "Entrance":
+    def _entrance(self, server: str | None = None, *, for_a_run: bool = False) -> "Entrance":
         from kg.write.entrance import Entrance
 
-        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True))
+        remote = None
+        if server is not None:
+            from kg.write.sending import Server
+
+            remote = Server(server, self.path / "unsent" if for_a_run else None)
+        return Entrance(self.path, self._graph, lambda: self._session(write=True, create=True), self._actor, remote)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 from kg.errors import KgError
+from kg.model.actors import Actor
 from kg.model.codes import AssertionState
 from kg.workspace.view import PathLike, listed
 from kg.workspace.watching import Watching
@@ -30,12 +31,17 @@ class Writing(Watching):
         strict: bool = False,
         namespace: str | None = None,
         progress: "Progress | None" = None,
+        server: str | None = None,
     ) -> "Ingestion":
-        """Read files, folders or `-`. Input that is refused is in the result, and raises nothing."""
+        """Read files, folders or `-`. Input that is refused is in the result, and raises nothing.
+
+        With `server`, it goes to the store of that `kg serve`, with the token in KG_TOKEN. So it does for a run.
+        """
         from kg.write.intake import Intake
 
         intake = Intake(strict, dry_run, progress or (lambda *_: None))
-        return self._entrance().ingest_files([path for given in paths for path in listed(given)], namespace, intake)
+        named = [path for given in paths for path in listed(given)]
+        return self._entrance(server).ingest_files(named, namespace, intake)
 
     def confirm(
         self,
@@ -85,7 +91,9 @@ class Writing(Watching):
                 return KeptShapes(tuple(team_shapes(session.log)))
             return keep_shapes(Writer(session, "shapes"), name, turtle)
 
-    def record(self, pipeline: str, *, namespace: str, **options: "Unpack[RunOptions]") -> "RunRecorder":
+    def record(
+        self, pipeline: str, *, namespace: str, server: str | None = None, **options: "Unpack[RunOptions]"
+    ) -> "RunRecorder":
         """A context manager that records a run of the calling code."""
         from kg.recorder import RunRecorder
 
@@ -93,7 +101,7 @@ class Writing(Watching):
         # A notebook's cells have names that are no files, or files that do not last.
         file = caller.f_globals.get("__file__")
         script = Path(file).resolve() if isinstance(file, str) and Path(file).is_file() else None
-        return RunRecorder(self._entrance().ingest_recorded, pipeline, namespace, script, options)
+        return RunRecorder(self._entrance(server, for_a_run=True).ingest_recorded, pipeline, namespace, script, options)
 
     def run(
         self,
@@ -109,6 +117,7 @@ class Writing(Watching):
         namespace: str | None = None,
         run_id: str | None = None,
         watch: bool = True,
+        server: str | None = None,
     ) -> "CommandRun":
         """Seal a pin, run a command, and record it. A command that fails is in the result, and raises nothing."""
         from kg.recorder.commands import CommandOptions, run_command
@@ -117,7 +126,8 @@ class Writing(Watching):
         reads, writes, files = ([Path(path) for path in listed(paths)] for paths in (input, output, code))
         declared = interval or (), several(nondeterminism), namespace, run_id or str(uuid.uuid4()), watch
         options = CommandOptions(pipeline, [*reads, *table], writes, files, *declared)
-        return run_command(list(map(str, several(command))), options, self.path, self._entrance().ingest_documents)
+        land = self._entrance(server, for_a_run=True).ingest_documents
+        return run_command(list(map(str, several(command))), options, self.path, land)
 
     def match(
         self,
@@ -151,4 +161,6 @@ class Writing(Watching):
 
         with self._session(write=True) as session:
             ids = [id] if isinstance(id, str) else list(id)
-            return decide(session, ids, state, Grounds(agent, evidence, reason), every_run=every_run)
+            actor = self._actor or Actor(agent)
+            grounds = Grounds(actor.name, evidence, reason, actor.authenticated_by)
+            return decide(session, ids, state, grounds, every_run=every_run)

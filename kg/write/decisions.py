@@ -6,6 +6,8 @@ from datetime import datetime
 
 from kg.errors import KgError, NotFoundError
 from kg.journal.log import dump
+from kg.journal.signatures import sign
+from kg.model.actors import Actor
 from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState, EvidenceKind
 from kg.model.decisions import DECISION, StandingDecision
@@ -23,6 +25,7 @@ from kg.questions.walk.hops import CurrentHops, Direction, Place
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.redaction.text import clean_message
 from kg.storage.session import Session
+from kg.write.authorship import own_corrections
 from kg.write.erasure import Erasure
 from kg.write.migration import MIGRATION
 from kg.write.writer import Change, Writer
@@ -79,6 +82,7 @@ class Grounds:
     agent: str
     evidence: str | None
     reason: str | None
+    authenticated_by: str | None = None
 
     def __post_init__(self) -> None:
         if not self.agent.strip():
@@ -86,7 +90,7 @@ class Grounds:
         self.evidence, self.reason = (text and clean_message(text) for text in (self.evidence, self.reason))
 
     def change(self, iri: str, state: AssertionState, at: datetime) -> StateChange:
-        return StateChange(Id(iri), state, Agent(self.agent), self.reason, self._cited, at)
+        return StateChange(Id(iri), state, Agent(self.agent), self.reason, self._cited, at, self.authenticated_by)
 
     def standing(
         self, graph: Graph, repeats: Sequence[LineageAssertion], state: AssertionState, at: datetime
@@ -101,6 +105,7 @@ class Grounds:
             evidence=self._cited,
             holds_for=() if is_erasure else tuple(sorted(set(logic_of(graph.records, repeats).values()))),
             last_seen_at=None if is_erasure else last.occurred_at,
+            authenticated_by=self.authenticated_by,
         )
 
     @property
@@ -112,7 +117,7 @@ def decide(
     session: Session, wanted: Sequence[str], state: AssertionState, grounds: Grounds, *, every_run: bool = False
 ) -> Decision:
     """One commit decides on all that is named, or on none of it."""
-    writer = Writer(session, "decision")
+    writer, actor = Writer(session, "decision"), Actor(grounds.agent, grounds.authenticated_by)
     if not wanted:
         raise KgError("a decision needs the id of what it is about")
     if any(name.startswith(MIGRATION) for name in wanted):
@@ -120,6 +125,7 @@ def decide(
     if state is AssertionState.RETRACTED and any(name.startswith("ingest-") for name in wanted):
         if len(wanted) > 1 or every_run:
             raise KgError("an ingest is retracted on its own, with no other id and without --all")
+        sign(writer.log, writer.id, actor, _VERBS[state], wanted)
         return _retract_ingest(writer, wanted[0], grounds)
     graph = Graph(session.index)
     named = [Id(iri) for iri in dict.fromkeys(find_edge_or_alias(graph, name) for name in wanted)]
@@ -147,7 +153,13 @@ def decide(
     left = _left(graph, own, [edge for edge in repeats if edge.iri not in edges], state)
     if not (due or lasting):
         return left(Decision(iris[0], was[iris[0]], changed=False))
+    if state is AssertionState.CONFIRMED and (
+        own_work := own_corrections(writer, graph, [edges[iri] for iri in due], grounds.agent)
+    ):
+        refused = Id(own_work[0].focus or "")
+        return Decision(refused, was[refused], changed=False, findings=own_work)
 
+    sign(writer.log, writer.id, actor, _VERBS[state], named)
     with writer.change() as change:
         erasure = None
         standing = [grounds.standing(graph, same, state, change.recorded_at) for same in lasting]

@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from kg.errors import InputError, KgError
+from kg.journal.signatures import sign
+from kg.model.actors import Actor
 from kg.model.findings import Finding, Severity
 from kg.questions.graph import Graph
 from kg.sources import files, registry
@@ -20,6 +23,9 @@ from kg.write.intake import Ingestion, Intake
 from kg.write.names import KnownNames
 from kg.write.writer import Writer
 
+if TYPE_CHECKING:
+    from kg.write.sending import Server
+
 
 @dataclass(frozen=True)
 class Entrance:
@@ -28,10 +34,14 @@ class Entrance:
     """Opens the store to look up a name."""
     session: Callable[[], AbstractContextManager[sessions.Session]]
     """Opens it for writing."""
+    actor: Actor | None = None
+    """Whom the server took the input from."""
+    server: "Server | None" = None
+    """The input goes there, and the folder is left alone."""
 
     def ingest_files(self, paths: Sequence[str | os.PathLike[str]], namespace: str | None, intake: Intake) -> Ingestion:
         named = files.find(paths)
-        result = self._ingest(lambda known: registry.read(named, Options(namespace, known)), intake)
+        result = self.ingest(lambda known: registry.read(named, Options(namespace, known)), intake)
         if not (result.accepted or result.duplicates or result.rejected):
             where = ", ".join(os.fspath(path) for path in paths)
             raise InputError(f"there is no file of a known kind to ingest ({len(result.skipped)} skipped)", where)
@@ -45,7 +55,7 @@ class Entrance:
                 raise KgError(f"the run {new_run!r} is already recorded. Give each execution an id of its own.")
             return read_documents([Node.of(sections)], Context(source, Options(None, known)))
 
-        return self._ingest(read, Intake())
+        return self.ingest(read, Intake())
 
     def ingest_recorded(self, sections: Mapping[str, object], new_run: str | None) -> None:
         done = self.ingest_sections(sections, "the recorder", new_run)
@@ -54,15 +64,20 @@ class Entrance:
             raise KgError("\n  ".join(["the run could not be recorded:", *dict.fromkeys(reasons)]))
 
     def ingest_documents(self, read: Callable[[Known], Reading]) -> Sequence[Finding]:
-        return self._ingest(read, Intake()).findings
+        return self.ingest(read, Intake()).findings
 
-    def _ingest(self, read: Callable[[Known], Reading], intake: Intake) -> Ingestion:
+    def ingest(self, read: Callable[[Known], Reading], intake: Intake) -> Ingestion:
         """All input is read before the store is opened for writing."""
+        if self.server:
+            return self.server.ingest(read, intake)
         with closing(intake.spool):
             with SqlCache(self.folder).in_use() as intake.redactions:
                 intake.read(read(KnownNames(intake.spool, self.graph if exists(self.folder) else None)))
             if intake.spool.size:
                 in_memory = intake.dry_run and not exists(self.folder)
                 with sessions.opened(None) if in_memory else self.session() as session:
-                    intake.write(Writer(session))
+                    writer = Writer(session)
+                    if self.actor:
+                        sign(writer.log, writer.id, self.actor, "ingest")
+                    intake.write(writer)
         return intake.result()

@@ -26,7 +26,7 @@ def read_documents(roots: Iterable[Node], context: Context) -> Reading:
         context.namespace = clean_name(str(stated.value)) if stated and not is_blank(stated) else None
         sections = FILE.read(root, "the file", context) or {}
         documents += [
-            _document(section, item, context.source)
+            document_of(section, item, context.source)
             for section, items in sections.items()
             if isinstance(items, list)
             for item in items
@@ -62,7 +62,7 @@ def _key(kind: str, *parts: object) -> str:
     return f"{kind}:{json.dumps(parts, ensure_ascii=False)}"
 
 
-def _document(section: str, item: Json, source: str) -> Document:
+def document_of(section: str, item: Json, source: str) -> Document:
     digest = digest_json([section, content(as_written(item) if section == "perimeters" else item)])
     if section in ACTIVITIES:
         # An edge added to a declaration must not make it a new one, whose other edges would all be new too.

@@ -1,6 +1,6 @@
 """Checks one event, and makes the redacted document that the journal keeps of it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -31,9 +31,18 @@ def to_document(
     body = reader.body()
     digest = digest_json([event, namespace] if reader.used_namespace else event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
+    return document_of(body, digest, source, line), warnings
+
+
+def document_of(body: Json, digest: str, source: str | None, line: int | None) -> Document:
     reads, offers = _resources(body)
-    document = Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers)
-    return tied(with_its_routines(document)), warnings
+    return tied(with_its_routines(Document(KIND, digest, body, _keys(body), source, line, reads=reads, offers=offers)))
+
+
+def scheme_of(datasets: Iterable[Json]) -> str | None:
+    """It stands for the dialect of SQL that names none."""
+    schemes = {item["namespace"].partition(":")[0] for item in datasets}
+    return schemes.pop() if len(schemes) == 1 else None
 
 
 def renewed(document: Document) -> Document:
@@ -131,8 +140,7 @@ class _Reader:
             if not isinstance(listed := event.get(side, []), list):
                 raise InputError(f"{side} is not a list")
             body[side] = [self._dataset(item, f"{side}[{n}]") for n, item in enumerate(listed)]
-        schemes = {item["namespace"].partition(":")[0] for item in body["inputs"] + body["outputs"]}
-        self._dialect = schemes.pop() if len(schemes) == 1 else None
+        self._dialect = scheme_of(body["inputs"] + body["outputs"])
         body["job"] = self._named(event.get("job"), "job")
         body["job"]["facets"] = self._facets(event["job"].get("facets"), facets.JOB_FACETS, "job")
         if "run" in event:

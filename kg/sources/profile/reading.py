@@ -16,7 +16,7 @@ from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
 from kg.sources.profile.compact import spell_out_groups
-from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Options, Reading, warning
+from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Reading, warning
 
 MAX_SIZE = 2**31
 _NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv", ".tsv", ".jsonl", ".log"}
@@ -34,7 +34,7 @@ def recognises(source: Source) -> bool:
     return LIN in head and '"eventTime"' not in head and source.suffix not in _NOT_RDF and not is_profile
 
 
-def read(source: Source, _: Options) -> Reading:
+def copy_in(source: Source) -> Reading:
     from kg.rdf.syntax import RdfFile
 
     # Oxigraph gives each literal one spelling, and the journal must hold the one that the index gives back.
@@ -93,4 +93,4 @@ def _unbacked(graph: ox.Store, about: dict[str, list[Triple]], kept: list[Triple
     return sorted(triple for triple in stated if not triple[0].startswith("_:"))
 
 
-IMPORTER = Importer([Format(recognises, read)])
+IMPORTER = Importer([Format(recognises, lambda source, _: copy_in(source))])

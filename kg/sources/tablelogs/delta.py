@@ -68,7 +68,7 @@ def documents(source: Source, namespace: str | None) -> Reading:
         yield warning("table-log", "This Delta commit has no time, and so is left out.", source.name)
         return
     version = _version(number, at, _time(_sibling(path.parent, number - 1)), actions)
-    yield document_of(table_at(_location(path.parent), namespace), version, source)
+    yield document_of(table_at(_location(path.parent), namespace), version, source.name)
 
 
 def _actions(lines: Iterable[str]) -> dict[str, list[Json]]:

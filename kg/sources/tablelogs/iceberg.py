@@ -58,7 +58,7 @@ def documents(source: Source, namespace: str | None) -> Reading:
     except (ValueError, RecursionError) as error:
         raise InputError(f"Iceberg's metadata cannot be read: {error}") from None
     table = table_at(representable(metadata["location"]), namespace)
-    yield from [document_of(table, version, source) for version in _versions(metadata)]
+    yield from [document_of(table, version, source.name) for version in _versions(metadata)]
 
 
 def _versions(metadata: Json) -> Iterator[Version]:

@@ -12,7 +12,6 @@ from kg.model.references import DatasetReference
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_url
 from kg.sources import logged
-from kg.sources.files import Source
 from kg.sources.tablelogs import KIND
 from kg.sql.warehouse import file_dataset
 
@@ -20,6 +19,8 @@ _STORAGE = re.compile(r"(file|s3[an]?|gs|abfss?|wasbs?|hdfs|dbfs):/")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _RUN_KEY = r"run[-_. ]?id"
 _RUN_ID = re.compile(rf"{_RUN_KEY}\W{{1,5}}({_UUID})|\A({_UUID})\Z", re.IGNORECASE)
+
+Did = Literal["replace", "overwrite", "append", "update", "remove", "restore", "unknown", "create", "nothing"]
 
 
 class Version(TypedDict):
@@ -29,7 +30,7 @@ class Version(TypedDict):
     previous_at: str | None
     """The time of the version before it, if the log still has that."""
     operation: str
-    did: Literal["replace", "overwrite", "append", "update", "remove", "restore", "unknown", "create", "nothing"]
+    did: Did
     """`overwrite` replaced all or some partitions. `remove` may have taken rows out. `create` made an empty table."""
     rewrote_all: bool
     """No file of the version before is left. Its rows may still have been copied."""
@@ -68,10 +69,10 @@ def run_ids(properties: Mapping[str, Any]) -> Iterator[str]:
             yield from (named or alone for named, alone in _RUN_ID.findall(str(value).strip()))
 
 
-def document_of(table: DatasetReference, version: Version, source: Source) -> Document:
+def document_of(table: DatasetReference, version: Version, source: str | None) -> Document:
     """A version that names its run is in that run's family. The others of a table are derived a day at a time."""
     body = {"namespace": table.namespace, "table": table.name, **version}
     name, at = logged.last_name(table.name), parse_time(version["at"])
     keys = tuple(f"run:{run}" for run in version["runs"]) or (f"versions:{table.iri}:{at.date()}",)
     reads, offers = logged.work_reads([name], [at]), logged.version_offers([name], at)
-    return Document(KIND, digest_json(body), body, keys, source.name, reads=tuple(reads), offers=tuple(offers))
+    return Document(KIND, digest_json(body), body, keys, source, reads=tuple(reads), offers=tuple(offers))
