@@ -9,8 +9,8 @@ from kg.cli.folding import Fold, full_option, left_out
 from kg.cli.options import namespace_option, question
 from kg.cli.output import show, table
 from kg.model.codes import Effect
-from kg.presentation.wording import cell, counted
-from kg.questions.writes import TableWrite, TableWrites
+from kg.presentation.wording import cell, counted, write_notes
+from kg.questions.writes import TableWrites
 from kg.workspace import Workspace
 
 _LATEST, _UNUSUAL = 20, 15
@@ -40,7 +40,7 @@ def _lines(answer: TableWrites, fold: Fold) -> Iterator[str]:
     yield from fold.section("Did not succeed, and may have written (the latest first)", [], rows, 10)
 
 
-def _worth_a_line(writes: tuple[TableWrite, ...], fold: Fold) -> set[int]:
+def _worth_a_line(writes: tuple[...], fold: Fold) -> set[int]:
     """The latest, and before those the ones that no run made, or that took the table away."""
     latest, earlier = fold.first(reversed(range(len(writes))), _LATEST)
     unusual = [
@@ -49,15 +49,3 @@ def _worth_a_line(writes: tuple[TableWrite, ...], fold: Fold) -> set[int]:
         if not write.produced_by.run or write.effect in (Effect.DROP, Effect.RENAME)
     ]
     return {*latest, *unusual[-_UNUSUAL:]}
-
-
-def _notes(write: TableWrite, answer: TableWrites) -> str:
-    notes = [
-        write.target.name != answer.dataset.name and not write.renamed_from and f"into {write.target.name}",
-        write.target.snapshot and f"makes @{write.target.snapshot}",
-        write.renamed_from and f"from {write.renamed_from.name} to {write.target.name}",
-        write.sets_columns and f"ends the values of {', '.join(write.sets_columns)}",
-        write.removes_rows and "can remove rows",
-        not write.certain and "earlier contents may remain",
-    ]
-    return "; ".join(str(note) for note in notes if note)

@@ -9,6 +9,7 @@ from datetime import datetime
 from kg.model.codes import Mode, Subtype
 from kg.questions.answers import Edge, Ref
 from kg.questions.datasets import Dataset
+from kg.questions.writes import TableWrite
 
 _OPENING = 100
 _UNSAFE = ("Cc", "Zl", "Zp", "Cs")
@@ -105,3 +106,15 @@ def namer(refs: Iterable[Ref]) -> Callable[[Ref], str]:
     """Names a reference, with its namespace where two of these share a name."""
     names = Counter(name for name, _ in {(ref.name, ref.namespace) for ref in refs})
     return lambda ref: printable(f"{ref} ({ref.namespace})" if names[ref.name] > 1 else str(ref))
+
+
+def write_notes(write: TableWrite, table: str) -> list[str]:
+    notes = [
+        write.target.name != table and not write.renamed_from and f"into {write.target.name}",
+        write.target.snapshot and f"makes @{write.target.snapshot}",
+        write.renamed_from and f"from {write.renamed_from.name} to {write.target.name}",
+        write.sets_columns and f"ends the values of {', '.join(write.sets_columns)}",
+        write.removes_rows and "can remove rows",
+        not write.certain and "earlier contents may remain",
+    ]
+    return [str(note) for note in notes if note]

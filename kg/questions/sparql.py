@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +20,7 @@ from kg.questions.graph import near, not_found
 from kg.questions.misspellings import unknown_terms
 from kg.rdf.terms import PREFIXES, iri, literal, term
 from kg.sparql.clauses import split
-from kg.sparql.lexer import without_comments
+from kg.sparql.lexer import tokenize, without_comments
 from kg.sparql.protocol import Queryable
 
 _NAME = re.compile(r"[\w./\\~:-]+")
@@ -27,6 +28,7 @@ _SERVICE = re.compile("service", re.IGNORECASE)
 _SERVICE_CLAUSE = re.compile(r"service\s*(silent\s*)?(<[^>]*>|[?$]\w+|\w*:\S*)\s*\{", re.IGNORECASE)
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\(?:u00|U000000)([46][1-9A-Fa-f]|[57][0-9Aa])")
 _PARAMETER_TYPE = r"^#\+\s+-\s+{}:\s*(\w+)"
+_LONGEST_KEYWORD = 24
 _GRLC_SUFFIX = re.compile(r"_(iri|integer|dateTime|string)$")
 
 
@@ -170,17 +172,44 @@ def _checked(text: str) -> tuple[type, tuple[str, ...]]:
     given the query with that word misspelt throughout: only where the word is a keyword does that break the syntax.
     """
     spelt = _ESCAPED_LETTER.sub(lambda match: chr(int(match[1], 16)), text)
+    harmless = _SERVICE.sub(lambda match: f"{match[0][:-1]}_", spelt)
     try:
-        ox.Store().query(_SERVICE.sub(lambda match: f"{match[0][:-1]}_", spelt))
+        ox.Store().query(harmless)
         form = _form(text)
     except (SyntaxError, RuntimeError, UnicodeError) as error:
         if _SERVICE_CLAUSE.search(spelt):
             raise QueryError("SERVICE is refused: a query never causes a network request") from None
-        place = re.match(r"error at (\d+):\d+", str(error))
-        problem = f"malformed at line {place[1]}" if place else f"malformed: {error}"
+        problem = _malformed(harmless) if isinstance(error, SyntaxError) else f"malformed: {error}"
         forms = "It must be a SELECT, ASK, CONSTRUCT or DESCRIBE, with its prefixes declared"
         raise QueryError(f"the query is {problem}. {forms}; updates and LOAD are refused.") from None
     if split(spelt).names_graphs:
         # Some servers fetch the graph that it names, and the embedded index would answer from an empty one.
         raise QueryError("FROM is refused: a query asks the one lineage graph. With --endpoint, --graph names it.")
     return form
+
+
+def _malformed(text: str) -> str:
+    """Where the parser gave up. It tries a keyword by taking that many characters, so it can report a later line.
+
+    Spaces at the end of each line keep it on the faulty one.
+    """
+    lines = text.rstrip().split("\n")
+    try:
+        ox.Store().query("".join(line.rstrip("\r") + " " * _LONGEST_KEYWORD + "\n" for line in lines))
+    except SyntaxError as error:
+        said = str(error)
+    else:
+        return "malformed"
+    place = re.match(r"error at (\d+):(\d+)", said)
+    if place and (number := int(place[1])) <= len(lines):
+        prefix = re.search(r"([\w.-]*):[\w.-]*$", lines[number - 1][: int(place[2]) - 1])
+        if prefix and "Prefix not found" in said:
+            return f"malformed at line {number}, where the prefix {prefix[1]}: is not declared"
+        return f"malformed at line {number}"
+    brackets = Counter(token.word for token in tokenize(text))
+    if brackets["{"] > brackets["}"] or brackets["("] > brackets[")"]:
+        return f"malformed at line {len(lines)}, where it ends with a bracket still open"
+    if "SELECT contains a variable that is unbound" in said:
+        return "malformed: it selects a variable that it neither groups by nor aggregates"
+    # The parser checks the scope of variables last, so its position then says nothing.
+    return "malformed: it ends too early, or binds a variable that is already in use"

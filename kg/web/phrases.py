@@ -7,7 +7,6 @@ from markupsafe import Markup
 
 from kg.model.times import format_time, parse_moment, parse_time
 from kg.presentation.wording import printable
-from kg.questions.writes import TableWrite
 
 _FIELDS = {
     "intended": "Intended",
@@ -47,15 +46,3 @@ def picked(text: str, end_of_day: bool = True) -> str:
 def just_after(moment: datetime) -> str:
     """Rounded up to what a picker can hold, so that sending its form again asks about the same contents."""
     return format_time(moment + timedelta(microseconds=-moment.microsecond % 1000))
-
-
-def write_notes(write: TableWrite, table: str) -> list[str]:
-    notes = [
-        write.target.name != table and not write.renamed_from and f"into {write.target.name}",
-        write.target.snapshot and f"makes @{write.target.snapshot}",
-        write.renamed_from and f"from {write.renamed_from.name} to {write.target.name}",
-        write.sets_columns and f"ends the values of {', '.join(write.sets_columns)}",
-        write.removes_rows and "can remove rows",
-        not write.certain and "earlier contents may remain",
-    ]
-    return [str(note) for note in notes if note]

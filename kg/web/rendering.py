@@ -1,5 +1,6 @@
 """The templates, and what they may call. Every value is escaped, and its control characters are spelled out."""
 
+import re
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
@@ -64,7 +65,9 @@ def _exact(text: str | None) -> Markup:
 
 
 def _sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", ":", "?")) else ".")
+    """A name such as `mart.sales` at the start keeps its spelling."""
+    first = text[:1] if re.match(r"\w*[_./:]\w", text) else text[:1].upper()
+    return first + text[1:] + ("" if text.endswith((".", ":", "?")) else ".")
 
 
 @cache
@@ -89,7 +92,7 @@ def _environment() -> jinja2.Environment:
         "remedy": gaps.remedy,
         "some": wording.some,
         "table_of": lambda ref: Ref(ref.namespace, ref.name),
-        "write_notes": phrases.write_notes,
+        "write_notes": wording.write_notes,
         "catalog_details": wording.catalog_details,
         "character": wording.character,
         "counted": wording.counted,

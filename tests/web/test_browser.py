@@ -70,7 +70,8 @@ def test_from_search_to_picture_to_evidence_by_keyboard(page):
     expect(page.locator("#evidence")).to_contain_text("clinic.stg.visits.patient_key")
     expect(page.locator("#evidence")).to_contain_text("dynamic SQL")
     page.keyboard.press("Escape")
-    expect(page.locator(".picture .label[aria-current]")).to_be_focused()
+    expect(page.locator("#evidence")).to_be_hidden()
+    expect(page.locator(".picture .label").first).to_be_focused()
 
 
 def test_the_picture_pans_and_zooms(page):

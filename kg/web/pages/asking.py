@@ -46,7 +46,7 @@ def as_meant(graph: Graph, path: str, given: Given) -> dict[str, str]:
         typed, column = given[key], given.get(column_key or "")
         readings = [(typed, None), *_splits(typed.strip())]
         name, pasted = next(((n, c) for n, c in readings if graph.datasets(n)), (typed.strip(), None))
-        if pasted is not None and (path not in _WITH_COLUMNS or (column or pasted).strip() != pasted):
+        if pasted is not None and path not in _WITH_COLUMNS:
             name, pasted = typed.strip(), None
         meant[key] = name
         if column_key and (column := pasted or column):

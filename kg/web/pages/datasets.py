@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from kg.model.grouping import grouped
 from kg.questions.datasets import Dataset, describe
 from kg.questions.exposures import UsedBy, all_exposures
 from kg.questions.graph import Graph, near, not_found
@@ -35,20 +36,22 @@ def writes(view: View, given: Given) -> Page | Download:
     graph, dataset = view.graph, subject(view.graph, given)
     answer = view.writes(**parameters.read(given, ("name",), ("namespace",)))
     place = graph.dataset(dataset.name, dataset.namespace)
-    logged = shown(graph, graph.shared(Logs).into([place]))
-    by_maker = {write.id: write for write in logged}
+    logs = graph.shared(Logs)
+    logged = logs.weighed(row["write"].value for row in graph.rows("unjoined-writes", dataset=graph.by_iri([place])))
+    by_maker = grouped(logged, lambda each: each.activity.id)
     if wants_sheet(given):
         rows = [(w.at, str(w.effect), w.certain, w.target.snapshot, w.produced_by) for w in answer.writes]
         rows += [(w.at, "may-have-written", False, w.target.snapshot, w.produced_by) for w in answer.possible]
         lines = ((*row, by.task or by.id, by.run) for *row, by in rows)
         return sheet(given, f"{dataset.name}-writes", ["at", "effect", "certain", "snapshot", "by", "run"], lines)
+    part = paged(answer.writes[::-1], given)
     return Page(
         "writes",
         dataset=dataset,
-        writes=paged(answer.writes[::-1], given),
+        writes=part,
         possible=paged(answer.possible[::-1], given, "failed"),
-        unexplained=[write for write in logged if not write.explained],
-        logged=by_maker,
+        unexplained=sum(each.is_unexplained for each in logged),
+        logged={w.produced_by.id: shown(graph, by_maker[w.produced_by.id]) for w in part.rows},
         watched=watched(graph, [place]),
     )
 

@@ -26,17 +26,17 @@ class Group(NamedTuple):
     subjects: Part
 
 
-def _until_the_next_commit(view: View, ask: Callable[[], T]) -> T:
+def _until_the_next_commit(view: View, ask: Callable[..., T], **options: object) -> T:
     """For the questions that read the whole graph."""
     commit = view.head, view.moment
     if (kept := _kept.get(ask.__name__)) is None or kept[0] != commit:
-        kept = _kept[ask.__name__] = commit, ask()
+        kept = _kept[ask.__name__] = commit, ask(**options)
     answer: T = kept[1]
     return answer
 
 
 def findings(view: View, given: Given) -> Page | Download:
-    validation, refused = _until_the_next_commit(view, view.validate), view.refused().events
+    validation, refused = _until_the_next_commit(view, view.validate, compact=True), view.refused().events
     set_aside = [found for _, found in set_aside_input(view.session.log)]
     if wants_sheet(given):
         rows = [("stored", found, found.label or found.focus) for found in validation.findings]
