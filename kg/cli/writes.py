@@ -30,7 +30,11 @@ def _lines(answer: TableWrites, fold: Fold) -> Iterator[str]:
     yield f"{name}: {counted(len(answer.writes), 'write')} recorded. The world is open: there may be more."
     if answer.writes:
         shown = _worth_a_line(answer.writes, fold)
-        rows = ([w.at, w.effect, w.produced_by, _notes(w, answer)] for n, w in enumerate(answer.writes) if n in shown)
+        rows = (
+            [w.at, w.effect, w.produced_by, "; ".join(write_notes(w, answer.dataset.name))]
+            for n, w in enumerate(answer.writes)
+            if n in shown
+        )
         yield from ("", *table(["at", "effect", "by", ""], rows))
         if rest := [write for number, write in enumerate(answer.writes) if number not in shown]:
             kinds = Counter(f"{w.effect}{'' if w.produced_by.run else ' outside any run'}" for w in rest)
