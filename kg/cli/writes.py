@@ -10,7 +10,7 @@ from kg.cli.options import namespace_option, question
 from kg.cli.output import show, table
 from kg.model.codes import Effect
 from kg.presentation.wording import cell, counted, write_notes
-from kg.questions.writes import TableWrites
+from kg.questions.writes import TableWrite, TableWrites
 from kg.workspace import Workspace
 
 _LATEST, _UNUSUAL = 20, 15
@@ -44,7 +44,7 @@ def _lines(answer: TableWrites, fold: Fold) -> Iterator[str]:
     yield from fold.section("Did not succeed, and may have written (the latest first)", [], rows, 10)
 
 
-def _worth_a_line(writes: tuple[...], fold: Fold) -> set[int]:
+def _worth_a_line(writes: tuple[TableWrite, ...], fold: Fold) -> set[int]:
     """The latest, and before those the ones that no run made, or that took the table away."""
     latest, earlier = fold.first(reversed(range(len(writes))), _LATEST)
     unusual = [

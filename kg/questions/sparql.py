@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,8 @@ _SERVICE = re.compile("service", re.IGNORECASE)
 _SERVICE_CLAUSE = re.compile(r"service\s*(silent\s*)?(<[^>]*>|[?$]\w+|\w*:\S*)\s*\{", re.IGNORECASE)
 _ESCAPED_LETTER = re.compile(r"(?<!\\)\\(?:u00|U000000)([46][1-9A-Fa-f]|[57][0-9Aa])")
 _PARAMETER_TYPE = r"^#\+\s+-\s+{}:\s*(\w+)"
-_LONGEST_KEYWORD = 24
+_BOUND = re.compile(r"\bAS\s+([?$]\w+)", re.IGNORECASE)
+_LONGEST_KEYWORD, _MOST_TRIED = 24, 20
 _GRLC_SUFFIX = re.compile(r"_(iri|integer|dateTime|string)$")
 
 
@@ -194,12 +196,12 @@ def _malformed(text: str) -> str:
     Spaces at the end of each line keep it on the faulty one.
     """
     lines = text.rstrip().split("\n")
-    try:
-        ox.Store().query("".join(line.rstrip("\r") + " " * _LONGEST_KEYWORD + "\n" for line in lines))
-    except SyntaxError as error:
-        said = str(error)
-    else:
-        return "malformed"
+    said = _complaint("".join(line.rstrip("\r") + " " * _LONGEST_KEYWORD + "\n" for line in lines))
+    # A variable that is bound twice is reported where its group ends.
+    for bound in islice(_BOUND.finditer(text), _MOST_TRIED):
+        if not _complaint(f"{text[: bound.end()]}_unused{text[bound.end() :]}"):
+            number = text.count("\n", 0, bound.end()) + 1
+            return f"malformed at line {number}, where it binds {bound[1]}, which is already in use"
     place = re.match(r"error at (\d+):(\d+)", said)
     if place and (number := int(place[1])) <= len(lines):
         prefix = re.search(r"([\w.-]*):[\w.-]*$", lines[number - 1][: int(place[2]) - 1])
@@ -211,5 +213,12 @@ def _malformed(text: str) -> str:
         return f"malformed at line {len(lines)}, where it ends with a bracket still open"
     if "SELECT contains a variable that is unbound" in said:
         return "malformed: it selects a variable that it neither groups by nor aggregates"
-    # The parser checks the scope of variables last, so its position then says nothing.
-    return "malformed: it ends too early, or binds a variable that is already in use"
+    return "malformed: it ends too early, or its parts do not fit together"
+
+
+def _complaint(text: str) -> str:
+    try:
+        ox.Store().query(text)
+    except (SyntaxError, RuntimeError) as error:
+        return str(error)
+    return ""
