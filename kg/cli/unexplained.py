@@ -28,7 +28,7 @@ _reason = click.option("--reason", required=True, help="Why, in words.")
 @click.option("--account", help="Only this account's writes.")
 @click.option("--since", metavar="TIME", help="Only the writes from this time or date on.")
 @click.option("--all", is_flag=True, help="Also those that a ticket or a steward explains.")
-@click.option("--check", is_flag=True, help="Exit 1 if there is an unexplained write, or may be one.")
+@click.option("--check", is_flag=True, help="Exit 1 if there is an unexplained write, or may be one, or no log.")
 @full_option
 def unexplained(workspace: Workspace, check: bool, fold: Fold, as_json: bool, **options: Any) -> None:
     """Writes that a log shows and no run reported, with what each reached. With NAME, those that reached it."""
@@ -46,7 +46,7 @@ def _lines(answer: Unexplained, fold: Fold) -> Iterator[str]:
             yield f"By account: {cell(fold.some((f'{account} {number}' for account, number in accounts), 6))}"
         yield dim("Explain one with `kg justify ID`, or a loader's account with `kg vouch ACCOUNT TABLE...`.")
     elif not answer.watched:
-        yield f"{coloured('unknown')}: not watched. No log in the store shows that writes were being logged."
+        yield f"{coloured('unknown')}: not watched. No log in the store shows that such writes were being logged."
     elif answer.is_clean:
         yield "No unexplained write in what was watched."
     else:
@@ -60,6 +60,9 @@ def _lines(answer: Unexplained, fold: Fold) -> Iterator[str]:
         [span.namespace, span.name, f"{cell(span.start)} to {cell(span.end)}", span.limit] for span in answer.watched
     )
     yield from fold.section("Watched (all else is not watched)", [], spans, 8)
+    if answer.watched:
+        tables = ([ref.namespace, ref.name] for ref in answer.unwatched)
+        yield from fold.section("No log covers these, from which its data can come", [], tables, 8)
 
 
 def write_lines(writes: Sequence[ShownWrite], fold: Fold, shown: int, title: str | None = None) -> Iterator[str]:

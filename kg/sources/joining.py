@@ -79,7 +79,7 @@ def joined(transactions: Sequence[Transaction], claims: Iterable[Claim]) -> list
         for find, rule in _VERSION_RULES:
             if transaction.id not in found and (maker := find(transaction, claims)):
                 join(maker, [transaction], rule)
-    for claim in claims:
+    for claim in (_with_seed_table(claim, by_name.get(claim.node or "", ())) for claim in claims):
         names = {name for sql in claim.sql for name in written_names(sql)}
         names |= {last_name(claim.relation or ""), claim.node or ""}
         near = {t.id: t for name in names - {""} for t in by_name.get(name, ()) if _within(t, claim)}
@@ -114,6 +114,16 @@ def _folded(found: Sequence[Joined]) -> Iterator[Joined]:
             first = min(alike, key=lambda each: (each.transaction.begun, each.transaction.id))
             ended, name = max(each.transaction.ended for each in alike), f"{first.transaction.id}+{repeats - 1}"
             yield first._replace(transaction=first.transaction._replace(id=name, ended=ended, repeats=repeats))
+
+
+def _with_seed_table(claim: Claim, named: Iterable[Transaction]) -> Claim:
+    """The results name no table for a seed. It is the one that dbt creates or empties for it, under any alias."""
+    if claim.relation or not str(claim.node).startswith("seed."):
+        return claim
+    own = (sent for t in named if _within(t, claim) for sent in t.statements if sent.node == claim.node)
+    tables = {name for sent in own if sent.operation in ("create", "truncate") for name in _targets(sent.sql)}
+    tables = tables & {last_name(str(claim.node))} or tables
+    return claim._replace(relation=tables.pop()) if len(tables) == 1 else claim
 
 
 def _outlasts(transaction: Transaction, claim: Claim) -> bool:

@@ -3,6 +3,8 @@
 import csv
 import json
 
+import pytest
+
 from tests.logs.support import listed
 from tests.support import journal_text
 
@@ -59,6 +61,31 @@ def test_bigquery_in_json_has_loads_and_kept_results_and_no_script_twice(store, 
     assert store.ingest(path).rejected == 0
     found = [(write.operation, write.target.name) for write in store.unexplained().writes]
     assert found == [("query", "my-shop-1.kept.t"), ("load", "my-shop-1.loaded.t"), ("delete", "my-shop-1.mart.b")]
+
+
+@pytest.mark.parametrize(
+    ("sent", "writes", "gaps"),
+    [
+        (["create temp table a as select 1 x", "update dw.other.a set x = 1", "delete from a"], ["DW.OTHER.A"], 0),
+        (["create temp table dw.tmp.a as select 1 x", "delete from a", "delete from tmp.a"], ["DW.S.A"], 0),
+        (["undrop table a", "create table b copy grants as select 1 x"], ["DW.S.A", "DW.S.B"], 0),
+        (["delete from identifier($t)", "select 1 ->> update a set x = 1"], [], 2),
+        (["drop schema s", "alter schema s swap with t", "create or replace database d clone e"], [], 3),
+    ],
+)
+def test_what_a_name_alone_does_not_tell_is_no_silence(store, tmp_path, sent, writes, gaps):
+    shared = {
+        "user_name": "A",
+        "session_id": 7,
+        "database_name": "DW",
+        "schema_name": "S",
+        "execution_status": "SUCCESS",
+    }
+    rows = [{"query_id": f"q{n}", "query_text": sql, **shared, **times(n, "Z")} for n, sql in enumerate(sent)]
+    (path := tmp_path / "history.json").write_text(json.dumps(rows))
+    assert store.ingest(path, namespace="snowflake://acme").rejected == 0
+    answer = store.unexplained()
+    assert ([write.target.name for write in answer.writes], len(answer.gaps)) == (writes, gaps)
 
 
 def test_databricks_without_its_text_is_a_gap_and_a_bad_row_leaves_nothing_watched(store, tmp_path):

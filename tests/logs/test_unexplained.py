@@ -8,6 +8,11 @@ import pytest
 
 import kg
 from kg.errors import NotFoundError
+from kg.model.codes import Effect, EvidenceKind
+from kg.model.references import DatasetReference, Evidence
+from kg.sources.joining import joined
+from kg.sources.logged import Claim, Sent, Transaction
+from kg.sql.warehouse import Change
 from kg.write import writer
 from tests.logs.support import NAMESPACE, NOON, Log, listed
 from tests.support import EXAMPLES, ROOT, event, feed, journal_text, table
@@ -92,6 +97,29 @@ def test_only_the_attempts_own_sql_in_its_span_and_on_one_connection_joins_it(st
         step()
     expected = [("update", "public.b", "etl"), ("insert", "public.b", "analyst"), ("insert", "public.b", "etl")]
     assert listed(store.unexplained().writes) == expected
+
+
+def test_a_log_of_another_database_does_not_clear_a_table(bank, run):
+    feed(bank, task("r", COPY, NOON, 60))
+    answer = bank.unexplained("shop.public.b")
+    assert (answer.watched, [ref.name for ref in answer.unwatched]) == ((), ["shop.public.a", "shop.public.b"])
+    checked = run("unexplained", "shop.public.b", "--check")
+    assert (checked.exit_code, "not watched" in checked.stdout) == (1, True)
+
+
+def test_the_load_of_a_seed_joins_its_attempt_and_a_copied_comment_does_not():
+    def load(name, table):
+        dataset = DatasetReference(NAMESPACE, f"shop.mart.{table}")
+        sent = [
+            Sent("truncate", NOON, [Change(dataset, Effect.REPLACE)], f"truncate mart.{table}", node="seed.shop.rates"),
+            Sent("insert", NOON, [Change(dataset, Effect.APPEND)], f"insert into mart.{table} values (9)"),
+        ]
+        return Transaction(name, "dbt", NOON, NOON, sent, Evidence(EvidenceKind.LOG, "a log"))
+
+    found = joined(
+        [load("copied", "report"), load("own", "rates")], [Claim("seed", NOON, NOON, node="seed.shop.rates")]
+    )
+    assert [each.attempt for each in found] == [None, "seed"]
 
 
 def test_a_write_is_possible_until_its_commit_arrives_and_a_missing_stretch_is_not_watched(store):

@@ -88,6 +88,13 @@ def test_a_version_that_names_its_run_gives_that_attempt_its_snapshot_and_effect
     assert len(store.runs().runs) == 2
 
 
+def test_a_runs_id_explains_no_version_that_was_made_long_after_it(store, sales):
+    commit(sales, 1, "DELETE", [], [file()], minute=90, userMetadata=(run_id := str(uuid.uuid4())))
+    store.ingest(sales)
+    feed(store, job(run_id, 10, ["b"], [table(str(sales), "file")]))
+    assert [write.operation for write in store.unexplained().writes] == ["delete"]
+
+
 def test_kg_run_pins_a_table_by_its_version_and_explains_the_one_that_it_commits(store, sales, tmp_path, monkeypatch):
     commit(sales, 0, "WRITE", [file()])
     (work := tmp_path / "work").mkdir()

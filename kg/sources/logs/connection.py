@@ -41,6 +41,10 @@ class Ended(NamedTuple):
     prepared_as: str | None = None
 
 
+def _schema(name: tuple[str, ...], setting: Setting) -> tuple[str, ...]:
+    return name[-2:-1] or (setting.path or ())[:1]
+
+
 @dataclass
 class Connection:
     has_temporary_schema: bool = True
@@ -68,6 +72,8 @@ class Connection:
             self.in_block = verb.endswith("chain")
         elif verb in ("rollback-to", "release"):
             self._leave_savepoint(arguments[0], undo=verb == "rollback-to")
+        elif verb == "partial":
+            self.ended.append(Ended([Ran(statement, self.setting, at, place)], at, True))
         elif self.failed:
             return
         elif verb == "begin":
@@ -111,9 +117,14 @@ class Connection:
         return True
 
     def _is_temporary(self, head: Head) -> bool:
-        name = head.name
-        may_be = len(name) == 1 or not self.has_temporary_schema
-        return name[-2:-1] == ("pg_temp",) or (may_be and name[-1] in self.setting.temporary)
+        name, setting = head.name, self.setting
+        if name[-2:-1] in (("pg_temp",), ("_SESSION",)):
+            return True
+        if self.has_temporary_schema or name[-1] not in setting.temporary:
+            return len(name) == 1 and name[0] in setting.temporary
+        made = ((r.statement.heads[0].name, r.setting) for r in setting.filled if r.statement.verb == "create")
+        schemas = {_schema(*each) for each in made if each[0][-1] == name[-1]}
+        return not schemas or _schema(name, setting) in schemas
 
     def _doubt(self, statement: Statement, temporary: set[str]) -> str | None:
         """The verb of a gap, where a write to what looks like a temporary table may have gone to a lasting one."""

@@ -11,7 +11,7 @@ from kg.model.documents import Document
 from kg.model.grouping import grouped
 from kg.model.logs import UNSURE_NAME
 from kg.model.references import DatasetReference
-from kg.sources.logged import Sent
+from kg.sources.logged import Sent, last_name
 from kg.sources.logs.connection import Ran, Setting
 from kg.sources.logs.heads import Head
 from kg.sources.logs.knock_on import has_triggers, with_knock_on
@@ -27,6 +27,7 @@ _UNSEEN = {
     "unread": "the history does not have its text, or not in a form that is known",
     "drop": "it drops tables that it does not name",
     "move": "it moves or replaces tables that it does not name",
+    "partial": "it failed, and may have committed some of its writes before that",
     "misread": "it changes where strings end, so the session's later statements may be misread",
     "shadowed": "a name that is taken for a temporary table's may lead to a lasting one",
 }
@@ -102,11 +103,14 @@ class Analyser:
             for head in (head for head in statement.heads if head.name):
                 named[dataset := self._placed(head, ran, who)] = head
                 changes.append(Change(dataset, Effect.UNKNOWN))
+        if self._dialect != "postgres" and any(last_name(change.dataset.name) == "identifier" for change in changes):
+            return sent._replace(unseen="the name of its table is computed")
         if ran.is_nested:
             # The routine's variables look like columns here.
             changes = [c._replace(flows=tuple(f for f in c.flows if not f.source_column)) for c in changes]
             unresolved = [Unresolved("a routine ran it, and its columns are not followed")]
-        in_force = self._routines_at(ran.at)
+        # A DROP ends the ties of its table, which still held for the DROP itself.
+        in_force = self._routines_at(ran.at - datetime.resolution * (statement.verb == "drop"))
         runs_code = bool(script.bodies) or any(has_triggers(change.dataset, in_force) for change in changes)
         unseen = ran.is_lasting and (
             _unseen(statement, script, runs_code or not changes) or self._doubt(named, ran, who)
@@ -131,8 +135,8 @@ class Analyser:
         path = ran.setting.path
         is_hidden = "?" in path if path else not who.path_known
         for table, head in named.items():
-            if self._dialect == "databricks" and is_table(table) and table.name.count(".") < 2:
-                return f"{UNSURE_NAME}: {table.name} is in the session's own catalog"
+            if self._dialect == "databricks" and is_table(table) and len(head.name) < 3:
+                return f"{UNSURE_NAME}: {'.'.join(head.name)} is in whichever catalog the session used"
             if len(head.name) > 1 or head.operation == "create" or (path and not is_hidden):
                 continue
             known = self._schemas.get((who.database or "", head.name[-1].lower()), set())

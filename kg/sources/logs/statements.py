@@ -238,7 +238,7 @@ def _definition(said: Words) -> Statement | None:
         return Statement("rename", heads=(Head("rename", name), Head("rename", new)))
     verb = {"CREATE": "create", "REPLACE": "create", "REFRESH": "refresh"}.get(first, "alter")
     outer = [said.key(n) for n in said.level(after)]
-    is_empty = not {"AS", "CLONE", "LOCATION"} & set(outer) or outer[-3:] == ["WITH", "NO", "DATA"]
+    is_empty = not {"AS", "CLONE", "COPY", "LOCATION"} & set(outer) or outer[-3:] == ["WITH", "NO", "DATA"]
     marks = {
         TEMPORARY: bool({"TEMP", "TEMPORARY", "VOLATILE"} & set(said.keys[:at])) or name[:1] == ("pg_temp",),
         VIEW: verb == "create" and said.key(at) == "VIEW" and "MATERIALIZED" not in said.keys[:at],

@@ -19,6 +19,7 @@ from kg.sources.facts import ComponentFacts, DefinitionFacts, Fact, Facts, Place
 from kg.sources.files import Source
 from kg.sources.reading import Format, Importer, Options, Reading, Skipped, warning
 from kg.sources.routines import Routines, Sent, erasable, with_routines
+from kg.sql.dialects import dialect_named
 from kg.sql.redact import redact_sql
 from kg.sql.routines import InForce
 from kg.sql.spelling import literal_digest
@@ -74,7 +75,7 @@ def read(source: Source, options: Options) -> Reading:
 def _with_its_routines(file: Document) -> Document:
     body = file.body
     sent = Sent(body["sql"], body["dialect"], body["namespace"], parse_time(body["modified_at"]), "file")
-    return with_routines(file, [sent._replace(has_ties=body["dialect"] == "postgres")])
+    return with_routines(file, [sent._replace(has_ties=dialect_named(body["dialect"]).name == "postgres")])
 
 
 def scrub(document: Document, edge: LineageAssertion, shared: bool) -> Document:

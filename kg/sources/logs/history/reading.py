@@ -31,7 +31,8 @@ _DELIMITERS, _TITLE_LINES = ",;\t|", 10
 _ROWS_HELD, _FAULTS_SHOWN = 10_000, 20
 _REPEATING = ("SCRIPT", "MULTI_STATEMENT")
 _WRITING = re.compile("INSERT|UPDATE|DELETE|MERGE|CREATE|REPLACE|DROP|TRUNCATE|COPY|ALTER|RESTORE|CALL|EXTRACT")
-_CHANGES_ROWS = re.compile("(MULTI_TABLE_)?INSERT|UPDATE|DELETE|MERGE|TRUNCATE(_TABLE)?|COPY|UNLOAD|REPLACE")
+_CHANGES_ROWS = re.compile("(MULTI_TABLE_)?INSERT|UPDATE|DELETE|MERGE|TRUNCATE(_TABLE)?|COPY|UNLOAD|REPLACE|CALL")
+_CHAINED = re.compile(r"->>\s*(insert|update|delete|merge|truncate|create|drop|copy|call)\s", re.IGNORECASE)
 _HAS_ZONE = re.compile(r"(UTC|GMT|Z|:\d\d(\.\d+)?\s*[+-]\d\d(:?\d\d)?|^\d{10}(\.\d+)?)$", re.IGNORECASE)
 
 
@@ -187,7 +188,7 @@ class _Reader:
             [stored] = self._sort(f"CREATE TABLE `{'.'.join(target)}` AS {text}")
             return stored._replace(arguments=(ANY_EFFECT,), heads=(Head("query", target),))
         found = next(iter(self._sort(text)), None)
-        if (not found or found.verb == "select") and _CHANGES_ROWS.fullmatch(kind):
+        if (not found or found.verb == "select") and (_CHANGES_ROWS.fullmatch(kind) or _CHAINED.search(text)):
             return Statement("unread")
         return found if found and found.verb not in ("path", "role", "reset", "default-path", "unlog") else None
 

@@ -16,13 +16,14 @@ from kg.sources.logs.postgres.documents import documents_of
 from kg.sources.logs.postgres.parts import Kept, Kind, Part
 from kg.sources.logs.postgres.rows import Clock, Row
 from kg.sources.logs.sorter import Sorter
-from kg.sources.logs.statements import CONTROL
+from kg.sources.logs.statements import CONTROL, WRITES, Statement
 from kg.sources.reading import Options, Reading, not_an_input, refusal, warning
 from kg.sql.dialects import dialect_named
 
 _DEFAULT_NAMESPACE = "postgres"
 _ROWS_HELD, _SESSIONS_HELD, _FAULTS_SHOWN = 20_000, 20_000, 20
 _TIME_TO_FAIL = timedelta(seconds=1)
+_SYNTAX_ERROR, _PARTIAL = "42601", (Statement("partial"),)
 _DURATION = re.compile(r"duration: ([\d.]+) ms  (statement|execute (?!fetch from).*?): ", re.DOTALL)
 _CHANGED = re.compile(
     r'parameter "(log_statement|log_min_duration_statement|pgaudit\.log)" (?:changed to "(.*)"|removed from)'
@@ -83,7 +84,7 @@ class _Reader:
         self._earliest = self._latest = ""
         self._lost_after: str | None = None
         self._unlogged_since: str | None = None
-        self._logs_disconnections = False
+        self._logs_disconnections = self._logs_afterwards = False
         self.held = 0
 
     def lose_row(self) -> None:
@@ -201,9 +202,21 @@ class _Reader:
         is_own = not part.text or (text == part.text or part.text in text if text else row["error_severity"] == "ERROR")
         if row["error_severity"] == "ERROR" or text or not (row.get("vxid") or "/0").endswith("/0"):
             part.add_error(row["line_num"], row["timestamp"], row.get("vxid") or "", is_own=is_own)
+        if self._logs_afterwards and text and text != part.text and row.get("state_code") != _SYNTAX_ERROR:
+            self._failed_unlogged(part, row, text)
         part.finished, part.text = row["line_num"] + 1, "\0"
         if row["error_severity"] != "ERROR":
             part.ended = True
+
+    def _failed_unlogged(self, part: Part, row: Row, text: str) -> None:
+        """Logging by duration leaves out what fails, though a procedure or a script may have committed before that."""
+        statements = self._sort(text)
+        verbs = {statement.verb for statement in statements}
+        commits = not verbs.isdisjoint(WRITES) and re.search(r"\bcommit\b|;\s*end\b\s*;", text, re.IGNORECASE)
+        if "call" in verbs or commits:
+            if not part.slot:
+                self._take_slot(part, row, row.get("vxid") or "")
+            part.rows.append(Kept(row["line_num"], row["timestamp"], row.get("vxid") or "", Kind.DONE, _PARTIAL))
 
     def _audit(self, part: Part, row: Row, message: str) -> None:
         csv.field_size_limit(2**31 - 1)
@@ -233,6 +246,7 @@ class _Reader:
 
     def _other(self, part: Part, row: Row, message: str) -> None:
         if timed := _DURATION.match(message):
+            self._logs_afterwards = True
             # The threshold is in whole milliseconds, so a shorter statement shows that it is 0.
             self._statement(part, row, message[timed.end() :], Kind.DONE, is_sign=float(timed[1]) < 1)
             part.finished, part.text = row["line_num"] + 1, "\0"
