@@ -84,8 +84,9 @@ def tag_series(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetRef
     return ((dataset, series) for (dataset, _), series in by_reporter.items())
 
 
-def _unversioned(reporter: Software | Agent) -> str:
-    return _VERSION.sub("", reporter.name) if isinstance(reporter, Software) else reporter.name
+def _unversioned(reporter: Software | Agent) -> tuple[str, str]:
+    """A program chooses its own name, and is no steward by taking a steward's."""
+    return reporter.KIND, _VERSION.sub("", reporter.name) if isinstance(reporter, Software) else reporter.name
 
 
 @dataclass(frozen=True)

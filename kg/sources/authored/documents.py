@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from kg.model.digests import digest_json
@@ -21,6 +22,8 @@ ACTIVITIES = {"corrections": "correction", "harvests": "harvest", "declarations"
 def read_documents(roots: Iterable[Node], context: Context) -> Reading:
     """Each root holds a file's top-level keys."""
     documents = []
+    if given := context.options.namespace:
+        context.options = replace(context.options, namespace=clean_name(given))
     for root in roots:
         stated = root.value.get("namespace") if isinstance(root.value, dict) else None
         context.namespace = clean_name(str(stated.value)) if stated and not is_blank(stated) else None
