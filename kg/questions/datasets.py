@@ -99,7 +99,7 @@ def describe(
     graph: Graph, chosen: list[DatasetReference], everything: list[DatasetReference] | None = None
 ) -> tuple[Dataset, ...]:
     """`chosen` go by their preferred names. `everything` is `graph.datasets()`, where the caller has that already."""
-    lookalikes = _Lookalikes(graph, everything or graph.datasets())
+    lookalikes = Lookalikes(graph, everything or graph.datasets())
     described, words, observed = graph.descriptions(chosen), graph.words(chosen), _observed(graph, chosen)
     joins = {name: alias for alias in graph.aliases for name in [alias.alias_of]} | {a.alias: a for a in graph.aliases}
 
@@ -148,7 +148,7 @@ def _observed(graph: Graph, datasets: list[DatasetReference]) -> set[DatasetRefe
     return {target for source, target in pairs if source != target}
 
 
-class _Lookalikes:
+class Lookalikes:
     """Names that differ only in case, quoting, accents' encoding, or the qualifiers in front of them."""
 
     def __init__(self, graph: Graph, datasets: list[DatasetReference]) -> None:

@@ -27,6 +27,7 @@ from kg.web.metrics import Metrics
 from kg.web.queue import RequestQueue
 from kg.web.receiver import GroupCommit, Receiver
 from kg.web.rendering import STATIC
+from kg.web.review import ReviewPages
 from kg.web.rules import ANYONE, NotAllowedError, Rule, all_ruled, allow
 from kg.web.settings import Settings
 from kg.web.signin import SignIn
@@ -67,6 +68,7 @@ def create_app(store: Path, settings: Settings) -> ASGIApp:
             *feeds.routes(),
         ),
         *allow(Role.STEWARD, *deciding.routes(store, queue)),
+        *ReviewPages(store, queue).routes(),
         *allow(
             Role.READER,
             Route("/api/v1/{command}", partial(api.answer, store, queue)),

@@ -12,6 +12,7 @@ from kg.questions.decided import agents_changes, confirmed_among, ends_of, lates
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.review.items import Item, Kind, Part, deciding
+from kg.questions.standing.feeds import ROWS
 from kg.questions.walk.hops import CurrentHops, Direction, Place
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.rdf.ontology import code_term, facts
@@ -34,7 +35,9 @@ class OpenEdges:
 
     def _into(self, datasets: Iterable[DatasetReference]) -> list[LineageAssertion]:
         """The latest assertion of each edge into some datasets."""
-        places = {Place(self._graph.preferred(dataset)) for dataset in datasets}
+        return self._at({Place(self._graph.preferred(dataset)) for dataset in datasets})
+
+    def _at(self, places: set[Place]) -> list[LineageAssertion]:
         hops = self._graph.shared(CurrentHops).touching(places, Direction.UP, ANY_GRAIN)
         return [hop.record for hop in hops if isinstance(hop.record, LineageAssertion)]
 
@@ -63,7 +66,8 @@ class OpenEdges:
 
     def _lapsed(self) -> Iterator[Item]:
         graph, decided = self._graph, grouped(self._decided, lambda pair: ends_of(pair[0]))
-        current = [edge for edge in self._into(end.dataset for _, end in decided) if ends_of(edge) in decided]
+        ends = (Place(graph.preferred(e.dataset), None if e.partition else e.field_name or ROWS) for _, e in decided)
+        current = [edge for edge in self._at(set(ends)) if ends_of(edge) in decided]
         last_seen = {hop_iri(edge): edge.occurred_at for edge in current}
         lapsed: list[tuple[LineageAssertion, LineageAssertion, StateChange]] = []
         for edge in self._open(current):
@@ -79,9 +83,7 @@ class OpenEdges:
             ]
             if earlier:
                 old, change = max(earlier, key=lambda pair: (pair[0].occurred_at, pair[1].state, pair[1].iri))
-                if (old.occurred_at, old.produced_by) != (edge.occurred_at, edge.produced_by) and (
-                    old.occurred_at <= edge.occurred_at
-                ):
+                if old.produced_by != edge.produced_by and old.occurred_at <= edge.occurred_at:
                     lapsed.append((edge, old, change))
         logic = logic_of(graph.records, [edge for new, old, _ in lapsed for edge in (new, old)])
 
@@ -137,7 +139,8 @@ class OpenEdges:
         made_by = producers(graph, {edge.produced_by for edge in waiting})
         for (source, target, method), edges in grouped(waiting, lambda e: (*self._tables(e), e.capture_method)).items():
             last = latest(edges)
-            maker = made_by[last.produced_by].task or made_by[last.produced_by].id
+            names = sorted(cited.name for cited in last.evidence if cited.kind != last.inference_rule)
+            maker = made_by[last.produced_by].task or next(iter(names), made_by[last.produced_by].id)
             how = f"inferred by {last.inference_rule}" if last.inference_rule else "declared"
             summary = f"{_link(edges, source, target)}: {how} in {maker}"
             yield self._item(_UNEVIDENCED[method], edges, summary, "confirm", "retract")

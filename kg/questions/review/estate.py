@@ -15,7 +15,7 @@ from kg.model.references import DatasetReference
 from kg.model.runs import Run
 from kg.model.times import format_time, parse_time
 from kg.questions.answers import Ref
-from kg.questions.datasets import list_datasets
+from kg.questions.datasets import Lookalikes
 from kg.questions.graph import Graph
 from kg.questions.recent import latest_runs
 from kg.questions.review.items import Item, Kind
@@ -90,9 +90,10 @@ def alias_candidates(graph: Graph) -> Iterator[Item]:
     # Of one place and its partitions, each is offered once: as a name of the shortest.
     main = {name: min(group, key=_brevity) for group in graph.lookalike_places for name in group}
     found = [(graph.preferred(name), graph.preferred(place)) for name, place in main.items()]
-    for listed in list_datasets(graph, None, None).datasets:
-        name = DatasetReference(listed.namespace, listed.name)
-        others = {DatasetReference(other.namespace, other.name) for other in listed.alias_candidates}
+    datasets = graph.datasets()
+    lookalikes = Lookalikes(graph, datasets)
+    for name in dict.fromkeys(map(graph.preferred, datasets)):
+        others = {DatasetReference(other.namespace, other.name) for other in lookalikes.of(name)}
         others |= graph.shared(Outside).lookalikes(name)
         found += ((name, o) for o in others if _brevity(name) < _brevity(o) and main.get(name, name) != main.get(o, o))
     open_ = {frozenset(pair): pair for pair in found if pair[0] != pair[1] and frozenset(pair) not in judged}
