@@ -15,6 +15,7 @@ from kg.model.runs import Attempt
 from kg.questions.answers import Citation, Edge, Ref
 from kg.questions.decided import Standing, logic_of
 from kg.questions.edges import citations, present
+from kg.questions.formulas import Formula
 from kg.questions.graph import Graph
 from kg.rdf.ontology import facts, meaning
 from kg.rdf.terms import literal
@@ -56,6 +57,8 @@ class ProducerEvent(Result):
     started_at: datetime | None
     ended_at: datetime | None
     control: str | None = None
+    reason: str | None = None
+    """Why a correction was made."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,8 @@ class Explanation(Edge):
     superseded_by: tuple[str, ...]
     standing: tuple[StandingStep, ...] = ()
     """The decisions about this edge in all its runs."""
+    formula: Formula | None = None
+    """The SQL that it was read from. None for an edge between whole datasets whose file is not known."""
 
 
 @dataclass(frozen=True)
@@ -156,7 +161,8 @@ def _producer_event(graph: Graph, iri: str) -> ProducerEvent | None:
         times = attempt.started_at, attempt.ended_at
         return ProducerEvent("attempt", attempt.id, attempt.state, attempt.sequence, None, *times)
     if work := graph.records.one(EvidencedActivity, iri):
-        return ProducerEvent(work.kind, work.id, None, None, work.agent.name, None, work.occurred_at, work.control)
+        why = work.control, work.fragment.reason if work.fragment else None
+        return ProducerEvent(work.kind, work.id, None, None, work.agent.name, None, work.occurred_at, *why)
     return None
 
 

@@ -73,6 +73,12 @@ def reading_routines(document: Document, names: Iterable[str], at: datetime) -> 
     return replace(document, reads=tuple(dict.fromkeys([*document.reads, *_wanted(names, at)])))
 
 
+def defined_in(document: Document) -> list[Routine]:
+    """The procedures, functions and triggers that it gives a definition of."""
+    stored = (each for report in document.body.get(_KEY, ()) for each in report["definitions"])
+    return [routine for _, routine, _ in map(_from_json, stored) if routine.sql and routine.kind != "view"]
+
+
 def _wanted(names: Iterable[str], at: datetime) -> list[str]:
     return sorted(_resource(name, at.toordinal() + _LONGEST_RUN_DAYS) for name in names)
 

@@ -31,6 +31,7 @@ QUESTIONS: dict[str, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "writes": (("name",), ("namespace",)),
     "unexplained": ((), ("name", "namespace", "account", "since", "all")),
     "disagreements": ((), ("name", "namespace", "run")),
+    "dossier": (("name",), ("namespace", "column", "snapshot", "at")),
     "validate": ((), ("compact",)),
     "history": ((), ()),
     "refused": ((), ()),

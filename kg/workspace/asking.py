@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
 from datetime import datetime
 from typing import Unpack
 
@@ -29,12 +31,13 @@ from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.order import Instant
 from kg.questions.writes import TableWrites, list_writes
 from kg.sources.authored.starters import starter
+from kg.workspace.auditing import Auditing
 from kg.workspace.commits import naming_the_commit
-from kg.workspace.view import PathLike, View
+from kg.workspace.view import PathLike
 
 
 @naming_the_commit
-class Asking(View):
+class Asking(Auditing):
     def datasets(self, text: str | None = None, *, namespace: str | None = None) -> Datasets:
         with self._graph() as graph:
             return list_datasets(graph, text, namespace)
@@ -91,8 +94,14 @@ class Asking(View):
             return list_writes(graph, graph.name(name, namespace))
 
     def explain(self, id: str) -> Explanation | Erased:
-        with self._graph() as graph:
-            return explain(graph, id)
+        """Why one assertion is believed, with the SQL that it was read from."""
+        from kg.workspace.formulas import Formulas
+
+        with nullcontext() if self._endpoint else self._session() as session, self._graph_in(session) as graph:
+            found = explain(graph, id)
+            if isinstance(found, Erased):
+                return found
+            return replace(found, formula=Formulas(graph, session.log if session else None).of(found))
 
     def reproducible(
         self,

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from kg.web import parameters
-from kg.web.dossier import compile_dossier, to_html
+from kg.web.dossier import to_html
 from kg.web.pages import coverage, datasets, depends, findings, lineage, runs, search, tags
 from kg.web.pages.replies import Download, Given, Page
 from kg.web.view import View
@@ -12,7 +12,7 @@ __all__ = ["PAGES", "Download", "Given", "Page"]
 
 
 def dossier(view: View, given: Given) -> Download:
-    compiled = compile_dossier(view, **parameters.read(given, ("name",), ("namespace", "snapshot", "at")))
+    compiled = view.dossier(**parameters.read(given, ("name",), ("namespace", "column", "snapshot", "at")))
     return Download("dossier.html", lambda: to_html(compiled))
 
 
