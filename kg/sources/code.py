@@ -55,7 +55,7 @@ def _of_events(edge: LineageAssertion, documents: Sequence[Document]) -> Iterato
     """The attempt's own SQL, and that of the statements which it completed."""
     events = [d.body for d in documents if "run" in d.body and d.body.get("job", {}).get("facets", {}).get("sql")]
     deciding = {d.body["run"]["runId"] for d in documents if "run" in d.body and d.digest in _first_cited(edge)}
-    found = {}
+    found: dict[str, Code] = {}
     for event in sorted(events, key=lambda event: event["eventTime"]):
         facets = event["job"]["facets"]
         sql, place = facets["sql"], facets.get("sourceCodeLocation", {})

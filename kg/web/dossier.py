@@ -81,7 +81,7 @@ def _gives_a_value(dossier: Dossier, edge: Edge) -> bool:
 def _notes(dossier: Dossier) -> dict[Ref, list[str]]:
     """What the picture says of each table."""
     needing_action = gaps.split(dossier.gaps).needing_action
-    marked = {
+    marked: dict[str, list[Ref | None]] = {
         "! unexplained write": [write.target for write in dossier.unexplained],
         "! logged correction": [write.target for write in dossier.corrections],
         "! failed check": [check.latest.dataset for check in dossier.checks if check.failures],

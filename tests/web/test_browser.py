@@ -153,7 +153,7 @@ def test_no_page_is_wider_than_a_phone(page, site, showcase, tmp_path):
     for address in [*addresses, (tmp_path / "dossier.html").as_uri()]:
         page.goto(address)
         assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"], address
-    assert page.locator("td .name").first.bounding_box()["height"] < 30
+    assert page.locator("li .name").first.bounding_box()["height"] < 30
 
 
 def test_a_dossier_keeps_its_style_with_no_server_and_prints(page, showcase, tmp_path):
@@ -161,8 +161,11 @@ def test_a_dossier_keeps_its_style_with_no_server_and_prints(page, showcase, tmp
     page.goto((tmp_path / "dossier.html").as_uri())
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 673, "height": 1000})
-    expect(page.locator(".picture .a-manual .stroke")).to_have_css("stroke-width", "3.5px")
-    assert page.locator(".scroll, main").evaluate_all("all => all.every(box => box.scrollWidth <= box.clientWidth)")
+    expect(page.locator(".summary")).to_have_css("break-after", "page")
+    assert page.locator("main").evaluate("main => main.scrollWidth <= main.clientWidth")
+    assert page.locator(".summary").bounding_box()["height"] < 1000
+    assert page.locator(".name").evaluate_all("all => all.every(name => name.offsetHeight < 30)")
+    assert 2 <= page.pdf(prefer_css_page_size=True).count(b"/Type /Page\n") <= 6
 
 
 def test_a_page_from_another_origin_can_neither_read_nor_write(browser, site):
