@@ -42,7 +42,9 @@ class StandingDecision(Record):
         """For an assertion of its hop. An earlier run counts whatever its logic, as if it had been recorded in time."""
         is_earlier = self.last_seen_at is not None and edge.occurred_at < self.last_seen_at
         is_erasure = self.state is AssertionState.TOMBSTONED
-        return is_erasure or logic in self.holds_for or (is_earlier and is_attempt(edge.produced_by))
+        return (
+            is_erasure or logic in self.holds_for or (is_earlier and is_attempt(edge.produced_by) and not edge.manual)
+        )
 
     def change(self, edge: str) -> StateChange:
         """What it does to one more assertion. Like any change that late evidence causes, that has no time."""

@@ -31,7 +31,8 @@ def logic_of(records: Decoder, edges: Sequence[LineageAssertion]) -> dict[str, s
             return f"rule {edge.inference_rule}"
         return names.get(edge.produced_by, str(edge.produced_by))
 
-    return {edge.iri: edge.logic_digest or logic(edge) for edge in edges}
+    # Each change by hand is a case of its own, even where it repeats an earlier one's statement.
+    return {edge.iri: str(edge.produced_by) if edge.manual else edge.logic_digest or logic(edge) for edge in edges}
 
 
 class Standing:

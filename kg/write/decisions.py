@@ -17,7 +17,16 @@ from kg.model.grouping import grouped
 from kg.model.references import Agent, Evidence
 from kg.model.results import Result
 from kg.presentation.wording import counted
-from kg.questions.decided import Standing, between_the_same_ends, current_repeats, ends_of, latest, logic_of, short_ids
+from kg.questions.decided import (
+    Standing,
+    between_the_same_ends,
+    confirmed_among,
+    current_repeats,
+    ends_of,
+    latest,
+    logic_of,
+    short_ids,
+)
 from kg.questions.edges import state_of
 from kg.questions.explain import find_edge_or_alias
 from kg.questions.graph import Graph
@@ -190,7 +199,9 @@ def _repeats(graph: Graph, edges: Sequence[LineageAssertion], state: AssertionSt
     """An erasure is for the two names, so it takes every assertion between them, of any kind and in any state."""
     if state is AssertionState.TOMBSTONED:
         return between_the_same_ends(graph, edges)
-    return current_repeats(graph, set(map(hop_iri, edges)))
+    makers = {edge.produced_by for edge in edges}
+    # Another correction of the same table has its own ticket, and is no repeat.
+    return [e for e in current_repeats(graph, set(map(hop_iri, edges))) if not e.manual or e.produced_by in makers]
 
 
 def _lasting(
@@ -213,9 +224,8 @@ def _left(
 ) -> Callable[[Decision], Decision]:
     """Gives what adds to a result all that the decision leaves as it is. Call this before the decision is made."""
     if state is AssertionState.CONFIRMED:
-        agreed = {found.changes for found in graph.linking(StateChange, "changes", [edge.iri for edge in repeats])}
-        covered = graph.shared(Standing).covering(repeats, state)
-        repeats = [edge for edge in repeats if edge.iri not in agreed and edge.iri not in covered]
+        agreed = confirmed_among(graph, repeats)
+        repeats = [edge for edge in repeats if edge.iri not in agreed]
     others: tuple[str, ...] = ()
     if state is AssertionState.RETRACTED:
         pairs, hops = set(map(ends_of, named)), set(map(hop_iri, named))

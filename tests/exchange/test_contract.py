@@ -56,6 +56,8 @@ QUESTIONS = [
     "tagged pii",
     "disagreements",
     "unexplained",
+    "review",
+    "coverage revenue --trend",
     "validate",
     "query 'ASK { ?edge lin:manual true }'",
     "query 'SELECT ?n { ?w lin:rowCount ?n } ORDER BY DESC(?n) LIMIT 2'",

@@ -174,3 +174,21 @@ def test_a_repeat_costs_no_more_after_a_confirmation_and_one_edge_more_after_a_r
     store.retract(of(store)[0].id, all=True, **STEWARD)
     feed(store, night(5, sql))
     assert records_added_by(6) <= plain + 2
+
+
+def test_one_correction_is_no_repeat_of_another(store):
+    def correct(number):
+        path = store.path.parent / "fix.yaml"
+        path.write_text(f"""
+            namespace: db
+            corrections:
+              - {{id: fix{number}, dataset: mart, from_snapshot: s{number}, to_snapshot: s{number + 1}, reason: a typo,
+                 control: second look, agent: Analyst, evidence: FIX-{number}, date: 2026-03-0{number}}}
+        """)
+        assert store.ingest(path).rejected == 0
+
+    correct(1)
+    correct(2)
+    assert store.confirm(of(store, None)[1].id, all=True, **STEWARD).edges == 1
+    correct(3)
+    assert (states(store, None), store.review().items) == (["asserted", "confirmed", "asserted"], ())

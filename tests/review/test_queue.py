@@ -3,8 +3,6 @@
 import shlex
 from datetime import datetime
 
-import pytest
-
 from kg.questions.review.estate import quiet_pipelines
 from tests.review.support import CHANGED, DAY, STEWARD, night, of
 from tests.support import EXAMPLES, SPARK, at, columns, feed, field, job, table
@@ -105,10 +103,14 @@ def test_coverage_rises_when_a_table_first_gets_evidence(store, run):
     assert run.json("coverage", "books", "--trend")["trend"] == figure.to_json()["trend"]
 
 
-@pytest.mark.parametrize("way", [0, -1])
-def test_an_edit_of_a_built_table_comes_first_and_either_command_explains_it(store, run, way):
+def test_an_edit_of_a_built_table_comes_before_a_load_and_only_the_loader_can_be_vouched_for(store, run):
     store.ingest(EXAMPLES / "unexplained-write", namespace="postgres://db:5432")
-    first, *rest = store.review().items
-    assert (first.kind, "still there" in first.summary, first.downstream > 0) == ("unexplained-write", True, True)
-    settle(run, first.commands[way])
-    assert [item.summary for item in store.review().items] == [item.summary for item in rest]
+    edit, load = store.review(kind="unexplained-write").items
+    assert (edit.summary, edit.downstream) == ("update on bank.risk.exposures by analyst: still there", 1)
+    assert [[command.split()[1] for command in item.commands] for item in (edit, load)] == [
+        ["justify"],
+        ["justify", "vouch"],
+    ]
+    settle(run, edit.commands[0])
+    settle(run, load.commands[1])
+    assert "unexplained-write" not in kinds(store)

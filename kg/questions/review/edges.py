@@ -67,7 +67,7 @@ class OpenEdges:
     def _lapsed(self) -> Iterator[Item]:
         graph, decided = self._graph, grouped(self._decided, lambda pair: ends_of(pair[0]))
         ends = (Place(graph.preferred(e.dataset), None if e.partition else e.field_name or ROWS) for _, e in decided)
-        current = [edge for edge in self._at(set(ends)) if ends_of(edge) in decided]
+        current = [edge for edge in self._at(set(ends)) if ends_of(edge) in decided and not edge.manual]
         last_seen = {hop_iri(edge): edge.occurred_at for edge in current}
         lapsed: list[tuple[LineageAssertion, LineageAssertion, StateChange]] = []
         for edge in self._open(current):

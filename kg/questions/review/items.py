@@ -48,7 +48,7 @@ class Item(Result):
     exposures: tuple[str, ...] = ()
     """Those that use it, or one of those datasets."""
     account: str | None = field(default=None, metadata=OPTIONAL)
-    """Who made its writes into a table."""
+    """The account that may be vouched for. None where a pipeline makes the table."""
     touches: tuple[DatasetReference, ...] = field(default=(), metadata=HIDDEN)
     """The datasets that give it its reach, and its owners unless it has its own."""
     urgency: int = field(default=0, metadata=HIDDEN)

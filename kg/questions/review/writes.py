@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.model.runs import is_attempt
-from kg.model.times import format_time
 from kg.questions.graph import Graph
 from kg.questions.logs.listing import ShownWrite, Unexplained, UnseenWrite
 from kg.questions.review.items import Item, Kind, Part
@@ -30,11 +29,11 @@ def unexplained_items(graph: Graph, found: Unexplained) -> Iterator[Item]:
         yield Item(
             Kind.UNEXPLAINED_WRITE,
             f"{_operations(writes)} on {name} by {account}{copied}: {state}",
-            (_justifying(parts), vouch),
+            (_justifying(parts), *([] if table in built else [vouch])),
             writes[0].target,
             parts,
             min(write.at for write in writes),
-            account=account,
+            account=None if table in built else account,
             touches=(table,),
             urgency=(2 if table in built else int(bool(sources))) if remains else -1,
         )
@@ -54,7 +53,9 @@ def _parts(writes: Sequence[ShownWrite] | Sequence[UnseenWrite]) -> tuple[Part, 
     def columns(write: ShownWrite | UnseenWrite) -> str:
         return f" of {', '.join(write.columns)}" if isinstance(write, ShownWrite) and write.columns else ""
 
-    return tuple(Part(write.id, f"{write.operation}{columns(write)} at {format_time(write.at)}") for write in writes)
+    return tuple(
+        Part(write.id, f"{write.operation}{columns(write)} at {write.at:%Y-%m-%d %H:%M:%S}") for write in writes
+    )
 
 
 def _justifying(parts: Sequence[Part]) -> str:
