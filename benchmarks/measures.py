@@ -179,8 +179,13 @@ def spark(folder: Path, first: str, repeats: str) -> dict[str, float]:
     """What a file of repeated runs adds to a store that has the first ones."""
     store = kg.open(folder)
     _ingest(store, Path(first))
-    before = megabytes_in(folder)
-    return {"seconds": _cpu_seconds(partial(_ingest, store, Path(repeats))), "MB": megabytes_in(folder) - before}
+    before, own = megabytes_in(folder), megabytes_in(folder, generations=False)
+    seconds = _cpu_seconds(partial(_ingest, store, Path(repeats)))
+    return {
+        "seconds": seconds,
+        "MB": megabytes_in(folder) - before,
+        "own MB": megabytes_in(folder, generations=False) - own,
+    }
 
 
 def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, Any]]:

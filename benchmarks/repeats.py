@@ -17,6 +17,7 @@ from benchmarks.scale import KG, ROOT, megabytes_in, spend
 RELEASE = "01e72cf"
 ROWS = ("first", "repeat", "spark", "questions", "history", "children", "busy", "year")
 _WARM_UP_RUNS = 3
+_OWN = "disk without generations"
 
 
 def _shown(figure: float, unit: str = "") -> str:
@@ -61,21 +62,25 @@ class Benchmark:
             for tree in trees or self._trees
         ]
 
-    def _build(self, day: int) -> list[tuple[float, float, float]]:
-        """Ingests the builds up to that day. Gives the last one's CPU seconds, added megabytes and peak megabytes."""
+    def _build(self, day: int) -> list[tuple[float, float, float, float]]:
+        """Ingests the builds up to that day.
+
+        Gives the last one's CPU seconds, added megabytes, those outside the generations, and peak megabytes.
+        """
         if day:
             self._built(day - 1)
         target, figures = Project(self._options.models).write(self._folder / "target", day), []
         for tree in self._trees:
-            before = megabytes_in(store := self._place(tree, "dbt"))
+            before = megabytes_in(store := self._place(tree, "dbt")), megabytes_in(store, generations=False)
             spent = spend(*KG, "--store", store, "ingest", target, tree=tree)
-            figures.append((spent.cpu_seconds, megabytes_in(store) - before, spent.megabytes))
+            added = megabytes_in(store) - before[0], megabytes_in(store, generations=False) - before[1]
+            figures.append((spent.cpu_seconds, *added, spent.megabytes))
         return figures
 
     def _build_rows(self, day: int, what: str, targets: tuple[float | None, float | None]) -> None:
         ours, release, *_ = *self._built(day), (math.nan,) * 3
-        for part, (aspect, unit) in enumerate([("CPU", "s"), ("disk", "MB")]):
-            target = None if self._options.no_release else targets[part]
+        for part, (aspect, unit) in enumerate([("CPU", "s"), ("disk", "MB"), (_OWN, "MB")]):
+            target = None if self._options.no_release else targets[min(part, 1)]
             row(
                 f"{what} of {self._options.models:,} models, {aspect}",
                 unit,
@@ -87,7 +92,7 @@ class Benchmark:
 
     def first(self) -> None:
         self._build_rows(0, "the first build", (1 / 2, None))
-        peak, *release = (figures[2] for figures in self._built(0))
+        peak, *release = (figures[3] for figures in self._built(0))
         row("the first build, peak memory", "MB", peak, "1 GB", 1024, 1, *(_shown(its, "MB") for its in release))
 
     def repeat(self) -> None:
@@ -106,7 +111,9 @@ class Benchmark:
         if options.rentgen:
             peer = rentgen.measure(options.rentgen.absolute(), options.postgres, first, repeats, days)
             assert peer["tasks"] == tasks, f"Data.Rentgen stored the lineage of {peer['tasks']} of {tasks} tasks"
-        for aspect, key, unit, target in (("CPU", "seconds", "ms", 2), ("disk", "MB", "KB", 5)):
+        peer["own MB"] = peer["MB"]
+        aspects = ("CPU", "seconds", "ms", 2), ("disk", "MB", "KB", 5), (_OWN, "own MB", "KB", 5)
+        for aspect, key, unit, target in aspects:
             own, its, *then = (1000 * figures[key] / tasks for figures in (ours, peer, *release))
             what, shown = f"a repeated Spark task, {aspect}", (_shown(figure, unit) for figure in then)
             row(what, unit, own, "Data.Rentgen", its, target if options.rentgen else None, *shown)
