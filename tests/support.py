@@ -3,16 +3,19 @@
 import json
 import shutil
 import sqlite3
+import zlib
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import pyoxigraph as ox
 import pytest
 from click.testing import CliRunner
 
 from kg.cli.app import cli
 from kg.journal.packing import Packing
+from kg.storage import generations
 
 ROOT = Path(__file__).resolve().parent.parent
 EXAMPLES = ROOT / "examples"
@@ -121,6 +124,22 @@ def journal_text(workspace):
             return b"".join(map(Packing(db).unpack, (content for (content,) in packed)))
 
 
+def cache_text(workspace):
+    """The rows of the cache of SQL, decompressed."""
+    if not (path := workspace.path / "sql.cache").exists():
+        return b""
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as db:
+        return b"".join(zlib.decompress(content) for (content,) in db.execute("SELECT content FROM answers"))
+
+
+def index_text(folder):
+    """The triples of the index, a generation or a copy of the full form. RocksDB may compress its files."""
+    with TemporaryDirectory() as scratch:
+        generations.link(folder, Path(scratch))
+        return ox.Store.read_only(scratch).dump(format=ox.RdfFormat.N_QUADS)
+
+
 def stored_bytes(workspace):
     """All that a store holds, in which to search for a secret or for erased text."""
-    return raw_bytes(workspace) + journal_text(workspace)
+    indexes = (index_text(current.parent) for current in sorted(workspace.path.rglob("CURRENT")))
+    return b"".join([raw_bytes(workspace), journal_text(workspace), cache_text(workspace), *indexes])

@@ -11,7 +11,18 @@ from kg.journal.log import Action, Log
 from kg.journal.packing import Packing
 from tests.core.test_migration import journal, unpacked
 from tests.core.test_store import tamper
-from tests.support import feed, job, pairs, raw_bytes, stored_bytes, table
+from tests.questions.histories import ran
+from tests.support import (
+    cache_text,
+    feed,
+    index_text,
+    job,
+    journal_text,
+    pairs,
+    raw_bytes,
+    stored_bytes,
+    table,
+)
 
 NOTE = "the ward of Ada Quill, " * 3
 
@@ -34,6 +45,19 @@ def test_the_search_for_erased_text_fails_if_the_journal_keeps_it(store, monkeyp
     monkeypatch.setattr(Packing, "erase", lambda *_: None)
     store.tombstone(store.edges().edges[0].id, agent="Counsel")
     assert (NOTE.encode() in raw_bytes(store), NOTE.encode() in stored_bytes(store)) == (False, True)
+
+
+def test_erased_text_is_seen_in_every_copy_and_then_in_none(store):
+    feed(store, ran("create table t as select x as diagnosis from a"))
+    feed(store, job("two", 5, ["c"], ["d"]))
+    store.export()
+    folders = [store.path / "index.oxigraph", *(store.path / "generations").iterdir()]
+    assert sorted(folder.name[:3] for folder in folders) == ["at-", "at-", "ful", "ind"]
+    places = [journal_text(store), cache_text(store), *map(index_text, folders)]
+    assert [b"diagnosis" in text for text in places] == [True] * 6
+    store.tombstone([edge.id for edge in store.edges(run="task0").edges], agent="Counsel")
+    store.export()
+    assert b"diagnosis" not in stored_bytes(store)
 
 
 def test_a_tombstone_erases_a_dictionary_and_packs_again_what_rested_on_it(store):

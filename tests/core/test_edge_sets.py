@@ -5,14 +5,19 @@
 
 import os
 import random
+import re
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import kg
+from kg import resources
 from kg.errors import KgError
+from kg.index import querylib
 from kg.journal import clock
+from kg.model.edgesets import Form
+from kg.questions.forms import form_for
 from kg.rdf.terms import from_ntriples, term
 from kg.sources.build import groups
 from tests.promises.doors import kept_store
@@ -70,7 +75,22 @@ def answers(store):
         asked += [store.trace(name), store.impact(name), store.datasets(name)]
     asked += [store.trace(e.target.name, column=e.target.column) for e in edges if e.target.column][:1]
     asked += [store.edges(run=edge.produced_by.run) for edge in edges[:1]]
-    return edges, [{key: value for key, value in found.to_json().items() if key != "commit"} for found in asked]
+    for edge in edges[:: max(len(edges) // 2, 1)]:
+        run, ends = edge.produced_by.run, (edge.target.name, edge.source.name)
+        asked += [store.runs(run), store.reconcile(run), store.writes(ends[0]), store.trace(ends[0], run=run)]
+        asked += [store.depends(*ends, at="now"), store.depends(*ends[::-1]), store.trace(ends[0], latest=True)]
+        asked += [store.trace(ends[0], snapshot=edge.target.snapshot), store.impact(ends[1], column=edge.source.column)]
+    asked += [store.gaps(), store.disagreements()]
+    rows = [store.query(name).rows for name in querylib.library() if form_for(name) is Form.EITHER]
+    notes = []
+    events = store.export("openlineage", note=notes.append)
+    return (
+        edges,
+        rows,
+        events,
+        notes,
+        [{key: value for key, value in found.to_json().items() if key != "commit"} for found in asked],
+    )
 
 
 class Twins:
@@ -258,6 +278,23 @@ def test_a_store_of_the_release_comes_to_share_its_edges(tmp_path):
     store = kg.open(kept_store(tmp_path / "store"))
     spelled_out = count(store, "LineageAssertion", compact=True)
     assert spelled_out < count(store, "LineageAssertion") / 2
+
+
+SEEN_OTHERWISE = {
+    **dict.fromkeys(("hops-from-column", "hops-from-dataset", "hops-to-column", "hops-to-dataset"), "groups/hops"),
+    "all-hops": "groups/shared-edges",
+    "hop-of": "Members.rows",
+    "id-prefix": "Members.starting_with",
+    "manual-sources": "no group has a manual edge",
+}
+
+
+def test_each_query_of_a_question_that_reads_assertions_has_one_for_the_members_of_groups():
+    """Without it, a question would miss nearly every edge, and say nothing."""
+    folder = resources.folder("queries")
+    hidden = re.compile(r"lin:(LineageAssertion|source|target|Hop|hop|granularity|seen|latest|earliest)\b|prov:[wq]")
+    reading = {path.stem for path in folder.glob("answers/*.rq") if hidden.search(path.read_text(encoding="utf-8"))}
+    assert reading - {path.stem for path in folder.glob("groups/*.rq")} == set(SEEN_OTHERWISE)
 
 
 def test_the_command_line_gives_either_form(repeated):

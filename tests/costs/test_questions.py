@@ -86,7 +86,8 @@ def test_the_findings_page_validates_once_for_each_commit(store):
 
 def test_a_commit_reads_no_earlier_descriptions(store):
     rows = []
-    for days in (range(1, 4), range(5, 25)):
+    # The gate reads up to a fixed number of links at a hub, and the first history is long enough to reach that.
+    for days in (range(1, 13), range(14, 34)):
         feed(store, *(events for number in days for events in day(number)))
         with counting() as counts:
             feed(store, *day(days.stop))
