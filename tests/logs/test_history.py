@@ -88,6 +88,16 @@ def test_what_a_name_alone_does_not_tell_is_no_silence(store, tmp_path, sent, wr
     assert ([write.target.name for write in answer.writes], len(answer.gaps)) == (writes, gaps)
 
 
+def test_ids_that_went_through_floats_join_no_two_transactions(store, tmp_path):
+    rows = [("delete from a", "7.0"), ("rollback", "7"), ("delete from b", "1.23457E+17")]
+    lines = [f"q{n},{sql},A,{id},0.0,SUCCESS,{','.join(times(n, 'Z').values())}" for n, (sql, id) in enumerate(rows)]
+    header = "query_id,query_text,user_name,session_id,transaction_id,execution_status,start_time,end_time"
+    (path := tmp_path / "history.csv").write_text("\n".join([header, *lines]))
+    [refused] = (f for f in store.ingest(path, namespace="snowflake://acme").findings if f.severity == "violation")
+    assert (refused.line, "session_id has lost digits" in refused.message) == (4, True)
+    assert listed(store.unexplained().writes) == [("delete", "A", "A")]
+
+
 def test_databricks_without_its_text_is_a_gap_and_a_bad_row_leaves_nothing_watched(store, tmp_path):
     def row(n, text, status="FINISHED"):
         said = {"statement_id": f"s{n}", "statement_text": text, "statement_type": "DELETE", "execution_status": status}

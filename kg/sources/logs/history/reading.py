@@ -55,7 +55,8 @@ class Query(NamedTuple):
 
 
 def _vendor_of(names: set[str]) -> Vendor | None:
-    return next((vendor for vendor in VENDORS if {vendor.id, vendor.text} <= names), None)
+    """A file that lacks only the text is known by its status, so that the message can name the column."""
+    return next((v for v in VENDORS if v.id in names and not names.isdisjoint((v.text, "execution_status"))), None)
 
 
 def _header(source: Source) -> tuple[Vendor, int, str] | None:
@@ -164,8 +165,8 @@ class _Reader:
             return
         if vendor.dialect != "bigquery":
             self.databases.update(head.name[0] for head in statement.heads if len(head.name) == 3)
-        transaction = cells["transaction_id"] if cells["transaction_id"] != "0" else ""
-        who = cells[vendor.account], cells[vendor.session] or cells["parent_job_id"], transaction
+        session, transaction = map(cells.identifier, (vendor.session, "transaction_id"))
+        who = cells[vendor.account], session or cells["parent_job_id"], "" if transaction == "0" else transaction
         place = cells["parent_job_id"], cells.invocation(), database, schema
         query = Query(cells[vendor.id], format_time(begun), format_time(ended), *who, *place, succeeded, 0)
         self._days[begun.toordinal()].append((query, statement))

@@ -81,6 +81,13 @@ class Cells:
         text = "" if value is None or value == {} else str(value).strip()
         return "" if text.lower() in ("null", "\\n") else text
 
+    def identifier(self, name: str) -> str:
+        """Raises ValueError for one that was rounded, since two sessions would then pass for one."""
+        text = self[name]
+        if re.fullmatch(r"\d([.,]\d+)?e\+\d+", text, re.IGNORECASE):
+            raise ValueError(f"{name} has lost digits, as in a spreadsheet. Export it again, or as text.")
+        return re.sub(r"^(\d+)\.0+$", r"\1", text)
+
     def time(self, name: str) -> datetime:
         """Raises ValueError."""
         text = self[name]
