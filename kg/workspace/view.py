@@ -118,7 +118,7 @@ class View:
         else:
             from kg.index.remote.marker import published
 
-            with published(self._endpoint, for_questions=for_questions, full=form is Form.FULL) as store:
+            with published(self._endpoint, for_questions=for_questions, form=form) as store:
                 yield store
 
     @contextmanager

@@ -11,7 +11,7 @@ from kg.errors import StoreError
 from kg.index.remote import changes
 from kg.rdf.terms import LIN
 from tests.exchange.mocks import Answer
-from tests.exchange.support import Remote, edge_between, triples_of
+from tests.exchange.support import Remote, edge_between, parsed, triples_of
 from tests.support import EXAMPLES, columns, feed, field, job, table
 
 NOTE = "<http://www.w3.org/2000/01/rdf-schema#comment>"
@@ -26,6 +26,24 @@ def small(store):
 
 def field_edge(workspace):
     return next(edge.id for edge in workspace.edges().edges if edge.source.column)
+
+
+def test_a_compact_graph_answers_questions_and_is_never_taken_for_the_full_one(small, remote):
+    there, count = small.at_endpoint(remote.url, remote.graph), "SELECT (COUNT(*) AS ?n) { ?e a lin:LineageAssertion }"
+    remote.publish(small, compact=True)
+    feed(small, job("three", 9, ["b"], ["c"]))
+    small.tombstone(field_edge(small), agent="Counsel")
+    remote.publish(small, compact=True)
+    assert remote.triples() == parsed(small.export("ntriples", compact=True), "ntriples")
+    assert there.trace("c") == small.trace("c")
+    for refused in (lambda: there.query(count), there.export, there.validate, lambda: remote.publish(small)):
+        with pytest.raises(StoreError, match="holds the compact form"):
+            refused()
+
+    remote.publish(small, replace=True)
+    assert remote.triples() == triples_of(small)
+    with pytest.raises(StoreError, match="holds the full form"):
+        there.query(count, compact=True)
 
 
 @pytest.mark.parametrize("quick", [False, True])

@@ -37,6 +37,12 @@ def test_sparqlwrapper_queries_it(site, method, way):
     assert [node.firstChild.data for node in client.queryAndConvert().getElementsByTagName("literal")] == EXPECTED
 
 
+def test_it_asks_the_full_form_unless_told_otherwise(site):
+    asked = {"query": "ASK { ?group a lin:AssertionGroup }"}
+    replies = (httpx.get(f"{site.url}/sparql", params=asked | more, timeout=PATIENCE) for more in ({}, {"compact": ""}))
+    assert [reply.json()["boolean"] for reply in replies] == [False, True]
+
+
 @pytest.mark.parametrize("method", ["GET", "POST", "POST_FORM"])
 def test_rdflibs_sparqlstore_queries_it(site, method):
     graph = rdflib.Graph(SPARQLStore(f"{site.url}/sparql", method=method), rdflib.graph.DATASET_DEFAULT_GRAPH_ID)

@@ -18,6 +18,7 @@ from kg.index.remote.connection import Connection
 from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.transport import BadRequestError
+from kg.model.edgesets import Form
 from kg.rdf.terms import literal
 
 PUBLICATIONS = "urn:lineage-kg:publications"
@@ -108,7 +109,7 @@ def _parsed(note: str) -> Marker:
 
 
 @contextmanager
-def published(address: Address, *, for_questions: bool, full: bool = False) -> Iterator[RemoteGraph]:
+def published(address: Address, *, for_questions: bool, form: Form = Form.EITHER) -> Iterator[RemoteGraph]:
     """A remote graph at one commit. The exit raises if that changed, so show no result before the block ends."""
     connection = Connection(address)
     store, markers = RemoteGraph(connection), Markers(connection)
@@ -121,7 +122,9 @@ def published(address: Address, *, for_questions: bool, full: bool = False) -> I
         raise StoreError(f"{address} is incomplete: a publish is under way, or was stopped. `kg publish` finishes it.")
     if not finds("any-triple"):
         raise StoreError(f"{address} is empty, or may not be read. `kg publish` fills it; --graph names another.")
-    if full and finds("any-group"):
+    if form is Form.COMPACT and marker and not marker.compact:
+        raise StoreError(f"{address} holds the full form, which has no groups or edge sets. Leave out --compact.")
+    if form is Form.FULL and finds("any-group"):
         raise StoreError(
             f"{address} holds the compact form, in which most assertions are not spelled out. "
             "Add --compact to use it as it is, or publish the full form to another graph."
