@@ -19,9 +19,12 @@ from kg.web.queue import RequestQueue
 _Text = Annotated[str, Field(min_length=1, max_length=10_000)]
 
 
-class _About(TypedDict, total=False):
-    id: Required[_Text | list[_Text]]
+class _Signed(TypedDict, total=False):
     agent: _Text
+
+
+class _About(_Signed):
+    id: _Text | list[_Text]
 
 
 class _Decision(_About, total=False):
@@ -36,11 +39,22 @@ class _Justification(_About, total=False):
     control: _Text | None
 
 
+class _Clearance(_Signed, total=False):
+    account: Required[_Text]
+    tables: Required[_Text | list[_Text]]
+    reason: Required[_Text]
+    namespace: _Text | None
+    evidence: _Text | None
+    since: _Text | None
+    until: _Text | None
+
+
 DECISIONS: dict[str, Any] = {
     "confirm": _Decision,
     "retract": _Decision,
     "tombstone": _Decision,
     "justify": _Justification,
+    "vouch": _Clearance,
 }
 
 

@@ -11,6 +11,7 @@ from kg.model.logs import logged_write_iri
 from kg.model.times import parse_time
 from kg.questions.logs.listing import Unexplained, unexplained
 from kg.questions.logs.unjoined import Logs
+from kg.redaction.text import clean_text
 from kg.workspace.view import View
 
 if TYPE_CHECKING:
@@ -59,7 +60,8 @@ class Watching(View):
                 f"no logged write outside a run has the id {unknown!r}. `kg unexplained` lists them.", []
             )
         said = {"agent": agent, "evidence": evidence, "reason": reason, "control": control}
-        return self._entrance().ingest_sections({"justifications": [{"write": n, **said} for n in ids]}, "kg justify")
+        entries = [{"write": n, **said} for n in ids]
+        return self._signed(agent)._entrance().ingest_sections({"justifications": entries}, "kg justify")
 
     def vouch(
         self,
@@ -84,7 +86,11 @@ class Watching(View):
             "evidence": evidence,
             **{key: str(time) for key, time in (("from", since), ("until", until)) if time is not None},
         }
-        return self._entrance().ingest_sections({"accounts": [item]}, "kg vouch")
+        return self._signed(agent)._entrance().ingest_sections({"accounts": [item]}, "kg vouch")
+
+    def _signed(self, agent: str) -> Self:
+        """A name that the server checked goes before one that was typed."""
+        return self.acting_as(self._actor or Actor(clean_text(agent)))
 
     def _entrance(self, server: str | None = None, *, for_a_run: bool = False) -> "Entrance":
         from kg.write.entrance import Entrance

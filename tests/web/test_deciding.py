@@ -80,6 +80,13 @@ def test_who_explains_a_logged_write_cannot_confirm_it(app, store):
     said = {"id": writes, "evidence": "FIN-1", "reason": "a typo"}
     assert client.post("/api/v1/justify", json=said, headers=ada).json()["accepted"] == len(writes)
     assert store.history().writes[-1].agent == "Ada"
+    loader = {"account": "loader", "tables": "bank.risk.exposures", "reason": "it loads them", "namespace": "postgres"}
+    assert client.post("/api/v1/vouch", json=loader, headers=bo).json()["accepted"] == 1
+    store.vouch(**loader, agent="Internal Audit")
+    assert [(w.agent, w.self_declared) for w in store.history().writes[-2:]] == [
+        ("Bo", False),
+        ("Internal Audit", True),
+    ]
     edge = next(edge.id for edge in store.edges().edges if edge.produced_by.kind == "activity")
     assert [client.post("/api/v1/confirm", json={"id": edge}, headers=who).status_code for who in (ada, bo)] == [
         409,
