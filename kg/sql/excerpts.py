@@ -89,6 +89,7 @@ def excerpt(
     return Excerpt(list(dict.fromkeys(found)), bool(whole)) if found else None
 
 
+@lru_cache(maxsize=1024)
 def with_blanks_shown(sql: str, dialect: str | None, *, numbers: bool) -> str:
     """Redaction leaves `''` for a string, and a log 9 or 0 for a number. A reader would take those for the values."""
     tokens = list(tokenize(sql, dialect_named(dialect)))
