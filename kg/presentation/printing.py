@@ -16,7 +16,7 @@ _LEAST_SCALE = 0.75
 _LONGEST_LINE = 90
 _ARROWS: dict[str, dict[str, str]] = {
     "evidenced": {},
-    "manual": {"penwidth": "2.5", "dir": "both", "arrowtail": "diamond"},
+    "manual": {"penwidth": "2.5"},
     "declared": {"style": "dashed"},
     "inferred": {"style": "dotted", "arrowhead": "empty"},
 }
@@ -32,8 +32,8 @@ class Printed(NamedTuple):
     """What a leading dot stands for, where whole names would not fit."""
 
 
-def for_paper(trace: Trace, notes: Mapping[Ref, Sequence[str]], most: int) -> Printed:
-    """The nearest tables. `notes` are the lines to add to a dataset's box."""
+def for_paper(trace: Trace, notes: Mapping[str, Sequence[Ref]], most: int) -> Printed:
+    """The nearest tables. `notes` are lines to add to boxes, each with the places that it is about."""
     places = [trace.start, *(node.ref for node in trace.nodes)]
     boxes = grouped(places, _box)
     shown, prefix = list(boxes)[:most], None
@@ -56,18 +56,23 @@ def _box(ref: Ref) -> Ref:
     return Ref(ref.namespace, ref.name, None, ref.snapshot)
 
 
+def _is_about(ref: Ref, box: Ref) -> bool:
+    same_version = None in (ref.snapshot, box.snapshot) or ref.snapshot == box.snapshot
+    return (ref.namespace, ref.name) == (box.namespace, box.name) and same_version
+
+
 def _scale(graph: Any) -> float:
     *_, width, height = map(float, graph.graph_attr["bb"].split(","))
     return min(1.0, _WIDTH / width, _HEIGHT / height)
 
 
 def _draw(
-    trace: Trace, boxes: Mapping[Ref, list[Ref]], notes: Mapping[Ref, Sequence[str]], way: str, prefix: str | None
+    trace: Trace, boxes: Mapping[Ref, list[Ref]], notes: Mapping[str, Sequence[Ref]], way: str, prefix: str | None
 ) -> Any:
     """With a prefix, the boxes are made small: they leave that out, and their columns."""
     import pygraphviz
 
-    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir=way, nodesep=0.15, ranksep=0.3, bgcolor="none")
+    graph = pygraphviz.AGraph(directed=True, strict=False, rankdir=way, nodesep=0.15, ranksep=0.35, bgcolor="none")
     graph.node_attr.update(shape="box", fontname="Helvetica", fontsize=9, margin="0.09,0.05", height=0.3)
     graph.edge_attr.update(arrowsize=0.7, color="#444444")
     ids, name = {box: f"n{number}" for number, box in enumerate(boxes)}, namer(boxes)
@@ -79,7 +84,7 @@ def _draw(
         title = (
             [name(box)[len(prefix) - 1 :]] if prefix and box.name.startswith(prefix) else _name_lines(name(box), box)
         )
-        said = notes.get(Ref(box.namespace, box.name), ())
+        said = [note for note, marked in notes.items() if any(_is_about(ref, box) for ref in marked)]
         lines = [*title, *([f"({some(columns, 2)})"] if columns else []), *said]
         lines += ["only possible"] * (box not in sure) + [f"+ {counted(beyond[box], 'source')} not drawn"] * (
             box in beyond

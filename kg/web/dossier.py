@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -78,21 +77,16 @@ def _gives_a_value(dossier: Dossier, edge: Edge) -> bool:
     return (edge.target.namespace, edge.target.name) == (start.namespace, start.name) and edge.mode is not Mode.INDIRECT
 
 
-def _notes(dossier: Dossier) -> dict[Ref, list[str]]:
-    """What the picture says of each table."""
+def _notes(dossier: Dossier) -> dict[str, list[Ref]]:
+    """What the picture says of which places."""
     needing_action = gaps.split(dossier.gaps).needing_action
-    marked: dict[str, list[Ref | None]] = {
+    return {
         "! unexplained write": [write.target for write in dossier.unexplained],
         "! logged correction": [write.target for write in dossier.corrections],
-        "! failed check": [check.latest.dataset for check in dossier.checks if check.failures],
+        "! failed check": [c.last_failure.dataset for c in dossier.checks if c.last_failure and c.last_failure.dataset],
         "? unknown: a gap": [gap.at for gap in needing_action if gap.cause is not Cause.BOUNDARY],
         "boundary": [gap.at for gap in dossier.gaps if gap.cause is Cause.BOUNDARY],
     }
-    notes = defaultdict(list)
-    for note, refs in marked.items():
-        for table in {Ref(ref.namespace, ref.name) for ref in refs if ref}:
-            notes[table].append(note)
-    return notes
 
 
 def _said_once(verdicts: tuple[Reproducibility, ...]) -> Iterator[tuple[Reproducibility, list[pins.Lack], list[str]]]:

@@ -92,7 +92,7 @@ def checked(run_id, minute, dataset, success, assertion="not_null"):
 def test_the_first_page_stands_alone(showcase):
     text = first_page(Command(showcase), "mart.revenue", "--snapshot", "v9")
     expected = [
-        "@v9, 1204 rows, sha256:45e56db55964c2ea7d66590766543379f642ce975df6db1a730e5d88558ea6fa",
+        "@v9, 1204 rows written, sha256:45e56db55964c2ea7d66590766543379f642ce975df6db1a730e5d88558ea6fa",
         "raw.orders: @s42",
         "Run rev-0902 of revenue",
         "Reason: fourteen rows without an amount were filled in by hand",
@@ -100,6 +100,16 @@ def test_the_first_page_stands_alone(showcase):
         "No database log covers these tables",
     ]
     assert [part for part in expected if part not in text] == []
+
+
+def test_the_picture_marks_only_the_version_that_failed_its_check(showcase):
+    page = Page(Command(showcase)("dossier", "mart.revenue", "--snapshot", "v9").stdout)
+    assert re.findall(r"(@v\d) ! failed check", page.between("1. Picture", "2. What")) == ["@v8"]
+
+
+def test_a_run_that_wrote_it_and_reported_no_input_is_named(store, run):
+    feed(store, job("blind-1", 0, [], ["mart"], job="blind"))
+    assert "Run blind-1 of blind" in first_page(run, "mart")
 
 
 def test_kg_explain_gives_a_corrections_reason(showcase):

@@ -13,7 +13,7 @@ from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import Run, run_iri
 from kg.model.times import now, parse_time
-from kg.questions.answers import Edge, Gap, Ref
+from kg.questions.answers import Edge, Gap, Producer, Ref
 from kg.questions.closure import closed_perimeters, span_in_words
 from kg.questions.coverage import CoverageFigure, coverage
 from kg.questions.dossier.checks import CheckHistory, checks_on
@@ -135,7 +135,8 @@ def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Jou
     beside = [each for each in reaching(graph, [(Place(subject), look)]) if each not in reached] if column else []
     known_gaps = list_gaps(graph, journal.as_of or now())
     registered = {(gap.at, gap.cause, gap.reason): gap for gap in known_gaps.gaps}
-    verdicts = _verdicts(graph, found.start, [*evidence, *edges])
+    about = subject_of(graph, subject, options.snapshot, look)
+    verdicts = _verdicts(graph, found.start, [*evidence, *edges], about.written_by)
     runs = graph.records.load(Run, {run_iri(run) for verdict in verdicts for run in verdict.runs})
     counting = (
         p for p in current_perimeters(graph) if any(graph.preferred(e.dataset) == subject for e in p.denominator)
@@ -166,7 +167,7 @@ def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Jou
             if not any(covers(span.namespace, span.name, name) for span in spans for name in graph.names(table))
         ),
         unseen_writes=unseen(graph.shared(Logs).unseen) if spans else (),
-        subject=subject_of(graph, subject, options.snapshot, look),
+        subject=about,
         sources=sources_of(graph, flow),
         runs=tuple(
             RunBehind(run.id, run.pipeline, run.state, run.started_at, run.ended_at)
@@ -200,7 +201,7 @@ def _with_repeats(graph: Graph, edges: list[TracedEdge]) -> list[str]:
     return [*(edge.id for edge in edges), *(row["edge"].value for row in latest_first)]
 
 
-def _verdicts(graph: Graph, start: Ref, edges: list[Edge]) -> tuple[Reproducibility, ...]:
+def _verdicts(graph: Graph, start: Ref, edges: list[Edge], last_writer: Producer | None) -> tuple[Reproducibility, ...]:
     """Reproducible runs alone would hide a correction between them, and a snapshot alone the run behind it."""
     made = dict.fromkeys(replace(ref, column=None) for ref in (start, *(edge.target for edge in edges if edge.manual)))
     verdicts = [
@@ -209,7 +210,7 @@ def _verdicts(graph: Graph, start: Ref, edges: list[Edge]) -> tuple[Reproducibil
         if ref.snapshot is not None
     ]
     judged = {run for verdict in verdicts for run in verdict.runs}
-    runs = dict.fromkeys(edge.produced_by.run for edge in edges)
+    runs = dict.fromkeys(by.run for by in (*(edge.produced_by for edge in edges), last_writer) if by)
     return (*verdicts, *(of_run(graph, run) for run in runs if run and run not in judged))
 
 
