@@ -14,6 +14,7 @@ from pathlib import Path
 
 import httpx
 import pytest
+from playwright.sync_api import expect
 
 from tests.support import ROOT, columns, field, job, table
 
@@ -22,6 +23,8 @@ TOKENS = {"KG_READ_TOKEN": READ, "KG_WRITE_TOKEN": WRITE}
 LINEAGE, BATCH = "/api/v1/lineage", "/api/v1/lineage/batch"
 PATIENCE = 120
 """Seconds after which something is taken to hang."""
+LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 375, "height": 740}
+expect.set_options(timeout=1000 * PATIENCE / 4)
 
 HOSTILE = (
     "<script>document.title='taken'</script>",
@@ -101,6 +104,26 @@ def serving(workspace, *options, **environment):
         process.terminate()
         process.wait(PATIENCE)
     assert "Traceback" not in log.read_text(), log.read_text()
+
+
+@contextmanager
+def visiting(browser, site, **options):
+    """A browser's page. It fails the test on any error in a script, and on any request to somewhere else."""
+    with browser.new_context(base_url=site.url, **{"viewport": LAPTOP, **options}) as context:
+        opened, faults = context.new_page(), []
+
+        def logged(message):
+            # The browser also logs the status of a page that refuses a question.
+            if message.type == "error" and not (
+                re.search("status of 40[04]", message.text) and "/static/" not in message.location["url"]
+            ):
+                faults.append(message.text)
+
+        opened.on("pageerror", faults.append)
+        opened.on("console", logged)
+        opened.on("request", lambda asked: asked.url.startswith((site.url, "file:")) or faults.append(asked.url))
+        yield opened
+    assert faults == []
 
 
 class Page(HTMLParser):

@@ -9,22 +9,13 @@ from playwright.sync_api import expect
 from kg.presentation.wording import printable
 from tests.exchange.mocks import Answer, Mock
 from tests.support import Command, event
-from tests.web.support import HOSTILE, LINEAGE, PATIENCE
-
-LAPTOP, PHONE = {"width": 1366, "height": 768}, {"width": 375, "height": 740}
-expect.set_options(timeout=1000 * PATIENCE / 4)
+from tests.web.support import HOSTILE, LAPTOP, LINEAGE, PHONE, visiting
 
 
 @pytest.fixture
 def page(browser, site):
-    """It fails the test on any error in the console, and on any request to somewhere else."""
-    with browser.new_context(base_url=site.url, viewport=LAPTOP) as context:
-        opened, faults = context.new_page(), []
-        opened.on("pageerror", faults.append)
-        opened.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        opened.on("request", lambda asked: asked.url.startswith((site.url, "file:")) or faults.append(asked.url))
+    with visiting(browser, site) as opened:
         yield opened
-    assert faults == []
 
 
 def _tab_to(page, selector):

@@ -6,6 +6,8 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from kg.errors import KgError, NotFoundError, StoreError
+from kg.model.references import DatasetReference
+from kg.questions.answers import Ref
 from kg.questions.graph import Graph, near
 from kg.web.pages.replies import Given
 
@@ -70,6 +72,17 @@ def fault_of(error: KgError, graph: Graph, given: Given) -> Fault:
         own = [column for key, column in _COLUMN_OF.items() if f" of {given.get(key)} is known" in message]
         quoted = [key for key in quoted if key in own] or quoted
     return Fault(404, message, [_choice(quoted, suggestion) for suggestion in error.suggestions])
+
+
+def strange_column(graph: Graph, asked: Ref, key: str) -> Fault | None:
+    """A column that nobody mentioned may exist, so the question is answered. It may as well be misspelt."""
+    known = graph.columns(DatasetReference(asked.namespace, asked.name)) if asked.column else []
+    if asked.column is None or asked.column in known:
+        return None
+    choices = [Choice(name, {key: name}) for name in near(asked.column, known)]
+    return Fault(
+        200, f"no column {asked.column!r} of {asked.name} is on record" + ". Did you mean:" * bool(choices), choices
+    )
 
 
 def _choice(quoted: list[str], suggestion: str) -> Choice:

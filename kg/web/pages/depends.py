@@ -1,7 +1,6 @@
 """The question whether one dataset or column depends on another."""
 
 import re
-import shlex
 from typing import NamedTuple
 
 from kg.errors import KgError
@@ -9,14 +8,13 @@ from kg.presentation.gaps import split
 from kg.questions.coverage import find_perimeter
 from kg.questions.scope import find_run
 from kg.web import parameters
-from kg.web.pages.asking import fault_of
+from kg.web.pages.asking import fault_of, strange_column
 from kg.web.pages.coverage import standing_perimeters
 from kg.web.pages.replies import Given, Page
 from kg.web.view import View
 
 _MOST_SUGGESTED = 2000
-# A remedy that names a run or a perimeter to ask about has that option in brackets, quoted for a shell.
-_ASKS_AGAIN = re.compile(r""" \(--(run|perimeter) ((?:'[^']*'|"'"|[\w@%+=:,./-])+)\)""")
+_ASKS_AGAIN = re.compile(r"(?:ask about|open in|ask within the) (run|perimeter) (.+?) \(--\1\)", re.DOTALL)
 
 
 class Remedy(NamedTuple):
@@ -26,9 +24,9 @@ class Remedy(NamedTuple):
 
 
 def _remedy(step: str) -> Remedy:
-    if option := _ASKS_AGAIN.search(step):
-        return Remedy(step.replace(option[0], ""), **{option[1]: shlex.split(option[2])[0]})
-    return Remedy(step)
+    """With the run or the perimeter that it says to ask about."""
+    option = _ASKS_AGAIN.search(step)
+    return Remedy(step, **{option[1]: option[2]} if option else {})
 
 
 def depends(view: View, given: Given) -> Page:
@@ -46,7 +44,8 @@ def depends(view: View, given: Given) -> Page:
     return Page(
         "depends",
         answer=answer,
-        fault=None,
+        fault=strange_column(graph, answer.target, "target_column")
+        or strange_column(graph, answer.source, "source_column"),
         run=find_run(graph, given["run"]) if "run" in given else None,
         vouched=[find_perimeter(graph, held.id, held.revision) for held in closing],
         remedies=list(map(_remedy, answer.settle)),

@@ -17,7 +17,7 @@ from kg.questions.walk.hops import Place
 from kg.questions.walk.order import Instant
 from kg.web import parameters
 from kg.web.layout import lay_out
-from kg.web.pages.asking import fault_of
+from kg.web.pages.asking import fault_of, strange_column
 from kg.web.pages.datasets import subject
 from kg.web.pages.replies import Download, Given, Page, paged
 from kg.web.view import View
@@ -57,7 +57,7 @@ def lineage(view: View, given: Given) -> Page | Download:
     return Page(
         "lineage",
         trace=trace,
-        fault=None,
+        fault=strange_column(graph, trace.start, "column"),
         filters={name: options[name] for name in _FILTERS if options.get(name)},
         drawn=_drawn(graph, trace, given, limit),
         lay_out=lay_out,

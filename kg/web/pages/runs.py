@@ -61,6 +61,7 @@ def run(view: View, given: Given) -> Page:
     starter = producers(graph, [record.started_by])[record.started_by] if record.started_by else None
     children = graph.linking(Run, "started_by", [record.iri, *(attempt_iri(attempt.id) for attempt in found.attempts)])
     children.sort(key=lambda child: (str(child.started_at), child.id))
+    drift = view.reconcile(found.id)
     started = paged(children, given, "started", 20)
     return Page(
         "run",
@@ -68,7 +69,10 @@ def run(view: View, given: Given) -> Page:
         run=found,
         timeline=timeline(found),
         verdict=view.reproducible(found.id),
-        drift=view.reconcile(found.id),
+        drift=drift,
+        compared_items={
+            key: paged(getattr(drift, key), given, key) for key in ("not_observed", "unplanned", "matched")
+        },
         starter=starter,
         parent=graph.records.one(Run, record.started_by) if record.started_by else None,
         children=started._replace(rows=summaries(graph, started.rows)),
