@@ -26,6 +26,8 @@ _LAYOUT = "2"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
+_TRIPLES_PER_LOAD = 100_000
+"""Oxigraph holds several copies of all that it loads at once."""
 _EDGES_PER_SUMMARY = 10_000
 
 
@@ -103,7 +105,8 @@ def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
     After a crash the load is repeated. That would count hops twice, so their counts are committed with the position.
     """
     counted = {triple for triple in delta.added if triple[1] in _COUNTS}
-    index.bulk_load(to_ntriples(delta.added - counted))
+    for part in querylib.parts((triple for triple in delta.added if triple not in counted), _TRIPLES_PER_LOAD):
+        index.bulk_load(to_ntriples(part))
     index.apply(counted, delta.removed, position)
 
 

@@ -244,8 +244,14 @@ class Records:
             AND added <= :end ORDER BY iri"""
         before: set[Triple] = set()
         after: set[Triple] = set()
+        # Terms repeat, and a large commit would hold a copy for each triple.
+        once = dict[str, str]().setdefault
+
+        def read(content: str | None) -> list[Triple]:
+            return [(once(s, s), once(p, p), once(o, o)) for s, p, o in from_ntriples(content or "")]
+
         for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=lambda row: row[0]):
-            versions = [(added, removed, from_ntriples(content or "")) for _, added, removed, content in rows]
+            versions = [(added, removed, read(content)) for _, added, removed, content in rows]
             before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
             after.update(merge([triples for _, removed, triples in versions if removed is None or removed > end]))
         return after - before, before - after
