@@ -22,6 +22,8 @@ class Unfolded(NamedTuple):
     picture: Picture
     steering: int
     """The edges that are left out because they only filter, join, sort or group, or lie beyond one that does."""
+    valued: int | None
+    """How many of a column's nodes the flow of values reaches."""
 
 
 def key_of(ref: Ref) -> str:
@@ -42,7 +44,8 @@ def unfold(
 ) -> Unfolded:
     """`opened` says how often each box's `opens` was chosen. `columns` lists those of a table that was opened."""
     by_column = trace.start.column is not None
-    links = (value_links(trace) if by_column and not joins else ()) or trace.links
+    values = value_links(trace) if by_column else []
+    links = trace.links if joins or not values else values
     arrows = grouped(links, lambda link: (link.near, link.far, kind_of(link.edge)))
     drawn, cut = _nearest(trace.start, [same[0] for same in arrows.values()], limit, opened)
     part, ends = _part(trace, [link for one in drawn for link in arrows[one.near, one.far, kind_of(one.edge)]])
@@ -58,7 +61,8 @@ def unfold(
             for row in _with_columns(_noted(box, end_note if box.ref in ends else None), opened, columns)
         ]
     picture.boxes = [row for box in picture.boxes for row in _with_cut(box, cut)]
-    return Unfolded(picture, len(trace.edges) - len({link.edge.id for link in links}))
+    valued = len({link.far for link in values} - {trace.start}) if by_column else None
+    return Unfolded(picture, len(trace.edges) - len({link.edge.id for link in links}), valued)
 
 
 def _nearest(start: Ref, links: list[Link], limit: int, opened: Mapping[str, int]) -> tuple[list[Link], Counter[Ref]]:

@@ -109,9 +109,11 @@ def lay_out(picture: Picture, most_labelled: float = math.inf) -> Layout:
 
 
 def _wrapped_name(text: str) -> list[str]:
-    """Broken after a dot or a slash where it can be. The box's tooltip and the tables have the whole of a long one."""
+    """Broken after a dot or a slash, or else an underscore. The box's tooltip has the whole of a long one."""
     lines = [""]
-    for part in (piece for word in re.split(r"(?<=[./ ])", text) for piece in chop_cells(word, _NAME_CELLS)):
+    words = re.split(r"(?<=[./ ])", text)
+    words = [p for word in words for p in (re.split(r"(?<=_)(?!_)", word) if len(word) > _NAME_CELLS else [word])]
+    for part in (piece for word in words for piece in chop_cells(word, _NAME_CELLS)):
         if cell_len(lines[-1] + part) > _NAME_CELLS:
             lines.append("")
         lines[-1] += part
@@ -213,9 +215,15 @@ class _Placer:
         """Graphviz draws a loop between two rows across their box, so such an arrow is drawn here."""
         return self._by_rows and self._heads[arrow.tail] == self._heads[arrow.head]
 
+    @property
+    def _is_crowded(self) -> bool:
+        return len(self._picture.arrows) > 2 * len(self._stacks)
+
     def _dot(self, direction: str) -> Iterator[str]:
         effort = "" if len(self._picture.arrows) <= _FINE_UP_TO else "nslimit=2; nslimit1=2; mclimit=0.2;"
-        apart = "nodesep=0.2; ranksep=0.95" if self._brief else "nodesep=0.3; ranksep=0.42"
+        apart = (
+            f"nodesep=0.2; ranksep={1.4 if self._is_crowded else 0.9}" if self._brief else "nodesep=0.3; ranksep=0.42"
+        )
         yield f"rankdir={direction}; {apart}; {effort} node [shape=plain]"
         yield from (stack.dot() for stack in self._stacks)
         for number, arrow in enumerate(self._picture.arrows):

@@ -34,6 +34,11 @@ def coded(text: str) -> Markup:
     return Markup().join(Markup("<code>{}</code>").format(part) if n % 2 else part for n, part in enumerate(pieces))
 
 
+def breakable(name: str) -> Markup:
+    """A long name breaks after a dot or a slash, and not within a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[./])", printable(name)))
+
+
 def picked(text: str, end_of_day: bool = True) -> str:
     """A time as a browser's picker holds it: in UTC, to the millisecond. Empty for any other text."""
     try:

@@ -83,6 +83,7 @@ def _environment() -> jinja2.Environment:
     )
     environment.filters |= {
         "box_key": unfolding.key_of,
+        "breakable": phrases.breakable,
         "by_reason": gaps.by_reason,
         "coded": phrases.coded,
         "described": wording.described,

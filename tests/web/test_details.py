@@ -67,13 +67,13 @@ def test_columns_of_one_table_share_a_box_also_where_it_feeds_itself(store):
     total = [field("t", "part", "DIRECT"), field("t", "total", "DIRECT"), field("u", "k", "INDIRECT")]
     lineage = columns(total=total, part=[field("u", "p", "DIRECT")])
     feed(store, job("r", 0, ["t", "u"], [table("t", columnLineage=lineage)]))
-    picture, steering = unfold(store.trace("t", column="total"), 40, opened={}, joins=False, columns=lambda _: ())
+    picture, steering, _ = unfold(store.trace("t", column="total"), 40, opened={}, joins=False, columns=lambda _: ())
     assert steering == 1
     assert [(box.title, box.notes, bool(box.within)) for box in picture.boxes] == [
         ("t", (), False),
         ("t.total", (), True),
         ("t.part", (), True),
-        ("u", ("nothing recorded upstream",), False),
+        ("u", ("possible", "nothing recorded upstream"), False),
         ("u.p", (), True),
     ]
     layout = lay_out(picture)
@@ -83,6 +83,6 @@ def test_columns_of_one_table_share_a_box_also_where_it_feeds_itself(store):
 def test_opening_a_box_again_draws_more_and_counts_the_rest(showcase):
     trace = showcase.trace("wide")
     for times, left_out in ((0, 50), (1, 30), (3, 0)):
-        picture, _ = unfold(trace, 10, opened=Counter({key_of(trace.start): times}), joins=False, columns=lambda _: ())
+        picture, *_ = unfold(trace, 10, opened=Counter({key_of(trace.start): times}), joins=False, columns=lambda _: ())
         cuts = [box.title for box in picture.boxes if box.kind == "cut"]
         assert (picture.left_out, cuts) == (left_out, [f"+ {left_out} more links"] * bool(left_out))

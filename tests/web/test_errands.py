@@ -190,6 +190,21 @@ def test_the_picker_asks_about_the_contents_at_a_time_or_now(page):
     says(page, "main", "by its contents now", "2 evidenced sources")
 
 
+def test_the_evidence_for_a_stewards_edge_names_the_person_and_the_reason_and_closes(page):
+    go(page, "/lineage", name="mart.balance")
+    page.locator(".picture .a-manual .label").click()
+    says(page, "#evidence", "asserted by Financial controller", "one account was booked in the wrong currency")
+    page.get_by_role("link", name="Close the evidence").click()
+    expect(page.locator("#evidence")).to_be_hidden()
+    assert "edge=" not in page.url
+
+
+def test_the_evidence_for_a_column_shows_its_sql(page):
+    go(page, "/lineage", name="shop.main.stg_customers.email_hash")
+    page.locator(".picture .label").first.click()
+    says(page, "#evidence", "md5(", "stg_customers.sql")
+
+
 def test_a_run_has_clock_times_and_leads_to_its_children_and_back(page):
     go(page, "/run", id="dag-1")
     says(page, ".timeline", "00:01:00 to 00:02:00", "00:04:00 to 00:05:00", "skipped")

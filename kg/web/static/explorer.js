@@ -60,8 +60,9 @@ class Viewport {
 
   // Too small to read is worse than not all in sight. Of the views that have the start, this takes the fullest.
   open() {
-    this.resize(Math.max(this.fitting, 0.75));
-    const { clientWidth: width, clientHeight: height } = this.canvas;
+    this.resize(Math.max(this.fitting, 0.72));
+    const onScreen = innerHeight - this.canvas.getBoundingClientRect().top;
+    const [width, height] = [this.canvas.clientWidth, Math.min(this.canvas.clientHeight, Math.max(onScreen, 200))];
     const origin = this.picture.getBoundingClientRect();
     const place = (element) => {
       const { left, top, width, height } = element.getBoundingClientRect();
@@ -69,8 +70,8 @@ class Viewport {
     };
     const start = place(this.picture.querySelector(".label[aria-current]") ?? this.picture.querySelector(".start"));
     const boxes = [...this.picture.querySelectorAll(".box")].map(place);
-    const shares = [0.5, 0.25, 0.75, 0.1, 0.9, 0.03, 0.97];
-    const views = shares.flatMap((across) => shares.map((down) => {
+    const shares = [0.5, 0.3, 0.7, 0.15, 0.85];
+    const views = [...shares, 0.03, 0.97].flatMap((across) => shares.map((down) => {
       const [left, top] = [start.left - across * (width - start.width), start.top - down * (height - start.height)];
       const part = (from, to, begin, size) => Math.max(Math.min(to, begin + size) - Math.max(from, begin), 0);
       const seen = boxes.map((box) => part(box.left, box.right, left, width) * part(box.top, box.bottom, top, height));
