@@ -33,7 +33,8 @@ def latest_runs(graph: Graph, pipeline: str | None = None, number: int | None = 
     extent = Extent.of(list(counted))
     for since in map(extent.stretch, count()):
         period = {} if since == BEGINNING else {"since": [literal(since)]}
-        runs = set(map(_listed, querylib.select_terms(graph.store, "answers/runs-since", **bound, **period)))
+        query = "answers/runs-since" if bound or period else "answers/all-runs"
+        runs = set(map(_listed, querylib.select_terms(graph.store, query, **bound, **period)))
         if since == BEGINNING or len(runs) >= (number or 0):
             break
     return sorted(runs, key=lambda run: run.order, reverse=True)[:number]
