@@ -138,6 +138,11 @@ def test_a_bare_name_that_only_another_schema_is_known_to_have_is_a_gap_until_th
     assert store.unexplained().gaps == ()
 
 
+def test_a_bare_name_that_no_schema_of_a_longer_path_is_known_to_have_is_a_gap(store):
+    (log := Log()).session("analyst", "SET search_path TO mart, public", "UPDATE report SET x = 0")
+    assert ["several schemas" in gap.reason for gap in ingest(store, log).gaps] == [True]
+
+
 def test_logging_by_duration_shows_a_failed_call_that_may_have_committed(store):
     session = (log := Log()).session().row("duration: 0.100 ms  statement: SELECT 1")
     for sql in ("CALL batch()", "UPDATE a SET x = 1 / 0"):

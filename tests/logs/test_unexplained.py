@@ -135,6 +135,13 @@ def test_a_write_is_possible_until_its_commit_arrives_and_a_missing_stretch_is_n
     assert (listed(whole.writes), whole.possible, len(whole.watched)) == (listed(first.possible), (), 1)
 
 
+def test_a_transaction_that_outlasts_two_files_is_not_refused(store):
+    log = Log()
+    log.session().run("BEGIN", COPY, "DELETE FROM c", "DELETE FROM d", "COMMIT").end()
+    found = [ingest(store, log, rows) for rows in (slice(3), slice(3, 4), slice(4, None))]
+    assert [(len(answer.possible), len(answer.writes)) for answer in found] == [(1, 0), (2, 0), (0, 3)]
+
+
 def test_a_call_is_a_gap_until_the_body_is_known_and_a_read_is_not_stored(store):
     setup, log = Log(NOON - timedelta(days=3)), Log()
     setup.session("dba", "CREATE PROCEDURE fix() LANGUAGE sql AS $$ UPDATE a SET x = x + 4711 WHERE y = 'CANARY' $$")

@@ -35,7 +35,7 @@ _CONTROL = {
 }
 _WRITES = (
     "INSERT INTO {table} ({column}) VALUES ({value})",
-    "insert into {table} ({column}) select {value} /* CANARY; COMMIT */",
+    "insert into {table} ({column}) select {value} + 0 * count(n) from public.checked /* CANARY; COMMIT */",
     "WITH made AS (INSERT INTO {table} ({column}) VALUES ({value}) RETURNING 1) SELECT * FROM made",
     "EXPLAIN ANALYZE INSERT INTO {table} ({column}) VALUES ({value})",
     "EXPLAIN INSERT INTO {table} ({column}) VALUES ({value})",

@@ -15,6 +15,7 @@ from kg.model.logs import LoggedWrite
 from kg.model.record import Record
 from kg.model.references import THIS_PROGRAM, Agent, DatasetReference, Evidence
 from kg.model.runs import InputBinding
+from kg.model.times import format_time
 from kg.sources import facts
 from kg.sources.build import bindings, edges, writes
 from kg.sources.logged import Joined, Sent, Transaction
@@ -135,7 +136,9 @@ def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterat
 def _edges(transaction: Transaction, by: Id, begun: datetime, sent: Sent, change: Change) -> Iterator[LineageAssertion]:
     """Those of a transaction that may not have been committed are no evidence, nor are those into partitions."""
     digest = digest_text(sent.sql)
-    evidence = transaction.evidence, Evidence(EvidenceKind.CODE, "the logged statement", digest, None, sent.premises)
+    # An edge's times cannot change, and more of the log can lengthen a transaction. It then gets new edges.
+    premises = (*sent.premises, digest_json([format_time(begun), format_time(transaction.ended)]))
+    evidence = transaction.evidence, Evidence(EvidenceKind.CODE, "the logged statement", digest, None, premises)
     is_sure = transaction.committed and (change.certain or change.dataset not in sent.implied)
     how = (CaptureMethod.PARSED, Confidence.MEDIUM) if is_sure else (CaptureMethod.DECLARED, Confidence.LOW)
     for flow in change.flows:

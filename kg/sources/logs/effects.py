@@ -137,6 +137,8 @@ class Analyser:
         for table, head in named.items():
             if self._dialect == "databricks" and is_table(table) and len(head.name) < 3:
                 return f"{UNSURE_NAME}: {'.'.join(head.name)} is in whichever catalog the session used"
+            if self._dialect == "postgres" and who.database and not table.name.startswith(f"{who.database}."):
+                return f"{UNSURE_NAME}: several schemas on the search path may have {table.name}"
             if len(head.name) > 1 or head.operation == "create" or (path and not is_hidden):
                 continue
             known = self._schemas.get((who.database or "", head.name[-1].lower()), set())
@@ -152,7 +154,7 @@ class Analyser:
         path = tuple(user if name == "$user" and user in schemas else name for name in path)
         if ("?" in path or (ran.setting.path is None and not who.path_known)) and schemas.isdisjoint(path):
             path += (*sorted(schemas), *who.path)
-        return [name for name in path if name not in ("$user", "pg_catalog", "pg_temp", "?", "")]
+        return [name for name in dict.fromkeys(path) if name not in ("$user", "pg_catalog", "pg_temp", "?", "")]
 
     def _read(self, ran: Ran, who: Who) -> Script:
         lines = []
