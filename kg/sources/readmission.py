@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from kg.model.documents import Document
 from kg.model.times import parse_time
-from kg.redaction.locations import clean_name
+from kg.redaction.locations import HIDDEN, clean_name
 from kg.redaction.names import ORDINARY, is_credential_name
 from kg.redaction.text import clean_message
 from kg.sources.allowlist import Json
@@ -43,7 +43,8 @@ class _Setting(TypedDict, total=False):
 
 
 def _hidden(setting: Json, *, telling_name: bool) -> Json:
-    value = setting.get("value", "")
+    # `kg run` puts an ellipsis in the place of each word of a command that it leaves out.
+    value = setting.get("value", "").replace("…", HIDDEN)
     is_secret = telling_name and is_credential_name(ORDINARY.sub("", setting["name"]))
     if "value" in setting and (is_secret or "secret" in setting or clean_message(value) != value):
         return {key: item for key, item in setting.items() if key != "value"} | {"secret": True}
