@@ -51,7 +51,7 @@ def _lines(answer: Unexplained, fold: Fold) -> Iterator[str]:
         yield "No unexplained write in what was watched."
     else:
         yield f"{coloured('unknown')}: the logs do not show all that was written."
-    yield from write_lines(answer.writes, fold, 11)
+    yield from write_lines(answer.writes, fold, 18)
     yield from write_lines(answer.possible, fold, 2, "Possible: the log does not show the end of their transactions")
     yield from write_lines(answer.explained, fold, 10, "Explained")
     gaps = ([gap.id, gap.at, gap.account, gap.operation + _times(gap.transactions), gap.reason] for gap in answer.gaps)

@@ -12,7 +12,7 @@ from kg.questions.trace import Trace
 
 _WIDTH, _HEIGHT = 500, 520
 """In points. The text is 9 points high before the picture is scaled to this."""
-_LEAST_SCALE = 0.75
+_LEAST_SCALE, _FAIR_SCALE = 0.75, 0.9
 _LONGEST_LINE = 90
 _ARROWS: dict[str, dict[str, str]] = {
     "evidenced": {},
@@ -39,7 +39,7 @@ def for_paper(trace: Trace, notes: Mapping[str, Sequence[Ref]], most: int) -> Pr
     shown, prefix = list(boxes)[:most], None
     while True:
         drawings = [_draw(trace, {box: boxes[box] for box in shown}, notes, way, prefix) for way in ("LR", "TB")]
-        graph = max(drawings, key=_scale)
+        graph = max(drawings, key=lambda drawing: min(_scale(drawing), _FAIR_SCALE))
         if _scale(graph) >= _LEAST_SCALE or len(shown) <= 2:
             break
         if prefix is None:
