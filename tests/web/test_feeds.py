@@ -95,7 +95,9 @@ def test_an_honest_document_of_every_kind_is_taken_as_it_is(tmp_path, store):
     write_events(tmp_path / "log.json", *(path | {"line_num": n, "message": text} for n, text in enumerate(said, 1)))
     (log := tmp_path / "lake" / "_delta_log").mkdir(parents=True)
     (log / f"{0:020}.json").write_text(json.dumps({"commitInfo": {"timestamp": 1772424000000, "operation": "WRITE"}}))
-    store.run([sys.executable, "-c", "", "--password", "HUSH"], pipeline="nothing", code=[tmp_path / "log.json"], watch=False)
+    store.run(
+        [sys.executable, "-c", "", "--password", "HUSH"], pipeline="nothing", code=[tmp_path / "log.json"], watch=False
+    )
     (tmp_path / "copy.ttl").write_text(store.export())
     for way in (ways.events, ways.dbt, ways.sql, ways.yaml, ways.sheet, ways.prov):
         way(tmp_path)
