@@ -159,6 +159,12 @@ def test_a_write_into_a_boundary_node_is_listed_and_not_refused(store, tmp_path)
     assert listed(ingest(store, log).writes) == [("insert", "public.b", "analyst")]
 
 
+def test_numbers_that_a_log_shipper_made_text_of_are_read(store):
+    (log := Log()).session("analyst", "DELETE FROM a")
+    log.rows = [{name: str(value) for name, value in row.items()} for row in log.rows]
+    assert listed(ingest(store, log).writes) == [("delete", "public.a", "analyst")]
+
+
 def test_many_repeats_are_one_write_with_their_number(store):
     log = Log()
     log.session("app", *(f"INSERT INTO a (x) VALUES ({n})" for n in range(50)))

@@ -92,6 +92,12 @@ class _Reader:
 
     def take(self, row: Row) -> None:
         session, line, time, message = row["session_id"], row["line_num"], row["timestamp"], row.get("message", "")
+        if not isinstance(line, int):
+            # A log shipper may have made text of the numbers.
+            if not line.isdecimal():
+                raise TypeError("line_num")
+            line = row["line_num"] = int(line)
+            row["txid"] = str(row.get("txid") or "").strip("0")
         part = self._open.get(session)
         if part is None or line != part.last + 1 or time[:10] != part.time[:10] or self._lost_after:
             part = self._begin(row, part)

@@ -88,7 +88,7 @@ def csv_rows(source: Source, fault: Fault) -> Iterator[tuple[int, Row]]:
             row: Row = dict(zip(_CSV_FIELDS, cells, strict=False))
             row["line_num"], row["txid"] = int(cells[6]), cells[10].strip("0")
             yield skipped + before + 1, row
-        elif any(cells):
+        elif any(map(str.strip, cells)):
             is_cut = re.match(r"\d{4}", cells[0]) and len(cells) < _FEWEST_CSV_FIELDS
             fault(_CUT if is_cut else "it is not a row of a csvlog", skipped + before + 1)
 
