@@ -30,6 +30,8 @@ def test_in_pages(site, name):
         ("/coverage", {}),
         ("/search", {"q": name}),
         ("/run", {"id": name}),
+        ("/writes", {"name": name}),
+        ("/writes", {"name": "sink"}),
         ("/edge", {"id": edge["id"]}),
         ("/lineage", {"name": name, "column": name, "direction": "downstream", "edge": edge["id"], name: name}),
         ("/depends", {"target": "sink", "source": name}),

@@ -24,11 +24,11 @@ def subject(graph: Graph, given: Given) -> Dataset:
 
 def home(view: View, given: Given) -> Page | Download:
     found = view.datasets().datasets
+    chosen = [dataset for dataset in found if given.get("upstream") in (None, dataset.observation)]
     if wants_sheet(given):
-        rows = ((d.namespace, d.name, d.observation, ", ".join(d.owners)) for d in found)
+        rows = ((d.namespace, d.name, d.observation, ", ".join(d.owners)) for d in chosen)
         return sheet(given, "datasets", ["namespace", "name", "upstream", "owners"], rows)
     tally = Counter(dataset.observation for dataset in found)
-    chosen = [dataset for dataset in found if given.get("upstream") in (None, dataset.observation)]
     return Page("home", datasets=paged(chosen, given), tally=tally)
 
 

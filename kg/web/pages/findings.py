@@ -69,8 +69,10 @@ def _group(view: View, given: Given, key: Iterable[str], same: list[Finding]) ->
 
 
 def unexplained(view: View, given: Given) -> Page | Download:
+    # The form keeps a namespace, also where its name was cleared.
+    known = ("account", "since", *(("name", "namespace") if "name" in given else ()))
     try:
-        answer = view.unexplained(**parameters.read(given, (), ("name", "namespace", "account", "since")), all=True)
+        answer = view.unexplained(**parameters.read(given, (), known), all=True)
     except KgError as error:
         fault = fault_of(error, view.graph, given)
         return Page("unexplained", fault.status, answer=None, fault=fault)
