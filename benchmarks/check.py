@@ -37,7 +37,8 @@ def main() -> None:
                 changes = json.loads(spent.output)["changes"]
                 assert changes, "the change was not found"
                 reached = {ref["name"] for change in changes for ref in change["reaches"]}
-                print(f"| {place} | {against} | {len(reached)} | {spent.cpu_seconds:.1f} | {spent.cpu_seconds / ingest:.2f} |")
+                seconds = spent.cpu_seconds
+                print(f"| {place} | {against} | {len(reached)} | {seconds:.1f} | {seconds / ingest:.2f} |")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from kg.model.record import Record
 
 COPY = "copy"
 """The kind of a document that holds another store's records, as N-Triples. No importer derives anything from it."""
+LOG_SPAN = "log-span:"
+"""Begins the key of a document which says that its file has every write of some span of time."""
 ROUTINE = "routine:"
 """Begins the name of a resource that is a stored routine. See `kg/journal/routines.py`."""
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 
 from kg.errors import KgError
 from kg.journal.log import Action, dump
-from kg.model.documents import COPY
+from kg.model.documents import COPY, LOG_SPAN
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
-from kg.sources.reading import Reading, Skipped
+from kg.sources.reading import Reading, Skipped, refusal
 from kg.sql.cache import SqlCache
 from kg.write.arrivals import derive_arrivals
 from kg.write.copies import stage_copy
@@ -21,6 +21,7 @@ Progress = Callable[[str, int, int | None], None]
 """Called with a stage, the documents done in it, and their total where that is known."""
 _RECORDS_PER_COMMIT = 30_000
 """A small event can give thousands of edges, so a batch's size in bytes does not bound the memory that it needs."""
+_NOT_WATCHED = "A part of this log was refused, so its span does not count as watched. Mend that, and ingest it again."
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Intake:
     _warnings: list[list[Finding]] = field(default_factory=list)
     """For each commit, the gate's warnings on records that other commits can add to."""
     _unreadable: list[Finding] = field(default_factory=list)
+    _refused_files: set[str | None] = field(default_factory=set)
     _skipped: list[str] = field(default_factory=list)
     _written: str | None = None
 
@@ -75,7 +77,7 @@ class Intake:
     def write(self, writer: Writer) -> None:
         # The received events that another ingest lets in are themselves written here, and let nothing in.
         between_batches = None if writer.session.ingesting else writer.session.between_batches
-        done = 0
+        done, spans = 0, list[Unit]()
         # A warning can be lifted by a later part of the same input, so a strict ingest is judged as one.
         batches = self.spool.batches(single=self.strict)
         with writer.overlapping():
@@ -84,15 +86,27 @@ class Intake:
                     between_batches(writer)
                 fresh = [Unit(tuple(d for d in u.documents if d.digest not in writer.documents)) for u in batch]
                 self._duplicates += _count(batch) - _count(fresh)
-                self._land(writer, [unit for unit in fresh if unit.documents])
+                fresh = [unit for unit in fresh if unit.documents]
+                held = [] if self.strict else [u for u in fresh if u.documents[0].keys[0].startswith(LOG_SPAN)]
+                spans += held
+                self._land(writer, [unit for unit in fresh if unit not in held] if held else fresh)
                 done += _count(batch)
                 self.progress("validating and storing", done, self.spool.size)
+            self._land_spans(writer, spans)
         # A dataset may be read in one commit and first written in the next.
         doubtful = [finding for found in self._warnings[:-1] for finding in found]
         if doubtful and not self.dry_run:
             with writer.judged_by(writer.validator) as graph:
                 lifted = writer.validator.lifted(graph, doubtful)
             self._findings = [finding for finding in self._findings if finding not in lifted]
+
+    def _land_spans(self, writer: Writer, spans: list[Unit]) -> None:
+        """A log's span counts as watched only when all its writes are stored."""
+        whole = [unit for unit in spans if unit.documents[0].source not in self._refused_files]
+        for unit in (unit for unit in spans if unit not in whole):
+            self._rejected += _count([unit])
+            self._findings.append(refusal(_NOT_WATCHED, unit.documents[0].source or "a log"))
+        self._land(writer, whole)
 
     def _land(self, writer: Writer, units: list[Unit]) -> None:
         """Commit the units that the gate lets through."""
@@ -113,6 +127,7 @@ class Intake:
                 units = units[half:]
                 continue
             self._rejected += _count(blamed)
+            self._refused_files.update(document.source for unit in blamed for document in unit.documents)
             self._findings += [finding for found in blamed.values() for finding in found]
             units = [unit for unit in units if unit not in blamed]
 

@@ -229,3 +229,20 @@ def test_a_real_estate_gives_its_known_writes_and_none_of_dbts(tmp_path, suffix,
         assert not known.get("in_final_report") or "rpt_category_sales" in str(write.reaches)
     assert (export.operation, export.reads[0].name) == ("copy_to", truth["exports"][0]["table"])
     assert (len(store.runs().runs), b"CANARY" in journal_text(store)) == (2, False)
+
+
+def test_a_log_of_which_a_write_is_refused_watches_nothing(store, tmp_path):
+    (rule := tmp_path / "rule.ttl").write_text(
+        "@prefix sh: <http://www.w3.org/ns/shacl#> . @prefix lin: <urn:lineage-kg:ns#> ."
+        "<urn:team:rule> a sh:NodeShape ; sh:targetClass lin:LoggedWrite ; sh:property <urn:team:account> ."
+        '<urn:team:account> sh:path lin:account ; sh:in ("loader") .'
+    )
+    store.shapes(add=rule)
+    (log := Log()).session("analyst", "BEGIN", "UPDATE public.sales SET amount = 0", "COMMIT")
+    path = log.save(tmp_path / "log.json")
+    refused = store.ingest(path, namespace=NAMESPACE)
+    assert any("does not count as watched" in finding.message for finding in refused.findings)
+    assert not store.unexplained().watched
+    store.shapes(remove="rule.ttl")
+    assert not store.ingest(path, namespace=NAMESPACE).rejected
+    assert (len(store.unexplained().writes), len(store.unexplained().watched)) == (1, 1)

@@ -17,7 +17,10 @@ def quoted(sql, column="y", source="x", subtype="transformation", dialect="postg
         ("select z, DATEADD(day,1,\n  x) y from a", ["DATEADD(day,1, x) y"]),
         ("select x is distinct from z as y from a", ["x is distinct from z as y"]),
         ('select distinct on (k) x + 1 as "Y" from a', ['x + 1 as "Y"']),
-        ("with c as (select x * 2 as h, x + 9 as y from a) select sum(h) as y from c", ["sum(h) as y", "c: x * 2 as h"]),
+        (
+            "with c as (select x * 2 as h, x + 9 as y from a) select sum(h) as y from c",
+            ["sum(h) as y", "c: x * 2 as h"],
+        ),
         ("with c as (select x * 2 as y from a), d as (select * from c) select * from d", ["c: x * 2 as y"]),
         ("with c as (select -x as y from a), d as (select +x as y from a) select d.y from c, d", ["d: +x as y"]),
         ("with c(y, z) as (select -x, +x from a) select y from c", ["c: -x"]),

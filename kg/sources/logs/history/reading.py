@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from kg.errors import InputError
 from kg.model.digests import digest_json, representable
-from kg.model.documents import Document
+from kg.model.documents import LOG_SPAN, Document
 from kg.model.times import format_time, parse_time
 from kg.redaction.locations import clean_name
 from kg.sources import routines
@@ -136,7 +136,7 @@ def read(source: Source, options: Options) -> Reading:
         times = list(map(format_time, reader.span))
         body = {"namespace": reader.namespace, "vendor": vendor.title, "span": times, "names": sorted(reader.databases)}
         digest = digest_json([SPAN, body])
-        yield Document(SPAN, digest, body, (f"log-span:{digest}",), source.name)
+        yield Document(SPAN, digest, body, (LOG_SPAN + digest,), source.name)
 
 
 class _Reader:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kg.model.codes import EvidenceKind
 from kg.model.digests import digest_json
-from kg.model.documents import Document
+from kg.model.documents import LOG_SPAN, Document
 from kg.model.logs import Watch
 from kg.model.references import Evidence
 from kg.model.times import format_time, parse_time
@@ -54,7 +54,7 @@ def span_document(
     body = {"namespace": namespace, "spans": spans, "first": list(first), "last": list(last)}
     digest = digest_json([KIND, body])
     before, end = (f"log-row:{namespace}:{session}:{line}" for session, line in ((first[0], first[1] - 1), last[:2]))
-    return Document(KIND, digest, body, (f"log-span:{digest}",), source, reads=(before,), offers=(end,))
+    return Document(KIND, digest, body, (LOG_SPAN + digest,), source, reads=(before,), offers=(end,))
 
 
 def watches(document: Document, context: Sequence[Document]) -> Iterator[Watch]:
