@@ -61,6 +61,11 @@ def _clone_effect(node: Node, invocation: Invocation, outcome: Mapping[str, Any]
     return Effect.REPLACE if node.classification or node.kind != "model" else Effect.UNKNOWN
 
 
+def strategy_of(node: Node, invocation: Invocation) -> str:
+    default = _DEFAULT_STRATEGIES.get(dialect_named(invocation.adapter).name, "delete+insert")
+    return str((node.build or {}).get("strategy") or default)
+
+
 def _incremental(node: Node, target: DatasetReference, invocation: Invocation) -> Change:
     build, outcome = node.build or {}, invocation.outcomes.get(node.id, {})
     if build.get("full_refresh", invocation.full_refresh):
@@ -69,7 +74,7 @@ def _incremental(node: Node, target: DatasetReference, invocation: Invocation) -
     if node.build is None:
         return Change(target, Effect.UPDATE, removes_rows=True)
     adapter = dialect_named(invocation.adapter).name
-    match build.get("strategy") or _DEFAULT_STRATEGIES.get(adapter, "delete+insert"):
+    match strategy_of(node, invocation):
         case "append":
             removes = False
         case "merge":

@@ -13,11 +13,13 @@ from kg.sources.dbt.statements import relations_read
 from kg.sources.dbt.templates import Templates, hooks_of
 from kg.sources.dbtresources import project_key
 from kg.sql.memory import literals, redacted
+from kg.sql.redact import redact_sql
 
 TABLES = ("model", "seed", "snapshot", "source")
 _SNAPSHOT_COLUMNS = ("dbt_scd_id", "dbt_updated_at", "dbt_valid_from", "dbt_valid_to")
 _KEPT = (*TABLES, "test", "operation", "exposure")
 _COLUMN = re.compile(r'[\w$]+|"[^"]+"|`[^`]+`')
+_NAME = re.compile(r'(?<![\w$])[^\W\d][\w$]*|"[^"]+"|`[^`]+`|\[[^\]]+\]')
 
 
 def package_of(unique_id: str) -> str:
@@ -66,11 +68,19 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         stored["refs"] = python_refs(compiled)
     elif compiled and kind == "test":
         stored["refs"] = [parts for parts in relations_read(redacted(compiled, dialect)) if len(parts) > 1]
+    if kind in ("model", "snapshot", "operation") and not is_python:
+        stored["macro_sql"] = templates.own_sql(node)
+    if kind == "operation":
+        codes = [node[key] for key in ("compiled_code", "compiled_sql") if isinstance(node.get(key), str)]
+        stored["is_blank"] = bool(codes) and not stored.get("sql", "").strip()
+    if kind == "snapshot" or config.get("materialized") == "incremental":
+        stored |= _keys(config, dialect)
     if kind in TABLES:
         stored["build"] = _build(config) if kind == "model" else None
         stored["state_relation"] = relation_of(node.get("defer_relation") or {}).get("relation")
         stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
         stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
+        stored["hooks_write"] = templates.hooks_write(node)
         stored["description"] = clean_prose(node.get("description") or "")
         stored["tags"] = list(_tags(node))
         stored["owner"] = [
@@ -113,6 +123,25 @@ def _build(config: Json) -> Json:
     }
     refresh = config.get("full_refresh")
     return build if refresh is None else {**build, "full_refresh": bool(refresh)}
+
+
+def _keys(config: Json, dialect: str | None) -> Json:
+    """The names in the parts of a config that decide which rows stay. Each may be an expression, with literals."""
+
+    def names(*keys: str) -> list[str]:
+        given = (config.get(key) for key in keys)
+        items = (item for value in given for item in (value if isinstance(value, list) else [value]))
+        texts = (item.get("field") if isinstance(item, dict) else item for item in items)
+        found = (_NAME.findall(redact_sql(text, dialect)) for text in texts if isinstance(text, str))
+        return sorted({name.strip('"`[]') for each in found for name in each})
+
+    compared = names("check_cols", "incremental_predicates", "predicates", "event_time")
+    return {
+        "unique_key": names("unique_key"),
+        "compared": ["*"] if config.get("check_cols") == "all" else compared,
+        "partitioned_by": names("partition_by", "partitioned_by", "liquid_clustered_by"),
+        "updated_at": names("updated_at"),
+    }
 
 
 def _snapshot_columns(config: Json) -> list[str]:

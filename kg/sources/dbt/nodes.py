@@ -49,6 +49,17 @@ class Node:
     state_relation: list[str] = field(default_factory=list)
     """Its relation in the manifest of `--state`."""
     added_columns: list[str] = field(default_factory=list)
+    unique_key: list[str] = field(default_factory=list)
+    """This and the next three hold the names in a part of the config. Not all of them need be columns."""
+    compared: list[str] = field(default_factory=list)
+    partitioned_by: list[str] = field(default_factory=list)
+    updated_at: list[str] = field(default_factory=list)
+    macro_sql: str | None = None
+    """`reads` or `writes`, if its template runs SQL that the compiled code does not show."""
+    is_blank: bool = False
+    """A project's hook that compiled to nothing."""
+    hooks_write: bool = False
+    """A hook that could not be rendered may write other tables than the node's own."""
     tags: list[Mapping[str, Any]] = field(default_factory=list)
     owner: list[str] = field(default_factory=list)
     contacts: list[str] = field(default_factory=list)

@@ -12,6 +12,7 @@ from kg.sources.dbt import wildcards
 from kg.sources.dbt.deferral import deferred, with_deferred_hooks
 from kg.sources.dbt.effects import clones_as_view
 from kg.sources.dbt.invocation import Invocation
+from kg.sources.dbt.keys import with_keys
 from kg.sources.dbt.nodes import BUILT, Node, gather
 from kg.sources.dbt.results import SUCCESSES
 from kg.sources.dbt.routines import BuildRoutines
@@ -167,7 +168,7 @@ class Project:
             self.queried[node.id] = script.created.get(target) if target else None
         else:
             script = self._hooks(node.pre, database).finished()
-            if node.kind != "seed" or is_clone:
+            if (node.kind != "seed" and not node.is_blank) or is_clone:
                 # What a hook wrote there does not tell what the model did.
                 why = "the model is written in Python" if node.is_python else "the SQL that ran is not in the evidence"
                 why = "it was cloned from another environment" if is_clone else why
@@ -177,11 +178,17 @@ class Project:
             flows = tuple(Flow(source, None, target, None, Mode.UNSPECIFIED) for source in self.inputs(node))
             script += Script(changes=(Change(target, Effect.UNKNOWN, 1, flows=flows, bare_query=True),))
         self._remember(node, script)
+        if target and node.sql:
+            script = with_keys(script, node, target, self._invocation, self.spelled)
+        if not is_clone:
+            script = replace(script, unresolved=(*script.unresolved, *self._of_macros(node, target)))
         after = self._hooks(node.post[len(shared) :], database)
         for dataset, columns in after.created.items():
             self.warehouse.describe(dataset, columns)
         if None in (*node.pre, *node.post):
-            after += Script(unresolved=(Unresolved("a hook is a template that only dbt can render", target),))
+            # A gap with no target stands for code that may have written any table.
+            written = None if node.hooks_write else target
+            after += Script(unresolved=(Unresolved("a hook is a template that only dbt can render", written),))
         if node.post and dialect_named(self.warehouse.dialect).name not in _TRANSACTIONAL:
             # The model's own write stands if a post-hook fails.
             script = script.finished()
@@ -190,6 +197,15 @@ class Project:
             before, after = (self._hooks(hooks, database) for hooks in node.sent_hooks)
             script = replace(script, changes=(before.finished() + Script(changes=own) + after).changes)
         return _without_stand_ins(script, target)
+
+    def _of_macros(self, node: Node, target: DatasetReference | None) -> Iterator[Unresolved]:
+        """What a macro's query returned can stand in the compiled SQL as literals, or can have shaped it."""
+        inlined = (parent for name in self.parents(node) if (parent := self.nodes.get(name)) and parent.is_ephemeral)
+        kinds = {each.macro_sql for each in (node, *inlined)} - {None}
+        if kinds and target:
+            yield Unresolved("a macro ran a query that the compiled SQL does not show", target, unread=True)
+        if "writes" in kinds:
+            yield Unresolved("a macro ran SQL that may write, and that the compiled SQL does not show")
 
     def _hooks(self, hooks: Iterable[str | None], database: str | None) -> Script:
         return self.warehouse.read(sql, database=database) if (sql := _joined(hooks)) else Script()

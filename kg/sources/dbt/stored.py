@@ -49,6 +49,13 @@ class _Node(_Code, total=False):
     owner: list[Prose]
     contacts: list[Prose]
     added_columns: list[Name]
+    unique_key: list[Name]
+    compared: list[Name]
+    partitioned_by: list[Name]
+    updated_at: list[Name]
+    macro_sql: Literal["reads", "writes"]
+    hooks_write: bool
+    is_blank: bool
     metric: Name
     attached: Name
     column: Name

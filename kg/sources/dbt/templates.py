@@ -17,6 +17,15 @@ _EXPRESSION = re.compile(r"\{\{-?\s*(.*?)\s*-?\}\}", re.DOTALL)
 _COMMENT = re.compile(r"\{#.*?#\}", re.DOTALL)
 _CALL = re.compile(r"""(ref|source)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]([^'"]+)['"]\s*)?\)""")
 _UNRENDERED = "kg_unrendered_template"
+_RUNS_SQL = re.compile(r"\brun_query\s*\(|\bcall\s+statement\b|\badapter\.(execute|add_query)\s*\(")
+_WRITES_ELSEWHERE = re.compile(
+    r"\b(insert\s+(into|overwrite)|(merge|copy)\s+into|delete\s+from|update(?=\s[^;]*?\bset\s+[^%}]*?=)"
+    r"|create\s+(\w+\s+){0,3}?(table|view)|alter\s+table(?=[^;]*\b(rename|swap)\b))\s+(?!\s|\{\{-?\s*this\s*-?\}\})"
+    r"|(?<!%)(?<!% )(?<!%- )\b(call|exec)\s+[\w{]|\bcreate_(table|view)_as\b",
+    re.IGNORECASE,
+)
+# These macros of dbt_utils ask only which tables there are.
+_LISTS_TABLES = ("get_relations_by_pattern", "get_relations_by_prefix")
 
 
 def hooks_of(node: Json, when: str) -> list[str]:
@@ -25,7 +34,9 @@ def hooks_of(node: Json, when: str) -> list[str]:
     hooks = given if isinstance(given, list) else [given]
     # dbt runs the hooks that are outside its transaction before the other pre-hooks, and after the other post-hooks.
     hooks = sorted(hooks, key=lambda h: (isinstance(h, dict) and h.get("transaction") is False) == (when == "post"))
-    texts = (hook.get("sql") if isinstance(hook, dict) else hook for hook in hooks)
+    texts = [hook.get("sql") if isinstance(hook, dict) else hook for hook in hooks]
+    # dbt sends the header just before the model's own statement. It may define functions and set variables.
+    texts += [config.get("sql_header")] * (when == "pre")
     return [text for text in texts if isinstance(text, str) and text.strip()]
 
 
@@ -33,6 +44,7 @@ class Templates:
     def __init__(self, nodes: Mapping[str, Json], macros: Mapping[str, Json], dialect: str | None) -> None:
         self._macros, self._dialect = macros, dialect
         self._closures: dict[str, str] = {}
+        self._doings: dict[tuple[str, bool], tuple[bool, bool]] = {}
         self._relations: dict[tuple[str, str | None, str], list[str | None]] = defaultdict(list)
         for node in nodes.values():
             if node["resource_type"] == "source":
@@ -57,15 +69,46 @@ class Templates:
 
     def _closure(self, root: str) -> str:
         if root not in self._closures:
-            texts: dict[str, str] = {}
-            pending = [root]
-            while pending:
-                if (name := pending.pop()) not in texts:
-                    macro = self._macros.get(name, {})
-                    texts[name] = digest_text(macro.get("macro_sql") or "")
-                    pending += (macro.get("depends_on") or {}).get("macros") or ()
-            self._closures[root] = digest_json(texts)
+            self._closures[root] = digest_json({name: digest_text(text) for name, text in self._called(root).items()})
         return self._closures[root]
+
+    def _called(self, root: str) -> dict[str, str]:
+        """The text of a macro, and of each that it calls."""
+        texts: dict[str, str] = {}
+        pending = [root]
+        while pending:
+            if (name := pending.pop()) not in texts:
+                macro = self._macros.get(name, {})
+                texts[name] = macro.get("macro_sql") or ""
+                pending += (macro.get("depends_on") or {}).get("macros") or ()
+        return texts
+
+    def own_sql(self, node: Json) -> str | None:
+        """`reads` or `writes`, if rendering the node's template runs SQL, as `run_query` does."""
+        runs, writes = self._does(node, node.get("raw_code") or node.get("raw_sql") or "")
+        return ("writes" if writes else "reads") if runs else None
+
+    def hooks_write(self, node: Json) -> bool:
+        """Whether a hook that only dbt can render has, or calls, SQL that writes another table than the node's."""
+        hooks = (text for when in ("pre", "post") for text in hooks_of(node, when))
+        return any(self.hook(node, text) is None and self._does(node, text)[1] for text in hooks)
+
+    def _does(self, node: Json, template: str) -> tuple[bool, bool]:
+        """Whether a template and its macros run SQL, and whether they have the words of a write."""
+        depends = node.get("depends_on") or {}
+        roots = [name for name in depends.get("macros") or () if name.rpartition(".")[2] in template]
+        found = [_words_of(template), *(self._macro_does(root, bool(depends.get("nodes"))) for root in roots)]
+        return any(runs for runs, _ in found), any(writes for _, writes in found)
+
+    def _macro_does(self, root: str, has_inputs: bool) -> tuple[bool, bool]:
+        if (root, has_inputs) not in self._doings:
+            # dbt's own macros ask only for metadata. A date spine asks for its length, which an input may decide.
+            own = ("macro.dbt.", f"macro.dbt_{self._dialect}.")
+            harmless = _LISTS_TABLES if has_inputs else (*_LISTS_TABLES, "get_intervals_between")
+            called = self._called(root).items()
+            found = [_words_of(text) for name, text in called if not (name.startswith(own) or name.endswith(harmless))]
+            self._doings[root, has_inputs] = any(runs for runs, _ in found), any(writes for _, writes in found)
+        return self._doings[root, has_inputs]
 
     def hook(self, node: Json, template: str) -> str | None:
         """Redacted SQL. None if the hook needs more of Jinja than `this`, `ref` and `source`."""
@@ -86,6 +129,11 @@ class Templates:
             **dict.fromkeys(("this.name", "this.table", "this.identifier"), node.get("alias")),
         }
         return own.get(expression)
+
+
+def _words_of(template: str) -> tuple[bool, bool]:
+    text = _COMMENT.sub("", template)
+    return bool(_RUNS_SQL.search(text)), bool(_WRITES_ELSEWHERE.search(text))
 
 
 def _is_latest(node: Json) -> bool:
