@@ -2,6 +2,7 @@
 
 import random
 import re
+import threading
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,7 +16,10 @@ ROWS = "*"
 """Stands for whole rows, which can change while each column keeps the same values."""
 _Result: TypeAlias = dict[str, Counter[str]]
 _ROW_COUNT = 8
+_MOST_ROWS = 20_000
 _SHUFFLES = 3
+_MOST_SECONDS = 5
+"""A query that runs longer is stopped, and shows nothing."""
 
 
 @dataclass(frozen=True)
@@ -126,14 +130,20 @@ class _Round:
 
     def _result(self) -> _Result | None:
         sql, changes = self.subject.sql, self.subject.changes
+        limit = threading.Timer(_MOST_SECONDS, self.engine.interrupt)
+        limit.start()
         try:
             cursor = self.engine.execute(f"{sql}; from {quoted(*changes)}" if changes else _as_text(sql))
-            names, rows = [column[0].lower() for column in cursor.description], cursor.fetchall()
+            names, rows = [column[0].lower() for column in cursor.description], cursor.fetchmany(_MOST_ROWS + 1)
         except duckdb.Error:
             return None
         finally:
+            limit.cancel()
+            limit.join()
             if changes:
                 self._load(changes)
+        if len(rows) > _MOST_ROWS:
+            return None
         result = {name: Counter(_cell(row[at]) for row in rows) for at, name in enumerate(names)}
         return {**result, ROWS: Counter(repr(list(map(_cell, row))) for row in rows)}
 

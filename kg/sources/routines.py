@@ -13,7 +13,7 @@ from kg.model.grouping import grouped
 from kg.model.times import format_time, parse_time
 from kg.sql.mentions import first_table, mentioned
 from kg.sql.routines import InForce, Routine, RoutineChange, applied, body_of, definitions_in
-from kg.sql.ties import ties_in
+from kg.sql.ties import generated_columns_in, ties_in
 from kg.sql.warehouse import names_table
 
 _KEY = "routines"
@@ -50,7 +50,10 @@ def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
         day = 0 if sent.state == "file" else sent.at.toordinal()
         reads.update(_wanted(mentioned(sent.sql), datetime.max if sent.state == "file" else sent.at))
         definitions = definitions_in(sent.sql, sent.dialect, sent.database)
-        definitions += ties_in(sent.sql, sent.database) if sent.has_ties else ()
+        if sent.has_ties:
+            definitions += ties_in(sent.sql, sent.database)
+        else:
+            definitions += generated_columns_in(sent.sql, sent.dialect, sent.database)
         for _, routine, _ in definitions:
             offers.add(_resource(routine.key, day))
             # T-SQL drops a trigger without naming its table, so a trigger also looks for its own name.

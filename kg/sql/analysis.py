@@ -11,6 +11,7 @@ from kg.sql.definitions import Lifetimes
 from kg.sql.dialects import dialect_named
 from kg.sql.effects import overall
 from kg.sql.exports import run_export
+from kg.sql.generated import with_generated
 from kg.sql.ordering import ENDINGS, in_steps
 from kg.sql.parsing import quietly
 from kg.sql.procedural import run_procedural
@@ -21,6 +22,7 @@ from kg.sql.running import Frame, Runner, Step
 from kg.sql.session import Place, Session
 from kg.sql.splitting import Piece, Program, is_query, program_of
 from kg.sql.statements import run_statement
+from kg.sql.ties import of_table
 from kg.sql.triggers import fire
 from kg.sql.values import Origin, Value
 from kg.sql.variables import OUTCOME, set_variable, tree_of
@@ -73,7 +75,7 @@ def _read_and_reshaped(analysis: Analysis) -> frozenset[Table]:
 def _script(program: Program, session: Session, target: Place | None, lifetimes: Lifetimes) -> Analysis:
     pieces = program.pieces
     queries = [i for i, piece in enumerate(pieces) if is_query(piece)]
-    runner = Runner(session, lifetimes, _carry_out, fire)
+    runner = Runner(session, lifetimes, _carry_out, _set_off)
     session.call = partial(function_result, runner)
     runner.run(Frame(program, target=(queries[-1] if queries else len(pieces) - 1, target) if target else None))
     statements = in_steps([_without_passing_drops(statement, lifetimes) for statement in runner.statements])
@@ -87,8 +89,8 @@ def _script(program: Program, session: Session, target: Place | None, lifetimes:
 
 def _carry_out(piece: Piece, step: Step) -> None:
     session = step.session
-    defaults = (name.text if name else None for name in (session.database, session.schema))
-    for definition in defined_by(piece, session.dialect, *defaults):
+    defaults = [name.text if name else None for name in (session.database, session.schema)]
+    for definition in (*defined_by(piece, session.dialect, *defaults), *of_table(piece, *defaults)):
         session.definitions.append(definition._replace(certain=not session.guarded))
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):
         return
@@ -104,6 +106,11 @@ def _carry_out(piece: Piece, step: Step) -> None:
         tables = frozenset(step.effects.reads | searched)
         origins = frozenset(Origin(table, None, Subtype.UNSPECIFIED, None) for table in tables)
         set_variable(OUTCOME, Value(origins, tables), session)
+
+
+def _set_off(piece: Piece, runner: Runner) -> None:
+    runner.statements[-1] = with_generated(runner.statements[-1], piece, runner.session)
+    fire(piece, runner)
 
 
 def _without_passing_drops(statement: Statement, lifetimes: Lifetimes) -> Statement:

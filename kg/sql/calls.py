@@ -1,17 +1,22 @@
 """Decides what a call of a function gives. Every call that is not of a built-in function is resolved here."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlglot import exp
 
 from kg.model.codes import Subtype
-from kg.sql.builtins import is_builtin
+from kg.sql.builtins import builtin_names, is_builtin
+from kg.sql.mentions import mentioned
 from kg.sql.names import Name
 from kg.sql.relations import Relation, opaque
 from kg.sql.results import UNSEEN
+from kg.sql.routines import Routine, body_of
 from kg.sql.scope import Scope
 from kg.sql.values import CONSTANT, Value, blurred, combined, unresolved
+
+_READS = re.compile(r"\b(from|table|execute)\b", re.IGNORECASE)
 
 
 class Call(NamedTuple):
@@ -39,6 +44,12 @@ def path_of(node: exp.Expr, qualifier: Sequence[exp.Expr], scope: Scope) -> tupl
 def is_users(path: Sequence[Name], scope: Scope) -> bool:
     """Whether the name stands for a function that somebody defined, and not for one of the dialect's own."""
     return not is_builtin(path, scope.session.dialect)
+
+
+def computes_only(routine: Routine) -> bool:
+    """Whether a function's body is known, names no table, and calls only the dialect's own functions."""
+    body = body_of(routine) if routine.sql else ""
+    return bool(body) and not _READS.search(body) and mentioned(body) <= builtin_names(routine.dialect)
 
 
 def as_value(rows: Relation) -> Value:

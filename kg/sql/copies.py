@@ -43,11 +43,25 @@ def _equated(condition: exp.Expr | None, scope: Scope) -> Iterator[tuple[exp.Exp
             is_rows = isinstance(left, exp.Tuple) and isinstance(right, exp.Tuple)
             for pair in zip(left.expressions, right.expressions, strict=False) if is_rows else [(left, right)]:
                 yield from (pair, (pair[1], pair[0]))
+        elif isinstance(node, exp.In) and isinstance(node.this, exp.Tuple):
+            yield from _row_in(node.this.expressions, node)
         elif isinstance(node, exp.In):
             others = [part for part in node.iter_expressions() if part is not node.this]
             yield from ((node.this, other) for other in others if not isinstance(other, exp.Literal))
         elif isinstance(node, exp.Exists) and isinstance(node.this, exp.Select):
             yield from _correlated(node.this, scope)
+
+
+def _row_in(row: Sequence[exp.Expr], test: exp.In) -> Iterator[tuple[exp.Expr, exp.Expr]]:
+    """`(a, b) in (select x, y ...)` equates them by position."""
+    for listed in test.expressions:
+        yield from zip(row, listed.expressions if isinstance(listed, exp.Tuple) else (), strict=False)
+    if query := test.args.get("query"):
+        names = [f"c{at}" for at in range(len(row))]
+        alias = exp.TableAlias(this=exp.to_identifier("compared"), columns=list(map(exp.to_identifier, names)))
+        rows = exp.Subquery(this=query.unnest().copy(), alias=alias)
+        for side, name in zip(row, names, strict=True):
+            yield side, exp.select(exp.column(name, "compared")).from_(rows).subquery(copy=False)
 
 
 def _correlated(subquery: exp.Select, outer: Scope) -> Iterator[tuple[exp.Expr, exp.Expr]]:

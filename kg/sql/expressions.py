@@ -7,10 +7,12 @@ from typing import Any
 from sqlglot import exp
 
 from kg.model.codes import Subtype
-from kg.sql.calls import Call, is_users, path_of, value_of
+from kg.sql.calls import Call, computes_only, is_users, path_of, value_of
 from kg.sql.functions import builds_object, is_aggregate, masking_of, may_be_date_part, name_of
+from kg.sql.lookup import namesakes
 from kg.sql.names import Name
 from kg.sql.relations import Relation
+from kg.sql.results import UNSEEN
 from kg.sql.scope import Aliases, Scope
 from kg.sql.stars import is_star, star
 from kg.sql.values import CONSTANT, Origin, Value, blurred, combined, field_of, one_of, struct, unresolved
@@ -36,7 +38,28 @@ def evaluate(node: exp.Expr | None, scope: Scope) -> Value:
         return star(node, scope, evaluate).whole_row()
     if isinstance(node, exp.Query):
         return _subquery(scope.query(node, scope))
+    if isinstance(node, exp.Func) and (redefined := _redefined(node, scope)):
+        return redefined
     return _HANDLERS.get(type(node), _operation)(node, scope)
+
+
+def _redefined(node: exp.Expr, scope: Scope) -> Value | None:
+    """A user's function may have a built-in name. Which of the two is called depends on types, which are not known."""
+    name = node.meta.get("called_as", "").lower()
+    if not (name and (own := namesakes(name, scope.session))) or is_users(path_of(node, (), scope), scope):
+        return None
+    is_plain = all(computes_only(routine) for routine in own)
+    if is_plain and not masking_of(node):
+        return None
+    value = combined(arguments(node, scope)).through(Subtype.TRANSFORMATION, None)
+    return value if is_plain else combined([value, unresolved(f"a user's function may stand in for {name}")])
+
+
+def _operator(node: exp.Operator, scope: Scope) -> Value:
+    schema, value = str(node.args["operator"]).rpartition(".")[0].lower(), _operation(node, scope)
+    if schema in ("", "pg_catalog"):
+        return value
+    return combined([value, unresolved(f"an operator of the schema {schema} {UNSEEN}")])
 
 
 def steer(nodes: Iterable[exp.Expr | None], step: Subtype, scope: Scope) -> Value:
@@ -340,6 +363,7 @@ _HANDLERS: dict[type[exp.Expr], Callable[[Any, Scope], Value]] = {
     exp.Exists: _exists,
     exp.Filter: _steered(Subtype.CONDITIONAL, "expression"),
     exp.Grouping: lambda node, scope: steer(node.expressions, Subtype.GROUP_BY, scope),
+    exp.Operator: _operator,
     exp.HavingMax: _steered(Subtype.SORT, "expression"),
     exp.Identifier: _identifier,
     exp.If: _if,

@@ -8,6 +8,9 @@ from kg.sql.relations import UnsupportedError
 from kg.sql.results import Table
 from kg.sql.routines import DEFAULT_SCHEMAS, Routine, applied
 from kg.sql.session import Session
+from kg.sql.ties import GENERATED, KIND, Tie
+
+_BUILT_IN_GOES_FIRST = ("tsql", "mysql")
 
 
 def _in_force(key: str, kind: str, session: Session) -> list[Routine]:
@@ -49,6 +52,18 @@ def _takes(routine: Routine, count: int) -> bool:
     most = len(parameters if routine.kind == "procedure" else inputs)
     enough = count >= sum(not parameter.is_optional for parameter in inputs)
     return not routine.sql or (enough and (count <= most or any(each.is_variadic for each in inputs)))
+
+
+def namesakes(name: str, session: Session) -> list[Routine]:
+    """The user's functions that a call of this built-in name may mean instead."""
+    known = [] if session.dialect.name in _BUILT_IN_GOES_FIRST else _in_force(name, "function", session)
+    return [routine for routine in known if _rank(routine.name, (name,), session) > 1]
+
+
+def generated_in(table: Table, session: Session) -> list[Tie]:
+    name = tuple(part.lower() for part in table.parts)
+    known = (each for each in _in_force(name[-1], KIND, session) if each.table and _rank(each.table, name, session))
+    return [Tie.of(each.signature) for each in known if each.signature and each.signature[0] == GENERATED]
 
 
 def triggers_on(table: Table, session: Session) -> list[Routine]:

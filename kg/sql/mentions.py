@@ -20,7 +20,7 @@ _BARE_CALL = re.compile(rf"(?:;|\bbegin|\bthen|\belse|\bloop)\s*(?:{_PART}\.)*({
 # These stand before a bracket in most SQL, and are never a routine of the user's.
 _BUILT_IN = words(
     "all and any as avg by case cast coalesce concat count date date_trunc decimal else end exists extract filter from "
-    "if in join lag lead lower max md5 min not now nullif numeric on or over rank round row_number select set "
+    "if in join lag lead lower max min not now nullif numeric on or over rank round row_number select set "
     "substring sum then trim union upper using values varchar when where"
 )
 

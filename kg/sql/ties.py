@@ -1,11 +1,12 @@
 """What a write to one table does to others with no code of the user's: foreign keys, partitions and generated columns.
 
 PostgreSQL's definitions of these are kept as routines of the kind `tie`, so that they are in force at times as a
-trigger is. The analyser passes them by.
+trigger is. The analyser follows only generated columns, and those in any dialect.
 """
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from kg.sql.splitting import Piece, program_of
 KIND = "tie"
 PARENT, CHILD, GENERATED, ON_DELETE, ON_UPDATE = "parent", "child", "generated", "DELETE", "UPDATE"
 _MAY_TIE = re.compile(r"\b(references|partition|inherits?|generated|drop\s+table)\b", re.IGNORECASE)
+_MAY_GENERATE = re.compile(r"\b(add\s|table\s+(if\s+not\s+exists\s+)?[^\s;(]+\s*\()[^;]*\sas\s*\(", re.IGNORECASE)
 _POSTGRES = dialect_named("postgres")
 
 
@@ -35,14 +37,18 @@ class Tie(NamedTuple):
     def signature(self) -> tuple[str, ...]:
         return self.how, *self.other, "\n".join(self.sets), "\n".join(self.watches)
 
+    @classmethod
+    def of(cls, signature: tuple[str, ...]) -> "Tie":
+        how, *other, sets, watches = signature
+        return cls(how, tuple(other), tuple(sets.splitlines()), tuple(watches.splitlines()))
+
 
 def ties_on(table: tuple[str, ...], in_force: InForce) -> Iterator[Tie]:
     """`table` has its database, schema and name."""
     database, schema, name = (part.lower() for part in table)
     for routine in in_force.named(name):
         if routine.kind == KIND and routine.signature and routine.table[:2] in ((database, schema), ("", schema)):
-            how, *other, sets, watches = routine.signature
-            yield Tie(how, tuple(other), tuple(sets.splitlines()), tuple(watches.splitlines()))
+            yield Tie.of(routine.signature)
 
 
 @lru_cache(maxsize=256)
@@ -53,9 +59,33 @@ def ties_in(sql: str, database: str | None) -> tuple[RoutineChange, ...]:
     for piece in program_of(sql, _POSTGRES).pieces if _MAY_TIE.search(sql) else ():
         if piece.keys[:2] == ["SET", "SEARCH_PATH"] and len(piece.keys) > 3:
             schema = _stored(piece.words[3]).strip("'") or schema
-        elif piece.role is Role.STATEMENT and "TABLE" in piece.keys[1:3] and not piece.key(1).startswith("TEMP"):
+        elif _is_about_table(piece):
             found += _Definition(piece, database, schema).changes()
     return tuple(found)
+
+
+@lru_cache(maxsize=256)
+def generated_columns_in(sql: str, dialect: str | None, database: str | None) -> tuple[RoutineChange, ...]:
+    """The ties of the generated columns that redacted SQL defines."""
+    pieces = program_of(sql, dialect_named(dialect)).pieces if _MAY_GENERATE.search(sql) else ()
+    changes = (change for piece in pieces for change in of_table(piece, database, None))
+    return tuple(change for change in changes if change.action == "create")
+
+
+def of_table(piece: Piece, database: str | None, schema: str | None) -> Iterator[RoutineChange]:
+    """The generated columns that one statement defines, or else the end of a dropped table's ties and triggers."""
+    for change in _Definition(piece, database, schema or "").changes() if _is_about_table(piece) else ():
+        routine = change.routine
+        if piece.key(0) == "DROP" and routine.table:
+            yield from (change, change._replace(routine=replace(routine, kind="trigger")))
+        elif routine.signature and routine.signature[0] == GENERATED:
+            yield change
+
+
+def _is_about_table(piece: Piece) -> bool:
+    head = piece.keys[1 : 4 if piece.key(1) == "OR" else 3]
+    is_definition = piece.role is Role.STATEMENT and piece.key(0) in ("CREATE", "ALTER", "DROP")
+    return is_definition and "TABLE" in head and not piece.key(1).startswith("TEMP")
 
 
 def _stored(word: Token) -> str:
@@ -119,9 +149,9 @@ class _Definition:
 
     def _of_column(self, item: Piece) -> Iterator[RoutineChange]:
         """The definition of a column or of a constraint."""
-        size, generated = len(item.keys), item.find(("GENERATED",), 1)
-        if item.keys[generated + 2 : generated + 4] == ["AS", "("]:
-            words = item.bracket(generated + 3)[0].words
+        size, generated = len(item.keys), item.find(("AS",), 1)
+        if item.key(generated + 1) == "(":
+            words = item.bracket(generated + 1)[0].words
             used = tuple(_stored(word) for word in words if word.kind in (Kind.WORD, Kind.QUOTED))
             yield self._made(self._table, Tie(GENERATED, self._table, (_stored(item.words[0]),), used))
         if (refers := item.find(("REFERENCES",))) == size:
