@@ -3,8 +3,9 @@
 import pytest
 
 import kg
-from tests.questions.test_standing import SIGNED, append, closed, fill, sql
-from tests.support import Command
+from tests.questions.histories import COLUMNS
+from tests.questions.test_standing import DB, SIGNED, append, closed, fill, sql, standing
+from tests.support import SPARK, Command, columns, field, job, table
 
 TAGS = {"datasets": [{"dataset": "a", "tags": [{"name": "pii", "column": "y"}], **SIGNED}]}
 
@@ -70,3 +71,36 @@ def test_a_denial_within_a_perimeter_passes_only_on_a_no(estate, table, code, wo
 
 def test_without_a_perimeter_nothing_is_ruled_out(estate):
     assert not estate.tagged("pii").unreached
+
+
+def test_a_perimeter_that_holds_no_table_is_refused(store):
+    closed(store, fill(10, "copy", "a"), perimeters=[standing(pipelines=["banks"])], **TAGS)
+    with pytest.raises(kg.NotFoundError, match=r"(?s)holds no table.*bank$"):
+        verdicts(store)
+    assert store.depends("w", "a", perimeter="risk").settle[0].endswith("that writes w: bank")
+
+
+def test_a_tag_goes_into_a_generated_column(store):
+    made = sql(5, "create table g (e text, d text generated always as (lower(e)), k text)", "", "g")
+    load = sql(10, "insert into g (e, k) select y, x from a", "a", "g")
+    at = (20, "d"), (30, "k")
+    readers = (sql(m, f"create or replace table of_{c} as select {c} from g", "g", f"of_{c}") for m, c in at)
+    closed(store, made, load, *readers, **TAGS)
+    assert "of_d" in {flow.name for flow in store.tagged("pii").flows}
+    assert verdicts(store) == {"w": "no", "of_k": "no"}
+
+
+def test_column_lineage_rules_out_a_table_only_if_it_covers_all_its_columns(store):
+    def reported(minute, name, **facets):
+        lineage = columns(x=[field("a", "x", "DIRECT/IDENTITY") | {"namespace": DB}])
+        made = table(name, DB, columnLineage=lineage, **facets)
+        return job(name, minute, [table("a", DB, schema=COLUMNS)], [made], job="bank", producer=SPARK)
+
+    events = [reported(10, "listed", schema={"fields": [{"name": "x"}]})]
+    events += (reported(20 + 5 * at, name) for at, name in enumerate(["unlisted", "described", "wider"]))
+    seen = [table("described", DB, schema={"fields": [{"name": "x"}]}), table("wider", DB, schema=COLUMNS)]
+    closed(store, *events, job("reader", 50, seen, []), perimeters=[standing(closes={"starts_empty": True})])
+    names = "listed", "described", "unlisted", "wider"
+    answers = [store.depends(name, "a", source_column="y", perimeter="risk") for name in names]
+    assert [answer.verdict for answer in answers] == ["no", "no", "unknown", "unknown"]
+    assert any("column lineage that" in text for text in answers[0].assumptions)

@@ -33,6 +33,10 @@ from kg.questions.walk.timeline import Contents, Read, Timeline
 from kg.questions.walk.writes import Write
 
 _STARTS_AFRESH = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
+UNSEEN_MEANS = (
+    "no data moved by means that the captured code does not show, such as a trigger, partition or default that was "
+    "never ingested, a user's cast, or a value passed as a literal or a parameter"
+)
 
 
 @dataclass(frozen=True)
@@ -107,6 +111,7 @@ class _Walk:
         self._entries: set[DatasetReference] = set()
         self._taken_as_new: set[DatasetReference] = set()
         self._notes: list[str] = []
+        self._reporters: set[str] = set()
         self._is_made_anew = False
         self._unvouched: dict[Place, str] = {}
         """Places that the source must not reach by any means, each with its part in words."""
@@ -122,6 +127,10 @@ class _Walk:
             for p in self._closing.standing
             if PerimeterRevision(p.id, p.revision) in self._closing.perimeters and p.agent
         ]
+        notes.append(UNSEEN_MEANS)
+        if self._reporters:
+            names = ", ".join(sorted(self._reporters))
+            notes.append(f"the column lineage that {names} reported is complete, also for filters and joins")
         if self._taken_as_new:
             names = ", ".join(sorted(dataset.name for dataset in self._taken_as_new))
             notes.append(f"{names} held nothing when the span began, as the steward vouches")
@@ -182,7 +191,10 @@ class _Walk:
         if not self._closing.is_written_under(perimeter, target):
             pipelines = ", ".join(perimeter.closes_pipeline)
             reason = f"no run of {pipelines} is known to have written {target.name} within its span"
-            yield Obstacle(reason, f"record a revision that names the pipeline that writes {target.name}")
+            makers = (self._makers.of(write.producer) for write in self._timeline.writes.into(target, END))
+            others = sorted({maker.pipeline for maker in makers if maker} - set(perimeter.closes_pipeline))
+            hint = f": {', '.join(others)}" if others else ""
+            yield Obstacle(reason, f"record a revision that names the pipeline that writes {target.name}{hint}")
 
     def _whole_span(self) -> Span:
         """From the target's first fresh start in the span on. What it held before is outside the question."""
@@ -317,6 +329,7 @@ class _Walk:
         read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
         found = []
         for feed in self._feeds.of(write, column, by_field=self._by_field):
+            self._reporters.update(filter(None, [feed.narrowed_by]))
             if (kept or not feed.is_value) and (self._steering or not feed.only_steers):
                 found.append(_Look(feed.source, read, read))
                 if feed.snapshot:

@@ -6,10 +6,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from kg.model.assertions import EvidencedActivity, LineageAssertion
-from kg.model.codes import ActivityKind, Effect, Granularity
+from kg.model.codes import ActivityKind, DescriptionKind, Effect, Granularity
 from kg.model.columns import may_overlap
 from kg.model.grouping import grouped
-from kg.model.references import DatasetReference
+from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.standing.hazards import Hazards
 from kg.questions.standing.makers import Makers
@@ -32,6 +32,8 @@ class Feed(NamedTuple):
     """It fills the one column that was asked about, and so ends when that column is overwritten."""
     only_steers: bool = False
     """It decides rows, or picks among values, and none of its own values get through."""
+    narrowed_by: str | None = None
+    """The reporter on whose column lineage alone the source's other columns are left out."""
 
 
 def overlap(one: str | None, other: str | None) -> bool:
@@ -46,6 +48,7 @@ class Feeds:
         self._tables: dict[DatasetReference, list[Hop]] = {}
         self._columns: dict[DatasetReference, list[Hop]] = {}
         self._steering: dict[DatasetReference, list[Hop]] = {}
+        self._listed_by: dict[DatasetReference, set[str]] = {}
         self._by_maker: dict[Hop, dict[str, list[Sighting]]] = {}
 
     def read(self, places: Collection[Place], *, by_field: bool) -> None:
@@ -106,14 +109,17 @@ class Feeds:
         parsed = bool(tables) and all(is_our_parse(hop) for hop, _ in tables)
         every = [] if parsed else self._made(self._into(dataset, None), write)
         detailed = {hop.source.dataset for hop, _ in every if hop.evidenced and hop.target.field_name}
-        explained = column == ROWS or self._is_explained(write, column, (hop for hop, _ in every))
+        explained = column == ROWS or parsed or self._is_explained(write, column, (hop for hop, _ in every))
         for hop, seen in (*tables, *every):
             if not by_field:
                 yield Feed(Place(preferred(hop.source.dataset)), seen.source_snapshot)
                 continue
             known = is_our_parse(hop) or (explained and hop.source.dataset in detailed)
             source = Place(preferred(hop.source.dataset), ROWS if known else None)
-            yield Feed(source, seen.source_snapshot, only_steers=known)
+            edge = hop.record
+            reporter = edge.captured_by if known and isinstance(edge, LineageAssertion) else THIS_PROGRAM
+            by = None if reporter == THIS_PROGRAM else reporter.name
+            yield Feed(source, seen.source_snapshot, only_steers=known, narrowed_by=by)
         for hop, seen in self._made(self._into(dataset, column), write) if by_field else ():
             source = Place(preferred(hop.source.dataset), hop.source.field_name)
             yield Feed(source, seen.source_snapshot, hop.target.field_name is not None, not hop.carries_values)
@@ -127,8 +133,24 @@ class Feeds:
         gaps = self._graph.shared(Hazards).gaps(write.dataset, write.producer)
         if any(overlap(omitted, column) for gap in gaps for omitted in gap.column_name):
             return False
-        fed = (hop.target.field_name for hop in hops if hop.evidenced and hop.target.field_name)
-        return any(overlap(name, column) for name in fed) or (column is not None and write.lacks(column))
+        filling = [hop for hop in hops if hop.evidenced and hop.target.field_name]
+        fed = {hop.target.field_name for hop in filling}
+        if column is not None:
+            return any(overlap(name, column) for name in fed) or write.lacks(column)
+        # A reporter that lists the table's columns has a gap for each that it passes over. Another may fill any.
+        listers = self._listers(write.dataset)
+        if any(isinstance(hop.record, LineageAssertion) and hop.record.captured_by.iri in listers for hop in filling):
+            return True
+        known = self._graph.columns(write.dataset) if listers else ()
+        return bool(known) and all(any(overlap(name, each) for name in fed) for each in known)
+
+    def _listers(self, dataset: DatasetReference) -> set[str]:
+        """The reporters that have listed a table's columns."""
+        if dataset not in self._listed_by:
+            kind = [code_term(DescriptionKind.COLUMNS)[1:-1]]
+            rows = self._graph.rows("column-listers", dataset=self._graph.by_iri([dataset]), kind=kind)
+            self._listed_by[dataset] = {row["reporter"].value for row in rows}
+        return self._listed_by[dataset]
 
     def _went_elsewhere(self, read: DatasetReference, write: Write) -> bool:
         """Whether an edge of the same attempt says what became of an input."""

@@ -8,8 +8,10 @@ from kg.model.codes import Granularity
 from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
+from kg.model.runs import Run
 from kg.questions.answers import Ref
-from kg.questions.graph import Graph
+from kg.questions.closure import span_in_words
+from kg.questions.graph import Graph, near, not_found
 from kg.questions.standing.closing import Closing, Grounds
 from kg.questions.standing.enclosure import enclosure
 from kg.questions.walk.hops import Place
@@ -30,9 +32,15 @@ class TableVerdict(Result):
 
 
 def tables_inside(graph: Graph, perimeter: StandingPerimeter) -> set[DatasetReference]:
-    """Those that its pipelines wrote within its span."""
+    """Those that its pipelines wrote within its span. To list none would read as if all was well."""
     closing = Closing(graph, perimeter, Granularity.DATASET)
-    return {table for table in map(graph.preferred, graph.datasets()) if closing.is_written_under(perimeter, table)}
+    tables = {table for table in map(graph.preferred, graph.datasets()) if closing.is_written_under(perimeter, table)}
+    if not tables:
+        known, named = {run.pipeline for run in graph.all(Run)}, ", ".join(perimeter.closes_pipeline)
+        what = f"perimeter {perimeter.id} holds no table: no run of {named} wrote one {span_in_words(perimeter)}"
+        unknown = [name for name in perimeter.closes_pipeline if name not in known]
+        raise not_found(what, near(unknown[0], known) if unknown else [], "`kg runs` lists the pipelines and times.")
+    return tables
 
 
 def table_verdict(
