@@ -19,6 +19,7 @@ from kg.questions.owners import Owner, owners_of_all
 from kg.questions.spread import Spread, place_order
 from kg.questions.standing.closing import PerimeterRevision
 from kg.questions.standing.makers import find_standing
+from kg.questions.standing.retractions import retractions_from
 from kg.questions.standing.verdicts import TableVerdict, table_verdict, tables_inside
 from kg.questions.tags import marked_places
 from kg.questions.trace import Basis
@@ -111,6 +112,7 @@ def tagged(
     gaps += (gap for d in {place.dataset for place in marked} for gap in unfollowed_downstream(timeline, d))
     sources = tuple(map(_ref, sorted(marked, key=place_order)))
     assumed = assumptions(spread.paths, spread.sure.values())
+    assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
     unreached, revision = {}, None
     if standing:
         tables = set(deny or tables_inside(graph, standing)) - {place.dataset for place in masked}

@@ -192,3 +192,14 @@ def test_one_correction_is_no_repeat_of_another(store):
     assert store.confirm(of(store, None)[1].id, all=True, **STEWARD).edges == 1
     correct(3)
     assert (states(store, None), store.review().items) == (["asserted", "confirmed", "asserted"], ())
+
+
+def test_a_tag_that_a_retraction_stops_says_so(store):
+    feed(store, night(1, "create or replace table mart as select concat(email, id, amount) as email from src"))
+    path = store.path.parent / "tags.yaml"
+    path.write_text("namespace: db\ndatasets: [{dataset: src, tags: [{name: pii, column: email}]}]")
+    store.ingest(path)
+    store.retract([edge.id for edge in of(store) if edge.source.column != "id"], all=True, **STEWARD)
+    answer = store.tagged("pii")
+    assert answer.flows == ()
+    assert [text.partition(" (")[0] for text in answer.assumptions] == ["src.email -> mart.email"]

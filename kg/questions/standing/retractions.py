@@ -1,10 +1,11 @@
 """The retractions that a no rests on. But for them, an edge or an alias might lead from the source to the target."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from kg.model.assertions import LineageAssertion, StateChange
 from kg.model.codes import AssertionState
 from kg.model.datasets import Alias
+from kg.model.digests import Id
 from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.model.runs import is_attempt
@@ -12,7 +13,9 @@ from kg.questions.answers import Ref
 from kg.questions.decided import agents_changes, ends_of, latest, short_ids
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
+from kg.questions.standing.feeds import overlap
 from kg.questions.standing.outside import Outside
+from kg.questions.walk.hops import Place
 
 _NAMED = 5
 _Link = tuple[DatasetReference, DatasetReference]
@@ -39,15 +42,32 @@ def retractions_between(
     aliases = {(preferred(a.alias), preferred(a.alias_of)): a for a in graph.records.load(Alias, sorted(changes))}
     on_way = _on_the_way(graph, {*edges, *aliases, *((b, a) for a, b in aliases)}, sources, target)
     for link in sorted(on_way & edges.keys(), key=lambda link: (link[1].name, link[0].name)):
-        by_decision = grouped(edges[link], lambda edge: _grounds(changes[edge.iri]))
-        for grounds, own in sorted(by_decision.items()):
-            last = sorted(map(latest, grouped(own, ends_of).values()), key=lambda edge: edge.iri)
-            named = (" -> ".join(str(Ref.of(end)) for end in ends_of(e)) + f" ({short_ids([e.iri])})" for e in last)
-            more = f" and {len(last) - _NAMED} more into {link[1].name}" if len(last) > _NAMED else ""
-            yield f"{', '.join(sorted(named)[:_NAMED])}{more} {'is' if len(last) == 1 else 'are'} wrong: {grounds}"
+        yield from _in_words(edges[link], changes)
     for (one, other), alias in aliases.items():
         if on_way & {(one, other), (other, one)}:
             yield f"{alias.alias.name} is not {alias.alias_of.name}: {_grounds(changes[alias.iri])}"
+
+
+def retractions_from(graph: Graph, places: Collection[Place]) -> Iterator[str]:
+    """In words: the retracted edges by which the values in some places would have gone further."""
+    changes = {found.changes: found for found in agents_changes(graph, AssertionState.RETRACTED)}
+    columns = grouped(places, lambda place: place.dataset)
+    edges = (
+        edge
+        for edge in graph.records.load(LineageAssertion, sorted(changes))
+        if any(overlap(edge.source.field_name, p.column) for p in columns[graph.preferred(edge.source.dataset)])
+    )
+    for own in grouped(edges, lambda edge: (edge.source.dataset, edge.target.dataset)).values():
+        yield from _in_words(own, changes)
+
+
+def _in_words(edges: Sequence[LineageAssertion], changes: Mapping[Id, StateChange]) -> Iterator[str]:
+    """The edges lie between the same two datasets."""
+    for grounds, own in sorted(grouped(edges, lambda edge: _grounds(changes[edge.iri])).items()):
+        last = list(map(latest, grouped(own, ends_of).values()))
+        named = (" -> ".join(str(Ref.of(end)) for end in ends_of(e)) + f" ({short_ids([e.iri])})" for e in last)
+        more = f" and {len(last) - _NAMED} more into {own[0].target.dataset.name}" if len(last) > _NAMED else ""
+        yield f"{', '.join(sorted(named)[:_NAMED])}{more} {'is' if len(last) == 1 else 'are'} wrong: {grounds}"
 
 
 def _grounds(change: StateChange) -> str:
