@@ -86,3 +86,16 @@ def test_opening_a_box_again_draws_more_and_counts_the_rest(showcase):
         picture, *_ = unfold(trace, 10, opened=Counter({key_of(trace.start): times}), joins=False, columns=lambda _: ())
         cuts = [box.title for box in picture.boxes if box.kind == "cut"]
         assert (picture.left_out, cuts) == (left_out, [f"+ {left_out} more links"] * bool(left_out))
+
+
+def test_an_uncovered_column_is_not_blamed_on_a_gap_in_another(store, tmp_path):
+    schema = {"fields": [{"name": name} for name in ("kept", "left_out")]}
+    made = table("t", schema=schema, columnLineage=columns(kept=[field("s", "x", "DIRECT")]))
+    feed(store, job("r", 0, ["s"], [made]))
+    (tmp_path / "p.yaml").write_text(
+        "namespace: db\nperimeters:\n  - {id: p, revision: 1, systems: [db], granularity: [field], world: open,\n"
+        "     denominator: [{dataset: t, column: left_out}, {dataset: t, column: other}], agent: A, date: 2026-03-02}"
+    )
+    store.ingest(tmp_path / "p.yaml")
+    reasons = {gap.at.column: gap.reason for gap in store.coverage("p").gaps}
+    assert ("left_out" in reasons["left_out"], reasons["other"]) == (True, "no evidenced edge leads into it")
