@@ -36,8 +36,10 @@ class Engine:
 
     def run(self, sql, touched, run):
         """Whether the statement succeeded. `touched` are the names that it can have changed."""
+        # DuckDB lets a later branch of an INSERT read the rows that an earlier one added. A sort holds them all back.
+        held_back = " ORDER BY n" * (sql.startswith("INSERT") and "UNION ALL" in sql)
         try:
-            self._db.execute(sql)
+            self._db.execute(sql + held_back)
         except duckdb.ParserException:
             raise
         except duckdb.Error:

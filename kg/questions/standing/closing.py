@@ -11,6 +11,7 @@ from kg.questions.assumptions import by_whom
 from kg.questions.closure import closure, covers, span_of
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
+from kg.questions.standing.explained import explanation, is_seen_whole, logged_as, named
 from kg.questions.standing.feeds import Feeds
 from kg.questions.standing.hazards import Hazards, Obstacle
 from kg.questions.standing.makers import Makers, in_force
@@ -37,16 +38,18 @@ class Grounds(Result):
 class Closing:
     """It keeps the perimeters and the runs on which one answer rests."""
 
-    def __init__(self, graph: Graph, named: StandingPerimeter, grain: Granularity) -> None:
+    def __init__(self, graph: Graph, asked: StandingPerimeter, grain: Granularity) -> None:
         self._graph, self._grain, self._timeline = graph, grain, Timeline(graph)
         self._makers, self._hazards, self._feeds = graph.shared(Makers), graph.shared(Hazards), graph.shared(Feeds)
         self._inside: dict[DatasetReference, StandingPerimeter | None] = {}
-        self.standing = sorted(in_force(graph, grain), key=lambda other: other.id != named.id)
+        self.standing = sorted(in_force(graph, grain), key=lambda other: other.id != asked.id)
         """All that are in force, the named one first."""
-        self.perimeters = {PerimeterRevision(named.id, named.revision): None}
+        self.perimeters = {PerimeterRevision(asked.id, asked.revision): None}
         self.runs: set[str] = set()
         self.loaded: set[DatasetReference] = set()
         """The tables that a closed run filled from no dataset."""
+        self.explained: dict[str, None] = {}
+        """In words, the writes on the way that no run made and a steward has explained."""
 
     def of(self, work: Span) -> StandingPerimeter | None:
         return next((perimeter for perimeter in self.standing if self._is_under(perimeter, work)), None)
@@ -84,16 +87,23 @@ class Closing:
             return Obstacle(f"{name} was written {by_whom(graph, write)}, {how}", remedy)
 
         if maker is None:
-            yield written("outside any run", rebuild)
-            return
-        closing = self.of(write) or self._own_perimeter(write)
-        if closing is None:
+            logged = logged_as(graph, write)
+            for each in (each for each in logged if each.is_unexplained):
+                remedy = f"explain that write (kg justify {each.record.id}), or {rebuild}"
+                yield Obstacle(f"{name} holds an unexplained {named(each)}, outside any run", remedy)
+                return
+            if not (logged and is_seen_whole(graph, write) and self._is_within_span(write)):
+                yield written("outside any run", rebuild)
+                return
+            self.explained.update(dict.fromkeys(explanation(each, name) for each in logged))
+        elif closing := self.of(write) or self._own_perimeter(write):
+            self.rest_on(closing, write)
+        else:
             if any(maker.pipeline in p.closes_pipeline for p in self.standing):
                 yield written("outside the span", rebuild)
             yield written(f"and no perimeter closes its pipeline {maker.pipeline}", f"close {maker.pipeline} too")
             return
-        self.rest_on(closing, write)
-        if maker.state is not RunState.SUCCEEDED:
+        if maker and maker.state is not RunState.SUCCEEDED:
             # The walk takes the attempt's possible write in the place of this one.
             failed = {hazard.span.producer for hazard in self._hazards.failures(write.dataset)}
             if write.effect is not Effect.RENAME and write.producer in failed:
@@ -112,6 +122,10 @@ class Closing:
             if own and own[-1].record.effect is Effect.DROP and source != write.dataset:
                 how = f"in a script that dropped {source.name}, and a table that it only made and dropped has no edges"
                 yield written(how, f"ask about the sources of {source.name}")
+
+    def _is_within_span(self, write: Write) -> bool:
+        owner = self.owner(write.dataset, [])
+        return owner is not None and span_of(owner).begun <= write.begun and write.ended <= span_of(owner).ended
 
     def _own_perimeter(self, write: Write) -> AnyPerimeter | None:
         """A run of another pipeline may have a closed perimeter of its own."""

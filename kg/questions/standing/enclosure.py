@@ -22,6 +22,7 @@ from kg.questions.graph import Graph
 from kg.questions.logs.unjoined import Logs
 from kg.questions.logs.upstream import in_words, unplaced
 from kg.questions.standing.closing import Closing, PerimeterRevision
+from kg.questions.standing.explained import excused_calls
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
 from kg.questions.standing.makers import Makers
@@ -127,7 +128,7 @@ class _Walk:
             for p in self._closing.standing
             if PerimeterRevision(p.id, p.revision) in self._closing.perimeters and p.agent
         ]
-        notes.append(UNSEEN_MEANS)
+        notes += (*self._closing.explained, *excused_calls(self._graph, span_of(self._perimeter)), UNSEEN_MEANS)
         if self._reporters:
             names = ", ".join(sorted(self._reporters))
             notes.append(f"the column lineage that {names} reported is complete, also for filters and joins")
