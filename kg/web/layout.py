@@ -287,5 +287,8 @@ def _dotted(arrow: Arrow, curve: list[Point], tip: Point) -> PlacedArrow:
 
 def _loop(arrow: Arrow, tail: PlacedBox, head: PlacedBox) -> PlacedArrow:
     x, start, end = tail.x + tail.width, tail.y + tail.height / 2 - 5, head.y + head.height / 2 + 5
+    if tail is head:
+        # It hangs below the arrows that leave the same row.
+        return _dotted(arrow, [(x, end), (x + 46, end + 6), (x + 26, end + 42), (x + 6, end + 13)], (x + 1, end + 6))
     out = x + min(30 + abs(end - start) / 8, _LOOP + 12)
     return _dotted(arrow, [(x, start), (out, start), (out, end), (x + 8, end)], (x + 1, end))

@@ -199,6 +199,12 @@ def test_the_evidence_for_a_stewards_edge_names_the_person_and_the_reason_and_cl
     assert "edge=" not in page.url
 
 
+def test_an_account_in_a_log_made_an_edge_and_did_not_assert_it(estate):
+    edges = estate.ask("edges")["edges"]
+    logged = next(e for e in edges if e["capture_method"] == "parsed" and not e["produced_by"]["run"])
+    assert "asserted by lineage-kg" in estate.page("/edge", id=logged["id"]).text
+
+
 def test_the_evidence_for_a_column_shows_its_sql(page):
     go(page, "/lineage", name="shop.main.stg_customers.email_hash")
     page.locator(".picture .label").first.click()
