@@ -124,7 +124,11 @@ class Definitions:
                 session.defined[place.table] = names_of(relation)
             self.writer.note(place, extent)
         elif (source and not no_data) or place.temporary or names_of(relation):
+            kept = session.columns(place.table) if extent.if_absent and not place.temporary else None
             self.define(place, relation, extent)
+            if kept:
+                # A table that is there already keeps its own columns.
+                session.defined[place.table] = kept
         else:
             session.defined[place.table] = None
             self.writer.empty(place, extent)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import kg
-from tests.dbt.artifacts import catalog, documents, model, source, target
+from tests.dbt.artifacts import catalog, documents, field_edges, model, source, target
 
 PEOPLE, SALES = "source.p.people", "source.p.sales"
 TAGGED = {"columns": {name: {"name": name, "tags": [tag]} for name, tag in (("email", "pii"), ("born", "age"))}}
@@ -123,3 +123,11 @@ def test_a_literal_in_a_key_is_not_stored(project):
 )
 def test_a_macro_that_writes_may_have_written_any_table(tmp_path, writer):
     assert verdict(built(tmp_path, writer), "plain") == "unknown"
+
+
+@pytest.mark.parametrize(("config", "is_copied"), [({}, True), ({"on_schema_change": "sync_all_columns"}, False)])
+def test_a_star_copies_a_column_that_an_incremental_models_query_has_dropped(store, tmp_path, config, is_copied):
+    kept = model("kept", "select id from dw.s.people", PEOPLE, config={"materialized": "incremental", **config})
+    made = target(tmp_path / "build", source("people"), kept, reader("kept", "*"))
+    store.ingest(catalog(made, people=["id", "email"], kept=["id", "email"]))
+    assert any(source == "dw.s.kept.email" for source, _ in field_edges(store)) is is_copied

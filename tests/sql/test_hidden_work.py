@@ -66,3 +66,8 @@ def test_a_trigger_goes_with_its_table(between, fires):
 def test_a_row_that_is_in_a_subquery_copies_its_values_by_position():
     edges, _ = read("insert into t select 1, email from b where (id, email) in (select * from a)")
     assert {ends for ends in edges if ends.endswith("t.v")} == {"a.email t.v", "b.email t.v"}
+
+
+def test_a_table_that_exists_keeps_its_columns_through_a_create_if_not_exists():
+    edges, gaps = read("create table if not exists a as select id from b; create table u as select * from a")
+    assert ("a.email u.email" in edges, gaps) == (True, ())

@@ -97,9 +97,12 @@ def columns_after(
     node: Node, change: Change, queried: tuple[str, ...] | None, catalogued: tuple[str, ...] | None
 ) -> tuple[str, ...] | None:
     """An incremental model keeps a column that its query has dropped, unless `on_schema_change` says otherwise."""
+    return queried if queried and has_its_querys_columns(node, change) and None not in node.post else catalogued
+
+
+def has_its_querys_columns(node: Node, change: Change) -> bool:
     in_step = (node.build or {}).get("on_schema_change") in ("sync_all_columns", "fail")
     # An incremental model that overwrites all its rows still keeps its table.
     overwrites = node.classification == "incremental" and (node.build or {}).get("strategy") == "insert_overwrite"
     anew = change.effect in (Effect.REPLACE, Effect.VIEW) and change.certain and not overwrites
-    as_queried = node.kind == "model" and (anew or (in_step and node.classification == "incremental"))
-    return queried if queried and as_queried and None not in node.post else catalogued
+    return node.kind == "model" and (anew or (in_step and node.classification == "incremental"))

@@ -10,7 +10,7 @@ from kg.model.codes import Effect, Mode, RunState
 from kg.model.references import DatasetReference
 from kg.sources.dbt import wildcards
 from kg.sources.dbt.deferral import deferred, with_deferred_hooks
-from kg.sources.dbt.effects import clones_as_view
+from kg.sources.dbt.effects import change_of, clones_as_view, has_its_querys_columns
 from kg.sources.dbt.invocation import Invocation
 from kg.sources.dbt.keys import with_keys
 from kg.sources.dbt.nodes import BUILT, Node, gather
@@ -217,7 +217,15 @@ class Project:
                 if self.warehouse.columns(dataset) or not node.added_columns:
                     continue
                 columns += tuple(name.upper() if "".join(columns).isupper() else name for name in node.added_columns)
+            elif dataset == self.datasets.get(node.id) and self._keeps_columns(node, dataset):
+                queried = {name.casefold() for name in columns}
+                columns += tuple(n for n in self.warehouse.columns(dataset) or () if n.casefold() not in queried)
             self.warehouse.describe(dataset, dict.fromkeys(columns))
+
+    def _keeps_columns(self, node: Node, table: DatasetReference) -> bool:
+        """Whether a column that the query has dropped stays in the table, where a `*` still finds its old values."""
+        change = change_of(node, table, self._invocation)
+        return node.classification == "incremental" and not has_its_querys_columns(node, change)
 
 
 def _joined(statements: Iterable[str | None]) -> str:
