@@ -42,11 +42,13 @@ def _cpu_seconds(work: Callable[[], object], limit: float = 0) -> float:
     signal.setitimer(signal.ITIMER_PROF, limit)
     started = time.process_time()
     try:
-        work()
+        # The signal can also come between the work's end and the timer's.
+        try:
+            work()
+        finally:
+            signal.setitimer(signal.ITIMER_PROF, 0)
     except KeyboardInterrupt:
         return float("inf")
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
     return time.process_time() - started
 
 

@@ -85,7 +85,7 @@ def test_a_reader_keeps_its_generation_and_holds_up_nobody(copy):
     whole, parts = copy.export(), copy.export_parts()
     first = next(parts)
     elsewhere(copy.rebuild)
-    assert (len(elsewhere(copy.edges).edges), len(Generations(copy.path).folders())) == (3, 2)
+    assert (len(elsewhere(copy.edges).edges), len(Generations(copy.path).folders())) == (3, 3)
     assert first + "".join(parts) == whole
 
 
@@ -108,14 +108,25 @@ def test_a_reader_waits_for_received_events_and_a_long_ingest_lets_them_in(copy,
 
 def test_the_past_comes_from_the_nearest_generation_and_equals_a_replay(copy, monkeypatch):
     feed(copy, job("two", 6, ["b"], ["c"], "FAIL"), job("three", 9, ["c"], ["d"]))
-    moment, expected = now(), copy.export("ntriples")
+    moment, expected = now(), copy.export("ntriples", compact=True)
     feed(copy, job("four", 12, ["d"], ["e"]))
     monkeypatch.setattr(indexing, "fill", None)
-    assert sorted(copy.as_of(moment).export("ntriples").splitlines()) == sorted(expected.splitlines())
+    assert sorted(copy.as_of(moment).export("ntriples", compact=True).splitlines()) == sorted(expected.splitlines())
     assert Generations(copy.path).replays() == []
     generations.remove(Generations(copy.path).published()[1].folder)
-    assert sorted(copy.as_of(moment).export("ntriples").splitlines()) == sorted(expected.splitlines())
+    assert sorted(copy.as_of(moment).export("ntriples", compact=True).splitlines()) == sorted(expected.splitlines())
     assert len(Generations(copy.path).replays()) == 1
+
+
+def test_the_full_form_is_caught_up_and_one_copy_is_kept(copy, monkeypatch):
+    copy.export()
+    feed(copy, job("two", 6, ["b"], ["c"], "FAIL"), job("three", 9, [pinned("a", SECRET)], ["d"]))
+    with monkeypatch.context() as patch:
+        patch.setattr(indexing, "fill", None)
+        caught_up = copy.export("ntriples")
+    [kept] = Generations(copy.path).full_forms()
+    generations.remove(kept.folder)
+    assert copy.export("ntriples") == caught_up
 
 
 def test_few_generations_are_kept_and_they_thin_out_with_age(tmp_path):
