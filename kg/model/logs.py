@@ -42,6 +42,8 @@ class LoggedWrite(Record):
     transaction_count: int = 1
     reason: str | None = None
     """What the log leaves unseen."""
+    only_logged_columns: bool | None = None
+    """It only updated the columns that it lists, and left all others alone."""
 
 
 @dataclass(frozen=True)

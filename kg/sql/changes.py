@@ -192,6 +192,7 @@ def _update(node: exp.Update, scope: Scope, writer: Writer) -> None:
     every_row = not tables and extents.takes_every_row(node) and not named.args.get("only")
     partly = _partly_set(node.expressions, place, inner, writer)
     extent = extents.UPDATE._replace(sets=tuple(name for name in sets if every_row and name not in partly))
+    extent = extent._replace(assigns=tuple(item.name for item in items if isinstance(item, Column) and item.name))
     others, own = _picking(combined([inner.joined.rows, where(node, inner)]), place)
     writer.add(place, Relation(_picked_by(items, own), others), extent)
 

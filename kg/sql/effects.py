@@ -46,6 +46,9 @@ class Effects:
             if strongest.effect is Effect.UPDATE:
                 sets = tuple(dict.fromkeys(earlier.sets + change.sets))
                 strongest = replace(strongest, sets=sets, removes_rows=earlier.removes_rows or change.removes_rows)
+                strongest = replace(
+                    strongest, assigns=earlier.assigns and change.assigns and earlier.assigns + change.assigns
+                )
             change = strongest
         self.changes[change.table] = change
 

@@ -19,6 +19,7 @@ class Extent(NamedTuple):
     removes_rows: bool = False
     sets: tuple[str, ...] = ()
     bare_query: bool = False
+    assigns: tuple[str, ...] = ()
 
 
 APPEND = Extent(Effect.APPEND)

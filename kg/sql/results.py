@@ -70,6 +70,8 @@ class TableChange:
     """The columns that it sets in every row, drops or renames away."""
     bare_query: bool = False
     """The rows go to the caller's `target`, and only the caller knows with what effect."""
+    assigns: tuple[str, ...] = ()
+    """For an UPDATE: all the columns that it sets, in any row. Empty where it may have changed whole rows."""
     columns: tuple[str, ...] | None = None
     renamed_from: Table | None = None
     follows_renames: bool = False

@@ -70,7 +70,7 @@ def _move(table: Table, view: Routine, step: Step) -> None:
     effects.gaps = [replace(g, target=base, column=column(g.column)) if g.target == table else g for g in effects.gaps]
     effects.writes = effects.writes - {table} | {base}
     # The view may show only some of the table's rows.
-    change = replace(effects.changes.pop(table), table=base, sets=())
+    change = replace(effects.changes.pop(table), table=base, sets=(), assigns=())
     effects.change(
         replace(change, effect=Effect.UPDATE, removes_rows=True) if change.effect is Effect.REPLACE else change
     )

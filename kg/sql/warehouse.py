@@ -56,6 +56,8 @@ class Change(NamedTuple):
     """It can have been committed before a later statement failed."""
     replaces_view: bool = False
     renamed_to: DatasetReference | None = None
+    assigns: tuple[str, ...] = ()
+    """For an UPDATE: all the columns that it sets, in any row. Only a log's records keep this."""
 
 
 class Unresolved(NamedTuple):
@@ -276,6 +278,7 @@ def _changes(
             scratch=effect is Effect.DROP,
             survives_failure=change.survives_failure,
             renamed_to=named.get(change.renamed_to) if change.renamed_to else None,
+            assigns=change.assigns,
         )
 
 

@@ -246,3 +246,22 @@ def test_a_log_of_which_a_write_is_refused_watches_nothing(store, tmp_path):
     store.shapes(remove="rule.ttl")
     assert not store.ingest(path, namespace=NAMESPACE).rejected
     assert (len(store.unexplained().writes), len(store.unexplained().watched)) == (1, 1)
+
+
+def test_a_write_is_kept_out_of_a_column_only_if_all_that_it_set_is_known(store):
+    bodies = {
+        "one": "UPDATE one SET x = y WHERE y > 0",
+        "constant": "UPDATE constant SET x = y, z = 0 WHERE y > 0",
+        "mixed": "UPDATE mixed SET x = y; DELETE FROM mixed WHERE y > 0",
+        "merged": "MERGE INTO merged USING one ON one.y = merged.y WHEN NOT MATCHED THEN INSERT (x) VALUES (one.y)",
+    }
+    log, reaches = Log(), {}
+    tables = (f"CREATE TABLE {name} (x int, y int, z int)" for name in bodies)
+    procedures = (f"CREATE PROCEDURE fix_{name}() LANGUAGE sql AS $$ {body} $$" for name, body in bodies.items())
+    log.session("owner", *tables, *procedures)
+    log.session("dba", *(f"CALL fix_{name}()" for name in bodies))
+    ingest(store, log)
+    for name in bodies:
+        found = {column: store.dossier(f"shop.public.{name}", column=column).unexplained for column in "xz"}
+        reaches[name] = "".join(c for c, writes in found.items() if any(w.account == "dba" for w in writes))
+    assert reaches == {"one": "x", "constant": "xz", "mixed": "xz", "merged": "xz"}

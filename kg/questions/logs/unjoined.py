@@ -107,9 +107,9 @@ class Logs:
         return own or [unknown_write(dataset, record.made_by, span.begun, span.ended, None)]
 
     def contents(self, unjoined: Unjoined) -> list[Contents]:
-        """What it left. An UPDATE that is known to have set some columns left nothing in the others."""
+        """What it left. One that is known to have only set some columns left nothing in the others."""
         record = unjoined.record
-        columns: tuple[str | None, ...] = record.logged_column if record.operation == "update" else ()
+        columns: tuple[str | None, ...] = record.logged_column if record.only_logged_columns else ()
         return [Contents(w, column, w.snapshot) for w in self.writes(unjoined) for column in columns or [None]]
 
 

@@ -97,6 +97,7 @@ def _logged_writes(joined: Joined, maker: Id, steps: Sequence[_Step]) -> Iterato
             sum(sent.repeats for sent in statements),
             transaction.repeats,
             unseen,
+            all(change and _sets_no_other(sent, change) for sent, change in group) or None,
         )
 
 
@@ -106,6 +107,11 @@ def _columns(sent: Sent, change: Change) -> Sequence[str]:
         # An update is taken to leave all other columns alone, and edges do not show those that got a constant.
         return named
     return named or [*change.sets, *(flow.target_column for flow in change.flows if flow.target_column)]
+
+
+def _sets_no_other(sent: Sent, change: Change) -> bool:
+    operation, named = sent.targets.get(change.dataset, (sent.operation, sent.columns))
+    return bool(named) and (operation == "update" or (change.effect is Effect.UPDATE and bool(change.assigns)))
 
 
 def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterator[Record]:

@@ -117,7 +117,9 @@ class Analyser:
         )
         cause = _cause(statement, [head for head in statement.heads if ran.is_lasting and head not in named.values()])
         parts = {
-            table: (named[table].operation, self._columns(named[table], own)) if table in named else (cause, ())
+            table: (named[table].operation, self._columns(named[table], own))
+            if table in named
+            else (cause, _assigned(own, in_force))
             for table, own in grouped(changes, lambda change: change.dataset).items()
         }
         sent = sent._replace(
@@ -183,6 +185,13 @@ class Analyser:
             return head.columns if len(changes) == 1 else ()
         fills_all = head.operation in ("insert", "copy")
         return head.columns or (fills_all and self._tables.get(tuple(changes[0].dataset.name.split(".")))) or ()
+
+
+def _assigned(changes: Sequence[Change], in_force: InForce) -> tuple[str, ...]:
+    """The columns of a table that a routine only updated. A trigger on it may have set any other."""
+    if has_triggers(changes[0].dataset, in_force) or not all(c.effect is Effect.UPDATE and c.assigns for c in changes):
+        return ()
+    return tuple(name for change in changes for name in change.assigns)
 
 
 def _as_logged(time: datetime) -> datetime:
