@@ -51,7 +51,7 @@ def _check_project(
     else:
         raise KgError(f"the store has no manifest of the dbt project {manifest.body['project']!r}. {_NO_BASE}")
     namespace = namespace or (known[0] if known else manifest.body["adapter"] or "dbt")
-    after = Artifacts(_invocation(new.documents), new.written() if old else {}, new.folder)
+    after = Artifacts(_invocation(new.documents), new.written(), new.folder)
     base, head, notes = paired(before, after, namespace)
     estate = Estate(stored.graph, {*base.models, *head.models}, pipeline) if stored else None
     last = before.invocation.manifest or manifest
@@ -83,7 +83,7 @@ def _last_seen(stored: Stored, pipeline: str, namespace: str | None) -> tuple[st
 def _check_files(new: Side, old: Side | None, stored: Stored | None) -> Check:
     namespace, notes = new.documents[0].body["namespace"], [] if stored else [_ALONE]
     if old:
-        base, head = (Files(side.documents, side.written(), namespace) for side in (old, new))
+        base, head = (Files(side.documents, side.texts(), namespace) for side in (old, new))
     else:
         kept = stored.documents.keyed(new.documents[0].keys[0]) if stored else []
         if not kept:

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from kg.check.differences import Difference, Differences, folded
+from kg.check.breaks import folded
+from kg.check.differences import Difference, Differences
 from kg.check.estate import Estate
 from kg.check.reach import Reach
 from kg.check.results import Break, Change, Check, Doubt, Kind
 from kg.check.tags import TagFlow, new_flows
-from kg.check.version import Version
+from kg.check.version import Consumer, Version
 from kg.model.assertions import LineageAssertion
 from kg.model.grouping import reachable
 from kg.model.references import DatasetReference, Setting
@@ -25,6 +26,7 @@ class Changes:
     def __init__(self, base: Version, head: Version, estate: Estate | None) -> None:
         self._base, self._head, self._estate = base, head, estate
         self._differences, self._reach = Differences(base, head), Reach(head, estate)
+        self._dropped = {folded(found.place) for found in self._differences.found if found.kind in _DROPS}
         self._doubts = list(self._differences.doubts)
 
     def check(self, base_name: str, notes: Sequence[str]) -> Check:
@@ -53,9 +55,10 @@ class Changes:
     def _effects(self, difference: Difference) -> tuple[set[Place], list[Break]]:
         place, differences = difference.place, self._differences
         if difference.kind is Kind.LOGIC_CHANGED:
-            return self._reach.of([place]) - {place}, []
+            return self._reach.of([place]) - {place}, [] if place.column else list(differences.breaks[place])
         if difference.kind not in _DROPS:
-            failing = differences.breaks[folded(place)]
+            # A column that only changes its case is both dropped and added.
+            failing = {} if folded(place) in self._dropped else differences.breaks[folded(place)]
             return self._reach.of([place, *map(Place, filter(None, failing.values()))]) - {place}, list(failing)
         gone = reachable([place], lambda found: (heir for p in found for heir in differences.heirs[folded(p)]))
         failing = {
@@ -78,11 +81,13 @@ class Changes:
         kind, place, reason, inherited = difference
         datasets = {place.dataset, *(other.dataset for other in reached)}
         versions = self._base, self._head
-        exposures = [
-            UsedBy(consumer.name, consumer.kind, tuple(consumer.owners), tuple(Ref.of(d.at()) for d in used))
-            for consumer in self._consumers
-            if (used := [dataset for dataset in consumer.uses if dataset in datasets])
-        ]
+        exposures = _using(self._consumers, datasets)
+        if kind is Kind.DATASET_DROPPED:
+            users = [exposure.name for exposure in exposures if Ref.of(place.at()) in exposure.through]
+            breaks = [*breaks, *(Break(Ref.of(place.at()), f"the exposure {name} uses it") for name in users)]
+            # One that the change removes, or points elsewhere, has owners to tell all the same.
+            listed = {exposure.name for exposure in exposures}
+            exposures += (e for e in _using(self._base.consumers, {place.dataset}) if e.name not in listed)
         owners = {
             owner
             for d in datasets
@@ -90,12 +95,12 @@ class Changes:
             for owner in known.get(d, ())
         }
         owners.update(owner for exposure in exposures for owner in exposure.owners)
-        if kind is Kind.DATASET_DROPPED:
-            users = (exposure.name for exposure in exposures if Ref.of(place.at()) in exposure.through)
-            breaks = [*breaks, *(Break(Ref.of(place.at()), f"the exposure {name} uses it") for name in users)]
-        model = self._head.models.get(place.dataset) or self._base.models[place.dataset]
+        inlined = {model.dataset: model for model in self._head.inlined.values()}
+        model = (
+            self._head.models.get(place.dataset) or self._base.models.get(place.dataset) or inlined.get(place.dataset)
+        )
         reaches = tuple(Ref.of(other.at()) for other in sorted(reached, key=place_order))
-        said = tuple(exposures), tuple(sorted(owners)), reason, tuple(breaks), model.file, inherited
+        said = tuple(exposures), tuple(sorted(owners)), reason, tuple(breaks), model.file if model else None, inherited
         return Change(kind, Ref.of(place.at()), bool(breaks), reaches, *said)
 
     def _tag_change(self, flow: TagFlow) -> Change:
@@ -105,3 +110,11 @@ class Changes:
         difference = Difference(Kind.TAG_FLOW_ADDED, flow.place, f"values tagged {flow.tag} arrive, {how}", inherited)
         change = self._change(difference, self._reach.of([flow.place]) - {flow.place}, ())
         return replace(change, tag=flow.tag, masked=flow.masked)
+
+
+def _using(consumers: Sequence[Consumer], datasets: Collection[DatasetReference]) -> list[UsedBy]:
+    return [
+        UsedBy(consumer.name, consumer.kind, tuple(consumer.owners), tuple(Ref.of(d.at()) for d in used))
+        for consumer in consumers
+        if (used := [dataset for dataset in consumer.uses if dataset in datasets])
+    ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+from kg.check.written import Written
 from kg.errors import InputError
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
@@ -36,18 +37,14 @@ class Side:
         project = Path((self.manifest and self.manifest.source) or "").parent.parent
         return PurePosixPath(project.as_posix() if (project / "dbt_project.yml").is_file() else "")
 
-    def written(self) -> dict[str, str]:
-        """The SQL with its literals, by node or by a file's digest. It is compared in memory, and never shown."""
-        if not self.manifest:
-            return {document.digest: self._text(document) for document in self.documents}
-        with files.opened(self.named[str(self.manifest.source)]) as source:
-            nodes = json.loads(source.read(dbt.MAX_SIZE))["nodes"]
-        compiled = {name: node.get("compiled_code") or node.get("compiled_sql") for name, node in nodes.items()}
-        return {
-            name: compiled[name]
-            for name, node in self.manifest.body["nodes"].items()
-            if node.get("sql") and compiled.get(name)
-        }
+    def written(self) -> Written:
+        with files.opened(self.named[str(self.manifest and self.manifest.source)]) as source:
+            manifest = json.loads(decode(source, dbt.MAX_SIZE)[0])
+        return Written(manifest, Path(self.folder) if Path(self.folder, "dbt_project.yml").is_file() else None)
+
+    def texts(self) -> dict[str, str]:
+        """Each SQL file with its literals, by its digest. It is compared in memory, and never shown."""
+        return {document.digest: self._text(document) for document in self.documents}
 
     def _text(self, document: Document) -> str:
         with files.opened(self.named[str(document.source)]) as source:

@@ -4,14 +4,31 @@ A fingerprint follows each name back to its table. So layout, case, aliases and 
 while every operator and literal is. Queries with equal fingerprints compute the same. The reverse does not hold.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from kg.sql.lexer import words
+
 _CHANGE_ROWS = (exp.Explode, exp.Unnest, exp.GenerateSeries)
+_KEEP_CASE = (
+    *(exp.Literal, exp.RawString, exp.National, exp.ByteString, exp.UnicodeString, exp.Heredoc),
+    *(exp.JSONPathPart, exp.Command, exp.Placeholder),
+)
+"""In any other node, text is a name or a keyword."""
 _NOT_LOGIC = frozenset({"alias", "with_", "expressions", "from_", "joins", "laterals"})
+_DATE_PARTS = words(
+    "year quarter month week day hour minute second millisecond microsecond nanosecond epoch date time dow doy "
+    "isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm wk dd hh mi d m y h"
+)
+_BUILT_IN = re.compile(
+    r"(_|metadata\$|current_|session_|sys|local|utc_|connect_by_|[$@:]).*|.*\.(next|curr)val"
+    r"|rowid|rownum|level|user|ctid|oid|tableoid|[xc]m(in|ax)|default|excluded|filename|file_row_number"
+)
+"""Names that an engine may know, though no table lists them."""
 
 
 class Value(NamedTuple):
@@ -29,6 +46,10 @@ class Relation:
     dropped: frozenset[tuple[str, str]] = frozenset()
     """Each column that the change takes away from it, with the table that loses it."""
     tables: frozenset[str] = frozenset()
+    shows: frozenset[str] = frozenset()
+    """The tables and CTEs whose columns it has under their own names."""
+    left_out: frozenset[str] = frozenset()
+    """Names that are not among its further columns."""
 
     @property
     def whole(self) -> int:
@@ -43,9 +64,10 @@ class Relation:
 
 def table_relation(name: str, columns: Sequence[str] | None, dropped: Sequence[str] = ()) -> Relation:
     key = hash(name)
-    values = [(column.casefold(), Value(hash((key, column.casefold())))) for column in columns or ()]
-    lost = frozenset((column.casefold(), name) for column in dropped)
-    return Relation(key, values, key if columns is None else None, lost, frozenset([name]))
+    gone = {column.casefold() for column in dropped}
+    values = [(own, Value(hash((key, own)))) for own in map(str.casefold, columns or ()) if own not in gone]
+    lost, itself = frozenset((column, name) for column in gone), frozenset([name])
+    return Relation(key, values, key if columns is None else None, lost, itself, itself)
 
 
 @dataclass
@@ -55,7 +77,8 @@ class Faults:
     dropped: set[tuple[str, str]] = field(default_factory=set)
     """The dropped columns that it names, each with its table."""
     ambiguous: set[str] = field(default_factory=set)
-    missing: set[str] = field(default_factory=set)
+    missing: dict[str, frozenset[str]] = field(default_factory=dict)
+    """The names that no source has, each with the tables and CTEs in which it was looked for."""
     uneven: bool = False
     """The two sides of a set operation differ in their number of columns."""
 
@@ -83,7 +106,8 @@ class Reader:
         for cte in node.args["with_"].expressions if node.args.get("with_") else ():
             if node.args["with_"].args.get("recursive"):
                 ctes[cte.alias.casefold()] = Relation(hash("recursive"), rest=hash("recursive"))
-            ctes[cte.alias.casefold()] = _renamed(self.query(cte.this, replace(scope, sources={})), cte)
+            made = _renamed(self.query(cte.this, replace(scope, sources={})), cte)
+            ctes[cte.alias.casefold()] = replace(made, shows=made.shows | {cte.alias.casefold()})
         if isinstance(node, exp.Select):
             return self._select(node, scope)
         if isinstance(node, exp.SetOperation):
@@ -108,7 +132,8 @@ class Reader:
         rows = (left.rows, right.rows) if keeps_all else (left.whole, right.whole)
         columns = [(name, Value(hash(values), computed=True)) for name, values in pairs]
         rest = hash((left.whole, right.whole)) if is_open else None
-        made = Relation(hash((node.key, rows)), columns, rest, left.dropped, left.tables | right.tables)
+        shows = frozenset() if is_open else left.shows
+        made = Relation(hash((node.key, rows)), columns, rest, left.dropped, left.tables | right.tables, shows)
         return self._with_clauses(made, node, scope)
 
     def _with_clauses(self, relation: Relation, node: exp.Expr, scope: _Scope) -> Relation:
@@ -155,10 +180,9 @@ class Reader:
         if names_alias or node.args.get("group"):
             # What an aggregate works on is known only now that the aliases and the grouping are.
             columns = [(name, _marked(value, rows) if value.computed else value) for name, value in columns]
-        starred = [source for source in scope.sources.values() if node.is_star]
-        dropped = frozenset(pair for source in starred for pair in source.dropped)
         rest = rests[0] if len(rests) == 1 else hash(tuple(rests)) if rests else None
-        return Relation(rows, columns, rest, dropped, frozenset().union(*(s.tables for s in scope.sources.values())))
+        tables = frozenset().union(*(source.tables for source in scope.sources.values()))
+        return _with_starred(Relation(rows, columns, rest, tables=tables), node, scope)
 
     def _join(self, node: exp.Select, scope: _Scope) -> int:
         """Puts the sources in scope, and gives the fingerprint of how they are joined."""
@@ -180,6 +204,8 @@ class Reader:
                 keys = [self._column([name], scope) for name in using]
                 kind = "" if part.kind in ("INNER", "OUTER") else part.kind
                 steps.append(hash((kind, *keys, self._structure(part, scope, skip={"this", "kind", "using"}))))
+                if kind in ("SEMI", "ANTI"):
+                    scope.sources.popitem()
         return hash(tuple(steps))
 
     def _star(self, star: exp.Star, table: str, scope: _Scope, rests: list[int]) -> Iterator[tuple[str, Value]]:
@@ -238,7 +264,7 @@ class Reader:
     def _projected(self, node: exp.Expr, scope: _Scope) -> Value:
         inner = node.unalias().unnest() if not isinstance(node.unalias(), exp.Subquery) else node.unalias()
         if isinstance(inner, exp.Column):
-            return self._column([part.name for part in inner.parts], scope)
+            return self._column([part.name for part in inner.parts], scope, _may_be_no_column(inner))
         return Value(self._value(inner, scope), computed=True)
 
     def _value(self, node: object, scope: _Scope) -> int:
@@ -246,7 +272,7 @@ class Reader:
             case list():
                 return hash(tuple(self._value(item, scope) for item in node))
             case exp.Column():
-                return self._column([part.name for part in node.parts], scope).fingerprint
+                return self._column([part.name for part in node.parts], scope, _may_be_no_column(node)).fingerprint
             case exp.Paren() | exp.Alias() if not isinstance(node.parent, exp.Struct | exp.Pivot):
                 return self._value(node.this, scope)
             case exp.Exists() if isinstance(node.this, exp.Query):
@@ -264,7 +290,7 @@ class Reader:
         return hash(repr(node))
 
     def _structure(self, node: exp.Expr, scope: _Scope, skip: Sequence[str] | set[str] = ()) -> int:
-        is_word = isinstance(node, exp.Identifier | exp.Var | exp.Anonymous)
+        is_word = not isinstance(node, _KEEP_CASE)
         parts = (
             (name, value.casefold() if is_word and isinstance(value, str) else self._value(value, scope))
             for name, value in sorted(node.args.items())
@@ -272,7 +298,7 @@ class Reader:
         )
         return hash((node.key, *parts))
 
-    def _column(self, parts: Sequence[str], scope: _Scope) -> Value:
+    def _column(self, parts: Sequence[str], scope: _Scope, may_be_none: bool = False) -> Value:
         names = [part.casefold() for part in parts]
         level: _Scope | None = scope
         depth = 0
@@ -281,12 +307,14 @@ class Reader:
                 return _marked(found, "outer", depth) if depth else found
             depth += bool(level.sources)
             level = level.outer
-        self.faults.missing.add(names[-1])
+        if not (may_be_none or _BUILT_IN.fullmatch(names[-1]) or _BUILT_IN.fullmatch(".".join(names))):
+            at, sources = _qualified(names, scope)
+            name = names[0 if at is None else at + 1]
+            self.faults.missing[name] = frozenset().union(*(source.shows for source in sources))
         return Value(hash(tuple(names)))
 
     def _in_scope(self, names: Sequence[str], scope: _Scope) -> Value | None:
-        at = next((at for at, name in enumerate(names[:-1]) if name in scope.sources), None)
-        sources = list(scope.sources.values()) if at is None else [scope.sources[names[at]]]
+        at, sources = _qualified(names, scope)
         name, *fields = names if at is None else names[at + 1 :]
         if name == "*":
             return Value(sources[0].whole)
@@ -300,11 +328,51 @@ class Reader:
         if not values and at is None and name in scope.sources:
             values = [Value(scope.sources[name].whole, computed=True)]
         if not values:
-            values = [source.column(name) for source in sources if source.rest is not None]
+            values = [
+                source.column(name) for source in sources if source.rest is not None and name not in source.left_out
+            ]
             values += [scope.aliases[name]] if at is None and scope.aliases.get(name) not in (None, *values) else []
         if not values:
             return None
         return values[0] if len(values) == 1 and not fields else Value(hash((*values, *fields)), computed=True)
+
+
+def _qualified(names: Sequence[str], scope: _Scope) -> tuple[int | None, list[Relation]]:
+    """Which part of a dotted name is a source's, and the sources that the column may be in."""
+    at = next((at for at, name in enumerate(names[:-1]) if name in scope.sources), None)
+    return at, list(scope.sources.values()) if at is None else [scope.sources[names[at]]]
+
+
+def _may_be_no_column(node: exp.Column) -> bool:
+    """A bare name may be a date part, a parameter's name, or an alias that this engine lets the clause use."""
+    if node.table:
+        return False
+    select, name = node.parent_select, node.name.casefold()
+    if isinstance(node.parent, exp.Func) and name.removesuffix("s") in _DATE_PARTS:
+        return True
+    if isinstance(node.parent, exp.Kwarg | exp.PropertyEQ) and node.arg_key == "this":
+        return True
+    if node.find_ancestor(exp.Lambda, exp.Comprehension, exp.Pivot, exp.MatchRecognize):
+        return True
+    others = (item for item in (select.expressions if select else ()) if item.alias.casefold() == name)
+    return any(all(column is not node for column in item.find_all(exp.Column)) for item in others)
+
+
+def _with_starred(relation: Relation, node: exp.Select, scope: _Scope) -> Relation:
+    """Adds what the query's stars pass on from its sources."""
+    starred: list[tuple[Relation, set[str]]] = []
+    for item in node.expressions:
+        if isinstance(star := item.this if isinstance(item, exp.Column) else item, exp.Star):
+            named = (*(star.args.get("except_") or ()), *(one.this for one in star.args.get("rename") or ()))
+            left_out, table = {one.name.casefold() for one in named}, item.text("table").casefold()
+            starred += ((source, left_out) for name, source in scope.sources.items() if table in ("", name))
+    absent = [source.left_out | left_out for source, left_out in starred if source.rest is not None]
+    return replace(
+        relation,
+        dropped=frozenset(pair for source, _ in starred for pair in source.dropped),
+        shows=frozenset(name for source, _ in starred for name in source.shows),
+        left_out=frozenset.intersection(*absent) - {name for name, _ in relation.columns} if absent else frozenset(),
+    )
 
 
 def _aggregates(item: exp.Expr) -> bool:
@@ -330,6 +398,6 @@ def _renamed(relation: Relation, node: exp.Expr) -> Relation:
         return relation
     if relation.rest is not None:
         given = [(name, Value(hash((relation.whole, at)), computed=True)) for at, name in enumerate(names)]
-        return replace(relation, columns=given)
+        return replace(relation, columns=given, shows=frozenset())
     given = [(name, value) for name, (_, value) in zip(names, relation.columns, strict=False)]
     return replace(relation, columns=[*given, *relation.columns[len(given) :]])

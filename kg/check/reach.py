@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from kg.check.estate import Estate
+from kg.check.stars import Stars
 from kg.check.version import Version
 from kg.model.columns import may_overlap
 from kg.model.grouping import reachable
+from kg.model.references import DatasetReference
 from kg.questions.walk.hops import Place
 
 
@@ -13,6 +15,7 @@ class Reach:
     def __init__(self, head: Version, estate: Estate | None) -> None:
         self._head, self._estate = head, estate
         self._onward: dict[Place, set[Place]] = {}
+        self._stars: dict[DatasetReference, Stars] = {}
 
     def of(self, starts: Iterable[Place]) -> set[Place]:
         """The starts, and all that they can influence."""
@@ -36,4 +39,9 @@ class Reach:
             for flow in script.flows:
                 if flow.source == dataset and flow.source_column and may_overlap(flow.source_column, column):
                     yield Place(flow.target, flow.target_column)
-            yield from (Place(part.target or reader, part.column) for part in script.unresolved)
+            stars = self._stars.setdefault(reader, Stars(self._head, reader))
+            for part in script.unresolved:
+                if not stars.explain(part, dataset) or stars.decide_rows:
+                    yield Place(part.target or reader, part.column)
+                elif stars.let_through(column):
+                    yield Place(reader, column)

@@ -1,21 +1,31 @@
 """A set of `.sql` files as one version. A table's model is all the statements that write it."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
 
-from kg.check.version import Model, Names, Version
+from kg.check.statements import is_parsed, statements_of
+from kg.check.version import Dependant, Model, Names, Version
 from kg.model.codes import Effect
 from kg.model.documents import Document
 from kg.model.references import DatasetReference
 from kg.sources.sqlfiles.reading import routines_in
-from kg.sql.dialects import dialect_named
 from kg.sql.spelling import has_blanks
-from kg.sql.splitting import split
 from kg.sql.warehouse import Script, Warehouse
 
 _MAX_ROUNDS = 50
+_ALTERS_COLUMNS = re.compile(
+    r"\balter\s+table\b.*\b(add|drop|rename)\b(?!\s+(constraint|primary|foreign|unique))", re.I | re.S
+)
+_ROUTINE = re.compile(r"\bcreate\s+(or\s+\w+\s+)?(procedure|proc|function|trigger)\b", re.IGNORECASE)
+_DOLLAR_QUOTED = re.compile(r"(\$\w*\$)(.*)\1", re.DOTALL)
+
+
+def _altered(script: Script) -> dict[DatasetReference, tuple[str, ...]]:
+    """The columns that ALTER statements leave each table with."""
+    return {c.dataset: c.columns for c in script.changes if c.columns and c.effect is Effect.UPDATE}
 
 
 class Files(Version):
@@ -28,9 +38,9 @@ class Files(Version):
         self._scripts = self._read_all()
         writers = defaultdict(list)
         for document, script in zip(self._documents, self._scripts, strict=True):
-            for dataset in (*script.reads, *script.writes):
+            for dataset in (*script.reads, *script.writes, *script.created):
                 self._names.add(dataset.name.split("."), dataset)
-            for dataset in {*script.writes, *script.created}:
+            for dataset in {*script.writes, *script.created, *_altered(script)}:
                 writers[dataset].append((document, script))
         last = {change.dataset: change.effect for script in self._scripts for change in script.changes}
         self._writers = {d: own for d, own in writers.items() if last.get(d) is not Effect.DROP}
@@ -47,7 +57,7 @@ class Files(Version):
             earlier, scripts = scripts, []
             for document in self._documents:
                 scripts.append(self._read(document, document.body["sql"]))
-                for dataset, columns in scripts[-1].created.items():
+                for dataset, columns in {**_altered(scripts[-1]), **scripts[-1].created}.items():
                     self._warehouse.describe(dataset, columns)
             if scripts == earlier:
                 break
@@ -55,21 +65,20 @@ class Files(Version):
 
     def _model(self, dataset: DatasetReference) -> Model:
         documents = [document for document, _ in self._writers[dataset]]
-        own, helpers = [], []
+        own, helpers, reads = [], [], set[DatasetReference]()
         for document in documents:
-            sql = self._written.get(document.digest, document.body["sql"])
-            for piece in split(sql, dialect_named(document.body["dialect"])):
-                text = "".join(token.text for token in piece.tokens)
+            for text in self._statements(document):
                 script = self._read(document, text)
                 written = {*script.writes, *script.created, *(change.dataset for change in script.changes)}
                 own += [text] if dataset in written else []
                 helpers += [] if written & self._writers.keys() else [text]
+                reads.update(script.reads if dataset in written else ())
         flows = self.script(dataset).flows
         blanked = (d for d in documents if d.digest not in self._written and has_blanks(d.body["sql"]))
         return Model(
             dataset,
             documents[-1].source,
-            frozenset(flow.source for flow in flows if flow.target == dataset),
+            frozenset(reads | {flow.source for flow in flows if flow.target == dataset}),
             tuple(own),
             documents[0].body["dialect"],
             helpers=tuple(helpers),
@@ -77,7 +86,26 @@ class Files(Version):
             wording=";".join([*own, *helpers]),
             literals=" ".join(d.body.get("literals") or d.body["sql_digest"] for d in blanked),
             unseen=None if own else "it is written by a routine",
+            may_be_altered=any(_ALTERS_COLUMNS.search(text) for text in own),
         )
+
+    def _statements(self, document: Document) -> tuple[str, ...]:
+        return statements_of(self._written.get(document.digest, document.body["sql"]), document.body["dialect"])
+
+    def dependants(self) -> Iterator[Dependant]:
+        """The statements that write no table, such as a report's query, an index or a routine's body."""
+        for document in self._documents:
+            label, file, dialect = f"the file {document.body['name']}", document.source, document.body["dialect"]
+            for text in self._statements(document):
+                script = self._read(document, text)
+                if script.changes or script.writes:
+                    continue
+                if not _ROUTINE.search(text):
+                    yield Dependant(label, file, (text,), dialect)
+                    continue
+                body = found[2] if (found := _DOLLAR_QUOTED.search(text)) else text
+                for statement in statements_of(body, dialect):
+                    yield Dependant(label, file, (statement,), dialect, is_certain=is_parsed(statement, dialect))
 
     def script(self, dataset: DatasetReference) -> Script:
         return reduce(add, (script for _, script in self._writers[dataset]))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple, TypeAlias
 
+from kg.check.stars import Stars
 from kg.check.version import Version, upstream_first
 from kg.model.codes import Mode
 from kg.model.columns import may_overlap
@@ -82,5 +83,11 @@ def _arrivals(
             for (column, tag), masked in sources.get(flow.source, {}).items():
                 if column is None or may_overlap(column, flow.source_column):
                     yield flow.target_column, tag, masked or flow.masking is True
+    stars = Stars(version, dataset)
     for part in (part for part in script.unresolved if part.target in (None, dataset)):
-        yield from ((part.column, tag, masked) for held in sources.values() for (_, tag), masked in held.items())
+        for source, held in sources.items():
+            for (column, tag), masked in held.items():
+                if not (column and stars.explain(part, source)):
+                    yield part.column, tag, masked
+                elif stars.let_through(column):
+                    yield column, tag, masked

@@ -39,6 +39,18 @@ class Model:
     """Its template has a branch for later builds, and one compilation shows only one branch."""
     keeps_columns: bool = False
     """Its table keeps its columns when the query's change."""
+    has_header: bool = False
+    """It is a seed, whose file was at hand to give its columns."""
+    may_be_altered: bool = False
+    """An ALTER changes its table, so its query alone does not give its columns."""
+    branch_words: frozenset[str] = frozenset()
+    """Those of its incremental branch, compiled or not."""
+    template_words: frozenset[str] | None = None
+    """Set if its template lists columns that it finds in the warehouse."""
+
+    def looks_up(self, column: str) -> bool:
+        """Whether its SQL names this column only because the warehouse had it when the SQL was compiled."""
+        return self.template_words is not None and column.casefold() not in self.template_words
 
     def is_like(self, other: "Model | None") -> bool:
         """Whether the two have the same code, without a closer look."""
@@ -58,11 +70,22 @@ class Consumer(NamedTuple):
     uses: Sequence[DatasetReference]
 
 
-class ColumnTest(NamedTuple):
-    name: str
-    dataset: DatasetReference
-    column: str
+class Dependant(NamedTuple):
+    """What builds nothing, and fails without the columns that it names: a test, a hook, a config, a report's query."""
+
+    label: str
     file: str | None
+    code: tuple[str, ...] = ()
+    dialect: str | None = None
+    about: DatasetReference | None = None
+    names: frozenset[str] = frozenset()
+    """The folded columns of `about` that it names outside SQL."""
+    lists_all: bool = False
+    """It also fails on a column that it does not name."""
+    model: DatasetReference | None = None
+    """The model that fails with it."""
+    is_certain: bool = True
+    """False where only its words are known."""
 
 
 class Version(ABC):
@@ -72,7 +95,11 @@ class Version(ABC):
         self.tags: dict[DatasetReference, set[tuple[str | None, Setting]]] = defaultdict(set)
         """Each with its column, or None for the whole dataset."""
         self.consumers: list[Consumer] = []
-        self.tests: list[ColumnTest] = []
+        self.inlined: dict[str, Model] = {}
+        """The ephemeral models that were edited, by the name of the CTE that each becomes."""
+
+    @abstractmethod
+    def dependants(self) -> Iterator[Dependant]: ...
 
     @abstractmethod
     def script(self, dataset: DatasetReference) -> Script:

@@ -21,7 +21,7 @@ from kg.sql.relations import UnsupportedError
 from kg.sql.splitting import Piece
 
 # Where the dialect is unknown, these grammars are tried in turn.
-_GRAMMARS = ("postgres", "", "snowflake", "databricks", "bigquery", "mysql", "tsql")
+GRAMMARS = ("postgres", "", "snowflake", "databricks", "bigquery", "mysql", "tsql")
 # sqlglot rewrites these as IF, which would show a condition that the author never wrote.
 _REWRITTEN = frozenset({"DIV0", "DIV0NULL", "ZEROIFNULL", "NULLIFZERO"})
 # A grammar that expects the date part last would take a column for it, and lose that column.
@@ -61,7 +61,7 @@ def parse(piece: Piece, dialect: Dialect) -> exp.Expr:
     if any(token.text == REMOVED or token.kind in (Kind.UNCLOSED, Kind.DOUBTFUL) for token in piece.tokens):
         raise UnsupportedError("the statement is cut short, or part of it was removed")
     text = _respelled(piece, dialect)
-    grammars = [dialect.name] if dialect.name else list(_GRAMMARS)
+    grammars = [dialect.name] if dialect.name else list(GRAMMARS)
     if not dialect.name and any(token.key == "#" for token in piece.tokens):
         grammars.insert(0, "tsql")
     for grammar in grammars:

@@ -26,6 +26,12 @@ EDITS = [
         f"select a.s, b.k from {A} join {B} on a.id = b.id",
         set(),
     ),
+    (
+        f"select sum(n) over (order by id rows unbounded preceding) as m, trim(leading 'x' from s) as t from {A}",
+        f"select SUM(n) OVER (ORDER BY id ROWS UNBOUNDED PRECEDING) m, TRIM(LEADING 'x' FROM s) t from {A}",
+        set(),
+    ),
+    ("""select '{"k": 1}' ->> 'k' as m""", """select '{"k": 1}' ->> 'K' as m""", {"m"}),
     (f"select id from {A} where n != 1", f"select id from {A} where n <> 1", set()),
     (f"select id, n + 1 as m from {A}", f"select id, n + 2 as m from {A}", {"m"}),
     (f"select id, (n + 1) * 2 as m from {A}", f"select id, n + 1 * 2 as m from {A}", {"m"}),
