@@ -15,7 +15,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 from typing_extensions import TypedDict
 
 from kg.errors import InputError
-from kg.journal.documents import freeze
+from kg.journal.documents import Documents, freeze
 from kg.journal.log import dump
 from kg.model.digests import representable
 from kg.model.documents import COPY, Document
@@ -119,6 +119,17 @@ def _readmitted(document: Document, from_steward: bool) -> Document | Finding:
         reason = f"It holds {part}, which only a steward may bring in. Send it with a steward's token."
         return refusal(reason, source, document.line, NEEDS_STEWARD)
     return document
+
+
+def on_stewards_run(stored: Documents, document: Document) -> Finding | None:
+    """A program's report that an attempt failed would take a steward's edges away."""
+    if document.kind not in authored.KINDS or not (key := authored.run_key(document.body)):
+        return None
+    entries = [d.body["item"] for d in stored.keyed(key) if d.kind in authored.KINDS and d.body["section"] == "runs"]
+    if not entries or not all("agent" in entry for entry in entries):
+        return None
+    reason = "It adds to a run that a steward recorded. Send it with a steward's token."
+    return refusal(reason, document.source or "", document.line, NEEDS_STEWARD)
 
 
 def _items(stream: IO[bytes] | gzip.GzipFile) -> Iterator[Document | Finding]:

@@ -63,7 +63,10 @@ def _ingest(folder: Path, job: Any, file: IO[bytes]) -> None:
             raise InputError("the feed is not gzip, or is cut short") from None
 
     store = Workspace(folder).acting_as(job["actor"] and Actor(*job["actor"]))
-    result = store._entrance().ingest(read, Intake(job["strict"], job["dry_run"], progress))
+    intake = Intake(job["strict"], job["dry_run"], progress)
+    if not job["from_steward"]:
+        intake.bar = feed.on_stewards_run
+    result = store._entrance().ingest(read, intake)
     _say(result=result.to_json())
 
 

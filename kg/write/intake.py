@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from kg.errors import KgError
+from kg.journal.documents import Documents
 from kg.journal.log import Action, dump
-from kg.model.documents import COPY, LOG_SPAN
+from kg.model.documents import COPY, LOG_SPAN, Document
 from kg.model.findings import Finding, Severity
 from kg.model.results import Result
 from kg.sources.reading import Reading, Skipped, refusal
@@ -41,6 +42,8 @@ class Intake:
     strict: bool = False
     dry_run: bool = False
     progress: Progress = lambda *_: None
+    bar: Callable[[Documents, Document], Finding | None] = lambda *_: None
+    """Refuses a document that its sender may not add to those that are stored."""
     spool: Spool = field(default_factory=Spool)
     redactions: SqlCache = field(default_factory=lambda: SqlCache(None))
     _accepted: int = 0
@@ -145,6 +148,8 @@ class Intake:
 
     def _stage(self, writer: Writer, change: Change, units: list[Unit]) -> list[Finding]:
         documents = [document for unit in units for document in unit.documents]
+        if barred := [finding for document in documents if (finding := self.bar(writer.documents, document))]:
+            return barred
         for document in documents:
             # A copy's records are entries of their own, and need not be kept twice.
             writer.documents.add(replace(document, body={}) if document.kind == COPY else document, writer.id)

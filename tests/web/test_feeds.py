@@ -242,6 +242,23 @@ def test_a_producer_brings_in_no_sheet_export_or_supersession(send, hub, tmp_pat
     assert hub.store.explain(edge).status == "asserted"
 
 
+def test_a_producer_adds_nothing_to_a_stewards_run(send, hub, tmp_path):
+    times = {"state": "succeeded", "started": "2026-03-01T01:00:00Z", "ended": "2026-03-01T02:00:00Z"}
+    attempt = {"task": "t", "reads": ["ledger"], "writes": ["summary"], **times}
+    attempt["edges"] = [{"source": "ledger", "target": "summary", "evidence": "T-1"}]
+    run = {"id": "by-hand", "pipeline": "close", "pin": {"others_unknown": "by hand"}, "attempts": [attempt], **times}
+    assert send("steward", yaml(tmp_path / "file.yaml", runs=[run | {"agent": "Steward"}])).accepted == 1
+    report = {"run": "by-hand", "date": "2026-04-01", "reported_by": "etl"}
+    for sections in (
+        {"states": [report | {"attempt": "by-hand/t/1", "state": "failed"}]},
+        {"supplements": [report | {"pin": {"revision": "abc"}, "evidence": "none"}]},
+        {"runs": [run | {"reported_by": "etl"}]},
+    ):
+        done = send("producer", yaml(tmp_path / "file.yaml", **sections))
+        assert (done.accepted, [finding.rule for finding in done.findings]) == (0, ["needs-steward"])
+    assert "ledger" in {edge.source.name for edge in hub.store.edges().edges}
+
+
 def test_a_producers_facets_take_nothing_from_a_steward(send, hub, tmp_path):
     said = {
         "dataset": "people",

@@ -72,6 +72,12 @@ def _pinned(kind: Kind, item: Json, key: str, context: Context) -> Json:
     return {"values": _checked(kind if isinstance(kind, Many | Settings) else Many(kind), item["values"], key, context)}
 
 
+def run_key(body: Mapping[str, Any]) -> str | None:
+    """The family of the run that an entry states, corrects or supplements."""
+    name = {"runs": "id", "states": "run", "supplements": "run"}.get(body["section"])
+    return f"run:{body['item'][name]}" if name else None
+
+
 def stewards_part(body: Mapping[str, Any]) -> str | None:
     """What in a checked entry only a person can state, if anything. The rest is what the recorder reports too."""
     section, item = body["section"], body["item"]
