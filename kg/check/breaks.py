@@ -172,9 +172,10 @@ class Breaks:
             if loser := self._loser(tables):
                 self.revealed[Place(loser, name)] = None
                 yield Place(loser, name), f"names {name}"
+        mentioned = {self._head.table(chain) or self._base.table(chain) for chain in logic.unread_chains}
         queried = set(map(columns.dataset, logic.tables))
         for dataset in sorted(changed, key=str):
-            is_mentioned = dataset.name.rpartition(".")[2].casefold() in logic.unread_names
+            is_mentioned = dataset in mentioned
             if dataset in gone and (is_mentioned or dataset in queried):
                 yield Place(dataset), f"reads {dataset.name}"
             for name in (name.casefold() for name in columns.lost[dataset]):

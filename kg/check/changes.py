@@ -35,7 +35,9 @@ class Changes:
         self._owners = self._estate.owners(touched) if self._estate else {}
         self._consumers = [*self._head.consumers, *(self._estate.consumers(touched) if self._estate else ())]
         changes = [self._change(*parts) for parts in found]
-        changes += map(self._tag_change, new_flows(self._base, self._head, self._taggings(), self._refilled(found)))
+        flows = new_flows(self._base, self._head, self._taggings(), self._refilled(found))
+        failing = {model for breaks in self._differences.breaks.values() for model in breaks.values()}
+        changes += (self._tag_change(flow) for flow in flows if flow.is_shown or flow.place.dataset not in failing)
         changes.sort(key=lambda c: (not c.breaking, list(Kind).index(c.kind), c.inherited, c.at.order, c.tag or ""))
         doubts = sorted(set(self._doubts), key=lambda doubt: (doubt.at.order, doubt.reason))
         return Check(base_name, tuple(changes), tuple(doubts), len(self._head.models), tuple(notes))
@@ -105,9 +107,9 @@ class Changes:
 
     def _tag_change(self, flow: TagFlow) -> Change:
         how = "masked" if flow.masked else "no longer masked" if flow.was_masked else "not shown to be masked"
-        dataset = flow.place.dataset
+        dataset, verb = flow.place.dataset, "arrive" if flow.is_shown else "may arrive"
         inherited = self._head.models[dataset].is_like(self._base.models.get(dataset))
-        difference = Difference(Kind.TAG_FLOW_ADDED, flow.place, f"values tagged {flow.tag} arrive, {how}", inherited)
+        difference = Difference(Kind.TAG_FLOW_ADDED, flow.place, f"values tagged {flow.tag} {verb}, {how}", inherited)
         change = self._change(difference, self._reach.of([flow.place]) - {flow.place}, ())
         return replace(change, tag=flow.tag, masked=flow.masked)
 

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from kg.check.statements import statements_of
 from kg.check.version import Consumer, Dependant, Model, Names, Version, upstream_first
 from kg.check.written import Written, words_in
+from kg.model.codes import Subtype
 from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
 from kg.sources.allowlist import setting
@@ -111,11 +112,23 @@ class Project(Version):
         if base:
             self._share_catalogs(base)
             for name, node in nodes.items():
+                if node.is_ephemeral and node.sql and any("field" in tag for tag in node.tags):
+                    self._tag_originals(node, node.sql, DatasetReference(namespace, f"__dbt__cte__{node.name}.tagged"))
                 if node.is_ephemeral and name in base._all and node.template != base._all[name].template:
                     cte = f"__dbt__cte__{node.name}".casefold()
                     self.inlined[cte] = Model(
                         DatasetReference(namespace, node.name), self._file(node.path), frozenset()
                     )
+
+    def _tag_originals(self, node: Node, sql: str, scratch: DatasetReference) -> None:
+        """An ephemeral model is no dataset, so the tag of its column goes to the column that this copies."""
+        for parent in self._inputs(node):
+            self.columns(parent)
+        self._warehouse.add(scratch)
+        for flow in self._warehouse.read(sql, database=node.database, target=scratch).flows:
+            if flow.subtype is Subtype.IDENTITY and (column := flow.target_column):
+                tags = (tag for tag in node.tags if tag.get("field", "").casefold() == column.casefold())
+                self.tags[flow.source].update((flow.source_column, setting(tag)) for tag in tags)
 
     def _share_catalogs(self, base: "Project") -> None:
         """A catalog spares analysing what the change cannot touch. For the rest, the SQL tells the columns."""

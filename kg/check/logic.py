@@ -19,7 +19,8 @@ _KEEP_CASE = (
     *(exp.JSONPathPart, exp.Command, exp.Placeholder),
 )
 """In any other node, text is a name or a keyword."""
-_NOT_LOGIC = frozenset({"alias", "with_", "expressions", "from_", "joins", "laterals"})
+_NOT_LOGIC = frozenset({"alias", "with_", "expressions", "from_", "joins", "laterals", "into"})
+_UNNAMED = "column "
 _DATE_PARTS = words(
     "year quarter month week day hour minute second millisecond microsecond nanosecond epoch date time dow doy "
     "isoweek isoyear dayofweek dayofyear weekday yy yyyy qq mm wk dd hh mi d m y h"
@@ -104,8 +105,11 @@ class Reader:
         ctes = dict(around.ctes) if around else {}
         scope = _Scope(ctes, around)
         for cte in node.args["with_"].expressions if node.args.get("with_") else ():
-            if node.args["with_"].args.get("recursive"):
-                ctes[cte.alias.casefold()] = Relation(hash("recursive"), rest=hash("recursive"))
+            if node.args["with_"].args.get("recursive") and isinstance(cte.this, exp.SetOperation):
+                key = hash("recursive")
+                ctes[cte.alias.casefold()] = Relation(key, rest=key)
+                first = _renamed(self.query(cte.this.this, replace(scope, sources={})), cte)
+                ctes[cte.alias.casefold()] = Relation(key, rest=key, dropped=first.dropped)
             made = _renamed(self.query(cte.this, replace(scope, sources={})), cte)
             ctes[cte.alias.casefold()] = replace(made, shows=made.shows | {cte.alias.casefold()})
         if isinstance(node, exp.Select):
@@ -172,7 +176,8 @@ class Reader:
                 columns += self._star(star, item.text("table").casefold(), scope, rests)
             else:
                 value = self._projected(item, scope)
-                columns.append((item.output_name.casefold() or f"column {len(columns) + 1}", value))
+                name = item.output_name.casefold().strip("*")
+                columns.append((name or f"{_UNNAMED}{len(columns) + 1}", value))
                 scope.aliases[columns[-1][0]] = value
         clauses = list(self._clauses(node, scope, columns, rests))
         only = next(iter(scope.sources.values())) if len(scope.sources) == 1 else None
@@ -188,13 +193,19 @@ class Reader:
         """Puts the sources in scope, and gives the fingerprint of how they are joined."""
         first = node.args["from_"].this if node.args.get("from_") else None
         parts = [*filter(None, [first]), *node.args.get("joins", ()), *node.args.get("laterals", ())]
+        return self._joined(parts, scope, is_alone=len(parts) == 1)
+
+    def _joined(self, parts: Sequence[exp.Expr], scope: _Scope, *, is_alone: bool) -> int:
         steps = []
         for part in parts:
-            table = part.this if isinstance(part, exp.Join) else part
-            relation, before = self._source(table, scope), list(scope.sources.values())
-            if len(parts) > 1:
-                relation = _placed(relation, len(before), repeated=any(relation.tables & b.tables for b in before))
-            scope.sources[table.alias_or_name.casefold() or f"source {len(before)}"] = relation
+            table, before = part.this if isinstance(part, exp.Join) else part, list(scope.sources.values())
+            if nested := _nested_joins(table):
+                relation = Relation(self._joined(nested, scope, is_alone=False))
+            else:
+                relation = self._source(table, scope)
+                if not is_alone:
+                    relation = _placed(relation, len(before), repeated=any(relation.tables & b.tables for b in before))
+                scope.sources[table.alias_or_name.casefold() or f"source {len(before)}"] = relation
             steps.append(relation.rows)
             if isinstance(part, exp.Join):
                 using = [name.name.casefold() for name in part.args.get("using") or ()]
@@ -271,6 +282,8 @@ class Reader:
         match node:
             case list():
                 return hash(tuple(self._value(item, scope) for item in node))
+            case exp.Column() if _is_output(node, scope):
+                return self._key(node, scope, ())
             case exp.Column():
                 return self._column([part.name for part in node.parts], scope, _may_be_no_column(node)).fingerprint
             case exp.Paren() | exp.Alias() if not isinstance(node.parent, exp.Struct | exp.Pivot):
@@ -301,16 +314,19 @@ class Reader:
     def _column(self, parts: Sequence[str], scope: _Scope, may_be_none: bool = False) -> Value:
         names = [part.casefold() for part in parts]
         level: _Scope | None = scope
-        depth = 0
+        depth, searched = 0, list[Relation]()
         while level:
             if found := self._in_scope(names, level):
                 return _marked(found, "outer", depth) if depth else found
+            at, sources = _qualified(names, level)
+            searched = [*searched, *sources] if at is None else sources
             depth += bool(level.sources)
-            level = level.outer
+            level = level.outer if at is None else None
+        # Each engine has its own names for the columns that a query leaves unnamed.
+        may_be_none |= any(name.startswith(_UNNAMED) for source in searched for name, _ in source.columns)
         if not (may_be_none or _BUILT_IN.fullmatch(names[-1]) or _BUILT_IN.fullmatch(".".join(names))):
-            at, sources = _qualified(names, scope)
             name = names[0 if at is None else at + 1]
-            self.faults.missing[name] = frozenset().union(*(source.shows for source in sources))
+            self.faults.missing[name] = frozenset().union(*(source.shows for source in searched))
         return Value(hash(tuple(names)))
 
     def _in_scope(self, names: Sequence[str], scope: _Scope) -> Value | None:
@@ -337,10 +353,31 @@ class Reader:
         return values[0] if len(values) == 1 and not fields else Value(hash((*values, *fields)), computed=True)
 
 
+def _nested_joins(node: exp.Expr) -> list[exp.Expr]:
+    """The parts of a join in brackets, whose tables are in scope like any other."""
+    while isinstance(node, exp.Subquery) and not node.alias and not node.args.get("joins"):
+        node = node.this
+    if isinstance(node, exp.Select) or not node.args.get("joins"):
+        return []
+    first = node.copy()
+    first.set("joins", None)
+    return [first, *node.args["joins"]]
+
+
 def _qualified(names: Sequence[str], scope: _Scope) -> tuple[int | None, list[Relation]]:
     """Which part of a dotted name is a source's, and the sources that the column may be in."""
     at = next((at for at, name in enumerate(names[:-1]) if name in scope.sources), None)
     return at, list(scope.sources.values()) if at is None else [scope.sources[names[at]]]
+
+
+def _is_output(node: exp.Column, scope: _Scope) -> bool:
+    """After the select list, a name that several sources have means the output column of that name."""
+    name, clause = node.name.casefold(), node.find_ancestor(exp.Having, exp.Qualify, exp.Order, exp.Select)
+    is_late = clause is not None and isinstance(clause.parent, exp.Select) and not isinstance(clause, exp.Select)
+    is_shared = (
+        not node.table and name in scope.aliases and sum(bool(s.named(name)) for s in scope.sources.values()) > 1
+    )
+    return is_late and is_shared
 
 
 def _may_be_no_column(node: exp.Column) -> bool:

@@ -1,7 +1,7 @@
 """The logic of a model: its statements' fingerprints, put together."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
@@ -39,6 +39,8 @@ class Logic:
     """The statements that are no query. They are compared word by word, as a part of `rows`."""
     unread_names: frozenset[str] = frozenset()
     """The names in those statements where it could not be told which table each is of."""
+    unread_chains: set[tuple[str, ...]] = field(default_factory=set)
+    """Each start of a dotted name in them, since any may be a table's."""
 
     @property
     def is_open(self) -> bool:
@@ -94,7 +96,17 @@ def read(code: Sequence[str], helpers: Sequence[str], dialect: str | None, table
         logic.as_text += [] if is_compared else [sql]
     logic.rows += ((token_digest(sql, dialect), blanks if has_blanks(sql) else "") for sql in logic.as_text)
     logic.unread_names = names_in(unread, dialect)
+    logic.unread_chains = {chain for sql in unread for chain in _chains(sql, dialect)}
     return logic
+
+
+def _chains(sql: str, dialect: str | None) -> Iterator[tuple[str, ...]]:
+    chain, previous = tuple[str, ...](), ""
+    for token in tokenize(sql, dialect_named(dialect)):
+        if token.kind in (Kind.WORD, Kind.QUOTED):
+            chain = (*(chain if previous == "." else ()), *token.text.strip('"`[]').split("."))
+            yield chain
+        previous = token.key
 
 
 def _parsed(sql: str, dialect: str | None) -> exp.Expr:

@@ -22,6 +22,8 @@ class TagFlow(NamedTuple):
     tag: str
     masked: bool
     was_masked: bool
+    is_shown: bool
+    """False if they can arrive only because a part of the SQL is not resolved."""
 
 
 def new_flows(
@@ -39,7 +41,11 @@ def new_flows(
             was = had.get((column and column.casefold(), tag))
             is_own = (None, tag) in marks.get(dataset, ())
             if not is_own and (was is None or was > masked):
-                yield TagFlow(Place(dataset, column), tag, masked, bool(was))
+                yield TagFlow(Place(dataset, column), tag, masked, bool(was), _is_shown(head, dataset, column))
+
+
+def _is_shown(version: Version, dataset: DatasetReference, column: str | None) -> bool:
+    return column is not None and all(part.column != column for part in version.script(dataset).unresolved)
 
 
 def _marks(taggings: Iterable[tuple[DatasetReference, str | None, Setting]]) -> dict[DatasetReference, _Held]:

@@ -41,6 +41,9 @@ def broken(result):
     [
         "select s.id from dw.s.stg s join dw.s.raw r on s.n = r.id",
         "select id from dw.s.stg where n > 0",
+        "select s.n from (dw.s.stg s join dw.s.raw r on s.id = r.id)",
+        "select x.v from dw.s.stg s, lateral (select s.n as v) x",
+        "with recursive r as (select * from dw.s.stg union all select * from r where n < 1) select id from r",
         "select sum(id) over (partition by n) as t from dw.s.stg",
         "select sum(id) over w as t from dw.s.stg window w as (order by n)",
         "select id from dw.s.stg order by n limit 1",
@@ -102,6 +105,9 @@ def test_a_model_can_break_by_its_own_edit(compare, edited, reason):
         "select id, ctid as t, current_role as r, my_diff(day, n, n) as d from dw.s.stg",
         "select id, n + 1 as m, m * 2 as o from dw.s.stg a where m > 0",
         "select id, n from dw.s.stg a semi join dw.s.stg b on a.id = b.n",
+        "select a.n, c.id from dw.s.stg a left join (dw.s.stg b join dw.s.stg c using (id)) on a.id = b.n",
+        "with c as (select count(*), max(n) from dw.s.stg) select count, max from c",
+        "select a.id from dw.s.stg a, dw.s.stg b group by 1 having id > 0 order by id + 1",
         "select id, newer_than_the_catalog from dw.s.mid",
     ],
 )
@@ -149,6 +155,13 @@ USES = {"name": "u", "depends_on": {"nodes": [STG]}}
 def test_what_names_a_column_outside_a_models_sql(compare, own, other, manifest, reason):
     result = compare(stg(FULL, **own), stg(LESS, **own), other, **manifest)
     assert broken(result) == ({("stg.n", reason)} if reason else set())
+
+
+def test_a_tag_on_an_ephemeral_models_column_flows(compare):
+    sql = "select id, n as m from dw.s.raw"
+    tagged = stg(sql, config={"materialized": "ephemeral"}, columns={"m": {"tags": ["secret"]}})
+    before, after = (rpt(f"with e as ({sql}) select {listed} from e") for listed in ("id", "id, m"))
+    assert [(short(c.at), c.tag) for c in compare(before, after, tagged).changes if c.tag] == [("rpt.m", "secret")]
 
 
 def test_a_macro_that_lists_the_warehouses_columns_counts_as_a_star(compare):
@@ -220,6 +233,7 @@ def test_tags_and_reach_keep_to_their_column_behind_a_star_that_is_not_expanded(
         ("create procedure p() language plpgsql as $$ begin insert into y select n from t; end $$", True),
         ("update fix set n = t.id from t where fix.id = t.id -- n", False),
         ("merge into fix f using t on f.id = t.id when not matched then insert (id, n) values (id, 1)", False),
+        ("create index i on other.t (n); comment on column u.t is 'n'", False),
         ("select raw.n from raw join t using (id)", False),
     ],
 )
