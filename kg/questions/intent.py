@@ -41,10 +41,6 @@ def standing_definitions(graph: Graph) -> list[str]:
     return [definition for _, _, definition in best.values()]
 
 
-def expected_derivations(graph: Graph, components: Collection[Component]) -> list[ExpectedDerivation]:
-    return graph.linking(ExpectedDerivation, "of_component", [component.iri for component in components])
-
-
 def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> IndexedHops:
     chosen = standing_definitions(graph) if definitions is None else definitions
     components = graph.linking(Component, "in_definition", chosen)

@@ -108,7 +108,11 @@ class RunCode:
                 yield f"{task.name} ran code whose digest is by another algorithm than the pinned one"
 
     def tasks_of(self, component: Component) -> list[tuple[Task, Attempt]]:
-        return [(task, attempt) for task, attempt in self.done if self._component(task) == component.name]
+        return self._by_component.get(component.name, [])
+
+    @cached_property
+    def _by_component(self) -> dict[str, list[tuple[Task, Attempt]]]:
+        return grouped(self.done, lambda pair: self._component(pair[0]))
 
     def digests_of(self, component: Component) -> Iterator[tuple[str | None, Task | None]]:
         """Each digest of a component's code that its definition can be held against, with the task that ran it.

@@ -3,10 +3,12 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache
 from typing import Literal, NamedTuple
 
 from kg.errors import NotFoundError
 from kg.model.assertions import EvidencedActivity, LineageAssertion
+from kg.model.grouping import reachable
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import Result
@@ -15,7 +17,7 @@ from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.logs.listing import ShownWrite, shown
 from kg.questions.logs.unjoined import Logs, Unjoined
-from kg.questions.logs.upstream import altering, look_at, reaching
+from kg.questions.logs.upstream import altering, feeders, look_at, reaching
 from kg.questions.scope import RunScope
 from kg.questions.trace import TracedEdge, TraceOptions, trace
 from kg.questions.walk.hops import Direction, Place
@@ -42,6 +44,11 @@ class Contents(NamedTuple):
     at: datetime | None = None
 
 
+def any_outside_work(graph: Graph) -> bool:
+    """Whether the store has a manual edge or a logged write at all."""
+    return any(graph.rows("manual-sources")) or graph.shared(Logs).show_any
+
+
 def read_by(scope: RunScope, attempts: Collection[str] | None = None) -> set[Contents]:
     """What a run read, or some of its attempts. A read with no pin may lie anywhere in its reader's span."""
     reads: list[tuple[str, Endpoint]] = [(binding.bound_to, binding.reads) for binding in scope.reads]
@@ -61,11 +68,19 @@ def read_by(scope: RunScope, attempts: Collection[str] | None = None) -> set[Con
 
 def manual_steps(graph: Graph, starts: Collection[Contents], but: Collection[str] = ()) -> tuple[ManualStep, ...]:
     """In order of time. `but` are the producers to leave out."""
-    if not any(graph.rows("manual-sources")):
+    corrected = set(map(graph.preferred, graph.load(DatasetReference, "manual-sources", "source")))
+    if not corrected:
         return ()
+    feeding = cache(lambda dataset: set(feeders(graph, {dataset})))
+
+    @cache
+    def lies_below(dataset: DatasetReference) -> bool:
+        above = reachable(graph.naming.places(dataset), lambda some: (d for each in some for d in feeding(each)))
+        return not corrected.isdisjoint(above)
+
     edges: dict[str, TracedEdge] = {}
     proven: set[str] = set()
-    queue = [(start, True) for start in starts]
+    queue = [(start, True) for start in starts if lies_below(start.dataset)]
     for start, sure in queue:
         for edge, evidenced in _manual_edges(graph, start):
             edges[edge.id] = edge

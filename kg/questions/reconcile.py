@@ -1,22 +1,24 @@
 """`kg reconcile`: what a run's definition expects, against what is evidenced. A declaration is no evidence."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from kg.model.assertions import LineageAssertion
-from kg.model.codes import RunState
+from kg.model.codes import CaptureMethod, RunState
 from kg.model.definitions import Component, Definition
+from kg.model.digests import Id
 from kg.model.manifests import PinItem
 from kg.model.references import Endpoint
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import StateReport
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
-from kg.questions.intent import expected_derivations
 from kg.questions.logic import RunCode, same_code, task_name
 from kg.questions.scope import RunScope
-from kg.rdf.ontology import facts
+from kg.rdf.ontology import codes, facts
+from kg.sparql.protocol import Row
 
 Kind = Literal["component", "logic", "input", "output", "edge"]
 _KINDS: list[Kind] = ["component", "logic", "input", "output", "edge"]
@@ -55,7 +57,8 @@ class Reconciliation(Result):
     """What the comparison could not cover."""
 
 
-def reconcile(graph: Graph, wanted: str) -> Reconciliation:
+def reconcile(graph: Graph, wanted: str, *, with_ids: bool = True) -> Reconciliation:
+    """Working out the id of each assertion is most of the cost for a large run."""
     scope = RunScope(graph, wanted)
     definitions = graph.records.load(Definition, scope.definitions)
     if not definitions:
@@ -63,6 +66,8 @@ def reconcile(graph: Graph, wanted: str) -> Reconciliation:
         why = "the reports conflict on which revision ran" if disputed else "the run names no recorded definition"
         return Reconciliation(scope.run.id, (), (), (), (), (f"nothing was compared: {why}",))
     comparison = _Comparison(graph, scope, graph.linking(Component, "in_definition", scope.definitions))
+    if with_ids:
+        comparison.find_ids()
     expected, evidenced = comparison.expected, comparison.evidenced
     return Reconciliation(
         run=scope.run.id,
@@ -92,10 +97,23 @@ class _Comparison:
     def _ref(self, end: Endpoint, *, column: bool = False) -> Ref:
         return Ref.of(self._graph.preferred(end.dataset).at(column=end.field_name if column else None))
 
-    def _edge(self, source: Endpoint, target: Endpoint) -> list[Item]:
-        """The edge first, then the read and the write that it implies."""
-        edge = Item("edge", source=self._ref(source, column=True), target=self._ref(target, column=True))
-        return [edge, Item("input", dataset=self._ref(source)), Item("output", dataset=self._ref(target))]
+    def _edges(self, found: Iterable[Row]) -> Iterator[tuple[Row, Item, Item, Item]]:
+        """Each row with the edge between its ends, and the read and the write that this implies."""
+        rows = list(found)
+        ends = self._graph.records.load(Endpoint, {row[side].value for row in rows for side in ("source", "target")})
+        refs = {end.iri: self._ref(end, column=True) for end in ends}
+        reads = {end.iri: Item("input", dataset=self._ref(end)) for end in ends}
+        writes = {iri: Item("output", dataset=read.dataset) for iri, read in reads.items()}
+        for row in rows:
+            source, target = row["source"].value, row["target"].value
+            yield row, Item("edge", source=refs[source], target=refs[target]), reads[source], writes[target]
+
+    def find_ids(self) -> None:
+        iris = {row["record"].value for row in self._graph.rows("attempt-edges", attempt=self._scope.attempts)}
+        for edge in self._graph.records.load(LineageAssertion, iris):
+            item = Item("edge", source=self._ref(edge.source, column=True), target=self._ref(edge.target, column=True))
+            if facts(edge.capture_method).evidenced and item in self.evidenced:
+                self._assertions[item].add(edge.iri)
 
     def _expect(self, components: list[Component]) -> None:
         for component in components:
@@ -104,9 +122,9 @@ class _Comparison:
             items += (Item("output", dataset=self._ref(dataset.at())) for dataset in component.expected_output)
             for item in items:
                 self.expected[item].add(component.name)
-        for derivation in expected_derivations(self._graph, components):
-            for item in self._edge(derivation.expected_source, derivation.expected_target):
-                self.expected[item].add(self._components[derivation.of_component])
+        for row, *items in self._edges(self._graph.rows("expected-ends", component=self._components)):
+            for item in items:
+                self.expected[item].add(self._components[row["component"].value])
         if all(item.kind == "component" for item in self.expected):
             self.notes.append("the definition lists only components, so every dataset and edge counts as unplanned")
 
@@ -157,18 +175,17 @@ class _Comparison:
 
     def _observe_data(self) -> None:
         scope = self._scope
-        edges = self._graph.records.load(LineageAssertion, {s.edge for hop in scope.hops.hops for s in hop.sightings})
+        rows, methods = list(self._graph.rows("attempt-ends", attempt=scope.attempts)), codes(CaptureMethod)
         by_field = {i.target.name for i in self.expected if i.source and i.target and i.source.column is not None}
         passed_over = 0
-        for edge in (edge for edge in edges if facts(edge.capture_method).evidenced):
-            items = self._edge(edge.source, edge.target)
-            if edge.source.field_name is not None and self._ref(edge.target).name not in by_field:
+        for row, edge, *items in self._edges(row for row in rows if facts(methods[str(row["method"])]).evidenced):
+            if edge.source and edge.target and edge.source.column is not None and edge.target.name not in by_field:
                 passed_over += 1
-                del items[0]
             else:
-                self._assertions[items[0]].add(edge.iri)
+                items.append(edge)
+            task = task_name(scope.task_of(Id(row["attempt"].value)))
             for item in items:
-                self.evidenced[item].add(task_name(scope.task_of(edge.produced_by)))
+                self.evidenced[item].add(task)
         if passed_over:
             self.notes.append(f"{passed_over} field edges were not compared: no field of their targets is expected")
         for write in scope.writes:
@@ -176,7 +193,7 @@ class _Comparison:
                 task_name(scope.task_of(write.bound_to))
             )
         # An attempt with edges has shown what it read. The inputs that it merely lists may be copied from a plan.
-        with_edges = {edge.produced_by for edge in edges}
+        with_edges = {row["attempt"].value for row in rows}
         for read in scope.reads:
             attempt = scope.attempts.get(read.bound_to)
             if attempt and attempt.state is RunState.SUCCEEDED and attempt.iri not in with_edges:

@@ -20,7 +20,7 @@ from kg.questions.logic import RunCode, same_code
 from kg.questions.logs.listing import ShownWrite
 from kg.questions.logs.unjoined import Unjoined
 from kg.questions.logs.upstream import in_words
-from kg.questions.manual import Contents, ManualStep, logged_over, logged_steps, manual_steps, read_by
+from kg.questions.manual import Contents, ManualStep, any_outside_work, logged_over, logged_steps, manual_steps, read_by
 from kg.questions.pins import Conflict, PinReading, Statement
 from kg.questions.runs import Check, RunSummary, checks, summaries
 from kg.questions.scope import RunScope
@@ -104,7 +104,7 @@ def of_run(graph: Graph, wanted: str) -> Reproducibility:
         Missing("outside-write", f"it is not all that wrote its output: {in_words(w)}", _REBUILD) for w in altered
     ]
     verdict = _verdict(graph, [scope], missing, None, results + graph.linking(QualityResult, "checks", written))
-    return _with_steps(graph, verdict, read_by(scope), altered=altered)
+    return _with_steps(graph, verdict, read_by(scope) if any_outside_work(graph) else (), altered=altered)
 
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
@@ -131,7 +131,7 @@ def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Repro
     results = graph.linking(QualityResult, "checks", ends)
     scopes = [RunScope(graph, run) for run in runs]
     starts = {Contents(dataset, snapshot)}
-    for scope in scopes:
+    for scope in scopes if any_outside_work(graph) else ():
         # A writer that reported no edge into the dataset may have used all that it read.
         linked = {s.producer for hop in scope.hops.hops if hop.target.dataset in names for s in hop.sightings}
         starts |= read_by(scope, writers - linked)

@@ -7,6 +7,7 @@ from kg.model.runs import Run, attempt_iri
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.recent import ListedRun, latest_runs
+from kg.questions.reconcile import reconcile
 from kg.questions.runs import summaries
 from kg.questions.scope import find_run
 from kg.web import parameters
@@ -61,7 +62,7 @@ def run(view: View, given: Given) -> Page:
     starter = producers(graph, [record.started_by])[record.started_by] if record.started_by else None
     children = graph.linking(Run, "started_by", [record.iri, *(attempt_iri(attempt.id) for attempt in found.attempts)])
     children.sort(key=lambda child: (str(child.started_at), child.id))
-    drift = view.reconcile(found.id)
+    drift = reconcile(graph, found.id, with_ids=False)
     started = paged(children, given, "started", 20)
     return Page(
         "run",
