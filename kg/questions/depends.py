@@ -21,7 +21,7 @@ from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops, intended_tables_upstream
 from kg.questions.leads import Between, LeadKind, Route
-from kg.questions.remedies import for_a_no, for_a_no_in_run
+from kg.questions.remedies import Remedy, for_a_no, for_a_no_in_run
 from kg.questions.scope import RunScope
 from kg.questions.standing.closing import Grounds, PerimeterRevision
 from kg.questions.standing.enclosure import Enclosure, enclosure
@@ -81,6 +81,8 @@ class Dependency(Result):
     """With a no within a standing perimeter."""
     obstacle: str | None = field(default=None, metadata=OPTIONAL)
     """With an unknown within a standing perimeter: the first thing in the way of a no."""
+    ask_again: tuple[Remedy, ...] = ()
+    """The steps of `settle` that name a run or a perimeter, each with its id."""
 
 
 def depends(
@@ -100,8 +102,11 @@ def depends(
     made = graph.naming.meant(target.dataset, look.ended if look else None)
     [grain] = DATASETS if target.column is None and source.column is None else FIELDS
     if run is None:
-        return replace(found, settle=(*found.settle, *for_a_no(graph, made, grain, look, ask)))
-    return replace(found, settle=(*found.settle, *for_a_no_in_run(graph, RunScope(graph, run), made, grain, look)))
+        steps = for_a_no(graph, made, grain, look, ask)
+    else:
+        steps = (for_a_no_in_run(graph, RunScope(graph, run), made, grain, look),)
+    again = tuple(step for step in steps if step.run or step.perimeter)
+    return replace(found, settle=(*found.settle, *(step.text for step in steps)), ask_again=again)
 
 
 def _answer(

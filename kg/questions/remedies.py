@@ -2,16 +2,26 @@
 
 import shlex
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from kg.model.codes import Granularity
 from kg.model.references import DatasetReference
+from kg.model.results import OPTIONAL, Result
 from kg.questions.closure import closed_perimeters
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope, find_run
 from kg.questions.standing.makers import Maker, Makers, in_force
-from kg.questions.walk.order import Instant
+from kg.questions.walk.order import NOW, Instant
 from kg.questions.walk.timeline import Timeline
+
+
+@dataclass(frozen=True)
+class Remedy(Result):
+    text: str
+    run: str | None = field(default=None, metadata=OPTIONAL)
+    perimeter: str | None = field(default=None, metadata=OPTIONAL)
+    """The run to ask about, or the perimeter to ask within, if the text names one."""
 
 
 class Answer(Protocol):
@@ -27,38 +37,44 @@ def for_a_no(
     grain: Granularity,
     look: Instant | None,
     ask: Callable[[str | None, str | None], Answer],
-) -> tuple[str, ...]:
+) -> tuple[Remedy, ...]:
     """For a question that named neither. `ask` puts it again, about a run or within a standing perimeter."""
     last = _last_maker(graph, target, look)
     if last is None:
-        return (f"for a no, first ingest a run that writes {target.name}: none is on record",)
+        none = f"no successful one is on record{' by that time' if look and look != NOW else ''}"
+        return (Remedy(f"for a no, first ingest a run that writes {target.name}: {none}"),)
     standing = [perimeter.id for perimeter in in_force(graph, grain) if last.pipeline in perimeter.closes_pipeline]
     tried = {name: ask(None, name) for name in standing}
     for name, answer in tried.items():
         if answer.verdict == "no":
-            return (f"for a no, ask within the perimeter {name} (--perimeter)",)
-    steps = [f"within the perimeter {name}, {step}" for name, answer in tried.items() for step in answer.settle]
+            return (Remedy(f"for a no, ask within the perimeter {name} (--perimeter)", perimeter=name),)
+    steps = tuple(
+        Remedy(f"within the perimeter {name}, {step}", perimeter=name)
+        for name, answer in tried.items()
+        for step in answer.settle
+    )
     run = f"run {last.run} (--run), which wrote it last"
     if _is_closed(graph, last.run, grain):
         if ask(last.run, None).verdict == "no":
-            return (*steps, f"for a no about one run, ask about {run}")
-        return tuple(steps) or (f"for a no, see what keeps the perimeter open in {run}",)
+            return (*steps, Remedy(f"for a no about one run, ask about {run}", last.run))
+        return steps or (Remedy(f"for a no, see what keeps the perimeter open in {run}", last.run),)
     command = f"kg template perimeter --pipeline {shlex.quote(last.pipeline)}"
-    return (f"for a no, close a perimeter around the pipeline {last.pipeline} (`{command}`), and ask within it",)
+    close = f"for a no, close a perimeter around the pipeline {last.pipeline} (`{command}`), and ask within it"
+    return steps or (Remedy(close),)
 
 
 def for_a_no_in_run(
     graph: Graph, scope: RunScope, target: DatasetReference, grain: Granularity, look: Instant | None
-) -> tuple[str, ...]:
+) -> Remedy:
     run = scope.run.id
     if not any(graph.preferred(write.writes.dataset) == target for write in scope.writes):
         if (last := _last_maker(graph, target, look)) and last.run != run:
-            return (f"ask about run {last.run} (--run), which wrote {target.name} last",)
-        return (f"for a no, first ingest a run that writes {target.name}, and ask about that",)
+            return Remedy(f"ask about run {last.run} (--run), which wrote {target.name} last", last.run)
+        return Remedy(f"for a no, first ingest a run that writes {target.name}, and ask about that")
     if _is_closed(graph, run, grain):
-        return (f"for a no, remove what keeps the perimeter of run {run} open",)
+        return Remedy(f"for a no, remove what keeps the perimeter of run {run} open")
     command = f"kg template perimeter --run {shlex.quote(run)}"
-    return (f"for a no, close a perimeter around run {run} at {grain} grain (`{command}`)",)
+    return Remedy(f"for a no, close a perimeter around run {run} at {grain} grain (`{command}`)")
 
 
 def _is_closed(graph: Graph, run: str, grain: Granularity) -> bool:

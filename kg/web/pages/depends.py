@@ -1,8 +1,5 @@
 """The question whether one dataset or column depends on another."""
 
-import re
-from typing import NamedTuple
-
 from kg.errors import KgError
 from kg.presentation.gaps import split
 from kg.questions.coverage import find_perimeter
@@ -14,19 +11,6 @@ from kg.web.pages.replies import Given, Page
 from kg.web.view import View
 
 _MOST_SUGGESTED = 2000
-_ASKS_AGAIN = re.compile(r"(?:ask about|open in|ask within the) (run|perimeter) (.+?) \(--\1\)", re.DOTALL)
-
-
-class Remedy(NamedTuple):
-    text: str
-    run: str | None = None
-    perimeter: str | None = None
-
-
-def _remedy(step: str) -> Remedy:
-    """With the run or the perimeter that it says to ask about."""
-    option = _ASKS_AGAIN.search(step)
-    return Remedy(step, **{option[1]: option[2]} if option else {})
 
 
 def depends(view: View, given: Given) -> Page:
@@ -48,7 +32,7 @@ def depends(view: View, given: Given) -> Page:
         or strange_column(graph, answer.source, "source_column"),
         run=find_run(graph, given["run"]) if "run" in given else None,
         vouched=[find_perimeter(graph, held.id, held.revision) for held in closing],
-        remedies=list(map(_remedy, answer.settle)),
+        again={step.text: step for step in answer.ask_again},
         gaps=split(answer.gaps),
         **form,
     )
