@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from kg.cli.folding import UNFOLD, Fold, full_option, needing_attention
+from kg.cli.folding import UNFOLD, Fold, full_option, left_out, needing_attention
 from kg.cli.options import at_option, namespace_option, question, together
 from kg.cli.output import coloured, dim, show
 from kg.cli.tree import Tree
@@ -85,7 +85,13 @@ def _lines(result: Trace, fold: Fold, values: Callable[[], Trace]) -> list[str]:
     )
     other_ends = sum(gap.at not in reached for gap in ends)
     after = [
-        *needing_attention([*_manual_lines(result, fold), *fold.gaps(sorted(needing_action, key=urgency))]),
+        *needing_attention(
+            [
+                *_manual_lines(result, fold),
+                *_caution_lines(result, fold),
+                *fold.gaps(sorted(needing_action, key=urgency)),
+            ]
+        ),
         *fold.ends(f"Where the record {'begins' if up else 'ends'}", [gap for gap in ends if gap.at in reached]),
         *fold.section("Exposures", [], exposures, 5),
         *fold.owners(() if up else result.owners),
@@ -136,11 +142,33 @@ def _indirect_lines(result: Trace, flow: Trace, ends: int) -> Iterator[str]:
 
 
 def _manual_lines(result: Trace, fold: Fold) -> Iterator[str]:
+    about = f" {shlex.quote(result.start.name)}" if result.direction == "upstream" else ""
+    command = cell(f"kg unexplained{about}")
+    for explained, what, option in ((False, "unexplained write", ""), (True, "logged correction", " --all")):
+        if own := [write for write in result.outside_writes if write.explained is explained]:
+            accounts = cell(fold.some(dict.fromkeys(write.account for write in reversed(own))))
+            yield f"  {coloured(counted(len(own), what), like='gap')} into it, by {accounts}: `{command}{option}`"
     if below := sum(edge.unexplained_upstream for edge in result.edges):
-        about = f" {shlex.quote(result.start.name)}" if result.direction == "upstream" else ""
-        command = cell(f"kg unexplained{about}")
         yield f"  {coloured('unexplained writes', like='gap')} lie above {counted(below, 'edge')}: `{command}`"
+    # A manual edge that the walk crossed is named below. A logged correction need have no edge.
+    corrected = sum(edge.manual_upstream and not edge.unexplained_upstream for edge in result.edges)
+    if corrected and not any(edge.manual for edge in result.edges):
+        shows = f"`kg dossier{cell(about or ' NAME')}`"
+        yield f"  {coloured('changes by hand', like='gap')} lie above {counted(corrected, 'edge')}: {shows}"
     if manual := [edge for edge in result.edges if edge.manual]:
         made = sum(edge.seen for edge in manual)
         steps = fold.some((cell(f"{e.source} -> {e.target} ({short_id(e.id)})") for e in manual), 1)
         yield f"  {coloured('made by hand', like='gap')} ({counted(made, 'edge')}; `kg explain ID`): {steps}"
+
+
+def _caution_lines(result: Trace, fold: Fold) -> Iterator[str]:
+    checks, more = fold.first(result.failed_checks, 1)
+    for check in checks:
+        if failure := check.last_failure:
+            since = "" if check.latest == failure else f"; its latest outcome is {check.latest.outcome}"
+            what = cell(f"{failure.name or failure.metric} on {failure.dataset}")
+            yield f"  {coloured('failed check', like='gap')} {what}, {cell(failure.at)}{since}"
+    yield from left_out(more, "more failed checks")
+    retracted, more = fold.first(result.retracted, 1)
+    yield from (f"  {coloured('retracted', like='gap')} {cell(text)}" for text in retracted)
+    yield from left_out(more, "more retractions")

@@ -1,6 +1,6 @@
 """The consumers outside the pipelines, such as dashboards, that are declared to use some datasets."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from kg.model.definitions import Exposure
@@ -21,12 +21,23 @@ class UsedBy(Result):
     through: tuple[Ref, ...]
 
 
-def all_exposures(graph: Graph) -> list[UsedBy]:
-    """Also those that name no dataset."""
+@dataclass(frozen=True)
+class Described(UsedBy):
+    description: str | None
+
+
+def all_exposures(graph: Graph, descriptions: Mapping[tuple[str, str], str]) -> list[Described]:
+    """Also those that name no dataset. `descriptions` go by definition and name."""
     every = graph.all(Exposure)
     standing = standing_definitions(graph) if every else ()
     return [
-        UsedBy(e.name, e.classification, e.owner, tuple(Ref.of(graph.preferred(d).at()) for d in e.expected_input))
+        Described(
+            e.name,
+            e.classification,
+            e.owner,
+            tuple(Ref.of(graph.preferred(d).at()) for d in e.expected_input),
+            descriptions.get((e.in_definition, e.name)),
+        )
         for e in sorted(every, key=lambda e: (e.name, e.iri))
         if e.in_definition in standing
     ]

@@ -14,12 +14,14 @@ from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import HIDDEN, OPTIONAL, Result
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent
+from kg.questions.checks import CheckHistory
 from kg.questions.closure import closure
 from kg.questions.edges import present
 from kg.questions.exposures import UsedBy, exposures_of
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
+from kg.questions.logs.own import OutsideWrite
 from kg.questions.other_names import other_places, unfollowed_downstream
 from kg.questions.owners import Owner, owners_of_all
 from kg.questions.reach import INFERRED, Reach, by_contents, by_names
@@ -84,6 +86,12 @@ class Trace(Result):
     """What its evidenced paths take for granted."""
     at: str | None = field(default=None, metadata=OPTIONAL)
     """The event time that was asked about, or `now`."""
+    retracted: tuple[str, ...] = ()
+    """The edges on the way that an agent took back. This and the next two are filled in by `with_cautions`."""
+    failed_checks: tuple[CheckHistory, ...] = ()
+    """Upstream, on every table reached. Downstream, on the start's."""
+    outside_writes: tuple[OutsideWrite, ...] = ()
+    """The logged writes into the start itself that no run made, and no steward vouches for."""
 
     def by_dataset(self) -> list[list[Node]]:
         """The nodes of each dataset, the nearest first."""

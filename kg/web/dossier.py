@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from markupsafe import Markup
@@ -16,6 +16,7 @@ from kg.questions.answers import Edge, Ref
 from kg.questions.dossier.compiling import Dossier
 from kg.questions.gaps import RegisteredGap
 from kg.questions.reproducible import Reproducibility
+from kg.questions.walk.order import BEGINNING
 from kg.rdf.ontology import facts, meaning
 from kg.web.rendering import STATIC, render
 
@@ -45,6 +46,7 @@ def to_html(dossier: Dossier) -> str:
         tables=lambda listed: list(dict.fromkeys(hops.table_of(edge.target) for edge in listed)),
         edges=edges,
         formula=hops.steps(carried, dossier.formulas),
+        last_steps=_last_steps(dossier, carried),
         steering=hops.steps(edges[len(carried) :], dossier.formulas, hops.table_of) if dossier.values else [],
         own_columns=hops.steps(filter(lambda edge: _gives_a_value(dossier, edge), dossier.column_edges), {}),
         weak=[edge for edge in edges if edge.capture_method and not facts(edge.capture_method).evidenced],
@@ -70,6 +72,20 @@ def to_html(dossier: Dossier) -> str:
         remedy=gaps.remedy,
         verdicts=list(_said_once(dossier.reproducibility)),
     )
+
+
+def _last_steps(dossier: Dossier, carried: Iterable[Edge]) -> list[hops.Step]:
+    """The steps into the figure itself, the latest first."""
+    start = dossier.trace.start
+    own = (
+        edge
+        for edge in carried
+        if _gives_a_value(dossier, edge)
+        and edge.target.column in (start.column, None)
+        and start.snapshot in (edge.target.snapshot, None)
+    )
+    steps = hops.steps(own, dossier.formulas, lambda _: start)
+    return sorted(steps, key=lambda step: max(edge.occurred_at or BEGINNING for edge in step.edges), reverse=True)
 
 
 def _gives_a_value(dossier: Dossier, edge: Edge) -> bool:

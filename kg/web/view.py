@@ -10,6 +10,7 @@ from kg.journal.log import Position
 from kg.questions.graph import Graph
 from kg.storage.session import Session
 from kg.workspace import Workspace, commits
+from kg.workspace.documentation import Documentation, documentation
 from kg.write.inbox import Refused, list_refused
 
 
@@ -60,6 +61,9 @@ class View(Workspace):
     def _graph(self) -> Iterator[Graph]:
         commits.seen.set(self.commit.digest)
         yield self.graph
+
+    def documentation(self) -> Documentation:
+        return documentation(self.graph, self.session.log)
 
     def refused(self) -> Refused:
         return Refused(list_refused(self.path))

@@ -9,6 +9,7 @@ from typing import Unpack
 
 from kg.errors import KgError
 from kg.model.times import now
+from kg.questions.cautions import with_cautions
 from kg.questions.coverage import CoverageFigure, coverage
 from kg.questions.datasets import Datasets, list_datasets
 from kg.questions.depends import Dependency, depends
@@ -57,13 +58,15 @@ class Asking(Auditing):
 
     def trace(self, name: str, **options: Unpack[TraceArguments]) -> Trace:
         """Where a dataset, column or snapshot came from."""
-        with self._graph() as graph:
-            return trace(graph, name, Direction.UP, TraceOptions(**options))
+        return self._walk(name, Direction.UP, TraceOptions(**options))
 
     def impact(self, name: str, **options: Unpack[TraceArguments]) -> Trace:
         """What a change to it can reach."""
+        return self._walk(name, Direction.DOWN, TraceOptions(**options))
+
+    def _walk(self, name: str, direction: Direction, options: TraceOptions) -> Trace:
         with self._graph() as graph:
-            return trace(graph, name, Direction.DOWN, TraceOptions(**options))
+            return with_cautions(graph, trace(graph, name, direction, options), options)
 
     def depends(
         self,

@@ -28,12 +28,19 @@ class Auditing(View):
     ) -> "Dossier":
         """Where a dataset, a snapshot or one column came from, who touched it, and what is not known."""
         from kg.questions.dossier.compiling import Journal, compile_dossier
+        from kg.workspace.documentation import documentation
         from kg.workspace.formulas import Formulas
 
         options = TraceOptions(namespace=namespace, column=column, snapshot=snapshot, at=at)
         with self._session() as session, self._graph_in(session) as graph:
             formulas = Formulas(graph, session.log)
-            journal = Journal(session.seen.digest, self._as_of, count_refused(self.path), formulas.of)
+            journal = Journal(
+                session.seen.digest,
+                self._as_of,
+                count_refused(self.path),
+                formulas.of,
+                lambda ref: documentation(graph, session.log).of(ref),
+            )
             return compile_dossier(graph, name, options, journal)
 
     @contextmanager

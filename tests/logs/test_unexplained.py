@@ -265,3 +265,12 @@ def test_a_write_is_kept_out_of_a_column_only_if_all_that_it_set_is_known(store)
         found = {column: store.dossier(f"shop.public.{name}", column=column).unexplained for column in "xz"}
         reaches[name] = "".join(c for c, writes in found.items() if any(w.account == "dba" for w in writes))
     assert reaches == {"one": "x", "constant": "xz", "mixed": "xz", "merged": "xz"}
+
+
+def test_a_trace_names_a_write_into_its_start_though_that_left_no_edge(store, run):
+    (log := Log()).session("analyst", "UPDATE a SET x = 1 WHERE y = 2")
+    [write] = ingest(store, log).writes
+    assert "1 unexplained write into it, by analyst" in run("trace", "shop.public.a").stdout
+    assert store.trace("shop.public.a", column="other").outside_writes == ()
+    store.justify(write.id, agent="Steward", evidence="FIX-1", reason="a typo")
+    assert "1 logged correction into it, by analyst" in run("impact", "shop.public.a").stdout

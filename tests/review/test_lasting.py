@@ -203,3 +203,12 @@ def test_a_tag_that_a_retraction_stops_says_so(store):
     answer = store.tagged("pii")
     assert answer.flows == ()
     assert [text.partition(" (")[0] for text in answer.assumptions] == ["src.email -> mart.email"]
+
+
+def test_a_walk_names_the_retracted_edges_that_it_would_have_followed(store, run):
+    feed(store, night(1))
+    store.retract(of(store)[0].id, reason="a join key", **STEWARD)
+    for asked in (("trace", "mart"), ("impact", "src"), ("dossier", "mart")):
+        assert "is wrong: retracted by Data steward (a join key)" in run(*asked, "--column", "email").stdout
+    assert store.trace("mart", column="id").retracted == store.trace("src", column="email").retracted == ()
+    assert (len(store.trace("mart").retracted), len(store.dossier("mart").trace.retracted)) == (0, 1)

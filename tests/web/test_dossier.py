@@ -122,7 +122,8 @@ def test_a_check_that_another_job_ran_is_shown(store, run, where):
     others = checked("c2", 20, table("stock"), False, "in_range")
     feed(store, job("build", 0, ["raw"], ["mart"]), checked("c1", 10, table(where), False), others)
     assert f"Failed: not_null on {where}.id" in first_page(run, "mart")
-    assert "in_range" not in run("dossier", "mart").stdout
+    assert f"failed check not_null on {where}.id" in run("trace", "mart").stdout
+    assert "in_range" not in run("dossier", "mart").stdout + run("trace", "mart").stdout
 
 
 def test_a_later_pass_does_not_hide_a_failure_and_later_contents_do_not_count(store, run):
@@ -136,6 +137,25 @@ def test_a_check_of_another_snapshot_does_not_count(store, run):
     feed(store, *(job(f"b{n}", n * 20, ["raw"], [pinned("mart", f"v{n}")]) for n in (1, 2)))
     feed(store, checked("c1", 90, pinned("mart", "v1"), False))
     assert ["Failed: not_null" in first_page(run, "mart", "--snapshot", v) for v in ("v1", "v2")] == [True, False]
+
+
+def test_the_formula_on_the_first_page_is_the_latest_and_says_if_a_write_followed(store, run):
+    def build(number, value, inputs=("raw",)):
+        query = " from ".join([f"create or replace table mart as select {value} as total", *inputs])
+        sql = {"sql": {"query": query}}
+        feed(store, job(f"b{number}", 10 * number, inputs, ["mart"], job_facets=sql))
+        return first_page(run, "mart", "--column", "total")
+
+    build(1, "a + a")
+    text = build(2, "b * b")
+    assert ("b * b as total" in text, "a + a" in text, "written since" in text) == (True, False, False)
+    assert "Its table has been written since" in build(3, "0", inputs=())
+
+
+def test_a_table_that_was_restored_from_its_copy_is_still_a_source(store):
+    feed(store, job("save", 0, ["raw"], ["copy"]), job("restore", 10, ["copy"], ["raw"]))
+    feed(store, job("stage", 20, ["raw"], ["stg"]), job("build", 30, ["stg"], ["mart"]))
+    assert [source.dataset.name for source in store.dossier("mart").sources] == ["copy", "raw"]
 
 
 def test_an_empty_record_does_not_reassure(store, run):

@@ -47,12 +47,18 @@ def _copy(target, source, *names, join=None):
 def _events():
     spark = {"job": "app", "producer": SPARK, "job_facets": kind_of("SPARK", "APPLICATION")}
     failing = {"tests": [{"name": "no_negative_totals", "status": "fail"}]}
+    empty = {"assertion": "not_null", "column": "id", "success": False}
     report = _copy("sales.übersicht", "stg.people", "email", join=("stg.people", "id"))
     report["facets"]["documentation"] = {"description": "Who booked which beds."}
     return [
         job("stage", 0, ["raw.people"], [_copy("stg.people", "raw.people", "id", "email")]),
         job("report", 5, ["stg.people"], [report], test=failing),
-        job("rooms", 8, ["raw.rooms"], [_copy("stg.rooms", "raw.rooms", "id")]),
+        job(
+            "rooms",
+            8,
+            [{**table("raw.rooms"), "inputFacets": {"dataQualityAssertions": {"assertions": [empty]}}}],
+            [_copy("stg.rooms", "raw.rooms", "id")],
+        ),
         event("COMPLETE", "gather", 0, [f"part{n:02}" for n in range(70)], ["wide"]),
         [dag("START", 0), dag("COMPLETE", 9, states={"load": "skipped"})],
         task("t1", 1, "FAIL", ends=([], [])),
@@ -308,9 +314,20 @@ def test_search_finds_several_words_descriptions_and_exposures_and_has_a_pager(p
     go(page, "/search", q="dashboard sales")
     follow(page, "sales_dashboard")
     says(page, "main", "Dashboard, owned by", "shop.main.customer_ltv")
+    go(page, "/search", q="address e-mail")
+    page.locator("main td a").click()
+    says(page, "main", "customers.email", "Customer e-mail address")
+    go(page, "/search", q="dropped long ago")
+    says(page, "main", "main.customers.phone (only documented)")
     go(page, "/search", q="part")
     follow(page, "Next")
     says(page, "main", "Page 2 of 3", "part25")
+
+
+def test_a_datasets_page_shows_the_failed_checks_behind_it(page):
+    go(page, "/lineage", name="stg.rooms")
+    follow(page, "1 check failed")
+    says(page, "main", "Failed checks on it or its sources", "not_null", "raw.rooms.id")
 
 
 def test_columns_are_drawn_inside_their_tables_and_values_come_first(page):

@@ -14,9 +14,10 @@ from kg.model.results import OPTIONAL, Result
 from kg.model.runs import Run, run_iri
 from kg.model.times import now, parse_time
 from kg.questions.answers import Edge, Gap, Producer, Ref
+from kg.questions.cautions import retracted_on_the_way
+from kg.questions.checks import CheckHistory, checks_on
 from kg.questions.closure import closed_perimeters, span_in_words
 from kg.questions.coverage import CoverageFigure, coverage
-from kg.questions.dossier.checks import CheckHistory, checks_on
 from kg.questions.dossier.subject import Source, Subject, sources_of, subject_of
 from kg.questions.explain import Explanation, explain
 from kg.questions.formulas import Formula
@@ -24,6 +25,7 @@ from kg.questions.gap_finder import current_perimeters
 from kg.questions.gaps import list_gaps
 from kg.questions.graph import Graph
 from kg.questions.logs.listing import ShownWrite, UnseenWrite, Watched, covers, shown, unseen, watched
+from kg.questions.logs.own import outside_writes
 from kg.questions.logs.unjoined import Logs
 from kg.questions.logs.upstream import look_at, reaching
 from kg.questions.reproducible import Reproducibility, of_run, of_snapshot
@@ -40,6 +42,7 @@ class Journal(NamedTuple):
     as_of: datetime | None
     refused_events: int
     formula_of: Callable[[Edge], Formula | None]
+    description_of: Callable[[Ref], str | None]
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Dossier(Result):
     """By the id of an edge of the trace."""
     values: Trace | None = field(default=None, metadata=OPTIONAL)
     """With a column: its trace without the indirect edges."""
+    column_description: str | None = field(default=None, metadata=OPTIONAL)
 
 
 def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Journal) -> Dossier:
@@ -141,8 +145,15 @@ def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Jou
     counting = (
         p for p in current_perimeters(graph) if any(graph.preferred(e.dataset) == subject for e in p.denominator)
     )
+    checks, is_of_a_time = checks_on(graph, [found.start, *nodes], look), look or options.snapshot
     return Dossier(
-        trace=found,
+        trace=replace(
+            found,
+            retracted=retracted_on_the_way(graph, [found, *by_column], options),
+            failed_checks=tuple(check for check in checks if check.failures),
+            outside_writes=outside_writes(graph, place, look),
+        ),
+        column_description=journal.description_of(found.start) if column else None,
         values=values,
         evidence=evidence,
         column_edges=tuple(sorted(column_edges.values(), key=lambda edge: edge.order)),
@@ -158,7 +169,7 @@ def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Jou
         profile_version=resources.profile_version(),
         unexplained=tuple(write for write in logged if not write.explained),
         corrections=tuple(write for write in logged if write.explained),
-        still_in_it=tuple(each.record.id for each in (reached if look else reaching(graph, [(place, NOW)]))),
+        still_in_it=tuple(each.record.id for each in (reached if is_of_a_time else reaching(graph, [(place, NOW)]))),
         beside_it=shown(graph, beside),
         watched=spans,
         unwatched=tuple(
@@ -173,7 +184,7 @@ def compile_dossier(graph: Graph, name: str, options: TraceOptions, journal: Jou
             RunBehind(run.id, run.pipeline, run.state, run.started_at, run.ended_at)
             for run in sorted(runs, key=lambda run: (str(run.started_at or run.ended_at or ""), run.id), reverse=True)
         ),
-        checks=checks_on(graph, [found.start, *nodes], look),
+        checks=checks,
         perimeters=_vouching(graph, runs),
         formulas={
             edge.id: formula

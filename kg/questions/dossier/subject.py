@@ -6,7 +6,7 @@ from datetime import datetime
 
 from kg.model.assertions import EvidencedActivity
 from kg.model.codes import ActivityKind
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.model.runs import InputBinding, Materialization
@@ -71,10 +71,9 @@ def subject_of(graph: Graph, dataset: DatasetReference, snapshot: str | None, lo
 
 
 def sources_of(graph: Graph, flow: Trace) -> tuple[Source, ...]:
-    fed = {link.near for link in flow.links if link.far != link.near}
-    read = grouped(flow.links, lambda link: link.far)
+    read, first = grouped(flow.links, lambda link: link.far), _beginnings(flow)
     leaves = grouped(
-        (node for node in flow.nodes if node.ref not in fed), lambda n: DatasetReference(n.namespace, n.name)
+        (node for node in flow.nodes if node.ref in first), lambda n: DatasetReference(n.namespace, n.name)
     )
 
     def snapshots(refs: Iterable[Ref]) -> list[str]:
@@ -90,6 +89,21 @@ def sources_of(graph: Graph, flow: Trace) -> tuple[Source, ...]:
         )
         for dataset, nodes in sorted(leaves.items(), key=lambda pair: (pair[0].name, pair[0].namespace))
     )
+
+
+def _beginnings(flow: Trace) -> set[Ref]:
+    """The places that nothing feeds, and those that only feed each other, as a table and its restored copy do."""
+    into = grouped((link for link in flow.links if link.far != link.near), lambda link: link.near)
+    out_of = grouped(flow.links, lambda link: link.far)
+    refs = {node.ref for node in flow.nodes}
+    unfed = {ref for ref in refs if not into[ref]}
+    rest = refs - reachable(unfed, lambda some: (link.near for ref in some for link in out_of[ref]))
+
+    def feeding(some: set[Ref]) -> Iterable[Ref]:
+        return (link.far for ref in some for link in into[ref])
+
+    above = {ref: reachable([ref], feeding) for ref in rest}
+    return unfed | {ref for ref in rest if all(ref in above.get(other, ()) for other in above[ref])}
 
 
 def _version(graph: Graph, dataset: DatasetReference, snapshot: str) -> Version:

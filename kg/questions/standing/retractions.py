@@ -1,6 +1,6 @@
 """The retractions that a no rests on. But for them, an edge or an alias might lead from the source to the target."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 
 from kg.model.assertions import LineageAssertion, StateChange
 from kg.model.codes import AssertionState
@@ -50,13 +50,17 @@ def retractions_between(
 
 def retractions_from(graph: Graph, places: Collection[Place]) -> Iterator[str]:
     """In words: the retracted edges by which the values in some places would have gone further."""
-    changes = {found.changes: found for found in agents_changes(graph, AssertionState.RETRACTED)}
     columns = grouped(places, lambda place: place.dataset)
-    edges = (
-        edge
-        for edge in graph.records.load(LineageAssertion, sorted(changes))
-        if any(overlap(edge.source.field_name, p.column) for p in columns[graph.preferred(edge.source.dataset)])
-    )
+
+    def leads_on(edge: LineageAssertion) -> bool:
+        return any(overlap(edge.source.field_name, p.column) for p in columns[graph.preferred(edge.source.dataset)])
+
+    return retractions_where(graph, leads_on)
+
+
+def retractions_where(graph: Graph, is_wanted: Callable[[LineageAssertion], bool]) -> Iterator[str]:
+    changes = {found.changes: found for found in agents_changes(graph, AssertionState.RETRACTED)}
+    edges = filter(is_wanted, graph.records.load(LineageAssertion, sorted(changes)))
     for own in grouped(edges, lambda edge: (edge.source.dataset, edge.target.dataset)).values():
         yield from _in_words(own, changes)
 

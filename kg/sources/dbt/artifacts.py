@@ -28,6 +28,7 @@ class Labels(TypedDict, total=False):
 
 class Column(Labels, total=False):
     name: str | None
+    description: str | None
     config: Labels | None
 
 

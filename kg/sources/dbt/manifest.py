@@ -81,11 +81,14 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
         stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
         stored["hooks_write"] = templates.hooks_write(node)
-        stored["description"] = clean_prose(node.get("description") or "")
+        described = ((name, clean_prose(column.get("description") or "")) for name, column in _columns(node))
+        stored["column_descriptions"] = [[name, text] for name, text in described if text]
         stored["tags"] = list(_tags(node))
         stored["owner"] = [
             tag["value"] for tag in stored["tags"] if tag["name"] == "owner" and tag.get("value") and "field" not in tag
         ]
+    if kind in (*TABLES, "exposure"):
+        stored["description"] = clean_prose(node.get("description") or "")
     if kind == "snapshot":
         stored["added_columns"] = _snapshot_columns(config)
     elif kind == "exposure":
@@ -152,9 +155,14 @@ def _snapshot_columns(config: Json) -> list[str]:
 
 def _tags(node: Json) -> Iterator[Json]:
     yield from _labels({"meta": node.get("source_meta")}, node, node.get("config") or {})
+    for name, column in _columns(node):
+        yield from ({**tag, "field": name} for tag in _labels(column, column.get("config") or {}))
+
+
+def _columns(node: Json) -> Iterator[tuple[str, Json]]:
     for key, column in (node.get("columns") or {}).items():
         if name := (column.get("name") or key).strip('"`'):
-            yield from ({**tag, "field": name} for tag in _labels(column, column.get("config") or {}))
+            yield name, column
 
 
 def _labels(*holders: Mapping[str, Any]) -> Iterator[Json]:

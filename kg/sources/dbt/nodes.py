@@ -65,6 +65,7 @@ class Node:
     contacts: list[str] = field(default_factory=list)
     """Its group's owner with addresses, or the addresses of an exposure's owner."""
     description: str = ""
+    column_descriptions: list[tuple[str, str]] = field(default_factory=list)
     metric: str | None = None
     attached: str | None = None
     column: str | None = None

@@ -45,6 +45,7 @@ class _Node(_Code, total=False):
     pre: list[str | None]
     post: list[str | None]
     description: Prose
+    column_descriptions: list[tuple[Name, Prose]]
     tags: list[Setting]
     owner: list[Prose]
     contacts: list[Prose]

@@ -2,13 +2,15 @@
 
 from collections import Counter
 
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, reachable
+from kg.questions.answers import Ref
+from kg.questions.checks import failed_checks_on
 from kg.questions.datasets import Dataset, describe
 from kg.questions.exposures import UsedBy, all_exposures
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.logs.listing import shown, watched
 from kg.questions.logs.unjoined import Logs
-from kg.questions.logs.upstream import reaching
+from kg.questions.logs.upstream import feeders, reaching
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import NOW
 from kg.web import parameters
@@ -57,9 +59,10 @@ def writes(view: View, given: Given) -> Page | Download:
 
 
 def exposures(view: View, given: Given) -> Page | Download:
-    found = all_exposures(view.graph)
+    found = all_exposures(view.graph, view.documentation().exposures)
     if wants_sheet(given):
-        rows = ((e.name, e.kind, ", ".join(e.owners), used.namespace, used.name) for e in found for used in e.through)
+        uses = ((e, use) for e in found for use in [(ref.namespace, ref.name) for ref in e.through] or [("", "")])
+        rows = ((e.name, e.kind, ", ".join(e.owners), *use) for e, use in uses)
         return sheet(given, "exposures", ["exposure", "kind", "owners", "namespace", "uses"], rows)
     return Page("exposures", exposures=paged(found, given))
 
@@ -67,13 +70,15 @@ def exposures(view: View, given: Given) -> Page | Download:
 def exposure(view: View, given: Given) -> Page:
     """Two projects can each have an exposure of one name, and then the page shows both."""
     graph, name = view.graph, parameters.read(given, ("name",))["name"]
-    known = all_exposures(graph)
+    known = all_exposures(graph, view.documentation().exposures)
     if not (named := [found for found in known if found.name == name]):
         raise not_found(f"no exposure is named {name!r}", near(name, (found.name for found in known)), "")
 
     def with_its_data(found: UsedBy) -> tuple[object, ...]:
         used = [graph.dataset(ref.name, ref.namespace) for ref in found.through]
         logged = shown(graph, reaching(graph, [(Place(dataset), NOW) for dataset in used]))
-        return found, describe(graph, used), [write for write in logged if not write.explained]
+        above = reachable(used, lambda datasets: feeders(graph, datasets))
+        failed = failed_checks_on(graph, [Ref.of(dataset.at()) for dataset in above], None)
+        return found, describe(graph, used), [write for write in logged if not write.explained], failed
 
     return Page("exposure", name=name, exposures=list(map(with_its_data, named)))

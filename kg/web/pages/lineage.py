@@ -1,7 +1,7 @@
 """Where a dataset came from and what it reaches, and the evidence for one edge."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from kg.errors import KgError
 from kg.exports.sheets import reach_sheet, trace_csv
@@ -54,6 +54,7 @@ def lineage(view: View, given: Given) -> Page | Download:
         fault = fault_of(error, graph, given)
         return Page("lineage", fault.status, trace=None, fault=fault, **form)
     limit = min(parameters.read(given, (), ("limit",)).get("limit") or ARROWS, MOST_ARROWS)
+    logged = [] if options.get("intended") else _logged(graph, trace)
     return Page(
         "lineage",
         trace=trace,
@@ -63,7 +64,9 @@ def lineage(view: View, given: Given) -> Page | Download:
         lay_out=lay_out,
         more=min(4 * limit, MOST_ARROWS) if limit < MOST_ARROWS else None,
         gaps=split(trace.gaps),
-        unexplained=_unexplained(graph, trace) if direction == "upstream" and not options.get("intended") else [],
+        unexplained=[write for write in logged if not write.explained],
+        corrections=[write for write in logged if write.explained],
+        meaning=view.documentation().of(trace.start) if trace.start.column else None,
         owners={(ref.namespace, ref.name): owner.owners for owner in trace.owners for ref in owner.datasets},
         reached=paged(trace.by_dataset(), given, "reached", 25),
         edges=paged(trace.edges, given),
@@ -82,14 +85,12 @@ def _drawn(graph: Graph, trace: Trace, given: Given, limit: int) -> Unfolded:
     )
 
 
-def _unexplained(graph: Graph, trace: Trace) -> list[ShownWrite]:
-    """No edge tells of a write into the start itself."""
+def _logged(graph: Graph, trace: Trace) -> Sequence[ShownWrite]:
+    """The writes outside any run that can have reached the start."""
     start, at = trace.start, Instant.parse(trace.at)
     dataset = DatasetReference(start.namespace, start.name)
     look = at or look_at(graph, dataset, start.snapshot, None)
-    return [
-        write for write in shown(graph, reaching(graph, [(Place(dataset, start.column), look)])) if not write.explained
-    ]
+    return shown(graph, reaching(graph, [(Place(dataset, start.column), look)]))
 
 
 def _download(trace: Trace, form: str) -> Download:

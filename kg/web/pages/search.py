@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from kg.index import querylib
 from kg.model.references import DatasetReference, Endpoint
@@ -20,6 +21,7 @@ from kg.web.pages.datasets import home
 from kg.web.pages.replies import Download, Given, Page, Part, paged
 from kg.web.pages.runs import latest_first, whole
 from kg.web.view import View
+from kg.workspace.documentation import Documentation
 
 _ROWS = 25
 # Answers join names with these, as in "R1 of balance", and people paste the whole.
@@ -35,11 +37,14 @@ def search(view: View, given: Given) -> Page | Download:
         return paged(rows, given, key, _ROWS)
 
     datasets, runs = part("page", _datasets(graph, words)), part("runs", _runs(graph, words))
-    exposures = [e for e in all_exposures(graph) if _fits(words, e.name, e.kind or "", *e.owners)]
+    documented = view.documentation()
+    known = all_exposures(graph, documented.exposures)
+    exposures = [e for e in known if _fits(words, e.name, e.kind or "", e.description or "", *e.owners)]
+    columns = part("columns", _with_described(_columns(graph, words), documented, words))
     return Page(
         "search",
         datasets=datasets._replace(rows=describe(graph, list(datasets.rows))),
-        columns=part("columns", _columns(graph, words)),
+        columns=columns._replace(rows=[(ref, _as_known(graph, ref), documented.of(ref)) for ref in columns.rows]),
         exposures=part("exposures", exposures),
         tags=part("tags", [(tag, places) for tag, places in standing_tags(graph).items() if _fits(words, tag)]),
         perimeters=part("perimeters", [p for p in current_perimeters(graph) if _fits(words, p.id)]),
@@ -84,6 +89,25 @@ def _columns(graph: Graph, words: list[str]) -> list[Ref]:
         (ref for ref in found if _fits(words, str(ref))),
         key=lambda ref: ((ref.column or "").casefold() not in own, ref.order),
     )
+
+
+def _with_described(named: list[Ref], documented: Documentation, words: list[str]) -> list[Ref]:
+    """Those that are only described so come last. One word at least is in the description."""
+    listed = {(ref.namespace, str(ref).casefold()) for ref in named}
+    described = (
+        ref
+        for ref, text in documented.columns.items()
+        if any(_fits([word], text) for word in words) and _fits(words, str(ref), text)
+    )
+    others = (ref for ref in described if (ref.namespace, str(ref).casefold()) not in listed)
+    return [*named, *sorted(others, key=lambda ref: ref.order)]
+
+
+def _as_known(graph: Graph, ref: Ref) -> Ref | None:
+    """A project's YAML may spell a column in another case than the warehouse, or name one that is gone."""
+    known = graph.columns(DatasetReference(ref.namespace, ref.name))
+    alike = [name for name in known if name.casefold() == str(ref.column).casefold()]
+    return ref if ref.column in known else replace(ref, column=alike[0]) if alike else None
 
 
 def _runs(graph: Graph, words: list[str]) -> list[ListedRun]:

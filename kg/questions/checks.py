@@ -66,6 +66,13 @@ def checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tu
     return tuple(sorted(histories, key=lambda h: (h.latest.outcome is not Outcome.FAIL, not h.failures)))
 
 
+def failed_checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tuple[CheckHistory, ...]:
+    """Only the checks of tables with a failure are read, so a clean history costs nothing."""
+    failing = set(map(graph.preferred, graph.load(DatasetReference, "failed-datasets", "dataset")))
+    own = [ref for ref in places if DatasetReference(ref.namespace, ref.name) in failing]
+    return tuple(check for check in checks_on(graph, own, look) if check.failures) if own else ()
+
+
 def _history(runs: list[CheckRun]) -> CheckHistory:
     ran = [run for run in runs if run.outcome is not Outcome.SKIPPED]
     failed = [run for run in runs if run.outcome is Outcome.FAIL]
