@@ -45,6 +45,10 @@ class _Completed:
         return self._more[variable] if variable in self._more or self._row is None else self._row[variable]
 
 
+class _Unnamed(_Completed):
+    """A row for a member whose id is not worked out yet. `Members.ids_in` does that."""
+
+
 class Members(Decoder):
     """A decoder that also finds the members of groups."""
 
@@ -110,9 +114,16 @@ class Members(Decoder):
         if not _has_query(query):
             return iter(())
         rows = querylib.select(self._store, f"groups/{query}", **iris)
+        if query == "attempt-edges":
+            return map(_Unnamed, rows)
         if query == "column-hops":
             return _summed(list(rows))
         return self._with_ids(query, list(rows)) if "?group ?member" in querylib.text(f"groups/{query}") else rows
+
+    def ids_in(self, rows: Sequence[Row]) -> list[str]:
+        """The `record` of each row of `attempt-edges`. A run has thousands, and a walk needs few of them."""
+        members = iter(self._named([row for row in rows if isinstance(row, _Unnamed)]))
+        return [next(members).iri if isinstance(row, _Unnamed) else row["record"].value for row in rows]
 
     def _with_ids(self, query: str, rows: Sequence[Row]) -> Iterator[Row]:
         for row, edge in zip(rows, self._named(rows), strict=True):

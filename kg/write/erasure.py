@@ -83,7 +83,8 @@ class Erasure:
         others = [record for kind in (Endpoint, Evidence, ColumnList) for record in graph.records.load(kind, linked)]
         candidates: dict[str, Record] = {record.iri: record for record in (*own, *others)}
         users = defaultdict(set)
-        for row in querylib.select(graph.store, "index/mentions", value=candidates):
+        # Where the gate judges the full form, it must find the pinned columns that members of groups still use.
+        for row in querylib.select(self._change.full_form or graph.store, "index/mentions", value=candidates):
             users[row["value"].value].add(row["record"].value)
         linked_now = still_linked(self._writer.records, candidates)
         rederived = {record.iri for record in revision.written[self._first_rederived :]}

@@ -134,7 +134,7 @@ class Writer:
 class Change:
     def __init__(self, writer: Writer, recorded_at: datetime, analyses: SqlCache, full_form: Index | None) -> None:
         """The gate judges the change in `full_form`, if that is given, and else in the index."""
-        self._writer, self._analyses, self._full_form = writer, analyses, full_form
+        self._writer, self._analyses, self.full_form = writer, analyses, full_form
         self._since = writer.log.head.seq
         self._findings: list[Finding] = []
         self._origins: dict[str, tuple[str | None, int | None]] = {}
@@ -168,7 +168,7 @@ class Change:
         self.revision.restate(name, [*family.keys, *unused], records)
         self.family_of.update((record.iri, name) for record in self.revision.written[before:])
         self.family_of.update((document.digest, name) for document in family.documents)
-        if self._full_form or self._writer.session.remote:
+        if self.full_form or self._writer.session.remote:
             self.family_of.update((iri, name) for found in records if isinstance(found, Grouped) for iri in found.edges)
         self._findings += derived.findings
         self._origins |= derived.origins
@@ -188,8 +188,8 @@ class Change:
         resolve_boundaries(writer.index, writer.records, self.revision)
         delta_for = partial(delta_since, log=writer.log, seq=self._since, known=self.revision.written)
         self._delta = delta_for(writer.index, full=bool(writer.session.remote))
-        judged = delta_for(self._full_form, full=True) if self._full_form else self._delta
-        found = writer.validator.check_write(self._full_form or writer.index, judged.added, judged.removed)
+        judged = delta_for(self.full_form, full=True) if self.full_form else self._delta
+        found = writer.validator.check_write(self.full_form or writer.index, judged.added, judged.removed)
         references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
         self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
         return self._findings + [self.placed(finding) for finding in found]

@@ -274,6 +274,12 @@ def test_a_set_is_erased_with_its_last_use(store):
     assert list(store.path.glob("generations/full-*")) == []
 
 
+def test_columns_of_a_retracted_edge_do_not_hide_a_run_that_gave_none(store):
+    feed(store, job("vague", 0, ["a"], ["b"], producer=SPARK, job="copy"), copying("R1", 10), copying("R2", 20))
+    store.retract(next(edge.id for edge in store.edges(run="R1").edges if not edge.source.column), **SIGNED)
+    assert any("does not say which columns" in gap.reason for gap in store.impact("a", column="x").gaps)
+
+
 def test_a_store_of_the_release_comes_to_share_its_edges(tmp_path):
     store = kg.open(kept_store(tmp_path / "store"))
     spelled_out = count(store, "LineageAssertion", compact=True)
@@ -285,6 +291,7 @@ SEEN_OTHERWISE = {
     "all-hops": "groups/shared-edges",
     "hop-of": "Members.rows",
     "id-prefix": "Members.starting_with",
+    "withdrawn-pairs": "a member is always current",
     "manual-sources": "no group has a manual edge",
 }
 

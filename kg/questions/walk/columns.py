@@ -19,7 +19,8 @@ class HopColumns:
     def __init__(self, graph: Graph, direction: Direction) -> None:
         self._graph = graph
         side, end = (property_term(f"hop_{direction.value}{part}")[1:-1] for part in ("_dataset", ""))
-        self._terms = {"side": [side], "end": [end]}
+        own = property_term("target" if direction is Direction.UP else "source")[1:-1]
+        self._terms = {"side": [side], "end": [end], "own": [own]}
         self._names: dict[DatasetReference, dict[str, list[str]]] = {}
         """For each dataset, the names under their outermost column."""
 

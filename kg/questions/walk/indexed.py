@@ -52,7 +52,9 @@ class IndexedHops:
         return set(map(graph.preferred, graph.records.load(DatasetReference, {link.source for link in links})))
 
     def _read(self, links: Collection[_Link]) -> list[Hop]:
-        new = {row["record"].value: link for link in links if link not in self._hops for row in self._rows[link]}
+        unread = [(row, link) for link in links if link not in self._hops for row in self._rows[link]]
+        iris = self._graph.records.ids_in([row for row, _ in unread])
+        new = {iri: link for iri, (_, link) in zip(iris, unread, strict=True)}
         self._hops.update((link, []) for link in new.values())
         for hop in self._hops_of(sorted(new)):
             self._hops[new[hop.record.iri]].append(hop)

@@ -180,7 +180,8 @@ class _Detail:
         # Our own parse names every column that it has no gap for. `count(*)` uses none.
         reported = [hop for hop in self._hops if not is_our_parse(hop)]
         self._learn("column-hops", reported)
-        doubtful = {hop for hop in reported if not self._always_detailed(hop)}
+        seen = {ends: sum(hop.seen for hop in same) for ends, same in grouped(reported, self._ends).items()}
+        doubtful = {hop for hop in reported if not self._always_detailed(hop, seen[self._ends(hop)])}
         self._learn("column-producers", [hop for hop in doubtful if self._seen[self._ends(hop)]])
         hops = [h for h in self._hops if h in doubtful or self._ends(h) in pairs or self._target(h) in unparsed]
         plain = {h for h in doubtful if not self._seen[self._ends(h)] and self._ends(h) not in pairs}
@@ -231,10 +232,23 @@ class _Detail:
     def _is_detailed(self, producer: str, source: DatasetReference, target: DatasetReference) -> bool:
         return (producer, source, target) in self._pairs and (producer, target) in self._with_values
 
-    def _always_detailed(self, hop: Hop) -> bool:
-        """The summary shows that without the history: the latest has its columns, and they were seen as often."""
+    def _always_detailed(self, hop: Hop, seen: int) -> bool:
+        """The summary shows that without the history: the latest has its columns, and they were seen as often.
+
+        `seen` counts all the hops between its tables. Where one of their edges was withdrawn, counts prove nothing.
+        """
         assert isinstance(hop.record, LineageAssertion)
-        return self._is_detailed(hop.record.produced_by, *self._ends(hop)) and hop.seen <= self._seen[self._ends(hop)]
+        ends = self._ends(hop)
+        if not self._is_detailed(hop.record.produced_by, *ends):
+            return False
+        return hop.seen == 1 or (seen <= self._seen[ends] and ends not in self._graph.shared(_withdrawn_pairs))
+
+
+def _withdrawn_pairs(graph: Graph) -> set[tuple[DatasetReference, DatasetReference]]:
+    pairs = [(row["source"].value, row["target"].value) for row in graph.rows("withdrawn-pairs")]
+    datasets = graph.records.load(DatasetReference, {iri for pair in pairs for iri in pair})
+    named = {str(dataset.iri): graph.preferred(dataset) for dataset in datasets}
+    return {(named[source], named[target]) for source, target in pairs}
 
 
 def is_our_parse(hop: Hop) -> bool:
