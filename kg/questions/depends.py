@@ -24,7 +24,7 @@ from kg.questions.leads import Between, LeadKind, Route
 from kg.questions.remedies import Remedy, for_a_no, for_a_no_in_run
 from kg.questions.scope import RunScope
 from kg.questions.standing.closing import Grounds, PerimeterRevision
-from kg.questions.standing.enclosure import Enclosure, enclosure
+from kg.questions.standing.enclosure import UNSEEN_MEANS, Enclosure, enclosure
 from kg.questions.standing.makers import find_standing
 from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Listing, Place, fold
@@ -181,7 +181,7 @@ class _Question:
                     f"run {scope.run.id} did not use it, by the closed perimeter {held.id}, revision {held.revision}"
                 )
                 pair = [between.source.dataset], between.targets[0].dataset
-                notes = (*self._reached_inputs(closed), *retractions_between(self._graph, *pair, scope))
+                notes = (*self._reached_inputs(closed), *retractions_between(self._graph, *pair, scope), UNSEEN_MEANS)
                 return Dependency("no", reason, *self._refs, perimeter=held, inputs=closed.inputs, assumptions=notes)
         unknown = self._unknown(upstream, leads, closed.obstacles if closed else None)
         if standing and enclosed and (obstacle := enclosed.obstacle):
