@@ -222,15 +222,16 @@ class Records:
                         groups.append(heir.seq)
                     else:
                         yield self._now(heir.iri)
-        last = f"""SELECT max(added) FROM records JOIN entries ON seq = added WHERE iri = :iri AND content NOT NULL
+        # An earlier knowledge time is an entry of its own, so all the entries of a record are needed.
+        versions = f"""SELECT added FROM records JOIN entries ON seq = added WHERE iri = :iri AND content NOT NULL
             AND NOT EXISTS (SELECT 1 FROM records WHERE iri = :iri AND {_LIVE_AT})"""
         seen: set[str] = set()
         for triples in heirs:
             yield to_ntriples(triples)
             for iri in {o[1:-1] for _, _, o in triples if o[1:].startswith(_PARTS_OF_A_GROUP)} - seen:
                 seen.add(iri)
-                (entry,) = self._db.execute(last, {"iri": iri, "seq": seq}).fetchone()
-                heirs += [self.get(entry).triples] if entry else []
+                entries = self._db.execute(versions, {"iri": iri, "seq": seq}).fetchall()
+                heirs += [merge([self.get(entry).triples for (entry,) in entries])] if entries else []
 
     def staged(self) -> set[Triple]:
         """The triples that the graph has gained since the last commit."""
