@@ -22,7 +22,7 @@ _PLAIN_ENDS = {
 }
 _ASK_THE_OWNER = "Ask the gap's owner. `kg gaps` has its horizon."
 _REMEDIES = {
-    Cause.UNPARSED_CODE: "Ingest the missing code or catalog, or record the step by hand (`kg template`).",
+    Cause.UNPARSED_CODE: "Ingest the missing code or catalog. A mapping (`kg template`) adds edges, and the gap stays.",
     Cause.FAILED_ATTEMPT: "Find out what they left. `kg writes NAME` lists the attempts.",
     Cause.NO_LINEAGE_RECORDED: "Have the step report its inputs or its SQL, or record it by hand (`kg template`).",
     Cause.OPAQUE_SEGMENT: "Capture lineage inside the segment, and revise its perimeter.",

@@ -20,7 +20,9 @@ KINDS = {
 
 
 def tally(counts: Mapping[Kind, int]) -> str:
-    return ", ".join(counted(number, *KINDS[kind]) for kind, number in counts.items())
+    """One item can hold many writes."""
+    nouns = {**KINDS, Kind.UNEXPLAINED_WRITE: ("case of unexplained writes", "cases of unexplained writes")}
+    return ", ".join(counted(number, *nouns[kind]) for kind, number in counts.items())
 
 
 def reach(item: Item) -> str:

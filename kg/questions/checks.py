@@ -1,6 +1,6 @@
 """The quality checks on the tables behind a figure, whichever job ran them."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -52,10 +52,7 @@ def checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tu
             return end.snapshot in versions
         return result.occurred_at < until.get(dataset, END)
 
-    found = graph.load(QualityResult, "checks-of", "result", dataset=graph.by_iri(pins))
-    results = [
-        (r, Ref.of(r.checks, graph.preferred(r.checks.dataset))) for r in found if r.checks and bears(r, r.checks)
-    ]
+    results = [(r, Ref.of(end, graph.preferred(end.dataset))) for r, end in _results(graph, pins) if bears(r, end)]
     makers = producers(graph, {result.produced_by for result, _ in results})
     runs = [
         CheckRun(r.metric, r.outcome, ref, r.name, r.threshold, r.value, r.occurred_at, makers[r.produced_by])
@@ -64,6 +61,16 @@ def checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tu
     series = grouped(runs, lambda run: (run.dataset and run.dataset.order[:3], run.metric, run.name or ""))
     histories = [_history(series[key]) for key in sorted(series)]
     return tuple(sorted(histories, key=lambda h: (h.latest.outcome is not Outcome.FAIL, not h.failures)))
+
+
+def _results(graph: Graph, datasets: Collection[DatasetReference]) -> Iterator[tuple[QualityResult, Endpoint]]:
+    """Each with what it checked. A test of several of the tables is given once, under the first by name."""
+    names = graph.by_iri(datasets)
+    yield from ((r, r.checks) for r in graph.load(QualityResult, "checks-of", "result", dataset=names) if r.checks)
+    reading = grouped(graph.rows("tests-reading", dataset=names), lambda row: row["result"].value)
+    for result in graph.records.load(QualityResult, sorted(reading)):
+        read = (names[row["dataset"].value] for row in reading[result.iri])
+        yield result, min(read, key=lambda dataset: (dataset.name, dataset.namespace)).at()
 
 
 def failed_checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tuple[CheckHistory, ...]:

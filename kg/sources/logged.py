@@ -47,6 +47,8 @@ class Sent(NamedTuple):
     """The operation and the columns for each table, where a statement can do different things to several."""
     implied: Collection[DatasetReference] = ()
     """The tables of `changes` that only share rows with a written one, as its partitions do. They are not listed."""
+    intercepted: Collection[DatasetReference] = ()
+    """The tables of `changes` with a trigger that runs before the write, and so can set any column of its rows."""
 
 
 class Transaction(NamedTuple):

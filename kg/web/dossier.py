@@ -33,6 +33,9 @@ def to_html(dossier: Dossier) -> str:
     registered = [gap for gap in dossier.gaps if isinstance(gap, RegisteredGap)]
     picture = for_paper(flow, _notes(dossier), _TABLES_IN_A_PICTURE)
     methods = dict.fromkeys(edge.capture_method for edge in edges if edge.capture_method)
+    placed = {
+        (check.latest.metric, check.latest.name) for check in dossier.checks if check.failures and check.latest.name
+    }
     return render(
         "dossier",
         None,
@@ -61,7 +64,10 @@ def to_html(dossier: Dossier) -> str:
         failed=[check for check in dossier.checks if check.failures],
         loose_failures=list(
             dict.fromkeys(
-                c for v in dossier.reproducibility for c in v.quality if c.outcome == "fail" and not c.dataset
+                c
+                for v in dossier.reproducibility
+                for c in v.quality
+                if c.outcome == "fail" and not c.dataset and (c.metric, c.name) not in placed
             )
         ),
         registered=sorted(registered, key=lambda gap: not gap.overdue),

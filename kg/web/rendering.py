@@ -11,6 +11,7 @@ import jinja2
 from markupsafe import Markup
 
 from kg.presentation import gaps, unfolding, wording
+from kg.presentation.writes import most_telling
 from kg.questions.answers import Ref
 from kg.web import phrases
 from kg.web.callers import Caller
@@ -90,6 +91,7 @@ def _environment() -> jinja2.Environment:
         "in_page_words": phrases.in_page_words,
         "just_after": phrases.just_after,
         "picked": phrases.picked,
+        "most_telling": most_telling,
         "remedy": gaps.remedy,
         "some": wording.some,
         "table_of": lambda ref: Ref(ref.namespace, ref.name),

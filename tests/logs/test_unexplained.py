@@ -252,19 +252,24 @@ def test_a_write_is_kept_out_of_a_column_only_if_all_that_it_set_is_known(store)
     bodies = {
         "one": "UPDATE one SET x = y WHERE y > 0",
         "constant": "UPDATE constant SET x = y, z = 0 WHERE y > 0",
+        "zeroed": "UPDATE zeroed SET x = y",
         "mixed": "UPDATE mixed SET x = y; DELETE FROM mixed WHERE y > 0",
         "merged": "MERGE INTO merged USING one ON one.y = merged.y WHEN NOT MATCHED THEN INSERT (x) VALUES (one.y)",
     }
     log, reaches = Log(), {}
     tables = (f"CREATE TABLE {name} (x int, y int, z int)" for name in bodies)
     procedures = (f"CREATE PROCEDURE fix_{name}() LANGUAGE sql AS $$ {body} $$" for name, body in bodies.items())
-    log.session("owner", *tables, *procedures)
+    zero = "CREATE FUNCTION zero() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NEW.z := 0; RETURN NEW; END $$"
+    trigger = "CREATE TRIGGER t BEFORE UPDATE ON zeroed FOR EACH ROW EXECUTE FUNCTION zero()"
+    log.session("owner", *tables, *procedures, zero, trigger)
+    log.session("analyst", "UPDATE zeroed SET x = 1 WHERE y = 2")
     log.session("dba", *(f"CALL fix_{name}()" for name in bodies))
     ingest(store, log)
     for name in bodies:
         found = {column: store.dossier(f"shop.public.{name}", column=column).unexplained for column in "xz"}
         reaches[name] = "".join(c for c, writes in found.items() if any(w.account == "dba" for w in writes))
-    assert reaches == {"one": "x", "constant": "xz", "mixed": "xz", "merged": "xz"}
+    assert reaches == {"one": "x", "constant": "xz", "zeroed": "xz", "mixed": "xz", "merged": "xz"}
+    assert "analyst" in {write.account for write in store.trace("shop.public.zeroed", column="z").outside_writes}
 
 
 def test_a_trace_names_a_write_into_its_start_though_that_left_no_edge(store, run):

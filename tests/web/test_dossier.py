@@ -1,9 +1,12 @@
 """`kg dossier`: one file that an auditor can keep."""
 
+import json
 import re
 
 import pytest
 
+from kg.web.pages.search import search
+from kg.web.view import View
 from tests.support import EXAMPLES, Command, feed, job, pinned, table
 from tests.web.support import Page
 
@@ -187,3 +190,21 @@ def test_one_figure_has_its_unexplained_write_and_the_sql_of_each_hop(store, run
     assert re.search(
         r"Unexplained: analyst, .{20} update on bank.risk.exposures \(exposure\). Can still be in it", text
     )
+
+
+def test_a_dbt_test_of_two_tables_counts_for_each_and_an_exposure_is_found_by_its_description(store, tmp_path):
+    folder = EXAMPLES / "dbt" / "01-build"
+    manifest, results = (json.loads((folder / f"{name}.json").read_text()) for name in ("manifest", "run_results"))
+    ran = next(result for result in results["results"] if result["unique_id"].startswith("test."))
+    ran["status"], test = "fail", manifest["nodes"][ran["unique_id"]]
+    models = ["model.shop.fct_orders", "model.shop.stg_customers"]
+    test |= {"name": "totals_agree", "attached_node": None, "column_name": None, "depends_on": {"nodes": models}}
+    manifest["exposures"]["exposure.shop.sales_dashboard"]["description"] = "For the Monday meeting."
+    for name, artifact in (("manifest", manifest), ("run_results", results)):
+        (tmp_path / f"{name}.json").write_text(json.dumps(artifact))
+    store.ingest(tmp_path / "manifest.json", tmp_path / "run_results.json")
+    for model in models:
+        checks = store.impact(manifest["nodes"][model]["relation_name"].replace('"', "")).failed_checks
+        assert "totals_agree" in {check.latest.name for check in checks}
+    with View.of(store.path) as view:
+        assert [found.name for found in search(view, {"q": "monday"}).values["exposures"].rows] == ["sales_dashboard"]

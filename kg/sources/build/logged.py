@@ -111,7 +111,8 @@ def _columns(sent: Sent, change: Change) -> Sequence[str]:
 
 def _sets_no_other(sent: Sent, change: Change) -> bool:
     operation, named = sent.targets.get(change.dataset, (sent.operation, sent.columns))
-    return bool(named) and (operation == "update" or (change.effect is Effect.UPDATE and bool(change.assigns)))
+    only_updates = operation == "update" or (change.effect is Effect.UPDATE and bool(change.assigns))
+    return bool(named) and only_updates and change.dataset not in sent.intercepted
 
 
 def _effects(transaction: Transaction, by: Id, steps: Sequence[_Step]) -> Iterator[Record]:

@@ -119,7 +119,7 @@ class Analyser:
         parts = {
             table: (named[table].operation, self._columns(named[table], own))
             if table in named
-            else (cause, _assigned(own, in_force))
+            else (cause, _assigned(own))
             for table, own in grouped(changes, lambda change: change.dataset).items()
         }
         sent = sent._replace(
@@ -187,9 +187,9 @@ class Analyser:
         return head.columns or (fills_all and self._tables.get(tuple(changes[0].dataset.name.split(".")))) or ()
 
 
-def _assigned(changes: Sequence[Change], in_force: InForce) -> tuple[str, ...]:
-    """The columns of a table that a routine only updated. A trigger on it may have set any other."""
-    if has_triggers(changes[0].dataset, in_force) or not all(c.effect is Effect.UPDATE and c.assigns for c in changes):
+def _assigned(changes: Sequence[Change]) -> tuple[str, ...]:
+    """The columns of a table that a routine only updated."""
+    if not all(c.effect is Effect.UPDATE and c.assigns for c in changes):
         return ()
     return tuple(name for change in changes for name in change.assigns)
 

@@ -1,5 +1,6 @@
 """Adds to a logged statement what the database did of itself, by partitions, foreign keys and generated columns."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kg.model.codes import Effect, Mode
@@ -10,6 +11,7 @@ from kg.sql.routines import InForce
 from kg.sql.warehouse import Change, Flow, Unresolved
 
 CASCADE = "cascade"
+_BEFORE_UPDATE = re.compile(r"\b(before|instead)\b.*\bupdate\b", re.IGNORECASE | re.DOTALL)
 _SHARED = "it shares rows with the table that was written, and the columns are not followed"
 _TRIGGERED = "it reaches {}, whose triggers are not followed"
 
@@ -43,7 +45,13 @@ def with_knock_on(sent: Sent, in_force: InForce, *, only: bool) -> Sent:
         *sent.unresolved,
         *(Unresolved(_SHARED, c.dataset) for c in changes if c.dataset in implied and c.flows),
     ]
+    sent = sent._replace(intercepted={table for table in targets if _is_intercepted(table, in_force)})
     return sent._replace(changes=changes, targets=targets, implied=implied, unresolved=unresolved, unseen=unseen)
+
+
+def _is_intercepted(table: DatasetReference, in_force: InForce) -> bool:
+    triggers = (each for each in in_force.named(last_name(table.name)) if each.kind == "trigger" and not each.disabled)
+    return any(not trigger.sql or _BEFORE_UPDATE.search(trigger.sql) for trigger in triggers)
 
 
 def has_triggers(table: DatasetReference, in_force: InForce) -> bool:
