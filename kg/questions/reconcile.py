@@ -109,7 +109,7 @@ class _Comparison:
             yield row, Item("edge", source=refs[source], target=refs[target]), reads[source], writes[target]
 
     def find_ids(self) -> None:
-        iris = {row["record"].value for row in self._graph.rows("attempt-edges", attempt=self._scope.attempts)}
+        iris = set(self._graph.records.ids_in(list(self._graph.rows("attempt-edges", attempt=self._scope.attempts))))
         for edge in self._graph.records.load(LineageAssertion, iris):
             item = Item("edge", source=self._ref(edge.source, column=True), target=self._ref(edge.target, column=True))
             if facts(edge.capture_method).evidenced and item in self.evidenced:
