@@ -1,6 +1,7 @@
 """Lines the new version up with its base, which is other files or else what a store last saw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kg.check.changes import Changes
@@ -95,4 +96,5 @@ def _check_files(new: Side, old: Side | None, stored: Stored | None) -> Check:
         )
         notes.append("Stored files that are not given are taken to stay as they are.")
     estate = Estate(stored.graph, {*base.models, *head.models}, None) if stored else None
-    return Changes(base, head, estate).check(old.name if old else "the store's SQL files", notes)
+    found = Changes(base, head, estate).check(old.name if old else "the store's SQL files", notes)
+    return replace(found, gaps=(*head.unread(base), *found.gaps))

@@ -17,7 +17,7 @@ from kg.sources.reading import Known, Options
 from kg.sources.registry import read
 from kg.sources.sqlfiles import reading as sqlfiles
 
-_ARTIFACTS = ("manifest.json", "catalog.json", "run_results.json")
+_ARTIFACTS = ("manifest.json", "catalog.json")
 
 
 @dataclass

@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import reduce
 from operator import add
 
+from kg.check.results import Doubt
 from kg.check.statements import is_parsed, statements_of
 from kg.check.version import Dependant, Model, Names, Version
 from kg.model.codes import Effect
 from kg.model.documents import Document
 from kg.model.references import DatasetReference
+from kg.questions.answers import Ref
 from kg.sources.sqlfiles.reading import routines_in
 from kg.sql.spelling import has_blanks
-from kg.sql.warehouse import Script, Warehouse
+from kg.sql.warehouse import Script, Warehouse, file_dataset
 
 _MAX_ROUNDS = 50
 _ALTERS_COLUMNS = re.compile(
@@ -106,6 +108,14 @@ class Files(Version):
                 body = found[2] if (found := _DOLLAR_QUOTED.search(text)) else text
                 for statement in statements_of(body, dialect):
                     yield Dependant(label, file, (statement,), dialect, is_certain=is_parsed(statement, dialect))
+
+    def unread(self, base: "Files") -> Iterator[Doubt]:
+        """The edited files with a statement of which not even the tables are known."""
+        same = {document.body["sql_digest"] for document in base._documents}
+        for document, script in zip(self._documents, self._scripts, strict=True):
+            reasons = {part.reason for part in script.unresolved if part.unread and part.target is None}
+            for reason in sorted(reasons) if document.body["sql_digest"] not in same else ():
+                yield Doubt(Ref.of(file_dataset(document.source or document.body["name"]).at()), reason)
 
     def script(self, dataset: DatasetReference) -> Script:
         return reduce(add, (script for _, script in self._writers[dataset]))

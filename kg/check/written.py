@@ -15,9 +15,11 @@ from kg.sources.dbt.templates import hooks_of
 
 _DECIDE_CONTENTS = (
     *("unique_key", "incremental_predicates", "merge_update_columns", "merge_exclude_columns", "sql_header"),
-    *("event_time", "batch_size", "lookback", "begin", "column_types"),
+    "column_types",
     *("strategy", "updated_at", "check_cols", "hard_deletes", "invalidate_hard_deletes", "dbt_valid_to_current"),
 )
+_DECIDE_BATCHES = ("event_time", "batch_size", "lookback", "begin")
+"""Later releases of dbt give every model defaults for these, which only a microbatch model uses."""
 _NAME_COLUMNS = ("partition_by", "partitioned_by", "cluster_by", "liquid_clustered_by", "sort", "dist", "indexes")
 _NAME_KEYS = ("unique_key", "updated_at", "check_cols", "merge_update_columns", "event_time")
 """These count only for a table that is built on its earlier contents."""
@@ -109,6 +111,8 @@ class Written:
         config = self._config(name)
         strings = [_STRING.findall(hook) for when in ("pre", "post") for hook in self.hooks(name, when)]
         given = {key: config.get(key) or None for key in _DECIDE_CONTENTS} | {"hooks' values": strings}
+        is_batched = config.get("incremental_strategy") == "microbatch"
+        given |= {key: str(config.get(key)) if is_batched else None for key in _DECIDE_BATCHES}
         return {key: [value] if isinstance(value, str) else value for key, value in given.items()}
 
     def hooks(self, name: str, when: str) -> list[str]:

@@ -78,7 +78,7 @@ def _by(write: Write) -> str | None:
 
 def _decided(write: Write) -> str | None:
     ids = [name if name.startswith("ingest-") else short_id(name) for name in write.about]
-    return f"{write.action} {' '.join(ids[:2])}{' and others' * (len(ids) > 2)}" if ids else None
+    return f"{write.action}{' --all' * write.all} {' '.join(ids[:2])}{' and others' * (len(ids) > 2)}" if ids else None
 
 
 def _sources(names: tuple[str, ...]) -> str:

@@ -15,11 +15,14 @@ class Signature(NamedTuple):
     action: str
     about: tuple[str, ...]
     """The first ids that a decision named."""
+    every_run: bool
 
 
-def sign(log: Log, write: str, actor: Actor, action: str, about: Sequence[str] = ()) -> None:
+def sign(
+    log: Log, write: str, actor: Actor, action: str, about: Sequence[str] = (), *, every_run: bool = False
+) -> None:
     """Each later commit with the id `write` carries this."""
-    log.signatures[write] = dump({**vars(actor), "action": action, "about": list(about[:_LISTED])})
+    log.signatures[write] = dump({**vars(actor), "action": action, "about": list(about[:_LISTED]), "all": every_run})
 
 
 def signatures(log: Log) -> dict[str, Signature]:
@@ -28,6 +31,8 @@ def signatures(log: Log) -> dict[str, Signature]:
         JOIN entries ON entries.seq IN (commits.seq - 2, commits.seq - 3) WHERE action = 'signature' GROUP BY name"""
     found = ((write, json.loads(content)) for write, content, _ in log.db.execute(query))
     return {
-        write: Signature(Actor(said["name"], said["authenticated_by"]), said["action"], tuple(said["about"]))
+        write: Signature(
+            Actor(said["name"], said["authenticated_by"]), said["action"], tuple(said["about"]), said.get("all", False)
+        )
         for write, said in found
     }

@@ -34,6 +34,8 @@ class Write(Result):
     """`token` or `proxy`, if the server checked the agent's name."""
     self_declared: bool = False
     """The agent's name is only what somebody typed."""
+    all: bool = False
+    """The decision was on its edges in every run."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,9 @@ def set_aside_input(log: Log) -> Iterator[tuple[str, Finding]]:
 def _who(write: str, signature: Signature | None) -> dict[str, Any]:
     if signature is None:
         return {"action": write.partition("-")[0]}
-    actor, action, about = signature
+    actor, action, about, every_run = signature
     checked = {"authenticated_by": actor.authenticated_by, "self_declared": actor.authenticated_by is None}
-    return {"action": action, "about": about, "agent": actor.name, **checked}
+    return {"action": action, "about": about, "all": every_run, "agent": actor.name, **checked}
 
 
 def history(log: Log) -> History:

@@ -168,7 +168,7 @@ def decide(
         refused = Id(own_work[0].focus or "")
         return Decision(refused, was[refused], changed=False, findings=own_work)
 
-    sign(writer.log, writer.id, actor, _VERBS[state], named)
+    sign(writer.log, writer.id, actor, _VERBS[state], named, every_run=every_run)
     with writer.change() as change:
         erasure = None
         standing = [grounds.standing(graph, same, state, change.recorded_at) for same in lasting]

@@ -256,3 +256,13 @@ def test_a_new_migration_breaks_a_report(store, tmp_path, migration, dropped):
     assert [(str(c.at), b.reason.partition(".")[0]) for c in result.changes for b in c.breaks] == [
         (dropped, "the file report")
     ]
+
+
+def test_a_new_statement_that_cannot_be_parsed_is_a_gap(store, tmp_path):
+    base = sql_files(tmp_path / "base", a="create table t (id int)")
+    head = sql_files(tmp_path / "head", a="create table t (id int)", b="alter tabel t drop id,,")
+    assert [gap.at.name for gap in store.check(head, base=base).gaps] == [str(head / "b.sql")]
+
+
+def test_the_defaults_of_a_later_dbt_are_no_change(compare):
+    assert not compare(stg(FULL), stg(FULL, config={"lookback": 1, "column_types": {}, "unique_key": None})).changes

@@ -39,6 +39,7 @@ def test_a_decision_is_recorded_under_the_callers_name(app, store, run):
         ("confirm", (edge,), "Ada", "token", False),
         ("retract", (edge,), "Internal Audit", None, True),
     ]
+    assert [write.all for write in decisions] == [True, False]
     assert "Internal Audit (self-declared)  retract" in run("history").stdout
     explained = store.explain(edge)
     assert [step.signed for step in (*explained.history[1:], *explained.standing)] == [
