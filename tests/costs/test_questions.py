@@ -78,8 +78,8 @@ def test_the_findings_page_validates_once_for_each_commit(store):
     feed(store, *day(1))
     first = page("/findings")(store).values["validation"]
     with counting() as counts:
-        assert page("/findings")(store).values["validation"] == first
-    assert counts["rows"] < 10, "only opening the index reads any"
+        assert page("/findings")(store).values["validation"] is first
+    assert counts["rows"] < 60, "only the links to the subjects on the page are looked up"
     feed(store, job("other", 0, ["unheard"], ["of"]))
     assert len(page("/findings")(store).values["validation"].findings) > len(first.findings)
 
