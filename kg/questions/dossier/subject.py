@@ -97,13 +97,13 @@ def _beginnings(flow: Trace) -> set[Ref]:
     out_of = grouped(flow.links, lambda link: link.far)
     refs = {node.ref for node in flow.nodes}
     unfed = {ref for ref in refs if not into[ref]}
-    rest = refs - reachable(unfed, lambda some: (link.near for ref in some for link in out_of[ref]))
+    fed: set[Ref] = reachable(unfed, lambda some: (link.near for ref in some for link in out_of[ref]))
 
     def feeding(some: set[Ref]) -> Iterable[Ref]:
         return (link.far for ref in some for link in into[ref])
 
-    above = {ref: reachable([ref], feeding) for ref in rest}
-    return unfed | {ref for ref in rest if all(ref in above.get(other, ()) for other in above[ref])}
+    above = {ref: reachable([ref], feeding) for ref in refs - fed}
+    return unfed | {ref for ref in above if all(ref in above.get(other, ()) for other in above[ref])}
 
 
 def _version(graph: Graph, dataset: DatasetReference, snapshot: str) -> Version:
