@@ -32,6 +32,8 @@ _PATIENCE = 5
 """Seconds of CPU time, over a hundred times what a question takes."""
 MIDWAY = " after a script failed midway"
 """The reports do not say which of such a script's statements ran, so these misses are also counted apart."""
+NO_FAILURE = " before any failure"
+"""A failed attempt may have written, so it rightly stands in the way of some true absences."""
 _FLOWS = 12
 """So many true flows are put to a standing perimeter at each moment."""
 _SOURCE_COLUMNS = (None, "a", "b")
@@ -207,15 +209,17 @@ class Examination:
         history, counts, random = self._history, self._tally.counts, self._standing_random
         pairs = self._pairs(NAMES, SOURCES)
         tables, columns = ([pair for pair in pairs if (pair[0][1] is None) == whole] for whole in (True, False))
+        earlier = [one for one in history.attempts if attempt is None or one.minute <= attempt.minute]
+        is_clean = not any("FAIL" in one.ends for one in earlier)
         drawn = [*random.sample(tables, 2), *random.sample(columns, 2)]
         for pair in (pair for pair in drawn if random.random() < self._share):
             if truth.flows(history, *pair, attempt) is False:
                 for perimeter, note in ((reports.STANDING, ""), (reports.STANDING_MIDWAY, " without starts_empty")):
                     answer, question = self._ask_depends(*pair, perimeter=perimeter, **when)
-                    counts[ABSENCES + note] += answer is not None
-                    if answer and answer.verdict == "no":
-                        counts[RULED_OUT + note] += 1
-                    elif answer and not note:
+                    for part in (note, *[NO_FAILURE] * (is_clean and not note)):
+                        counts[ABSENCES + part] += answer is not None
+                        counts[RULED_OUT + part] += bool(answer and answer.verdict == "no")
+                    if answer and answer.verdict != "no" and not note:
                         self._fault(NOT_RULED_OUT, f"{question}: {answer.reason}")
 
     def _hold_to_flows(self, graph, when, attempt):

@@ -237,3 +237,19 @@ def test_the_export_of_a_part_has_no_standing_perimeter(store, tmp_path):
     assert "opaque-segment" in {gap.cause for gap in part.trace("t").gaps}
     with pytest.raises(kg.NotFoundError):
         part.depends("t", "a", perimeter="risk")
+
+
+def test_a_name_that_a_script_passed_through_two_tables_finds_the_later(store):
+    moves = (("t", "spare"), ("s", "t"), ("spare", "s"), ("s", "u"))
+    script = "; ".join(f"alter table {old} rename to {new}" for old, new in moves)
+    closed(
+        store, fill(10, "s", "a"), fill(15, "t", "b"), sql(20, script, "", "s t u"), sql(30, "drop table t", "", "t")
+    )
+    verdicts = [store.depends("s", source, perimeter="risk", at="now").verdict for source in "ab"]
+    assert verdicts == ["no", "yes"]
+
+
+def test_a_table_that_the_pipeline_only_failed_to_write_is_inside(store):
+    closed(store, fill(10, "t", "a", end="FAIL"), perimeters=[standing(closes={"starts_empty": True})])
+    assert in_the_way(store) is None
+    assert "did not succeed" in in_the_way(store, source="a")

@@ -1,6 +1,6 @@
 """Which perimeter closes a write, or why none does."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from kg.model.codes import Cause, Effect, Granularity, RunState
@@ -55,12 +55,16 @@ class Closing:
         return next((perimeter for perimeter in self.standing if self._is_under(perimeter, work)), None)
 
     def is_written_under(self, perimeter: StandingPerimeter, dataset: DatasetReference) -> bool:
-        def any_of(writes: list[Write]) -> bool:
+        def any_of(writes: Sequence[Span]) -> bool:
             self._makers.read(write.producer for write in writes)
             return any(self._is_under(perimeter, write) for write in writes)
 
         writes = self._timeline.writes
-        return any_of(writes.into(dataset, END)) or any_of(writes.into(dataset, span_of(perimeter).begun))
+        if any_of(writes.into(dataset, END)) or any_of(writes.into(dataset, span_of(perimeter).begun)):
+            return True
+        # A table that the pipelines only failed to write is theirs too, unless somebody else writes it.
+        self._hazards.read([dataset])
+        return not writes.into(dataset, END) and any_of([hazard.span for hazard in self._hazards.failures(dataset)])
 
     def _is_under(self, perimeter: StandingPerimeter, work: Span) -> bool:
         maker = self._makers.of(work.producer)

@@ -190,7 +190,7 @@ class _Walk:
             yield Obstacle("the source and the target are one", "ask about two different places")
         self._feeds.read([self._target], by_field=self._by_field)
         if not self._closing.is_written_under(perimeter, target):
-            pipelines = ", ".join(perimeter.closes_pipeline)
+            pipelines = ", ".join(perimeter.closes_pipeline) if len(perimeter.closes_pipeline) < 5 else "its pipelines"
             reason = f"no run of {pipelines} is known to have written {target.name} within its span"
             makers = (self._makers.of(write.producer) for write in self._timeline.writes.into(target, END))
             others = sorted({maker.pipeline for maker in makers if maker} - set(perimeter.closes_pipeline))

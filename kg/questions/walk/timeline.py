@@ -275,7 +275,8 @@ class Timeline:
             return self._new_side(end)
         new = self.graph.records.one(DatasetReference, end.record.renamed_to) if end.record.renamed_to else None
         later = self.since(self.graph.preferred(new), end.begun) if new else ()
-        own = (w for w in later if w.producer == end.producer and w.effect in (Effect.REPLACE, Effect.VIEW))
+        arrivals = (w for w in later if w.effect in (Effect.REPLACE, Effect.VIEW, Effect.RENAME) and not w.moved_to)
+        own = (write for write in arrivals if write.producer == end.producer)
         return next((write for write in own if self.order.before(write, end) is not Certainty.SURE), None)
 
     def _new_side(self, old_side: Write) -> Write:
