@@ -121,9 +121,9 @@ def test_a_stewards_changes_keep_their_dates_and_an_empty_list_removes(store):
     assert store.verify().findings == ()
 
 
-def test_a_later_entry_counts_whichever_steward_wrote_it(store):
+def test_a_later_steward_replaces_the_owners_and_adds_to_the_tags(store):
     steward_says(store, 1, owners=["Sales"], tags=["pii"])
-    assert steward_says(store, 2, "Another", owners=[], tags=["gold"]) == ([], ["gold"])
+    assert steward_says(store, 2, "Another", owners=[], tags=["gold"]) == ([], ["gold", "pii"])
 
 
 def test_a_harvested_edge_is_named_as_declared_or_inferred_among_the_changes(store):
