@@ -22,7 +22,9 @@ def _warning(name: str) -> str:
     capital = name[0].isupper()
     same_sort = [known for known in terms if known[0].isupper() == capital]
     other_case = [known for known in (*terms, *codes) if known.casefold() == name.casefold()]
-    alike = [*near(name, same_sort, 0.7)[:2], *other_case, *near(name, codes if capital else (), 0.7)]
+    # The last word of a name says what a thing is: an Assertion is more like a LineageAssertion than an AssertionGroup.
+    similar = sorted(near(name, same_sort, 0.7), key=lambda known: not known.endswith(name))
+    alike = [*similar[:2], *other_case, *near(name, codes if capital else (), 0.7)]
     alike.sort(key=lambda known: known not in other_case or known[0].isupper() != capital)
     nearest = [f"lin:{known}" for known in dict.fromkeys(alike or near(name, terms))][:_SUGGESTIONS]
     advice = f"Did you mean {' or '.join(nearest)}?" if nearest else "docs/vocabulary.md lists the terms."
