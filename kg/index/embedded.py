@@ -16,6 +16,8 @@ from kg.sparql.protocol import Row
 # as the data. After a crash the two therefore agree.
 _POSITION = "urn:lineage-kg:index:position"
 _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
+_SMALL_LOAD = 2**20
+"""Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
 
 
 def is_damage(error: BaseException) -> bool:
@@ -79,7 +81,8 @@ class EmbeddedIndex:
     def bulk_load(self, ntriples: str) -> None:
         """Add triples outside any transaction, so a crash can leave some of them. `apply` must follow."""
         self._unflushed = True
-        self.oxigraph.bulk_load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
+        load = self.oxigraph.bulk_load if len(ntriples) > _SMALL_LOAD else self.oxigraph.load
+        load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
 
     def digest(self) -> bytes:
         """A hash of all triples in Oxigraph's key order. Equal digests mean equal graphs."""
