@@ -19,7 +19,7 @@ spark_artifacts := io.openlineage:openlineage-spark_2.12:1.53.0 io.delta:delta-s
 	org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.0 org.xerial:sqlite-jdbc:3.50.3.0
 MAVEN_COPY := mvn --batch-mode --quiet org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy
 
-.PHONY: demo test interop lint
+.PHONY: demo test test-slow interop lint
 
 demo: $(VENV)/.product
 	@rm -rf .demo
@@ -43,8 +43,14 @@ demo: $(VENV)/.product
 	$(call show,coverage revenue)
 	@printf '\nThe store is in .demo. Go on with:\n  $(KG) --help\n  $(KG) serve\n'
 
+# Many tests start `kg` anew. Compiling it first spares each of them that, where Python is set to write no bytecode.
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto
+	@$(BIN)/python -m compileall -q kg
+	$(BIN)/pytest -n auto --dist worksteal
+
+test-slow: $(VENV)/.test
+	@$(BIN)/python -m compileall -q kg
+	$(BIN)/pytest -n auto --dist worksteal -m 'slow and not fuseki and not blazegraph and not dbt and not spark'
 
 # Naming STORES on the command line tests those alone.
 interop: $(STORES:%=interop-%) $(if $(filter file,$(origin STORES)),$(PRODUCERS:%=interop-%))

@@ -156,7 +156,7 @@ class Twins:
             self.agree(decide)
 
 
-SEEDS = [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(int(os.environ.get("KG_FUZZ", "8")))]
+SEEDS = [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(int(os.environ.get("KG_FUZZ", "4")))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)

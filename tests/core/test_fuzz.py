@@ -17,6 +17,8 @@ from ruamel.yaml import YAML
 import kg
 from tests.support import EXAMPLES, ROOT, SPARK, columns, field, job, pinned
 
+pytestmark = pytest.mark.slow
+
 TEMPLATES = ROOT / "kg" / "sources" / "authored" / "templates"
 ODD_VALUES = [
     *(None, True, 0, -1, 2.5, 10**30, float("nan"), [], {}, [None], [[]], [{}], {"": None}, {"name": 1}),

@@ -60,6 +60,7 @@ def step(chance, store, other, folder):
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("KG_FUZZ", "3"))))
+@pytest.mark.slow
 def test_any_history_leaves_a_sound_store(tmp_path, seed):
     chance = random.Random(seed)
     stores = [kg.open(tmp_path / name) for name in ("left", "right")]

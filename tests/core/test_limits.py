@@ -59,6 +59,7 @@ CASES = {
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_input_past_a_limit_is_refused_by_name(tmp_path, name):
     (tmp_path / name).write_bytes(CASES[name]())
     result = subprocess.run(

@@ -9,6 +9,8 @@ from kg.write import arrivals, writer
 from tests.costs.support import counting, live_records
 from tests.support import AIRFLOW, SPARK, at, event, feed, job, parent, table
 
+pytestmark = pytest.mark.slow
+
 
 def children(numbers, **more):
     return [e for n in numbers for e in job(f"c{n}", n, ["raw"], [f"t{n}"], parent=parent("root"), **more)]

@@ -53,7 +53,7 @@ def blazegraph_server(default_blazegraph):
 _JAVA_SERVERS = [pytest.param(name, marks=getattr(pytest.mark, name)) for name in ("fuseki", "blazegraph")]
 
 
-@pytest.fixture(scope="session", params=["oxigraph", "virtuoso", *_JAVA_SERVERS])
+@pytest.fixture(scope="session", params=["oxigraph", pytest.param("virtuoso", marks=pytest.mark.slow), *_JAVA_SERVERS])
 def server(request):
     return request.getfixturevalue(f"{request.param}_server")
 

@@ -49,6 +49,7 @@ def test_the_page_lists_the_library():
     assert "\n".join(rows) in page("queries.md")
 
 
+@pytest.mark.slow
 def test_the_ci_recipe_publishes_only_what_was_accepted(proxied, store, tmp_path):
     [script] = re.findall(r"```sh\n(.*?)```", page("stores.md"), re.DOTALL)
     script = f'kg() {{ {shlex.quote(sys.executable)} -m kg "$@"; }}\n' + script.replace(

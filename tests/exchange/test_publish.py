@@ -109,6 +109,7 @@ def test_a_publish_that_is_killed_half_way_is_finished_by_the_next(estate, proxi
     assert proxied.triples() == whole
 
 
+@pytest.mark.slow
 def test_a_stop_at_any_write_leaves_no_false_answer(small, remote, monkeypatch):
     """Every request of a publish that erases, retracts and adds is made to be the last, each time in a new graph."""
     old, backup = triples_of(small), small.path.parent / "before"

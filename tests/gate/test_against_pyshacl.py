@@ -11,6 +11,8 @@ from kg.rdf.terms import to_ntriples
 from kg.shacl.checks import sh
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle
 
+pytestmark = pytest.mark.slow
+
 
 def _assert_same(ours: Validation, reference: Validation) -> None:
     found, expected = (

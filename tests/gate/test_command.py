@@ -160,6 +160,7 @@ def test_junit_fails_the_rules_that_fail_the_command(options: list[str], failed:
     assert suite.get("failures") == str(len(failed))
 
 
+@pytest.mark.slow
 def test_a_real_store_and_its_export_have_the_findings_that_pyshacl_has() -> None:
     assert kg("ingest", str(EXAMPLE)).exit_code == 0
     Path("export.ttl").write_text(kg("export").stdout, encoding="utf-8")

@@ -5,10 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
+import pytest
+
 from kg.gate.validator import Validator
 from kg.rdf.terms import Triple
 from kg.shacl.reference import to_graph
 from tests.gate.support import lineage, mutation, store_of
+
+pytestmark = pytest.mark.slow
 
 
 class RdflibStore:

@@ -50,6 +50,7 @@ def test_airflows_planted_secret_is_nowhere(airflow):
 
 @settings(max_examples=8, deadline=None, derandomize=True, database=None)
 @given(random=st.randoms(use_true_random=True))
+@pytest.mark.slow
 def test_order_split_and_repetition_do_not_change_the_answers(airflow, tmp_path_factory, random):
     events = EVENTS + random.sample(EVENTS, 15)
     random.shuffle(events)

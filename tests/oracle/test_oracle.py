@@ -34,6 +34,7 @@ def test_answers_agree_with_where_the_values_went(form):
     assert tally.counts[RULED_OUT] >= 0.8 * tally.counts[ABSENCES] > 0, tally.report([NOT_RULED_OUT])
 
 
+@pytest.mark.slow
 def test_the_oracle_catches_a_producer_that_hides_effects_and_inputs(monkeypatch):
     honest = reports.EVENTS["facets"]
 

@@ -197,6 +197,7 @@ def test_users_text_stays_text_in_every_format(store, run):
     ]
 
 
+@pytest.mark.slow
 def test_a_deep_chain_and_a_wide_table_are_answered(store, run):
     names = [f"t{number}" for number in range(1100)]
     lineage = {

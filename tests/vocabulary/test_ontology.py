@@ -86,6 +86,7 @@ def test_each_field_of_a_record_is_in_its_propertys_domain():
                 assert rdflib.URIRef(kind) in domain(rdflib.URIRef(term[1:-1])), (kind, term)
 
 
+@pytest.mark.slow
 def test_an_export_keeps_to_the_domains_and_ranges(real):
     graph = rdflib.Graph().parse(data=real.export("ntriples"), format="nt")
     # The stamp names the profile that wrote the export. It is no record, and has no class.

@@ -11,6 +11,8 @@ from tests.exchange.mocks import Answer, Mock
 from tests.support import Command, event
 from tests.web.support import HOSTILE, LAPTOP, LINEAGE, PHONE, visiting
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def page(browser, site):

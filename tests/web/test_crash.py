@@ -10,10 +10,13 @@ from http.client import HTTPConnection, HTTPException
 from urllib.parse import urlsplit
 
 import httpx
+import pytest
 
 from kg.model.digests import digest_json
 from tests.support import event
 from tests.web.support import LINEAGE, PATIENCE, serving, until
+
+pytestmark = pytest.mark.slow
 
 CLIENTS, RUNS, EVENTS_PER_RUN = 8, 100, 40
 

@@ -12,6 +12,8 @@ from tests.openlineage.test_runs import dag, kind_of, task
 from tests.support import EXAMPLES, SPARK, columns, event, feed, field, job, parent, table
 from tests.web.support import PHONE, serving, sheet, visiting
 
+pytestmark = pytest.mark.slow
+
 _STEWARDS = """
 namespace: db
 datasets:

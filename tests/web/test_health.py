@@ -30,6 +30,7 @@ def edit(store, statement):
         assert db.execute(statement).rowcount == 1
 
 
+@pytest.mark.slow
 def test_an_event_that_kills_its_process_is_set_aside_and_the_rest_go_on(app, store, run):
     client = app()
     client.post(BATCH, json=[ODD, GOOD])

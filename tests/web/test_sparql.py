@@ -123,6 +123,7 @@ def test_a_runaway_query_is_stopped_and_the_next_is_answered(store):
         assert server.sparql("ASK {}").json()["boolean"] is True
 
 
+@pytest.mark.slow
 def test_other_requests_go_on_beside_a_query_that_runs_and_one_that_takes_too_much_memory(store):
     options = ("--query-seconds", str(PATIENCE), "--query-megabytes", "160")
     with ThreadPoolExecutor(1) as pool, serving(store, *options) as server:

@@ -9,6 +9,8 @@ import kg
 from tests.support import EXAMPLES, feed, job
 from tests.web.support import HOSTILE, PATIENCE, bearer, serving
 
+pytestmark = pytest.mark.slow
+
 PHONE = {"width": 375, "height": 740}
 expect.set_options(timeout=1000 * PATIENCE / 4)
 _FIX = """
