@@ -1,8 +1,21 @@
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
 import pytest
 
 import kg
 from kg.write import intake
 from tests.support import EXAMPLES, Command
+
+_IN_MEMORY = Path("/dev/shm")
+
+
+def pytest_configure():
+    """Each commit is synced to disk, which is a fifth of the tests' time. Folders in memory spare them that."""
+    if "TMPDIR" not in os.environ and os.access(_IN_MEMORY, os.W_OK) and shutil.disk_usage(_IN_MEMORY).free > 2**32:
+        os.environ["TMPDIR"] = tempfile.tempdir = str(_IN_MEMORY)
 
 
 @pytest.fixture(autouse=True)

@@ -17,6 +17,8 @@ from tests.questions.histories import changed, ran, spark
 from tests.support import Command, at, feed, job
 from tests.web.support import serving
 
+pytestmark = pytest.mark.slow
+
 QUESTIONS = [
     "datasets",
     "datasets mart",
@@ -86,7 +88,6 @@ def served(estate, tmp_path_factory):
 
 
 # It runs the embedded engine, so one question for each command is enough.
-@pytest.mark.slow
 @pytest.mark.parametrize("question", {question.split()[0]: question for question in QUESTIONS}.values())
 def test_our_own_server_gives_the_same_answer(estate, served, run, question):
     assert_one_answer(estate, run, question, ["--endpoint", served])
@@ -236,7 +237,6 @@ def wide(tmp_path_factory):
     return workspace
 
 
-@pytest.mark.slow
 def test_more_than_ten_thousand_rows_arrive_whole(wide, remote):
     remote.publish(wide, quick=True)
     there = remote.view(wide)

@@ -14,6 +14,8 @@ from tests.exchange.mocks import Answer
 from tests.exchange.support import Remote, edge_between, parsed, triples_of
 from tests.support import EXAMPLES, columns, feed, field, job, table
 
+pytestmark = pytest.mark.slow
+
 NOTE = "<http://www.w3.org/2000/01/rdf-schema#comment>"
 
 
@@ -109,7 +111,6 @@ def test_a_publish_that_is_killed_half_way_is_finished_by_the_next(estate, proxi
     assert proxied.triples() == whole
 
 
-@pytest.mark.slow
 def test_a_stop_at_any_write_leaves_no_false_answer(small, remote, monkeypatch):
     """Every request of a publish that erases, retracts and adds is made to be the last, each time in a new graph."""
     old, backup = triples_of(small), small.path.parent / "before"

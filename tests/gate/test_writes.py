@@ -16,6 +16,8 @@ from kg.shacl.engine import stored_triples
 from kg.sparql.protocol import Row
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle, violations
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seed", range(12))
 def test_a_write_is_refused_exactly_when_the_whole_graph_would_be(seed: int) -> None:

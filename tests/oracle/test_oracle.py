@@ -21,7 +21,7 @@ from tests.oracle.judge import (
 )
 
 
-@pytest.mark.parametrize("form", FORMS)
+@pytest.mark.parametrize("form", [pytest.param(form, marks=[pytest.mark.slow] * (form != "sql")) for form in FORMS])
 def test_answers_agree_with_where_the_values_went(form):
     tally = examine([(seed, form) for seed in range(3)], share=0.6)
     faults = tally.report((FALSE_YES, FALSE_NO, WRONG_CURRENT, UNLISTED, ENDLESS))
