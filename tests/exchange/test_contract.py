@@ -237,7 +237,9 @@ def wide(tmp_path_factory):
     return workspace
 
 
+@pytest.mark.parametrize("server", ["virtuoso"], indirect=True)
 def test_more_than_ten_thousand_rows_arrive_whole(wide, remote):
+    """Of the tested servers, only Virtuoso cuts a result there."""
     remote.publish(wide, quick=True)
     there = remote.view(wide)
     assert len(there.datasets().datasets) == 10_050
