@@ -9,6 +9,8 @@ from rdflib.compare import isomorphic
 import kg
 from tests.support import EXAMPLES, columns, event, feed, field, job, pairs, stored_bytes, table
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def other(tmp_path):

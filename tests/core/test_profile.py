@@ -26,6 +26,8 @@ from kg.rdf.encoding import PIN_TERMS, property_term
 from tests.support import DBT, EXAMPLES, SPARK, columns, feed, field, job, public, table
 from tests.vocabulary.profile import load
 
+pytestmark = pytest.mark.slow
+
 LIN = rdflib.Namespace("urn:lineage-kg:ns#")
 
 

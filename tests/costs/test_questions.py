@@ -13,6 +13,8 @@ from kg.web.view import View
 from tests.costs.support import counting
 from tests.support import at, columns, feed, field, job, pinned, table
 
+pytestmark = pytest.mark.slow
+
 DAY = timedelta(days=1) // timedelta(minutes=1)
 SAID = {"ownership": {"owners": [{"name": "sales"}]}, "documentation": {"description": "Sales by day."}}
 

@@ -13,6 +13,8 @@ from tests.exchange.support import edge_between, harvest
 from tests.questions.histories import ran, sources
 from tests.support import at, feed, job, table
 
+pytestmark = pytest.mark.slow
+
 
 def described(name, owners=None, tags=None, **facets):
     """A tag is `name` or `column.name`."""
