@@ -55,16 +55,13 @@ def reach_sheet(trace: Trace) -> str:
         rows.append(row("dataset" if node.column is None else "column", node.ref, node.depth, node.basis, note))
     for used in trace.exposures if trace.direction == "downstream" else ():
         is_start = any((ref.namespace, ref.name) == (trace.start.namespace, trace.start.name) for ref in used.through)
-        depth = (
-            1
-            if is_start
-            else 1
-            + min((nearest[key].depth for r in used.through if (key := (r.namespace, r.name)) in nearest), default=0)
-        )
+        depths = (nearest[key].depth for ref in used.through if (key := (ref.namespace, ref.name)) in nearest)
+        depth = 1 if is_start else 1 + min(depths, default=0)
         note = f"{used.kind or 'an exposure'} that uses {', '.join(map(str, used.through))}"
         rows.append(["exposure", used.name, depth, "declared", ", ".join(used.owners), None, None, None, note])
-    rows += (row("gap", gap.at, None, None, gap.reason) for gap in split(trace.gaps).needing_action)
-    rows += (row("end", gap.at, None, None, gap.reason) for gap in split(trace.gaps).ends)
+    needing_action, ends = split(trace.gaps)
+    rows += (row("gap", gap.at, None, None, gap.reason) for gap in needing_action)
+    rows += (row("end", gap.at, None, None, gap.reason) for gap in ends)
     if trace.truncated:
         rows.append(["truncated", *[None] * 7, "the list stops at the depth asked for, and there is more"])
     return for_spreadsheets(["row", "what", "depth", "basis", "owners", "namespace", "dataset", "column", "note"], rows)

@@ -79,7 +79,7 @@ class EmbeddedIndex:
         )
 
     def bulk_load(self, ntriples: str) -> None:
-        """Add triples outside any transaction, so a crash can leave some of them. `apply` must follow."""
+        """Add triples. A large load is no transaction, so a crash can leave a part of it. `apply` must follow."""
         self._unflushed = True
         load = self.oxigraph.bulk_load if len(ntriples) > _SMALL_LOAD else self.oxigraph.load
         load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)

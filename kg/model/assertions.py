@@ -66,6 +66,11 @@ def hop_iri(edge: LineageAssertion) -> str:
     return mint("hop", [*ends, *character, edge.masking, edge.manual])
 
 
+def carries_values(mode: Mode, inference_rule: str | None) -> bool:
+    """Whether values may flow along an edge. An inferred edge is never marked direct, so they may."""
+    return mode is not Mode.INDIRECT or bool(inference_rule)
+
+
 def grain_of(source: Endpoint, target: Endpoint) -> Granularity:
     """The only granularity that these two ends can fit."""
     if source.field_name is not None or target.field_name is not None:

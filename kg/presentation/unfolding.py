@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kg.model.codes import Cause, Mode
+from kg.model.assertions import carries_values
+from kg.model.codes import Cause
 from kg.model.grouping import grouped, reachable
 from kg.presentation.gaps import is_end
 from kg.presentation.pictures import Arrow, Box, Picture, kind_of, sketch
@@ -32,8 +33,8 @@ def key_of(ref: Ref) -> str:
 
 
 def value_links(trace: Trace) -> list[Link]:
-    """Those on a path from the start on which no edge only steers. An inference does not know whether it does."""
-    carrying = [link for link in trace.links if link.edge.mode is not Mode.INDIRECT or link.edge.inference_rule]
+    """Those on a path from the start on which no edge only steers."""
+    carrying = [link for link in trace.links if carries_values(link.edge.mode, link.edge.inference_rule)]
     onward = grouped(carrying, lambda link: link.near)
     reached = reachable([trace.start], lambda refs: (link.far for ref in refs for link in onward[ref]))
     return [link for link in carrying if link.near in reached]

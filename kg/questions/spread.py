@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from itertools import zip_longest
 
-from kg.model.assertions import LineageAssertion
-from kg.model.codes import Effect, Mode
+from kg.model.assertions import LineageAssertion, carries_values
+from kg.model.codes import Effect
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, read_history
@@ -107,7 +107,7 @@ def _may_bring(graph: Graph, write: Write, following: Write | None, column: str)
     clears = write.effect is Effect.REPLACE and write.record.certain and following and following.effect is Effect.APPEND
     if (clears or write.record.removes_rows) and not write.record.columns:
         edges = graph.linking(LineageAssertion, "produced_by", [write.record.written_by])
-        bringing = (edge for edge in edges if edge.dependency_mode is not Mode.INDIRECT or edge.inference_rule)
+        bringing = (edge for edge in edges if carries_values(edge.dependency_mode, edge.inference_rule))
         return any(graph.preferred(edge.target.dataset) == write.dataset for edge in bringing)
     return True
 

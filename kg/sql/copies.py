@@ -27,8 +27,9 @@ def with_copies(scope: Scope, conditions: Iterable[exp.Expr | None]) -> Scope:
 def _column_in(side: exp.Expr) -> exp.Column | None:
     while isinstance(side, _NEARLY_SAME):
         side = side.this
-    is_named = isinstance(side, exp.Column) and all(isinstance(part, exp.Identifier) for part in side.parts)
-    return side if is_named and isinstance(side, exp.Column) else None
+    if isinstance(side, exp.Column) and all(isinstance(part, exp.Identifier) for part in side.parts):
+        return side
+    return None
 
 
 def _equated(condition: exp.Expr | None, scope: Scope) -> Iterator[tuple[exp.Expr, exp.Expr]]:
@@ -80,8 +81,7 @@ def _correlated(subquery: exp.Select, outer: Scope) -> Iterator[tuple[exp.Expr, 
     def is_outer(column: exp.Column) -> bool:
         if column.table:
             return column.table.lower() not in own
-        path = [outer.session.name(column.this)]
-        if not outer.joined.known(path[0]):
+        if not outer.joined.known(outer.session.name(column.this)):
             return False
         return evaluate(selecting(column), outer).as_copy() == evaluate(column, outer).as_copy()
 

@@ -92,7 +92,7 @@ class Intake:
                 fresh = [unit for unit in fresh if unit.documents]
                 held = [] if self.strict else [u for u in fresh if u.documents[0].keys[0].startswith(LOG_SPAN)]
                 spans += held
-                self._land(writer, [unit for unit in fresh if unit not in held] if held else fresh)
+                self._land(writer, [unit for unit in fresh if unit not in held])
                 done += _count(batch)
                 self.progress("validating and storing", done, self.spool.size)
             self._land_spans(writer, spans)

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import NamedTuple, Protocol
 
 from kg.index.querylib import Term
-from kg.model.assertions import LineageAssertion, grain_of, hop_iri
+from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
 from kg.model.grouping import grouped
@@ -83,9 +83,8 @@ class Hop:
 
     @property
     def carries_values(self) -> bool:
-        """An inferred edge is never marked direct, so it may."""
-        is_inferred = isinstance(self.record, LineageAssertion) and bool(self.record.inference_rule)
-        return self.mode is not Mode.INDIRECT or is_inferred
+        rule = self.record.inference_rule if isinstance(self.record, LineageAssertion) else None
+        return carries_values(self.mode, rule)
 
     def near(self, direction: Direction) -> Endpoint:
         return self.target if direction is Direction.UP else self.source
