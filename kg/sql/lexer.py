@@ -29,6 +29,10 @@ class Kind(Enum):
     UNCLOSED = auto()
 
 
+_KEYED = (Kind.WORD, Kind.SYMBOL)
+_KINDS = dict(Kind.__members__)
+
+
 class Token(NamedTuple):
     kind: Kind
     text: str
@@ -36,12 +40,14 @@ class Token(NamedTuple):
     @property
     def key(self) -> str:
         """The text to compare with keywords and punctuation."""
-        return self.text.upper() if self.kind in (Kind.WORD, Kind.SYMBOL) else ""
+        return self.text.upper() if self.kind in _KEYED else ""
 
 
 _PLAIN = re.compile(
     r"(?P<SPACE>[\s\ufeff]+)|(?P<NUMBER>\d\w*)|(?P<WORD>\w[\w$]*)|(?P<SYMBOL><removed>|=>|:=|::|\|\||.)", re.S
 )
+_MAY_OPEN = re.compile(r"""[-/#`\[$'"]|(?<!\w)\w+&?['"]""")
+"""Where a comment or a quotation may start. Up to there, every token is plain."""
 _OPENING = re.compile(r"""(rb|br|u&|nq|_utf8\w{0,3}|_latin1|_binary|[enrbxq])?(['"])""", re.I)
 _DOLLAR = re.compile(r"\$(?!\d)[\w\x80-\U0010ffff]*\$")
 _LINE = re.compile(r"[^\r\n]*")
@@ -59,6 +65,16 @@ def words(text: str) -> frozenset[str]:
 def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
     at, previous = 0, ""
     while at < len(sql):
+        stop = opening.start() if (opening := _MAY_OPEN.search(sql, at)) else len(sql)
+        plain = []
+        while at < stop:
+            kind, end = _plain(sql, at)
+            plain.append(Token(kind, sql[at:end]))
+            at = end
+        yield from plain
+        previous = next((token.key for token in reversed(plain) if token.kind is not Kind.SPACE), previous)
+        if at == len(sql):
+            return
         kind, end = _comment(sql, at, dialect, previous) or _quoted(sql, at, dialect) or _plain(sql, at)
         token = Token(Kind.UNCLOSED, sql[at:]) if end < 0 else Token(kind, sql[at:end])
         yield token
@@ -70,7 +86,7 @@ def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
 def _plain(sql: str, at: int) -> tuple[Kind, int]:
     match = _PLAIN.match(sql, at)
     assert match is not None
-    return Kind[str(match.lastgroup)], match.end()
+    return _KINDS[match.lastgroup or ""], match.end()
 
 
 def _comment(sql: str, at: int, dialect: Dialect, previous: str) -> tuple[Kind, int] | None:

@@ -28,6 +28,8 @@ _OPENS_BODY = words("BEGIN THEN ELSE LOOP")
 _BODY_STATEMENTS = words("COPY UNLOAD EXPORT CREATE ALTER")
 _NAME_FOLLOWERS = words("END ELSE WHEN , . =")
 _MAY_HOLD_PASSWORDS = _MOVES | words("CREATE ALTER SET GRANT CONNECT EXEC EXECUTE")
+_NOTED = _OPENS_BODY | _BEGINS | _CLAUSES | words("; ( [ { ) ] } FROM IDENTIFIED")
+"""Every key that `_Redaction._note` acts on."""
 _DEEPEST_CODE = 3
 _ASSIGNS = frozenset({"=", "=>", ":="})
 # Five tokens, of which the fourth begins a login: CONNECT user/, Db2's USER name USING, .LOGON, and psql's \c.
@@ -103,6 +105,7 @@ class _Redaction:
             else:
                 self.tokens.append(token)
                 self.spaces.append("")
+        self._keys = [token.key for token in self.tokens]
         self.has_backticks = any(token.text[0] == "`" for token in self.tokens)
         self.quotes_names = not self.has_backticks and any(
             token.text[0] == '"' and "." in (self._key(i - 1), self._key(i + 1)) for i, token in enumerate(self.tokens)
@@ -113,8 +116,10 @@ class _Redaction:
         out: list[str] = []
         at = 0
         while at < len(self.tokens):
-            end = self._secret_end(at)
-            if end > at:
+            if self.in_query and (key := self._keys[at]) and key not in _NOTED:
+                # Most tokens are a query's names and commas, which hide nothing and open nothing.
+                text, end = self.tokens[at].text, at + 1
+            elif (end := self._secret_end(at)) > at:
                 text = _BLANK
             else:
                 text, end = self._redacted(at), at + 1
@@ -126,7 +131,7 @@ class _Redaction:
         return "".join(out) + self.spaces[-1]
 
     def _key(self, at: int) -> str:
-        return self.tokens[at].key if 0 <= at < len(self.tokens) else ""
+        return self._keys[at] if 0 <= at < len(self._keys) else ""
 
     def _begin_statement(self, at: int) -> None:
         self.start, self.head = at, self._key(at)
