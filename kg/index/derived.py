@@ -1,11 +1,11 @@
 """What the index derives from the records: the PROV projection, the summaries of hops and edge sets, and shortcuts."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Set
 from datetime import datetime
 from itertools import chain
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
@@ -13,7 +13,7 @@ from kg.index import querylib
 from kg.index.shortcuts import changed_shortcuts
 from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, ordered_set
 from kg.model.record import Record
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder
@@ -26,27 +26,28 @@ _ASSERTION, _HOP = term("lin:LineageAssertion"), term("lin:hop")
 _Sighting = tuple[datetime, str]
 
 
-@dataclass
-class Delta:
-    added: set[Triple] = field(default_factory=set)
-    removed: set[Triple] = field(default_factory=set)
+class Delta(NamedTuple):
+    added: Set[Triple]
+    removed: Set[Triple]
 
 
-def with_derived(store: Queryable, added: set[Triple], removed: set[Triple], known: Iterable[Record] = ()) -> Delta:
+def with_derived(store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = ()) -> Delta:
     """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
     opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
     # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
-    decoder = Decoder(Overlay(store, (triple for triple in added if triple[0][1:-1] not in over)).fetch)
+    decoder = Decoder(Overlay(store, added, besides=over).fetch)
     decoder.know(record for record in known if record.iri not in over)
-    delta = summarise(store, decoder, opened, closed)
-    for gained, lost in (changed_shortcuts(store, decoder, added, removed), changed_uses(store, added, removed)):
-        delta.added |= gained
-        delta.removed |= lost
-    delta.added.update(added, aligned(added))
-    delta.removed.update(removed, aligned(removed))
-    return delta
+    gained, lost = zip(
+        (added, removed),
+        (aligned(added), aligned(removed)),
+        summarise(store, decoder, opened, closed),
+        changed_shortcuts(store, decoder, added, removed),
+        changed_uses(store, added, removed),
+        strict=True,
+    )
+    return Delta(ordered_set(chain(*gained)), ordered_set(chain(*lost)))
 
 
 def summarise(store: Queryable, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:
@@ -122,11 +123,12 @@ def _hop_triples(hop: str, edge: LineageAssertion, seen: int, earliest: str, lat
 class Overlay:
     """Reads subjects from the store and from triples that are not in it yet."""
 
-    def __init__(self, store: Queryable, added: Iterable[Triple]) -> None:
-        self._store = store
-        self._added = grouped(added, lambda triple: triple[0][1:-1])
+    def __init__(self, store: Queryable, added: Iterable[Triple], besides: Set[str] = frozenset()) -> None:
+        self._store, self._besides = store, besides
+        self._added = grouped(added, itemgetter(0))
 
     def fetch(self, subjects: Collection[str]) -> Iterator[Any]:
-        text = to_ntriples(triple for subject in subjects for triple in self._added.get(subject, ()))
+        staged = (self._added.get(f"<{subject}>", ()) for subject in subjects if subject not in self._besides)
+        text = to_ntriples(chain.from_iterable(staged))
         new = (quad.triple for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES))
         return chain(new, querylib.fetch(self._store, subjects))

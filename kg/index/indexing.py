@@ -104,8 +104,8 @@ def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
 
     After a crash the load is repeated. That would count hops twice, so their counts are committed with the position.
     """
-    counted = {triple for triple in delta.added if triple[1] in _COUNTS}
-    for part in querylib.parts((triple for triple in delta.added if triple not in counted), _TRIPLES_PER_LOAD):
+    counted = [triple for triple in delta.added if triple[1] in _COUNTS]
+    for part in querylib.parts((triple for triple in delta.added if triple[1] not in _COUNTS), _TRIPLES_PER_LOAD):
         index.bulk_load(to_ntriples(part))
     index.apply(counted, delta.removed, position)
 

@@ -18,7 +18,7 @@ def compress(log: Log) -> None:
             for (seq,) in db.execute(plain, (start, start + _ENTRIES_PER_COMMIT)).fetchall():
                 entry = db.execute("SELECT action, name, content FROM entries WHERE seq = ?", (seq,)).fetchone()
                 db.execute(
-                    "UPDATE entries SET digest = x'', content = ? WHERE seq = ?", (log.packing.pack(*entry), seq)
+                    "UPDATE entries SET digest = x'', content = ? WHERE seq = ?", (log.packing.pack(seq, *entry), seq)
                 )
     db.execute("VACUUM")
     log.start_wal()

@@ -68,7 +68,7 @@ def link(previous: bytes, seq: int, action: str, name: str, digest: bytes) -> by
 
 
 def dump(content: Any) -> str:
-    return json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    return json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True, check_circular=False)
 
 
 class Log:
@@ -91,6 +91,8 @@ class Log:
         """Set if the clock jumped before the latest transaction."""
         self.signatures: dict[str, str] = {}
         """By the id of a write that is under way."""
+        self.staged: dict[int, Any] = {}
+        """The records' triples and the documents that the open transaction has added, to save reading them back."""
         self._watching = False
 
     @property
@@ -130,7 +132,8 @@ class Log:
     def append(self, action: Action, name: str, content: str = "") -> int:
         seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
         self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
-        kept, stored = (b"", self.packing.pack(action, name, content)) if self.format > 1 else (digest, content)
+        is_packed = self.has_wal or self.format > 1
+        kept, stored = (b"", self.packing.pack(seq, action, name, content)) if is_packed else (digest, content)
         row = (seq, action.value, name, kept, self.head.chain, stored)
         self.db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
         return seq
@@ -142,6 +145,7 @@ class Log:
             digest = hashlib.sha256(content.encode()).digest()
             self.db.execute("UPDATE entries SET digest = ? WHERE seq = ?", (digest, seq))
             self.packing.erase(seq)
+            self.staged.pop(seq, None)
         self.append(Action.ERASE, str(seq))
 
     def wipe(self, patience: float) -> bool:
@@ -166,6 +170,7 @@ class Log:
         self.db.execute("BEGIN IMMEDIATE")
         try:
             self.head = self._read_head()
+            self.packing.look_again()
             noted = "SELECT 1 FROM entries WHERE seq = ? AND action = 'tables'"
             self._watching = self.db.execute(noted, (self.head.seq - 1,)).fetchone() is not None
             if self._watching:
@@ -176,6 +181,7 @@ class Log:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
                 self.packing.forget()
+            self.staged.clear()
             self.head = self._read_head()
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:

@@ -65,23 +65,37 @@ class Packing:
         self._db = db
         self._alone = _Codec()
         self._codec = lru_cache(maxsize=48)(self._load)
+        self._newest: dict[bytes, int] = {}
+        """The latest base of each likeness that was looked up."""
 
     def forget(self) -> None:
         """Call this when entries were rolled back or replaced, since a `seq` may then name other text."""
         self._codec.cache_clear()
+        self.look_again()
 
-    def pack(self, action: str, name: str, content: str) -> str | bytes:
+    def look_again(self) -> None:
+        """Call this when another connection may have written, since it may have erased a base."""
+        self._newest.clear()
+
+    def pack(self, seq: int, action: str, name: str, content: str) -> str | bytes:
         if len(content) < SHORTEST:
             return content
         text = content.encode()
         likeness = _likeness(action, name, text)
-        newest = f"SELECT seq FROM entries WHERE {_IS_BASE} AND {_LIKENESS} = ? ORDER BY seq DESC LIMIT 1"
-        if row := self._db.execute(newest, (likeness,)).fetchone():
-            frame = self._codec(row[0]).compressor.compress(text)
+        if base := self._newest_base(likeness):
+            frame = self._codec(base).compressor.compress(text)
             # Most entries shrink so well on their base that compressing them alone need not be tried.
             if len(frame) * 6 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compressor.compress(text)):
-                return _resting_on(row[0]) + frame
+                return _resting_on(base) + frame
+        self._newest[likeness] = max(seq, base)
         return _BASE + likeness + self._alone.compressor.compress(text)
+
+    def _newest_base(self, likeness: bytes) -> int:
+        """0 if there is none."""
+        if likeness not in self._newest:
+            query = f"SELECT ifnull(max(seq), 0) FROM entries WHERE {_IS_BASE} AND {_LIKENESS} = ?"
+            [self._newest[likeness]] = self._db.execute(query, (likeness,)).fetchone()
+        return self._newest[likeness]
 
     def plain(self, stored: str | bytes | None) -> str | None:
         """The text of a value of `entries.content`. None stands for erased content."""
@@ -119,7 +133,7 @@ class Packing:
         for (other,) in self._db.execute(resting, (_resting_on(seq),)).fetchall():
             query = "SELECT action, name, content FROM entries WHERE seq = ?"
             action, name, stored = self._db.execute(query, (other,)).fetchone()
-            packed = self.pack(action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]).decode())
+            packed = self.pack(other, action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]).decode())
             self._db.execute("UPDATE entries SET content = ? WHERE seq = ?", (packed, other))
 
 

@@ -7,8 +7,9 @@ the place of a family's name. A bundle is a record with no triples, which does n
 
 import hashlib
 import json
-from collections.abc import Collection, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Collection, Iterable, Iterator, Set
+from itertools import filterfalse, groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import pyoxigraph as ox
@@ -17,6 +18,7 @@ from kg.journal.log import Action, Log
 from kg.model.digests import Id
 from kg.model.documents import COPY
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
+from kg.model.grouping import ordered_set
 from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 
@@ -67,7 +69,9 @@ class Records:
         if known:
             earlier = self.get(known[-1][0]).triples
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
-        return self._add(iri, content, recorded_at)
+        seq = self._add(iri, content, recorded_at)
+        self._log.staged[seq] = [*triples, (f"<{iri}>", RECORDED_AT, recorded_at)]
+        return seq
 
     def put_empty(self, iri: str) -> int:
         seq = self._log.append(Action.ADD, iri)
@@ -233,26 +237,29 @@ class Records:
                 entries = self._db.execute(versions, {"iri": iri, "seq": seq}).fetchall()
                 heirs += [merge([self.get(entry).triples for (entry,) in entries])] if entries else []
 
-    def staged(self) -> set[Triple]:
+    def staged(self) -> Set[Triple]:
         """The triples that the graph has gained since the last commit."""
         return self.changes_since(self._db.execute("SELECT ifnull(max(seq), 0) FROM commits").fetchone()[0])[0]
 
-    def changes_since(self, seq: int, until: int | None = None) -> tuple[set[Triple], set[Triple]]:
+    def changes_since(self, seq: int, until: int | None = None) -> tuple[Set[Triple], Set[Triple]]:
         """The triples that the graph has gained and lost after an entry, up to another or to the head."""
         end = self._log.head.seq if until is None else until
-        query = """SELECT iri, added, removed, plain(content) FROM records JOIN entries ON seq = added
+        query = """SELECT iri, added, removed FROM records
             WHERE iri IN (SELECT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove'))
             AND added <= :end ORDER BY iri"""
         before: set[Triple] = set()
-        after: set[Triple] = set()
+        after: list[Triple] = []
         # Terms repeat, and a large commit would hold a copy for each triple.
         once = dict[str, str]().setdefault
 
-        def read(content: str | None) -> list[Triple]:
-            return [(once(s, s), once(p, p), once(o, o)) for s, p, o in from_ntriples(content or "")]
+        def read(entry: int) -> list[Triple]:
+            staged: list[Triple] | None = self._log.staged.get(entry)
+            return staged or [(once(s, s), once(p, p), once(o, o)) for s, p, o in self.get(entry).triples]
 
-        for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=lambda row: row[0]):
-            versions = [(added, removed, read(content)) for _, added, removed, content in rows]
+        for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=itemgetter(0)):
+            versions = [(added, removed, read(added)) for _, added, removed in rows if (removed or end + 1) > seq]
             before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
-            after.update(merge([triples for _, removed, triples in versions if removed is None or removed > end]))
-        return after - before, before - after
+            after += merge([triples for _, removed, triples in versions if removed is None or removed > end])
+        return ordered_set(filterfalse(before.__contains__, after) if before else after), before and before.difference(
+            after
+        )

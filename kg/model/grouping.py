@@ -1,7 +1,7 @@
 """Grouping by a key, by what can be reached, and into disjoint sets."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Set
 from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
@@ -14,6 +14,11 @@ def grouped(items: Iterable[Item], key: Callable[[Item], T]) -> defaultdict[T, l
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def ordered_set(items: Iterable[T]) -> Set[T]:
+    """In the order given. A pass over a million triples is several times faster in the order of their making."""
+    return dict.fromkeys(items).keys()
 
 
 def reachable(starts: Iterable[T], onward: Callable[[set[T]], Iterable[T]]) -> set[T]:

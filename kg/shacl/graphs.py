@@ -1,6 +1,8 @@
 """Graphs that are read a step at a time, for many nodes at once: in memory, in a store, or both."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from itertools import chain
 from typing import Protocol, TypeAlias
 
 from kg.model.grouping import reachable
@@ -31,14 +33,19 @@ class Graph(Protocol):
 
 class MemoryGraph:
     def __init__(self, triples: Iterable[Triple]) -> None:
-        self._forward: dict[str, dict[str, list[str]]] = {}
+        forward: dict[str, dict[str, list[str]]] = defaultdict(dict)
+        several: dict[int, list[str]] = {}
         self._backward: dict[str, dict[str, list[str]]] = {}
         for s, p, o in triples:
-            self._forward.setdefault(p, {}).setdefault(s, []).append(o)
-        for links in self._forward.values():
-            for values in links.values():
-                if len(values) > 1:
-                    values[:] = dict.fromkeys(values)
+            links = forward[p]
+            if s in links:
+                links[s].append(o)
+                several[id(links[s])] = links[s]
+            else:
+                links[s] = [o]
+        for values in several.values():
+            values[:] = dict.fromkeys(values)
+        self._forward = dict(forward)
 
     def __iter__(self) -> Iterator[Triple]:
         return ((s, p, o) for p, links in self._forward.items() for s, found in links.items() for o in found)
@@ -59,6 +66,13 @@ class MemoryGraph:
                 for o in values:
                     backward.setdefault(o, []).append(s)
         return self._backward[step.predicate]
+
+    def links_besides(self, step: Step, nodes: set[str]) -> Links:
+        """The links from all other nodes."""
+        forward = self._forward.get(step.predicate, {})
+        if nodes.issuperset(chain.from_iterable(forward.values()) if step.inverse else forward):
+            return {}
+        return {node: values for node, values in self.links(step).items() if node not in nodes}
 
     def values(self, step: Step, nodes: Set[str], cap: int | None = None) -> tuple[Links, Set[str]]:
         return _only(self.links(step), nodes), NOTHING
@@ -130,7 +144,7 @@ class StoredGraph:
 class Overlay:
     """A stored graph as a change would leave it. All of `removed` is stored, and none of `added`."""
 
-    def __init__(self, stored: StoredGraph, added: MemoryGraph, removed: MemoryGraph, fresh: Set[str]) -> None:
+    def __init__(self, stored: StoredGraph, added: MemoryGraph, removed: MemoryGraph, fresh: set[str]) -> None:
         self.stored, self.added, self.removed = stored, added, removed
         self.fresh = fresh
         """Nodes of the change that the store has never heard of, and need not be asked about."""

@@ -6,12 +6,14 @@ witness, and a write costs the same however much history stands behind it.
 """
 
 from collections.abc import Collection, Iterable, Iterator, Set
+from itertools import filterfalse
 
+from kg.model.grouping import ordered_set
 from kg.rdf.terms import Triple
 from kg.shacl import joins, paths, witnesses
 from kg.shacl.checks import Check, Hit
 from kg.shacl.evaluation import Evaluator
-from kg.shacl.formulas import ANY_STEP, And, AtLeast, Formula, Not, Or, Pair, Select, SharedLanguage
+from kg.shacl.formulas import ANY_STEP, And, AtLeast, Formula, Not, OneOf, Or, Pair, Select, SharedLanguage
 from kg.shacl.graphs import (
     NOTHING,
     Links,
@@ -27,11 +29,12 @@ from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
 from kg.sparql.protocol import Queryable
 
 
-def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[set[Triple], set[Triple]]:
+def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[Set[Triple], Set[Triple]]:
     """The change with its literals as they would be stored. A triple in both parts stays."""
     forms = as_stored([o for triples in (added, removed) for _, _, o in triples if o[0] == '"'])
-    plus, minus = ({(s, p, forms.get(o, o)) for s, p, o in part} if forms else set(part) for part in (added, removed))
-    return plus, minus - plus
+    plus, minus = (((s, p, forms.get(o, o)) for s, p, o in part) if forms else part for part in (added, removed))
+    gained = plus if isinstance(plus, Set) else ordered_set(plus)
+    return gained, {triple for triple in minus if triple not in gained}
 
 
 def overlay(store: Queryable, added: Set[Triple], removed: Set[Triple]) -> Overlay:
@@ -42,14 +45,15 @@ def overlay(store: Queryable, added: Set[Triple], removed: Set[Triple]) -> Overl
     nodes = {s for s, _, _ in added} | {o for _, _, o in added if o[0] != '"'}
     fresh = nodes - stored.mentioned(node for node in nodes if node[0] == "<")
     held = stored.holding([*(t for t in added if t[0] not in fresh and t[2] not in fresh), *removed])
-    return Overlay(stored, MemoryGraph(added - held), MemoryGraph(removed & held), fresh)
+    new = filterfalse(held.__contains__, added) if held else added
+    return Overlay(stored, MemoryGraph(new), MemoryGraph(removed & held), fresh)
 
 
 class Write:
     def __init__(self, graph: Overlay, named_targets: Set[str]) -> None:
         self._graph = graph
         self._after, self._before = Evaluator(graph), Evaluator(graph.stored)
-        self._always = graph.fresh | named_targets
+        self._named = named_targets
         self._turned: dict[tuple[Formula, bool], Set[str]] = {}
         self._entering: dict[Formula, Set[str]] = {}
         changed = graph.added.predicates() | graph.removed.predicates()
@@ -58,7 +62,7 @@ class Write:
             (step, gained): links
             for step in steps
             for gained, part in ((True, graph.added), (False, graph.removed))
-            if (links := {n: values for n, values in part.links(step).items() if n not in graph.fresh})
+            if (links := part.links_besides(step, graph.fresh))
         }
         self._steps = {ANY_STEP, *(step for step, _ in self._links)}
 
@@ -88,8 +92,21 @@ class Write:
 
     def _new_focus(self, focus: Formula) -> Set[str]:
         if focus not in self._entering:
-            self._entering[focus] = self._after.where(focus, self._always) | self._turns(focus, True)
+            candidates = self._graph.fresh & self._may_hold(focus) | self._named
+            self._entering[focus] = self._after.where(focus, candidates) | self._turns(focus, True)
         return self._entering[focus]
+
+    def _may_hold(self, formula: Formula) -> Set[str]:
+        """A superset of the fresh nodes of which the formula holds. All their triples are in the write."""
+        match formula:
+            case Or(parts):
+                return NOTHING.union(*map(self._may_hold, parts))
+            case AtLeast(count, Step() as step, OneOf(terms)) if count:
+                holders = self._graph.added.links(step.reversed())
+                return NOTHING.union(*(holders.get(term, ()) for term in terms))
+            case AtLeast(count, Step() as step, _) if count:
+                return self._graph.added.links(step).keys()
+        return self._graph.fresh
 
     def _turns(self, formula: Formula, to: bool) -> Set[str]:
         """The stored nodes at which the write makes the formula true, or false."""

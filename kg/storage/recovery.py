@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -144,18 +144,18 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
                 yield from _on_records(set(querylib.triples(ours, part)) - set(querylib.triples(other, part)), message)
 
 
-def _held(index: Queryable, about: set[Triple]) -> set[Triple]:
+def _held(index: Queryable, about: Set[Triple]) -> set[Triple]:
     return set(querylib.triples(index, sorted({s[1:-1] for s, _, _ in about})))
 
 
-def _as_indexed(triples: set[Triple]) -> set[Triple]:
+def _as_indexed(triples: Set[Triple]) -> set[Triple]:
     """The triples with their literals in the form that an index gives back."""
     with closing(EmbeddedIndex()) as index:
         index.bulk_load(to_ntriples(triples))
         return _held(index, triples)
 
 
-def _on_records(odd: set[Triple], message: str) -> Iterator[Finding]:
+def _on_records(odd: Set[Triple], message: str) -> Iterator[Finding]:
     return (_fault("index-matches-journal", message, s[1:-1]) for s in sorted({s for s, _, _ in odd}))
 
 
