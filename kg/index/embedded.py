@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, cast
 
@@ -18,6 +19,7 @@ _POSITION = "urn:lineage-kg:index:position"
 _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
 _SMALL_LOAD = 2**20
 """Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
+_SPENT_LOG_BYTES = 2**20
 
 
 def is_damage(error: BaseException) -> bool:
@@ -43,7 +45,7 @@ class EmbeddedIndex:
     def __init__(self, folder: Path | None = None, *, read_only: bool = False) -> None:
         opened = ox.Store.read_only(str(folder)) if read_only else ox.Store(folder and str(folder))
         self._store: ox.Store | None = opened
-        self._unflushed = False
+        self._folder, self._unflushed = folder, False
         # RocksDB sets its diagnostic log aside at each opening for writing: over 100 KB for every command.
         for old in folder.glob("LOG.old.*") if folder and not read_only else ():
             old.unlink(missing_ok=True)
@@ -92,5 +94,11 @@ class EmbeddedIndex:
 
     def close(self) -> None:
         store, self._store = self._store, None
-        if store is not None and self._unflushed:
-            store.flush()
+        if store is None or not self._unflushed:
+            return
+        store.flush()
+        del store
+        # RocksDB keeps up to ten spent write-ahead logs for reuse, and deletes them only as it is opened.
+        if self._folder and sum(log.stat().st_size for log in self._folder.glob("*.log")) > _SPENT_LOG_BYTES:
+            with suppress(OSError):
+                EmbeddedIndex(self._folder).close()
