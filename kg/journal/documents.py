@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from kg.errors import StoreError
 from kg.journal import parts, routines
@@ -51,6 +51,9 @@ class Documents:
         return self._db.execute("SELECT 1 FROM documents WHERE digest = ?", (digest,)).fetchone() is not None
 
     def get(self, digest: str) -> Document | None:
+        row = self._db.execute("SELECT seq FROM documents WHERE digest = ?", (digest,)).fetchone()
+        if row and row[0] in self._log.staged:
+            return cast(Document, self._log.staged[row[0]])
         stored = self._stored(digest)
         return stored and parts.restored(stored, self._part)
 
@@ -69,13 +72,20 @@ class Documents:
             return holder.body[parts.name_of(part)]
         raise StoreError("the journal's tables lack a part of a stored document. `kg rebuild` derives them again.")
 
-    def add(self, document: Document, ingest: str) -> None:
-        self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, self._append(document), ingest))
+    def add(self, document: Document, ingest: str, frozen: str | None = None) -> None:
+        """The document must be as `thaw` gives it, since the rest of the transaction derives from this very one.
 
-    def _append(self, document: Document) -> int:
+        `frozen` is the text that it was thawed from.
+        """
+        seq = self._append(document, frozen)
+        self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
+        self._log.staged[seq] = document
+
+    def _append(self, document: Document, frozen: str | None = None) -> int:
         stored = parts.shortened(document, lambda part: bool(self._digests(_TIE + parts.HOLDS + part)))
         self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(stored))
-        return self._log.append(Action.DOCUMENT, document.digest, freeze(stored))
+        content = frozen if frozen and stored is document else freeze(stored)
+        return self._log.append(Action.DOCUMENT, document.digest, content)
 
     def _unlist(self, digest: str) -> None:
         """Take a document out of the look-up. A part that it holds passes to one of the documents that borrow it."""

@@ -16,15 +16,15 @@ _MIN_SIZE = 2000
 
 
 def shortened(document: Document, is_held: Callable[[str], bool]) -> Document:
-    """The document as it is stored."""
+    """The document as it is stored. A list, such as an event's outputs, seldom repeats whole, and is no part."""
     body, ties = dict(document.body), list(document.ties)
     for name, value in document.body.items():
-        if isinstance(value, dict | list) and len(text := dump(value)) >= _MIN_SIZE:
+        if isinstance(value, dict) and len(text := dump(value)) >= _MIN_SIZE:
             part = f"{hashlib.sha256(text.encode()).hexdigest()[:32]} {name}"
             if is_held(part):
                 del body[name]
             ties.append((HOLDS if name in body else BORROWS) + part)
-    return replace(document, body=body, ties=tuple(ties))
+    return replace(document, body=body, ties=tuple(ties)) if len(ties) > len(document.ties) else document
 
 
 def restored(stored: Document, content: Callable[[str], Any]) -> Document:

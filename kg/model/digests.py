@@ -3,14 +3,17 @@
 import hashlib
 import json
 import math
+import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import rfc8785
 
 _SAFE_INTEGER = 2**53 - 1
-_encode_key = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
-_encode_sorted = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True, allow_nan=False).encode
+_BEYOND_ONE_UNIT = re.compile("[\ud800-\udfff\U00010000-\U0010ffff]")
+_compact = partial(json.JSONEncoder, ensure_ascii=False, separators=(",", ":"), check_circular=False)
+_encode_key, _encode_sorted = _compact().encode, _compact(sort_keys=True, allow_nan=False).encode
 
 
 class Id(str):
@@ -30,11 +33,7 @@ def digest_text(text: str) -> str:
 
 def digest_json(value: Any) -> str:
     """A digest that does not depend on key order, spacing or escapes."""
-    try:
-        canonical = _quickly_canonical(value)
-    except ValueError:
-        canonical = rfc8785.dumps(representable(value))
-    return f"sha256:{hashlib.sha256(canonical).hexdigest()}"
+    return digest_text(quickly_canonical(value) or rfc8785.dumps(representable(value)).decode())
 
 
 def _plain_number(text: str) -> None:
@@ -45,16 +44,16 @@ def _plain_number(text: str) -> None:
 _check_numbers = json.JSONDecoder(parse_float=_plain_number, parse_int=_plain_number).decode
 
 
-def _quickly_canonical(value: Any) -> bytes:
+def quickly_canonical(value: Any) -> str | None:
     """The standard library's JSON is that of RFC 8785, but for some numbers and the order of astral characters.
 
-    Raises ValueError where it may differ.
+    Gives None where it may differ, and for half a surrogate pair.
     """
-    text = _encode_sorted(value)
-    if not text.isascii() and max(text) > "\uffff":
-        raise ValueError("astral")
-    _check_numbers(text)
-    return text.encode()
+    try:
+        _check_numbers(text := _encode_sorted(value))
+    except ValueError:
+        return None
+    return text if text.isascii() or not _BEYOND_ONE_UNIT.search(text) else None
 
 
 def representable(value: Any) -> Any:

@@ -6,7 +6,7 @@ A tuple is a set of values. A field that holds a record brings it along; one tha
 
 from dataclasses import dataclass, fields
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
 from kg.model.digests import Id, mint
@@ -25,8 +25,12 @@ class Record:
 
     @cached_property
     def iri(self) -> Id:
-        names = self.KEY or [field.name for field in fields(self)]
-        return mint(self.KIND, [key_part(getattr(self, name)) for name in names])
+        return mint(self.KIND, [key_part(getattr(self, name)) for name in self.KEY or self._field_names()])
+
+    @classmethod
+    @cache
+    def _field_names(cls) -> tuple[str, ...]:
+        return tuple(field.name for field in fields(cls))
 
     def named(self, iri: str) -> Self:
         """Give the record an IRI that was not computed from it."""
@@ -41,6 +45,8 @@ class Reference(Record):
 
 def key_part(value: Any) -> Any:
     """A field's value as plain JSON."""
+    if value is None or isinstance(value, str):
+        return value
     if isinstance(value, Record):
         return value.iri
     if isinstance(value, datetime):

@@ -4,12 +4,14 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import IO, Any
 
 MAX_SIZE = 64 * 2**20
 MAX_DEPTH = 128
 
 _CHUNK = 2**18
+_NESTING = (dict, list)
 _LOOKAHEAD = 4096
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _OBJECT = re.compile(r'\{\s*(?:["}]|\Z)')
@@ -47,8 +49,8 @@ class Noise:
 def too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MAX_DEPTH):
-        children = (item.values() if isinstance(item, dict) else item for item in level)
-        level = [child for group in children for child in group if isinstance(child, dict | list)]
+        children = chain.from_iterable([item.values() if type(item) is dict else item for item in level])
+        level = [child for child in children if type(child) in _NESTING]
         if not level:
             return False
     return True
@@ -157,7 +159,7 @@ class Scanner:
         self._advance(end)
         if end - start > MAX_SIZE:
             reason = _TOO_LARGE
-        elif _NOT_UNICODE.search(self._text, start, end):
+        elif not self._text.isascii() and _NOT_UNICODE.search(self._text, start, end):
             reason = "it is not UTF-8; save the file as UTF-8"
         elif isinstance(value, dict | list) and too_deep(value):
             reason = TOO_DEEP

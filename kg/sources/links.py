@@ -33,6 +33,9 @@ def once(links: Iterable[Link]) -> list[Link]:
 
 def reported_links(work: Work) -> list[Link]:
     links = _all_links(work)
+    listings = (*work.inputs.values(), *work.outputs.values())
+    if not (work.absent_columns or any(listing.get("unconfirmed") for listing in listings)):
+        return once(links)
     return once(link._replace(basis=Basis.UNCONFIRMED) if _is_unconfirmed(work, link) else link for link in links)
 
 

@@ -151,8 +151,11 @@ class Intake:
         if barred := [finding for document in documents if (finding := self.bar(writer.documents, document))]:
             return barred
         for document in documents:
-            # A copy's records are entries of their own, and need not be kept twice.
-            writer.documents.add(replace(document, body={}) if document.kind == COPY else document, writer.id)
+            if document.kind == COPY:
+                # A copy's records are entries of their own, and need not be kept twice.
+                writer.documents.add(replace(document, body={}), writer.id)
+            else:
+                writer.documents.add(document, writer.id, self.spool.frozen(document.digest))
         change.new_documents.update(document.digest for document in documents)
         # Authored files may refer to each other, and a strict ingest is judged as one.
         divisible = len(units) > 1 and not self.strict and not any(document.whole for document in documents)

@@ -105,12 +105,14 @@ class Revision:
     def _without_stored_endpoints(self, records: Sequence[Record]) -> Iterator[Record]:
         """Each run lists its tables' columns again. Of one that is stored, only the dataset needs vouching for."""
         stored = self._records.existing([record.iri for record in records if isinstance(record, Endpoint)])
+        datasets = {}
         for record in records:
             if isinstance(record, Endpoint) and record.iri in stored:
                 self.written.append(record)
-                yield record.dataset
+                datasets[record.dataset.iri] = record.dataset
             else:
                 yield record
+        yield from datasets.values()
 
     def _bundle(self, records: Sequence[Record]) -> int:
         """An entry that vouches for records which each run of a definition repeats, so that a run vouches once."""

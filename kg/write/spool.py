@@ -38,6 +38,9 @@ class Spool:
             self.repeats += 1
         self._groups.join(*document.keys, *([f"file:{document.source}"] if document.whole else []))
 
+    def frozen(self, digest: str) -> str:
+        return str(self._db.execute("SELECT content FROM spool WHERE digest = ?", (digest,)).fetchone()[0])
+
     def batches(self, *, single: bool = False) -> Iterator[list[Unit]]:
         """Events come first, a commit's worth at a time. Authored files may refer to them and to each other."""
         rows: dict[str, list[int]] = defaultdict(list)

@@ -33,7 +33,7 @@ from kg.write.boundaries import resolve_boundaries
 from kg.write.bundles import restate_bundles
 from kg.write.revision import Revision
 
-_BULK_TRIPLES = 10_000
+_BULK_TRIPLES = 2000
 _LARGE_FAMILY = 20
 """From this many documents on, a family of plain children is marked for `arrivals.py` to derive in parts."""
 

@@ -1,13 +1,14 @@
 """Gathers the edges of a piece of work into groups, which a store keeps without repeating the edges."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.codes import CaptureMethod, Relation
 from kg.model.digests import Id
 from kg.model.edgesets import AssertionGroup, Grouped, SharedEdge, shared_edge
-from kg.model.grouping import grouped
 from kg.model.references import Endpoint
 from kg.sources.build.edges import assertion
 from kg.sources.facts import Edge
@@ -23,7 +24,11 @@ class MadeHop(NamedTuple):
 
 def gathered(edges: Iterable[Edge]) -> Iterator[Made]:
     """Edges into one target that differ only in their link are one group. An edge that fits none is an assertion."""
-    for same in grouped(edges, _all_but_the_link).values():
+    # Comparing neighbours is cheaper than hashing each edge's evidence.
+    alike: dict[tuple[object, ...], list[Edge]] = defaultdict(list)
+    for rest, neighbours in groupby(edges, _all_but_the_link):
+        alike[rest] += neighbours
+    for same in alike.values():
         found = _group(same) if all(map(_factors, same)) else None
         yield from [found] if found else map(assertion, same)
 

@@ -81,7 +81,9 @@ def _node(node: Json, templates: Templates, dialect: str | None) -> Json:
         stored |= {} if config.get("materialized") == "ephemeral" else relation_of(node)
         stored |= {when: [templates.hook(node, text) for text in hooks_of(node, when)] for when in ("pre", "post")}
         stored["hooks_write"] = templates.hooks_write(node)
-        described = ((name, clean_prose(column.get("description") or "")) for name, column in _columns(node))
+        described = (
+            (name, clean_prose(text)) for name, column in _columns(node) if (text := column.get("description"))
+        )
         stored["column_descriptions"] = [[name, text] for name, text in described if text]
         stored["tags"] = list(_tags(node))
         stored["owner"] = [
@@ -156,7 +158,9 @@ def _snapshot_columns(config: Json) -> list[str]:
 def _tags(node: Json) -> Iterator[Json]:
     yield from _labels({"meta": node.get("source_meta")}, node, node.get("config") or {})
     for name, column in _columns(node):
-        yield from ({**tag, "field": name} for tag in _labels(column, column.get("config") or {}))
+        config = column.get("config") or {}
+        if column.get("tags") or column.get("meta") or config.get("tags") or config.get("meta"):
+            yield from ({**tag, "field": name} for tag in _labels(column, config))
 
 
 def _columns(node: Json) -> Iterator[tuple[str, Json]]:

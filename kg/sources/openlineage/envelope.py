@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from kg.errors import InputError
-from kg.model.digests import digest_json, representable
+from kg.model.digests import digest_json, digest_text, quickly_canonical, representable
 from kg.model.documents import Document
 from kg.model.findings import Finding
 from kg.model.times import format_time, has_zone, parse_time
@@ -27,9 +27,13 @@ def to_document(
     event: Json, source: str | None, line: int | None, namespace: str | None = None
 ) -> tuple[Document, list[Finding]]:
     """Raises InputError for an event that cannot land. A bad facet costs only itself and a warning."""
-    reader = _Reader(_tidy(event), namespace)
+    text = quickly_canonical(event)
+    reader = _Reader(event if text and "null" not in text else _tidy(event), namespace)
     body = reader.body()
-    digest = digest_json([event, namespace] if reader.used_namespace else event)
+    if reader.used_namespace:
+        digest = digest_json([event, namespace])
+    else:
+        digest = digest_text(text) if text else digest_json(event)
     warnings = [warning(rule, message, source, line) for rule, message in dict.fromkeys(reader.warnings)]
     return document_of(body, digest, source, line), warnings
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 
 from kg.model.columns import field_path
 from kg.model.findings import Finding
@@ -30,15 +31,15 @@ def absent_columns(work: Work) -> dict[Column, Report]:
         if not flows:
             continue
         read, wrote = (_schemas(side, work.reporter) for side in (report.inputs, report.outputs))
-        sources = dict.fromkeys((flow.source, flow.source_column) for flow in flows)
-        targets = dict.fromkeys((flow.target, flow.target_column) for flow in flows)
+        sources = ((flow.source, flow.source_column) for flow in flows)
+        targets = ((flow.target, flow.target_column) for flow in flows)
         for ends, schemas, is_output in ((sources, read, False), (targets, wrote, True)):
             for dataset, column in ends:
                 if column and (names := schemas.get(dataset)):
-                    if _has(names, column):
-                        absent.pop(Column(dataset, column, is_output), None)
-                    else:
+                    if not _has(names, column):
                         absent[Column(dataset, column, is_output)] = report
+                    elif absent:
+                        absent.pop(Column(dataset, column, is_output), None)
     return absent
 
 
@@ -54,16 +55,21 @@ def _schemas(side: Sequence[tuple[DatasetReference, Listing]], reporter: Reporte
     for dataset, listing in side:
         # Without a catalog, dbt lists only the columns that a project describes.
         if reporter is not Reporter.BUILD_TOOL or listing.get("from_catalog"):
-            paths = [".".join(field_path(path)) for path in listing.get("column_paths", ())]
             for name in (dataset, *listing.get("other_names", ())):
-                schemas[name].update(paths, (path.rpartition(".")[2] for path in paths))
+                schemas[name] |= _field_names(tuple(listing.get("column_paths", ())))
     return schemas
+
+
+# A table's schema is listed again by each event that touches it.
+@lru_cache(maxsize=256)
+def _field_names(paths: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(name for path in map(field_path, paths) for name in (".".join(path), path[-1]))
 
 
 def _has(names: set[str], column: str) -> bool:
     """A nested field counts if its outermost column is there, since producers spell the rest of a path differently."""
     path = field_path(column)
-    return any(name in names or name in _HIDDEN for name in (".".join(path), path[0]))
+    return path[0] in names or path[0] in _HIDDEN or ".".join(path) in names
 
 
 def schema_warnings(works: Iterable[Work]) -> Iterator[Finding]:
