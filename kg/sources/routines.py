@@ -12,12 +12,14 @@ from kg.model.documents import ROUTINE, Document
 from kg.model.grouping import grouped
 from kg.model.times import format_time, parse_time
 from kg.sql.mentions import first_table, mentioned
-from kg.sql.routines import InForce, Routine, RoutineChange, applied, body_of, definitions_in
+from kg.sql.routines import OF_TABLES, InForce, Routine, RoutineChange, applied, body_of, definitions_in
 from kg.sql.ties import generated_columns_in, ties_in
 from kg.sql.warehouse import names_table
 
 _KEY = "routines"
 _LATER_FILE = "its definition is from a file that is dated after the call"
+_END = "end of "
+"""With a table's name, the resource of its drops and renames. They are many, so only its triggers ask for them."""
 _LONGEST_RUN_DAYS = 1
 """Work that reports its SQL only at its start is shown the definitions of this many further days."""
 
@@ -50,12 +52,23 @@ def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
         day = 0 if sent.state == "file" else sent.at.toordinal()
         reads.update(_wanted(mentioned(sent.sql), datetime.max if sent.state == "file" else sent.at))
         definitions = definitions_in(sent.sql, sent.dialect, sent.database)
+        if sent.state == "file":
+            # Files have no order in which they ran. One that drops and makes a table may be dated after its triggers'.
+            definitions = tuple(each for each in definitions if each.action not in OF_TABLES)
         if sent.has_ties:
             definitions += ties_in(sent.sql, sent.database)
         else:
             definitions += generated_columns_in(sent.sql, sent.dialect, sent.database)
-        for _, routine, _ in definitions:
+        has_triggers = any(routine.table and routine.sql for _, routine, _ in definitions)
+        for action, routine, _ in definitions:
+            if action in OF_TABLES:
+                offers.update(_resource(_END + name, day) for name in (routine.key, routine.name[-1]))
+                if action == "rename-table":
+                    reads.update(_wanted([routine.key], sent.at))
+                    offers.update([_resource(routine.name[-1], day)] if has_triggers else ())
+                continue
             offers.add(_resource(routine.key, day))
+            reads.update([_resource(_END + routine.key)] if routine.table and routine.sql else ())
             # T-SQL drops a trigger without naming its table, so a trigger also looks for its own name.
             reads.update(map(_resource, [*mentioned(body_of(routine)), *(routine.name[-1:] if routine.table else ())]))
             # A write through a view fires the triggers of the table behind it.

@@ -15,7 +15,9 @@ _BUILT_IN_GOES_FIRST = ("tsql", "mysql")
 
 def _in_force(key: str, kind: str, session: Session) -> list[Routine]:
     """What the database had, as changed by the script so far."""
-    routines = reduce(applied, session.definitions, list(session.catalog.routines(key)))
+    renamed = (routine.key for action, routine, _ in session.definitions if action == "rename-table")
+    keys = dict.fromkeys([key, *(renamed if kind == "trigger" else ())])
+    routines = reduce(applied, session.definitions, [each for k in keys for each in session.catalog.routines(k)])
     return [routine for routine in routines if routine.key == key and routine.kind == kind]
 
 

@@ -10,14 +10,20 @@ from kg.sql.blocks import Role
 from kg.sql.code_strings import code_in
 from kg.sql.dialects import Dialect, dialect_named
 from kg.sql.headers import KINDS, header_of, kind_at, name_after, parameters_in
+from kg.sql.lexer import Kind
 from kg.sql.splitting import Piece, program_of
 from kg.sql.transactions import fates
 
-Action = Literal["create", "create-if-absent", "drop", "disable", "enable"]
+Action = Literal["create", "create-if-absent", "drop", "disable", "enable", "drop-table", "rename-table"]
+OF_TABLES = ("drop-table", "rename-table")
+"""These act on all the triggers of the routine's `table`. Its `name` is the table's new one."""
 UNSURE = "it is not known which definition was in force"
 DEFAULT_SCHEMAS = ("public", "dbo", "main")
 _OVERLOADING = ("postgres", "redshift", "snowflake", "")
-_MAY_DEFINE = re.compile(r"\b(proc|procedure|function|macro|routine|trigger|rule|view)\b", re.IGNORECASE)
+_WITH_TRIGGERS = ("postgres", "tsql", "mysql", "oracle", "sqlite", "teradata", "")
+_MAY_DEFINE = re.compile(
+    r"\b(proc|procedure|function|macro|routine|trigger|rule|view|drop|(sp_)?rename|set\s+schema)\b", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -80,11 +86,15 @@ def applied(routines: Iterable[Routine], definition: RoutineChange) -> list[Rout
     others: list[Routine] = []
     same: list[Routine] = []
     for routine in routines:
-        (same if _is_about(new, routine) else others).append(routine)
+        is_about = _is_on(new.table, routine) if action in OF_TABLES else _is_about(new, routine)
+        (same if is_about else others).append(routine)
     if action in ("enable", "disable"):
         change = {"disabled": action == "disable"} if certain else {"disabled": False, "doubt": UNSURE}
         return [*others, *(replace(routine, **change) for routine in same)]
-    if action == "drop":
+    if action == "rename-table":
+        moved = [replace(routine, table=new.name) for routine in same]
+        return [*others, *(moved if certain else (replace(each, doubt=UNSURE) for each in (*same, *moved)))]
+    if action in ("drop", "drop-table"):
         return others if certain else [*others, *(replace(routine, doubt=UNSURE) for routine in same)]
     if same and (action == "create-if-absent" or (not certain and all(old.sql == new.sql for old in same))):
         return [*others, *same]
@@ -97,6 +107,10 @@ def _is_about(new: Routine, old: Routine) -> bool:
     if new.table and old.table:
         return new.name[-1] in (old.name[-1], "all", "user") and _same_name(new.table, old.table)
     return _same_name(new.name, old.name)
+
+
+def _is_on(table: tuple[str, ...], routine: Routine) -> bool:
+    return routine.kind == "trigger" and bool(routine.table) and _same_name(table, routine.table)
 
 
 def _same_name(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
@@ -115,6 +129,11 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
             signature = tuple(each.type for each in parameters_in(piece.bracket(at)[0], dialect) if each.is_input)
         return Routine(kind, qualified(name, database, schema), "", table, signature, dialect.name)
 
+    for old, new in _tables_ended(piece, dialect) if dialect.name in _WITH_TRIGGERS else ():
+        table = qualified(old, database, schema)
+        # In MySQL, a new name without a schema is in the current one.
+        renamed = qualified(new, *((database, schema) if dialect.name == "mysql" else table[:2])) if new else table
+        yield RoutineChange("rename-table" if new else "drop-table", Routine("trigger", renamed, table=table))
     head, switch = piece.key(0), piece.find(("ENABLE", "DISABLE"))
     if head in ("ALTER", "ENABLE", "DISABLE") and "TRIGGER" in piece.keys[switch + 1 : switch + 3]:
         trigger = routine("trigger", *name_after(piece, piece.find(("TRIGGER",), switch)))
@@ -140,6 +159,29 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
         yield RoutineChange("create", replace(named, name=name, doubt="it was renamed from another routine"))
 
 
+def _tables_ended(piece: Piece, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
+    """The tables and views that a statement drops or renames, each with its new name, if it gets one."""
+    head, is_table = piece.key(0), piece.key(1) in ("TABLE", "VIEW")
+    if head == "DROP" and is_table:
+        first, end = name_after(piece, 1)
+        yield first, ()
+        yield from ((item.name_at(0)[0], ()) for item in piece.part(end).items() if piece.key(end) == ",")
+    elif head == "ALTER" and is_table:
+        old, end = name_after(piece, 1)
+        if piece.keys[end : end + 2] in (["RENAME", "TO"], ["RENAME", "AS"]):
+            yield old, piece.name_at(end + 2)[0]
+        elif piece.keys[end : end + 2] == ["SET", "SCHEMA"]:
+            yield old, (*piece.name_at(end + 2)[0], old[-1])
+    elif head == "RENAME" and (is_table or piece.key(2) == "TO"):
+        for pair in piece.part(1 + is_table).items():
+            old, end = pair.name_at(0)
+            yield old, pair.name_at(end + 1)[0]
+    elif "SP_RENAME" in piece.keys[:5]:
+        names = [Piece.of(word.text[1:-1], dialect) for word in piece.words if word.kind is Kind.STRING]
+        if len(names) == 2 and all(name.words for name in names):
+            yield names[0].name_at(0)[0], names[1].name_at(0)[0]
+
+
 @lru_cache(maxsize=256)
 def definitions_in(sql: str, dialect: str | None, database: str | None = None) -> tuple[RoutineChange, ...]:
     """What redacted SQL does to routines, in order. What it rolls back, and what is temporary, is left out."""
@@ -148,8 +190,14 @@ def definitions_in(sql: str, dialect: str | None, database: str | None = None) -
 
 def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: bool = False) -> Iterator[RoutineChange]:
     pieces, schema = program_of(sql, dialect, is_body=is_body).pieces, None
+    # A temporary table hides the lasting one of its name, whose triggers then outlast a DROP.
+    temporary: set[str] = set()
     for piece, fate in zip(pieces, fates(pieces, dialect), strict=True):
-        if fate.undone or piece.role is not Role.STATEMENT or {"TEMP", "TEMPORARY"} & set(piece.keys[1:4]):
+        if {"TEMP", "TEMPORARY"} & set(piece.keys[1:4]) and piece.key(0) in ("CREATE", "DROP"):
+            at = piece.find(("TABLE", "VIEW"))
+            temporary.update(name_after(piece, at)[0][-1:] if at < 5 else ())
+            continue
+        if fate.undone or piece.role is not Role.STATEMENT:
             continue
         found: Iterable[RoutineChange] = defined_by(piece, dialect, database, schema)
         if piece.keys[:2] == ["SET", "SEARCH_PATH"]:
@@ -159,6 +207,8 @@ def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: b
         elif piece.key(0) in ("DO", "EXEC", "EXECUTE"):
             found = _definitions(code_in(piece.words, dialect), dialect, database, is_body=True)
         for definition in found:
+            if definition.action in OF_TABLES and definition.routine.key in temporary:
+                continue
             if definition.routine.name[1] != "pg_temp" and not definition.routine.name[2].startswith("#"):
                 yield definition._replace(certain=definition.certain and not (piece.guarded or fate.maybe_undone))
 

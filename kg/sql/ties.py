@@ -6,7 +6,6 @@ trigger is. The analyser follows only generated columns, and those in any dialec
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -73,12 +72,10 @@ def generated_columns_in(sql: str, dialect: str | None, database: str | None) ->
 
 
 def of_table(piece: Piece, database: str | None, schema: str | None) -> Iterator[RoutineChange]:
-    """The generated columns that one statement defines, or else the end of a dropped table's ties and triggers."""
+    """The generated columns that one statement defines, or else the end of a dropped table's ties."""
     for change in _Definition(piece, database, schema or "").changes() if _is_about_table(piece) else ():
         routine = change.routine
-        if piece.key(0) == "DROP" and routine.table:
-            yield from (change, change._replace(routine=replace(routine, kind="trigger")))
-        elif routine.signature and routine.signature[0] == GENERATED:
+        if (piece.key(0) == "DROP" and routine.table) or (routine.signature and routine.signature[0] == GENERATED):
             yield change
 
 

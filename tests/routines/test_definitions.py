@@ -111,6 +111,47 @@ def test_a_write_fires_the_trigger_of_its_time(store):
     assert store.depends("audit", "s5").verdict != "yes"
 
 
+TRIGGER = (
+    "create function f() returns trigger as $$ begin insert into audit (v) values (new.v); return new; end $$ "
+    "language plpgsql; create trigger g after insert on t for each row execute function f()"
+)
+BETWEEN = [
+    (["drop table if exists other, public.t cascade", "create table t (v int)"], False),
+    (["alter table t rename to old; create table t (v int)"], False),
+    (["alter table t set schema archive", "create table t (v int)"], False),
+    (["alter table t rename to aside", "alter table aside rename to t"], True),
+    (["create table t2 (v int); drop table t; alter table t2 rename to t"], False),
+    (["begin; drop table t; rollback"], True),
+    (["create temp table t (v int); drop table t"], True),
+    (["drop table archive.t", "alter table t rename v to w"], True),
+]
+
+
+@pytest.mark.parametrize(
+    ("scripts", "fires"), [pytest.param(*case, marks=[pytest.mark.slow] * (n > 0)) for n, case in enumerate(BETWEEN)]
+)
+def test_a_trigger_goes_with_its_table(store, scripts, fires):
+    loads = [ran(f"load{n}", n * DAY, f"insert into public.t (v) select v from s{n}") for n in (1, 5)]
+    feed(store, ran("on", 0, TRIGGER), *loads)
+    feed(store, *(ran(f"script{n}", 3 * DAY + 10 * n, sql) for n, sql in enumerate(scripts)))
+    days = {edge.occurred_at.day for edge in store.edges().edges if str(edge.target) == "audit"}
+    assert days == ({2, 6} if fires else {2})
+
+
+@pytest.mark.slow
+def test_a_trigger_fires_under_the_name_that_the_script_gave_its_table(store):
+    feed(store, ran("on", 0, TRIGGER), ran("load", 10, "alter table t rename to u; insert into u (v) select v from s"))
+    assert ("u", "audit") in flows(store)
+
+
+@pytest.mark.slow
+def test_a_drop_in_a_file_ends_no_trigger(store):
+    written(store, 0, TRIGGER)
+    written(store, 5, "drop table if exists t; create table t (v int references k on delete cascade)", "tables.sql")
+    feed(store, ran("load", 10, "insert into t (v) select v from s"))
+    assert ("t", "audit") in flows(store)
+
+
 def test_a_refresh_runs_the_query_of_the_view(store):
     written(store, 0, "create materialized view m as select v from a")
     feed(store, ran("refresh", 10, "refresh materialized view m"))
