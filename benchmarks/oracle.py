@@ -11,7 +11,18 @@ from functools import partial
 from pathlib import Path
 
 from tests.oracle.histories import FORMS
-from tests.oracle.judge import ABSENCES, ENDLESS, FALSE_NO, FALSE_YES, MISSED, RULED_OUT, WRONG_CURRENT, Tally, examine
+from tests.oracle.judge import (
+    ABSENCES,
+    ENDLESS,
+    FALSE_NO,
+    FALSE_YES,
+    MISSED,
+    RULED_OUT,
+    UNDECIDABLE,
+    WRONG_CURRENT,
+    Tally,
+    examine,
+)
 
 _HISTORIES_PER_STORE = 5
 _IN_MEMORY = Path("/dev/shm")
@@ -53,6 +64,9 @@ def main() -> int:
         print(f"{share:.2%} of true flows are answered yes")
     ruled_out = total.counts[RULED_OUT] / total.counts[ABSENCES]
     print(f"{ruled_out:.2%} of true absences are answered no within a standing perimeter")
+    undecidable = total.counts[UNDECIDABLE]
+    most = 1 - undecidable / total.counts[ABSENCES]
+    print(f"{undecidable} of them flow in a history with the same reports, so no sound answer exceeds {most:.2%}")
     print(f"in {time.monotonic() - started:.0f} s")
     return int(share < 0.99 or ruled_out < 0.95 or any(total.counts[kind] for kind in wrong))
 

@@ -21,12 +21,15 @@ from tests.oracle import reports, truth
 from tests.oracle.engine import SOURCES
 from tests.oracle.histories import History
 from tests.oracle.statements import COLUMNS, NAMES
+from tests.oracle.twins import twins
 from tests.support import at
 
 FALSE_YES, FALSE_NO, WRONG_CURRENT = "false yes", "false no", "wrong current"
 MISSED, UNLISTED = "true flows not yes", "true flows not even possible"
 ABSENCES, RULED_OUT = "standing: true absences", "standing: answered no"
-NOT_RULED_OUT, FLOWS_WITHIN = "standing: true absences not no", "standing: true flows"
+NOT_RULED_OUT, FLOWS_WITHIN = "standing: decidable absences not no", "standing: true flows"
+UNDECIDABLE, TWINS_FLOWS = "standing: undecidable absences", "standing: flows in a twin only"
+"""A history with the same reports has the flow, so a no would be a guess, and counts as false."""
 ENDLESS = "questions that did not end"
 _PATIENCE = 5
 """Seconds of CPU time, over a hundred times what a question takes."""
@@ -70,6 +73,7 @@ def examine(cases, *, timed=True, share=1.0, scratch=None, standing_only=False):
     """
     with duckdb.connect(config={"threads": 1}) as connection:
         histories = [History(connection, seed, form) for seed, form in cases]
+        others = [twins(connection, history) for history in histories]
     tally, random = Tally(), Random(str(cases))
     with TemporaryDirectory(dir=scratch) as name, kg.open(Path(name) / "store").held() as store:
         folder = Path(name)
@@ -78,9 +82,9 @@ def examine(cases, *, timed=True, share=1.0, scratch=None, standing_only=False):
         for part in range(3):
             _ingest(store, paths[part::3], cases)
         _ingest(store, [reports.write_stewardship(histories, store, folder / "stewardship.yaml")], cases)
-        for history in histories:
+        for history, its_twins in zip(histories, others, strict=True):
             with suppress(EndlessError):
-                Examination(store, history, tally, timed, share).run(standing_only)
+                Examination(store, history, its_twins, tally, timed, share).run(standing_only)
     return tally
 
 
@@ -104,9 +108,10 @@ def _ingest(store, paths, cases):
 
 
 class Examination:
-    def __init__(self, store, history, tally, timed, share):
+    def __init__(self, store, history, its_twins, tally, timed, share):
         self._store, self._history, self._tally, self._timed = store, history, tally, timed
-        self._share = share
+        self._share, self._twins = share, its_twins
+        self._twins_random = Random(f"twins {history.database}")
         self._random = Random(f"questions {history.database}")
         self._standing_random = Random(f"standing {history.database}")
 
@@ -214,13 +219,24 @@ class Examination:
         drawn = [*random.sample(tables, 2), *random.sample(columns, 2)]
         for pair in (pair for pair in drawn if random.random() < self._share):
             if truth.flows(history, *pair, attempt) is False:
+                doubt = self._doubt(pair, attempt)
                 for perimeter, note in ((reports.STANDING, ""), (reports.STANDING_MIDWAY, " without starts_empty")):
                     answer, question = self._ask_depends(*pair, perimeter=perimeter, **when)
                     for part in (note, *[NO_FAILURE] * (is_clean and not note)):
                         counts[ABSENCES + part] += answer is not None
                         counts[RULED_OUT + part] += bool(answer and answer.verdict == "no")
-                    if answer and answer.verdict != "no" and not note:
+                    if answer and doubt and not note:
+                        counts.update([UNDECIDABLE, f"{UNDECIDABLE}, by {doubt}"])
+                    if answer and answer.verdict == "no" and doubt:
+                        self._fault(FALSE_NO, f"{question}, in a twin by {doubt}")
+                    elif answer and answer.verdict != "no" and not (note or doubt):
                         self._fault(NOT_RULED_OUT, f"{question}: {answer.reason}")
+
+    def _doubt(self, pair, attempt):
+        """What sets apart the first twin that has this flow, if one has."""
+        at = attempt and self._history.attempts.index(attempt)
+        having = (twin for twin in self._twins if truth.flows(twin, *pair, attempt and twin.attempts[at]))
+        return next((twin.doubt for twin in having), None)
 
     def _hold_to_flows(self, graph, when, attempt):
         """`depends` finds a yes before it looks at the perimeter. So its walk is asked about true flows apart."""
@@ -228,14 +244,19 @@ class Examination:
         flows = [pair for pair in self._pairs(NAMES, SOURCES) if truth.flows(history, *pair, attempt)]
         if attempt is None:
             flows += [p for p in self._pairs(NAMES, NAMES) if any(truth.used_in(run, *p) for run in history.runs)]
-        for target, source in self._standing_random.sample(flows, min(len(flows), round(_FLOWS * self._share))):
-            made, used = (Place(graph.preferred(self._dataset(name)), column) for name, column in (target, source))
-            found = enclosure(
-                graph, find_standing(graph, reports.STANDING), [used], made, Instant.parse(when.get("at"))
-            )
-            counts[FLOWS_WITHIN] += 1
-            if not found.obstacle:
-                self._fault(FALSE_NO, f"enclosure({target}, {source}, {when})")
+        in_twins = [pair for pair in self._pairs(NAMES, SOURCES) if pair not in flows and self._doubt(pair, attempt)]
+        for kind, pairs, random in (
+            (FLOWS_WITHIN, flows, self._standing_random),
+            (TWINS_FLOWS, in_twins, self._twins_random),
+        ):
+            for target, source in random.sample(pairs, min(len(pairs), round(_FLOWS * self._share))):
+                made, used = (Place(graph.preferred(self._dataset(name)), column) for name, column in (target, source))
+                found = enclosure(
+                    graph, find_standing(graph, reports.STANDING), [used], made, Instant.parse(when.get("at"))
+                )
+                counts[kind] += 1
+                if not found.obstacle:
+                    self._fault(FALSE_NO, f"enclosure({target}, {source}, {when}), among {kind}")
 
     def _dataset(self, name):
         return DatasetReference(reports.NAMESPACE, self._history.full(name))

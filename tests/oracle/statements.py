@@ -12,6 +12,7 @@ from tests.oracle.engine import ROWS, SOURCES, TRAIL
 
 NAMES = ("t0", "t1", "t2", "t3")
 COLUMNS = ("a", "b", "c")
+FAILING = f" WHERE CAST({TRAIL} AS INTEGER) > 0"
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Statements:
             used = {"n": ["n"], TRAIL: [TRAIL]}
             used |= {c: self._random.sample(own, min(len(own), self._random.choice((1, 1, 1, 2)))) for c in columns}
             cells = [f"{p[0] if len(p) == 1 else 'concat(' + ', '.join(p) + ')'} AS {c}" for c, p in used.items()]
-            condition = f" WHERE CAST({TRAIL} AS INTEGER) > 0" if self.failing else ""
+            condition = FAILING if self.failing else ""
             branches.append(f"SELECT {', '.join(cells)} FROM {self.full(name)}{condition}")
             for column, parts in used.items():
                 fields[column] += [(name, part) for part in parts]
