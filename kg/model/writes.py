@@ -51,3 +51,5 @@ class Write(Record):
     """Its edges, where its attempt wrote the table more than once. Empty: all that attempt's edges into the table."""
     renamed_to: Id | None = None
     """For a drop: its script made a new table of this name, and renamed it. The edges lead straight to that name."""
+    passing: bool | None = None
+    """Its script also gave the name to a table that it then dropped or renamed. That one has no edges of its own."""

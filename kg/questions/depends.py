@@ -298,9 +298,8 @@ class _Question:
             yield f"it renamed {target.dataset.name}, and both names stand for that one table"
         on_way = {write.producer for dataset in closed.written for write in own(dataset)}
         for dataset in dict.fromkeys([source.dataset, target.dataset]):
-            last = {write.producer: write for write in own(dataset) if write.producer in on_way and write.statement}
-            if any(write.record.effect is Effect.DROP for write in last.values()):
-                yield f"a script dropped {dataset.name}, and a table that it only made and dropped would have no edges"
+            if any(write.record.passing and write.producer in on_way for write in own(dataset)):
+                yield f"a script made {dataset.name} and dropped or renamed it, and such a table has no edges"
 
     def _reached_inputs(self, closed: Closure) -> Iterator[str]:
         source = self._between.source

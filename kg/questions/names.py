@@ -137,10 +137,10 @@ class Names:
         timely = is_attempt(rename.written_by)
         freed = [*self._times(new, "drop"), *(other.occurred_at for other in renames if other.renamed_from == new)]
         return (
-            all(time < at for time in self._times(old, "write"))
+            all(time < at for time in self._times(old, "write", "failure"))
             and all(time <= at for time in self._times(old, "edge"))
             and all(at <= time <= min(freed, default=time) for time in self._times(new, "write"))
-            and all(time >= begun for time in self._times(new, "edge") if timely)
+            and all(time >= begun for time in self._times(new, "edge", "failure") if timely)
             and all(other.occurred_at > at for other in renames if other.renamed_from == new)
             and all(other is rename for other in renames if other.renamed_from == old)
             and not self._times(old, "drop")

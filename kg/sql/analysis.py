@@ -3,15 +3,15 @@
 from dataclasses import replace
 from functools import partial
 
-from kg.model.codes import Effect, Subtype
+from kg.model.codes import Subtype
 from kg.sql.bodies import function_result, run_call
 from kg.sql.catalog import Catalog
 from kg.sql.commands import run_command
-from kg.sql.definitions import Lifetimes
 from kg.sql.dialects import dialect_named
 from kg.sql.effects import overall
 from kg.sql.exports import run_export
 from kg.sql.generated import with_generated
+from kg.sql.lifetimes import Lifetimes
 from kg.sql.ordering import ENDINGS, in_steps
 from kg.sql.parsing import quietly
 from kg.sql.procedural import run_procedural
@@ -49,19 +49,17 @@ def analyse(
     lifetimes = Lifetimes()
 
     def run(reshaped: frozenset[Table] = frozenset()) -> Analysis:
+        lifetimes.start_again()
         session = Session(rules, catalog, target=place.table if place else None, reshaped=reshaped)
         session.database, session.schema = session.given(default_database), session.given(default_schema)
         return _script(program, session, place, lifetimes)
 
     with quietly():
         analysis = run()
+        lifetimes.keep_detours(analysis.statements)
         if lifetimes.transient:
-            lifetimes.made_by.clear()
-            lifetimes.moved_on.clear()
             analysis = run()
         if analysis.gaps and (reshaped := _read_and_reshaped(analysis)):
-            lifetimes.made_by.clear()
-            lifetimes.moved_on.clear()
             analysis = min(analysis, run(reshaped), key=lambda found: len(found.gaps))
     return analysis
 
@@ -78,7 +76,7 @@ def _script(program: Program, session: Session, target: Place | None, lifetimes:
     runner = Runner(session, lifetimes, _carry_out, _set_off)
     session.call = partial(function_result, runner)
     runner.run(Frame(program, target=(queries[-1] if queries else len(pieces) - 1, target) if target else None))
-    statements = in_steps([_without_passing_drops(statement, lifetimes) for statement in runner.statements])
+    statements = in_steps([lifetimes.without_passing_drops(statement) for statement in runner.statements])
     written = sorted({table for statement in statements for table in statement.writes})
     if target and not written and not any(statement.gaps for statement in statements):
         number = len(statements) + 1
@@ -111,15 +109,3 @@ def _carry_out(piece: Piece, step: Step) -> None:
 def _set_off(piece: Piece, runner: Runner) -> None:
     runner.statements[-1] = with_generated(runner.statements[-1], piece, runner.session)
     fire(piece, runner)
-
-
-def _without_passing_drops(statement: Statement, lifetimes: Lifetimes) -> Statement:
-    """A table that went by a passing name to a lasting one was renamed, and not dropped."""
-    kept = (
-        replace(change, renamed_to=lifetimes.last_name(statement.number, change.table))
-        if change.effect is Effect.DROP
-        else change
-        for change in statement.changes
-        if change.effect is not Effect.DROP or (change.table, statement.number) not in lifetimes.moved_on
-    )
-    return replace(statement, changes=tuple(kept))

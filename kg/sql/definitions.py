@@ -1,6 +1,6 @@
 """CREATE, DROP, RENAME and COPY, as far as they move data or change what a name stands for."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -8,43 +8,15 @@ from kg.model.codes import Effect
 from kg.sql import extents
 from kg.sql.changes import insert_rows, place_of
 from kg.sql.extents import Extent
+from kg.sql.lifetimes import Lifetimes
 from kg.sql.relations import Column, Relation, UnsupportedError, Wildcard
-from kg.sql.results import OUTSIDE, Rename, Table
+from kg.sql.results import OUTSIDE, Rename
 from kg.sql.scope import Scope
 from kg.sql.session import Place, Temporary
 from kg.sql.values import CONSTANT, combined, unresolved
 from kg.sql.writer import Writer, names_of
 
 _KINDS = ("TABLE", "VIEW")
-
-
-@dataclass
-class Lifetimes:
-    """Finds the tables that a script makes and then drops or renames. A second pass sees through them."""
-
-    made_by: dict[Table, int] = field(default_factory=dict)
-    transient: set[tuple[int, Table]] = field(default_factory=set)
-    moved_on: set[tuple[Table, int]] = field(default_factory=set)
-    """The tables that a statement renamed to such a name, and that a later one gave a lasting name again."""
-    renamed: dict[tuple[int, Table], tuple[int, Table]] = field(default_factory=dict)
-    """For a table that was made and then renamed: the statement that did each, and the name that it gave."""
-
-    def last_name(self, number: int, table: Table) -> Table | None:
-        """The lasting name, if another, under which the script left a table that a statement made."""
-        named = number, table
-        while named in self.renamed and self.renamed[named][0] > named[0]:
-            named = self.renamed[named]
-        return None if named in self.transient or named[1] == table else named[1]
-
-    def begin(self, place: Place, number: int) -> Place:
-        if place.temporary and not place.table.parts[0]:
-            return place
-        self.made_by[place.table] = number
-        return replace(place, temporary=(number, place.table) in self.transient)
-
-    def end(self, table: Table) -> None:
-        if table in self.made_by:
-            self.transient.add((self.made_by.pop(table), table))
 
 
 @dataclass(frozen=True)
@@ -60,7 +32,7 @@ class Definitions:
         place = session.place(table, creating=True)
         if temporary:
             return replace(place, temporary=True)
-        place = self.lifetimes.begin(place, self.writer.effects.number)
+        place = self.lifetimes.begin(place, session.number)
         if place.temporary and place.table.parts[0]:
             # The new table is seen through, but a table that had its name before is gone.
             self.writer.note(replace(place, temporary=False), extents.DROP)
@@ -110,6 +82,7 @@ class Definitions:
         if_absent = bool(node.args.get("exists")) and not temporary
         if if_absent and place.table not in session.dropped:
             extent = (extents.VIEW if extent.effect is Effect.VIEW else extents.APPEND)._replace(if_absent=True)
+            self.lifetimes.if_absent.add((session.number, place.table))
             if place.temporary and source:
                 relation = relation.with_rows(unresolved("a table that may have been there before is read and dropped"))
         session.dropped.discard(place.table)
@@ -164,11 +137,15 @@ class Definitions:
             self.writer.effects.gap("the table is renamed into the current schema, which is unknown", old.table)
         is_temporary = old.temporary and old.table not in self.lifetimes.made_by
         made = self.lifetimes.made_by.get(old.table)
+        if (made, old.table) in self.lifetimes.if_absent:
+            # What gets the new name may be an older table, with all that it held.
+            del self.lifetimes.made_by[old.table]
+            made = None
         self.lifetimes.end(old.table)
         held = self._take(old)
         new = self.new_place(new_name, temporary=is_temporary)
         if made is not None:
-            self.lifetimes.renamed[made, old.table] = self.writer.effects.number, new.table
+            self.lifetimes.renamed[made, old.table] = session.number, new.table
         self._put(new, held)
 
     def swap(self, one: Place, other: Place) -> None:

@@ -91,9 +91,8 @@ def _as_one_step(group: Sequence[Statement]) -> Iterator[Statement]:
                 holder, earlier = emptied.pop(change.table)
                 holder.remove(earlier)
                 if change.effect not in ENDINGS:
-                    change = own[at] = replace(
-                        earlier, effect=Effect.REPLACE, columns=change.columns or earlier.columns
-                    )
+                    change = replace(earlier, effect=Effect.REPLACE, columns=change.columns or earlier.columns)
+                change = own[at] = replace(change, passing=change.passing or earlier.passing)
             if change.effect in (Effect.REPLACE, Effect.DROP) and not _brings_rows(statement, change):
                 emptied[change.table] = own, change
     for statement, own in zip(group, changes, strict=True):

@@ -8,6 +8,7 @@ from kg.sql.routines import Routine
 OUTSIDE = "outside:"
 """Begins the name of a place that an export goes to, where that is no file with a known name."""
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
+UNLISTED = "is not among the known columns"
 UNSEEN = "is called, whose code is not seen"
 """How the cause of a gap ends, where the gap stands for a function."""
 
@@ -82,6 +83,8 @@ class TableChange:
     """It can have been committed before a later statement failed."""
     renamed_to: Table | None = None
     """For a drop: the script made a new table of this name, and left it under that one."""
+    passing: bool = False
+    """The script also gave this name to a table that is seen through."""
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,9 @@ from kg.model.codes import Effect, Subtype
 from kg.sql.blocks import Block, Branches, Loop, Node, Role
 from kg.sql.changes import modify
 from kg.sql.commands import note_failure
-from kg.sql.definitions import Definitions, Lifetimes
+from kg.sql.definitions import Definitions
 from kg.sql.effects import Effects
+from kg.sql.lifetimes import Lifetimes
 from kg.sql.queries import query
 from kg.sql.relations import Relation, UnsupportedError
 from kg.sql.results import Gap, Statement

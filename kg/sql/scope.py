@@ -10,6 +10,7 @@ from sqlglot import exp
 from kg.sql.lexer import UNKNOWN_NAME, words
 from kg.sql.names import Name
 from kg.sql.relations import Relation, the_one
+from kg.sql.results import UNLISTED
 from kg.sql.session import Session
 from kg.sql.values import CONSTANT, Value, combined, field_of, unresolved
 
@@ -139,4 +140,4 @@ def _fields(value: Value, path: Sequence[Name]) -> Value:
 
 
 def _missing(name: Name) -> str:
-    return f"column {name.text} is not among the known columns"
+    return f"column {name.text} {UNLISTED}"

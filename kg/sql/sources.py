@@ -11,6 +11,7 @@ from kg.sql.expressions import evaluate, steer
 from kg.sql.names import Name
 from kg.sql.pivots import pivoted
 from kg.sql.relations import Column, Item, Relation, opaque
+from kg.sql.results import UNLISTED
 from kg.sql.scope import Scope, Source
 from kg.sql.table_functions import called, elements
 from kg.sql.values import Value, combined, one_of, unresolved
@@ -176,7 +177,7 @@ def _shared(left: Scope, right: Scope) -> list[Name]:
 
 
 def _key(side: Relation, name: Name) -> Value:
-    return side.find(name) or unresolved(f"column {name.text} is not among the known columns")
+    return side.find(name) or unresolved(f"column {name.text} {UNLISTED}")
 
 
 def _using(left: Scope, right: Scope, keys: Iterable[tuple[Name, tuple[Value, Value]]], side: str) -> tuple[Item, ...]:

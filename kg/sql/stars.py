@@ -8,6 +8,7 @@ from sqlglot import exp
 from kg.model.codes import Subtype
 from kg.sql.names import Name
 from kg.sql.relations import Column, Item, Relation, Wildcard, opaque
+from kg.sql.results import UNLISTED
 from kg.sql.scope import Scope
 from kg.sql.values import Value, combined, unresolved
 
@@ -39,7 +40,7 @@ def star(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Relation:
         relation = _swapped(relation, old, Column(spelling, evaluate(alias.this, scope)))
     for alias in options.get("rename") or ():
         old = name(alias.this)
-        value = relation.find(old) or unresolved(f"column {old.text} is not among the known columns")
+        value = relation.find(old) or unresolved(f"column {old.text} {UNLISTED}")
         relation = _swapped(relation, old, Column(name(alias.args["alias"]).stored, value))
     return relation
 

@@ -58,6 +58,7 @@ class Change(NamedTuple):
     renamed_to: DatasetReference | None = None
     assigns: tuple[str, ...] = ()
     """For an UPDATE: all the columns that it sets, in any row. Only a log's records keep this."""
+    passing: bool = False
 
 
 class Unresolved(NamedTuple):
@@ -279,6 +280,7 @@ def _changes(
             survives_failure=change.survives_failure,
             renamed_to=named.get(change.renamed_to) if change.renamed_to else None,
             assigns=change.assigns,
+            passing=change.passing,
         )
 
 

@@ -249,6 +249,80 @@ def test_a_name_that_a_script_passed_through_two_tables_finds_the_later(store):
     assert verdicts == ["no", "yes"]
 
 
+def renames(*moves):
+    return "; ".join("alter table {} rename to {}".format(*move.split()) for move in moves)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("script", "now"),
+    [
+        (renames("t u", "u t"), "t"),
+        (f"{renames('t u')}; insert into u (x) values (1); {renames('u v')}", "v"),
+        (f"{renames('t u')}; create table t as select x, y from b; drop table t; {renames('u t')}", "t"),
+        (f"create table if not exists t as select x, y from b; {renames('t u', 'u v')}", "v"),
+    ],
+)
+def test_a_name_that_a_script_gave_and_took_off_finds_its_table(store, script, now):
+    before = fill(5, "u", "b"), sql(7, "drop table u", "", "u"), fill(10, "t", "a")
+    closed(store, *before, sql(20, script, "b" * ("from b" in script), "t"))
+    assert store.depends(now, "a").current is True
+    assert store.depends("u", "a", at="now", perimeter="risk").verdict == "yes"
+    assert in_the_way(store, "u", at="now") is None
+
+
+def test_a_table_that_a_script_made_and_dropped_blocks_a_no_as_source_and_as_target(store):
+    script = "create or replace table u as select x, y from b; insert into t (x, y) select x, y from u; drop table u"
+    closed(store, fill(5, "u", "a"), fill(10, "t", "a"), sql(20, script, "b", "t u"))
+    assert "made u and dropped or renamed it" in in_the_way(store, "t", "u")
+    assert "b may have gone into u" in in_the_way(store, "u", "b")
+    assert in_the_way(store, "u") is in_the_way(store, "u", "b", at="now") is None
+
+
+@pytest.mark.slow
+def test_a_source_that_a_script_made_and_renamed_blocks_a_no_though_its_name_is_in_use_again(store):
+    script = f"create or replace table u as select x, y from b; {renames('u t')}; create table u as select x from a"
+    closed(store, sql(20, script, "a b", "t u"))
+    assert "made u and dropped or renamed it" in in_the_way(store, "t", "u")
+    assert store.depends("t", "u", run="run20").verdict == "unknown"
+
+
+@pytest.mark.slow
+def test_a_view_shows_a_table_that_a_script_made_for_a_moment(store):
+    view = sql(7, "create view v as select x, y from u", "u", "v")
+    script = "create or replace table u as select x, y from b; create table t as select x, y from v; drop table u"
+    closed(store, fill(5, "u", "a"), view, sql(20, script, "b v", "t u"))
+    assert in_the_way(store, "t", "b") is not None
+    assert in_the_way(store) is None
+
+
+@pytest.mark.slow
+def test_a_failed_attempt_may_have_taken_a_name_that_a_rename_left_free(store):
+    closed(store, fill(10, "t", "a"), sql(20, renames("t u"), "", "u"), fill(30, "t", "b", end="FAIL"))
+    assert "did not succeed, and may have written t from b" in in_the_way(store, "t", "b", at="now")
+    assert in_the_way(store, "u", "b", at="now") is None
+
+
+@pytest.mark.slow
+def test_a_rename_in_a_failed_script_is_followed_both_ways(store):
+    script = f"{renames('t u')}; insert into u (x, y) select x, y from u"
+    events = fill(10, "t", "a"), sql(20, script, "u", "u", end="FAIL"), append(30, "u", "b")
+    closed(store, *events, perimeters=[standing(closes={"starts_empty": True})])
+    assert in_the_way(store, "u", "a", at="now")
+    assert in_the_way(store, "t", "b", at="now")
+    assert in_the_way(store, "t") is in_the_way(store, "u") is None
+
+
+@pytest.mark.slow
+def test_a_column_that_is_overwritten_keeps_nothing_of_a_failed_write_or_of_its_former_table(store):
+    moved = fill(10, "s", "a"), sql(15, renames("s t"), "", "t")
+    closed(store, *moved, append(20, "t", "b", end="FAIL"), sql(30, "update t set x = null", "", "t"))
+    for source in "ab":
+        column = {"target_column": "x", "source_column": "x"}
+        assert store.depends("t", source, **column, perimeter="risk", at=at(25)).verdict != "no"
+        assert in_the_way(store, "t", source, **column, at="now") is None
+
+
 def test_a_table_that_the_pipeline_only_failed_to_write_is_inside(store):
     closed(store, fill(10, "t", "a", end="FAIL"), perimeters=[standing(closes={"starts_empty": True})])
     assert in_the_way(store) is None

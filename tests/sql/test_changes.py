@@ -126,7 +126,9 @@ STEPS = """
 snowflake  | alter table a swap with b | 1 rename b from a, 1 rename a from b
 clickhouse | exchange tables a and b | 1 rename b from a, 1 rename a from b
 mysql      | rename table a to x, b to a, x to b | 1 drop x, 1 rename a from b, 1 rename b from a
-duckdb     | alter table a rename to x; alter table x rename to a | 1 drop x
+duckdb     | alter table a rename to x; alter table x rename to a | 1 rename x from a, 2 rename a from x
+duckdb     | rename a to x; truncate x; rename x to b | 1 rename x from a, 2 replace x, 3 rename b from x
+duckdb     | create table if not exists a as from s; rename a to b | 1 append a if-absent, 2 rename b from a
 duckdb     | alter table a rename to x; drop table x | 1 drop x, 1 drop a
 duckdb     | create temp table k as from t; truncate t; insert into t from k | 3 replace t
 duckdb     | create temp table k as from s; truncate t; insert into t from k | 2 replace t, 3 append t

@@ -108,9 +108,9 @@ class Closing:
             yield written(f"and no perimeter closes its pipeline {maker.pipeline}", f"close {maker.pipeline} too")
             return
         if maker and maker.state is not RunState.SUCCEEDED:
-            # The walk takes the attempt's possible write in the place of this one.
+            # The walk takes the attempt's possible write in the place of this one. A drop brings nothing in.
             failed = {hazard.span.producer for hazard in self._hazards.failures(write.dataset)}
-            if write.effect is not Effect.RENAME and write.producer in failed:
+            if not write.record.passing and (write.effect is Effect.DROP or write.producer in failed):
                 return
             yield written("and that attempt did not succeed", rebuild)
         for gap in self._hazards.gaps(write.dataset, write.producer):
@@ -121,10 +121,10 @@ class Closing:
                 yield written(f"with a gap: {gap.reason}", "capture what the gap hides, and ingest that run again")
         if hop := self._feeds.unevidenced(write):
             yield written(f"and its edge from {hop.source.dataset.name} is no evidence", "report that step's SQL")
-        for source in sources if write.statement else ():
-            own = [w for w in self._timeline.since(source, write.begun) if w.producer == write.producer]
-            if own and own[-1].record.effect is Effect.DROP and source != write.dataset:
-                how = f"in a script that dropped {source.name}, and a table that it only made and dropped has no edges"
+        for source in sources:
+            since = self._timeline.since(source, write.begun)
+            if any(other.record.passing and other.producer == write.producer for other in since):
+                how = f"in a script that made {source.name} and dropped or renamed it, and such a table has no edges"
                 yield written(how, f"ask about the sources of {source.name}")
 
     def _is_within_span(self, write: Write) -> bool:

@@ -27,11 +27,12 @@ from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
+from kg.questions.standing.renames import fillers, later_names
 from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
-from kg.questions.walk.writes import Write
+from kg.questions.walk.writes import Write, unknown_write
 
 _STARTS_AFRESH = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
 UNSEEN_MEANS = (
@@ -66,7 +67,6 @@ def enclosure(
 
     Without `steering`, the walk leaves out the columns that only filter, join, sort, group or branch.
     """
-    target = Timeline(graph).successor(target, look)[0] if look else target
     walk = _Walk(graph, perimeter, sources, target, look, steering=steering)
     obstacle = next(walk.obstacles(), None)
     return Enclosure(obstacle) if obstacle else walk.grounds()
@@ -167,11 +167,13 @@ class _Walk:
                     continue
                 yield from self._left_by_others(look, base, onward)
                 for write in writes:
+                    found = list(self._by_name(write, look))
                     if (write, look.place.column) not in crossed:
-                        found, settled = self._behind(write, look, is_last=write is writes[0])
+                        behind, settled = self._behind(write, look, is_last=write is writes[0])
                         crossed.update([(write, look.place.column)] if settled else ())
-                        onward += found
-                        yield from self._reached(found, write)
+                        found += behind
+                    onward += found
+                    yield from self._reached(found, write)
             frontier = [look for look in dict.fromkeys(onward) if look not in seen]
             seen.update(frontier)
         yield from self._from_outside()
@@ -285,8 +287,9 @@ class _Walk:
             self._closing.rest_on(closing, span)
             # Its statements may have read what each other wrote, which a period of its own allows for.
             read = _Period(span.begun, span.ended, span.producer)
+            kept = self._keeps(unknown_write(dataset, str(span.producer), span.begun, span.ended, None), look)
             for source, column in hazard.flows:
-                values = source.column if overlap(column, look.place.column) else ROWS
+                values = source.column if column is None or (kept and overlap(column, look.place.column)) else ROWS
                 place = Place(source.dataset, values if self._by_field else None)
                 onward.append(_Look(place, read, read))
                 if found := self._source_at(place):
@@ -303,30 +306,40 @@ class _Walk:
             if not (maker := self._makers.of(hazard.span.producer)) or maker.pipeline in pipelines:
                 yield hazard
 
+    def _by_name(self, write: Write, look: _Look) -> Iterator[_Look]:
+        """The other tables for which the name of a look can stand, by what a write did to that name."""
+        named = look.named
+        if write.record.passing and (named.begun < write.ended or named.producer == write.producer):
+            script = _Period(write.begun, write.ended, write.producer)
+            yield from (_Look(Place(dataset), script, script) for dataset in fillers(self._timeline, write))
+        if not (look.is_asked and write.effect is Effect.DROP):
+            return
+        # The name in the question still finds a renamed table, until another table takes that name.
+        free = self._while(write, named)
+        for renamed, gone in later_names(self._timeline, write, self._look or Instant.after(free)):
+            place = look.place._replace(dataset=renamed.dataset)
+            if self._look is None:
+                begun = max(free.begun, renamed.ended)
+                period = _Period(begun, max(begun, min(free.ended, gone.ended if gone else END)))
+                yield _Look(place, period, period)
+            elif not gone:
+                yield _Look(place, named, named)
+
     def _behind(self, write: Write, look: _Look, *, is_last: bool) -> tuple[list[_Look], bool]:
         """Where a write's contents came from. The flag is set if any other look at that write finds the same."""
         timeline, column = self._timeline, look.place.column
-        renamed = timeline.continuation(write)
-        if renamed and look.is_asked and self._look is None:
-            # The name in the question still finds a renamed table, until another table takes that name.
-            period = self._while(write, look.named)
-            return [_Look(Place(renamed.dataset, column), period, period, is_asked=True)], False
-        maker = self._makers.of(write.producer)
-        if write.effect is Effect.DROP or (maker and maker.state is not RunState.SUCCEEDED):
-            return [], not renamed
-        if write.record.if_absent and self._was_there(write):
+        if write.effect is Effect.DROP:
             return [], True
+        kept = is_last or self._keeps(write, look)
         if write.effect is Effect.RENAME and write.record.renamed_from:
-            former = self._graph.naming.meant(write.record.renamed_from, write.begun)
-            return [_Look(Place(former, column), write, self._while(write, look.shown))], False
-
-        def lasts(contents: Contents) -> bool:
-            return timeline.saw(contents, Read(look.named)).certainty > Certainty.CUT
-
+            former = Place(self._graph.naming.meant(write.record.renamed_from, write.begun), column if kept else ROWS)
+            return [_Look(former, write, self._while(write, look.shown))], False
+        maker = self._makers.of(write.producer)
+        if (maker and maker.state is not RunState.SUCCEEDED) or (write.record.if_absent and self._was_there(write)):
+            return [], True
         is_view = write.effect is Effect.VIEW
-        if is_view and not lasts(Contents(write)):
+        if is_view and timeline.saw(Contents(write), Read(look.named)).certainty <= Certainty.CUT:
             return [], False
-        kept = is_last or column in (None, ROWS) or lasts(Contents(write, column))
         read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
         found = []
         for feed in self._feeds.of(write, column, by_field=self._by_field):
@@ -338,6 +351,12 @@ class _Walk:
                     moment = Instant.after(version) if version else read
                     found.append(_Look(feed.source, moment, moment, unknown_version=None if version else feed.snapshot))
         return found, kept and not is_view
+
+    def _keeps(self, write: Write, look: _Look) -> bool:
+        """Whether what a write put into the column of a look can still be there. It may be overwritten or dropped."""
+        if (column := look.place.column) in (None, ROWS):
+            return True
+        return self._timeline.saw(Contents(write, column), Read(look.named)).certainty > Certainty.CUT
 
     def _was_there(self, write: Write) -> bool:
         """Whether a table surely existed before a write. The steward vouches that no other work dropped it."""

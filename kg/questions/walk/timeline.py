@@ -252,7 +252,7 @@ class Timeline:
     def first_use(self, dataset: DatasetReference) -> datetime | None:
         """When a table was first written, or first on an edge."""
         uses = self.graph.rows("uses", dataset=self.graph.by_iri([dataset]))
-        return min((parse_time(row["first"].value) for row in uses), default=None)
+        return min((parse_time(row["first"].value) for row in uses if row["use"].value != "failure"), default=None)
 
     def successor(self, place: Place, look: Instant) -> tuple[Place, Write | None]:
         """What a name finds at a time, with the rename that gave that table its new name, if it has one.

@@ -34,9 +34,10 @@ class Failure:
     def flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
         """Empty where that is not known in full."""
         work = self._work
-        # A view or a renamed table would hold more than what the work read.
-        effects = {change.effect for change in writes.changes_of(work) if change.dataset == target}
-        if not self._is_captured or effects & {Effect.VIEW, Effect.RENAME}:
+        # A view would show more than what the work read. So can a renamed one, unless a write records the rename.
+        changes = [change for change in writes.changes_of(work) if change.dataset == target]
+        unrecorded = any(change.effect is Effect.RENAME and not change.survives_failure for change in changes)
+        if not self._is_captured or unrecorded or any(change.effect is Effect.VIEW for change in changes):
             return ()
         own = [link for link in self._links if link.target.dataset == target]
         if not (own or (work.script and work.script.settles(target))):

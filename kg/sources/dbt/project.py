@@ -18,6 +18,7 @@ from kg.sources.dbt.results import SUCCESSES
 from kg.sources.dbt.routines import BuildRoutines
 from kg.sources.dbt.statements import is_internal, relations_read
 from kg.sql.dialects import dialect_named
+from kg.sql.results import UNLISTED
 from kg.sql.splitting import is_query, joined, split
 from kg.sql.warehouse import Change, Flow, Script, Unresolved, Warehouse
 
@@ -165,6 +166,8 @@ class Project:
                 # An incremental model reads itself, and its own query tells which columns it finds there.
                 self._remember(node, script)
                 script = self.warehouse.read(sql, database=database, target=target)
+            if node.id in self._invocation.outcomes and any(UNLISTED in part.reason for part in script.unresolved):
+                script = min(script, self._with_older_parents(node, sql, database), key=lambda s: len(s.unresolved))
             self.queried[node.id] = script.created.get(target) if target else None
         else:
             script = self._hooks(node.pre, database).finished()
@@ -197,6 +200,19 @@ class Project:
             before, after = (self._hooks(hooks, database) for hooks in node.sent_hooks)
             script = replace(script, changes=(before.finished() + Script(changes=own) + after).changes)
         return _without_stand_ins(script, target)
+
+    def _with_older_parents(self, node: Node, sql: str, database: str | None) -> Script:
+        """A model that this command did not build has the columns of its last build, and not those of its code."""
+        outcomes, warehouse = self._invocation.outcomes, self.warehouse
+        models = (name for name in self.parents(node) if name in self.datasets and self.nodes[name].kind == "model")
+        unbuilt = (self.datasets[name] for name in models if outcomes.get(name, {}).get("status") not in SUCCESSES)
+        known = {dataset: warehouse.columns(dataset) for dataset in unbuilt}
+        for dataset in known:
+            warehouse.describe(dataset, None)
+        script = warehouse.read(sql, database=database, target=self.datasets.get(node.id))
+        for dataset, columns in known.items():
+            warehouse.describe(dataset, columns)
+        return script
 
     def _of_macros(self, node: Node, target: DatasetReference | None) -> Iterator[Unresolved]:
         """What a macro's query returned can stand in the compiled SQL as literals, or can have shaped it."""
