@@ -14,6 +14,7 @@ import sys
 import tempfile
 import threading
 import time
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -48,32 +49,38 @@ def require(holds: object, fault: str) -> None:
         sys.exit(fault)
 
 
-def run(store: Path, command: tuple[str, ...], kill_after: float | None = None) -> float | None:
+def run(store: Path, work: "Work", tally: Counter[str], kill_after: float | None = None) -> float | None:
     """The seconds that the command ran, not counting its imports. None if it ended before it could be killed."""
-    with subprocess.Popen([sys.executable, "-c", COMMAND, store, *command], stdout=subprocess.PIPE) as process:
+    with subprocess.Popen([sys.executable, "-c", COMMAND, store, *work.command], stdout=subprocess.PIPE) as process:
         assert process.stdout is not None
         process.stdout.readline()
         started = time.perf_counter()
-        try:
-            process.wait(kill_after)
-        except subprocess.TimeoutExpired:
-            process.kill()
-    require(process.returncode in (0, -signal.SIGKILL), f"{command[0]} failed")
-    return None if kill_after is not None and not process.returncode else time.perf_counter() - started
+        with readers(store, work, tally):
+            try:
+                process.wait(kill_after)
+            except subprocess.TimeoutExpired:
+                work.before_the_kill(store)
+                process.kill()
+            seconds = time.perf_counter() - started
+    require(process.returncode in (0, -signal.SIGKILL), f"{work.command[0]} failed")
+    return None if kill_after is not None and not process.returncode else seconds
 
 
 @contextmanager
-def readers(store: Path, tally: Counter[str]) -> Iterator[None]:
+def readers(store: Path, work: "Work", tally: Counter[str]) -> Iterator[None]:
     """Two threads ask meanwhile. No question may fail, see a part of a commit, or see less than the one before it."""
     stop = threading.Event()
 
     def ask() -> int:
         most = asked = 0
         while not stop.wait(0.1):
-            if (store / "journal.sqlite").exists():
+            if work.may_be_read(store):
                 [(runs, ends)] = kg.open(store).query(RUNS_AND_ENDS).rows
                 assert runs is not None
-                require(runs == ends and int(runs.value) >= most, f"a reader saw {runs} runs, of which {ends} ended")
+                assert ends is not None
+                work.unended.add(int(runs.value) - int(ends.value))
+                is_whole = len(work.unended) == 1 and int(runs.value) >= most
+                require(is_whole, f"a reader saw {runs} runs, of which {ends} ended")
                 most, asked = int(runs.value), asked + 1
         return asked
 
@@ -96,14 +103,33 @@ def verify(store: Path, head: str | None = None) -> None:
     require(checked.ok, f"the store does not verify: {checked.findings[:1]}")
 
 
-class Ingests:
-    def __init__(self, scratch: Path) -> None:
-        self._events = scratch / "events.jsonl"
-        ESTATE.write(self._events, range(3))
-        self.command: tuple[str, ...] = ("ingest", str(self._events))
+class Work(ABC):
+    command: tuple[str, ...]
+
+    def __init__(self) -> None:
+        self.unended: set[int] = set()
+        """How many runs without an end the readers saw. No commit changes that number, and a part of one would."""
 
     def prepare(self, store: Path) -> None:
-        """The ingest creates the store."""
+        store.mkdir()
+
+    def may_be_read(self, store: Path) -> bool:
+        return (store / "journal.sqlite").exists()
+
+    def before_the_kill(self, store: Path) -> None:  # noqa: B027
+        """Notes what the readers may change before `recover` is called."""
+
+    @abstractmethod
+    def recover(self, store: Path) -> str:
+        """Checks the store, and says when the kill came."""
+
+
+class Ingests(Work):
+    def __init__(self, scratch: Path) -> None:
+        super().__init__()
+        self._events = scratch / "events.jsonl"
+        ESTATE.write(self._events, range(3))
+        self.command = "ingest", str(self._events)
 
     def recover(self, store: Path) -> str:
         if (store / "journal.sqlite").exists():
@@ -116,11 +142,14 @@ class Ingests:
         return "between commits" if repeat.accepted else "after the last commit"
 
 
-class Migrations:
-    command: tuple[str, ...] = ("history",)
+class Migrations(Work):
+    """The readers wait for the migration, and after the kill one of them finishes it."""
+
+    command = ("history",)
 
     def __init__(self, _: Path) -> None:
-        self._head = ""
+        super().__init__()
+        self._head = self._stage = ""
 
     def prepare(self, store: Path) -> None:
         store.mkdir()
@@ -128,16 +157,24 @@ class Migrations:
         with closing(Log(store / "journal.sqlite")) as log:
             self._head = log.head.digest
 
-    def recover(self, store: Path) -> str:
+    def may_be_read(self, store: Path) -> bool:
+        """Only a holder of the lock makes the index. A reader that came first would leave nothing to kill."""
+        return (store / "index.oxigraph").exists()
+
+    def before_the_kill(self, store: Path) -> None:
         with closing(Log(store / "journal.sqlite")) as log:
             stages = {"before its first commit": log.format == 1, "while deriving": Derivation(log.db).is_due}
             stages |= {"while compressing": not log.has_wal, "after it": True}
+        self._stage = next(stage for stage, reached in stages.items() if reached)
+
+    def recover(self, store: Path) -> str:
         verify(store, self._head)
-        return next(stage for stage, reached in stages.items() if reached)
+        return self._stage
 
 
-class Tombstones:
+class Tombstones(Work):
     def __init__(self, scratch: Path) -> None:
+        super().__init__()
         events, self._whole = scratch / "day.jsonl", scratch / "whole"
         ESTATE.write(events, range(1))
         secret = next(ESTATE.day(9)) | {"eventType": "COMPLETE", "outputs": [{"namespace": "db", "name": "out"}]}
@@ -146,7 +183,7 @@ class Tombstones:
         kg.open(self._whole).ingest(scratch / "secret.json")
         [edge] = kg.open(self._whole).edges().edges
         kg.open(self._whole).ingest(events)
-        self.command: tuple[str, ...] = ("tombstone", edge.id)
+        self.command = "tombstone", edge.id
 
     def prepare(self, store: Path) -> None:
         shutil.copytree(self._whole, store)
@@ -166,7 +203,7 @@ class Tombstones:
         return bool(in_journal) or in_files or SECRET in kg.open(store).export()
 
 
-Kind = Callable[[Path], Ingests | Migrations | Tombstones]
+Kind = Callable[[Path], Work]
 
 
 def kill_many(kind: Kind, kills: int) -> None:
@@ -177,11 +214,7 @@ def kill_many(kind: Kind, kills: int) -> None:
         def attempt(kill_after: float | None) -> float | None:
             shutil.rmtree(store, ignore_errors=True)
             work.prepare(store)
-            if isinstance(work, Migrations):
-                # A reader would take the lock and do the migration itself, leaving nothing to kill.
-                return run(store, work.command, kill_after)
-            with readers(store, tally):
-                return run(store, work.command, kill_after)
+            return run(store, work, tally, kill_after)
 
         seconds, expected = attempt(None) or 0, answers(store)
         while moments.total() < kills:
