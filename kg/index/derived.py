@@ -34,7 +34,7 @@ class Delta(NamedTuple):
 def with_derived(store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = ()) -> Delta:
     """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
-    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION} - over
+    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION}.union(_revived(store, removed)) - over
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
     # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
     decoder = Decoder(Overlay(store, added, besides=over).fetch)
@@ -48,6 +48,13 @@ def with_derived(store: Queryable, added: Set[Triple], removed: Set[Triple], kno
         strict=True,
     )
     return Delta(ordered_set(chain(*gained)), ordered_set(chain(*lost)))
+
+
+def _revived(store: Queryable, removed: Set[Triple]) -> set[str]:
+    """The assertions that lose their every ending. That happens only when an index is taken back in time."""
+    edges, gone = ended(removed), {s[1:-1] for s, p, _ in removed if p == TYPE}
+    rows = querylib.select(store, "index/endings", edge=edges)
+    return edges - {row["edge"].value for row in rows if row["change"].value not in gone}
 
 
 def summarise(store: Queryable, decoder: Decoder, opened: Collection[str], closed: Collection[str]) -> Delta:

@@ -56,7 +56,7 @@ def wrong_generations(log: Log, copies: Sequence[Copy]) -> Iterator[int]:
     reached = ordered[0][0]
     with indexing.temporary(Records(log).graph_at(reached)) as expected:
         for seq, copy in ordered:
-            past.advance(expected, log, reached, seq)
+            past.move(expected, log, reached, seq)
             reached = seq
             if not is_same(copy, expected):
                 yield seq

@@ -3,7 +3,6 @@
 The copies lie among the generations, so a tombstone clears erased text out of them in the same way.
 """
 
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,11 +13,9 @@ from kg.index import indexing
 from kg.index.embedded import EmbeddedIndex
 from kg.storage import generations
 from kg.storage.generations import Generation, Generations
-from kg.storage.past import Frozen, Past, fits
+from kg.storage.past import Frozen, Past, fits, steps
 
 _LOCK = "full.lock"
-_ENTRIES_PER_STEP = 2000
-"""A copy is caught up some commits at a time, since one entry can stand for many assertions."""
 
 
 class FullForms(Past):
@@ -65,14 +62,7 @@ class FullForms(Past):
         with closing(EmbeddedIndex(folder)) as index:
             if reached is None:
                 indexing.fill(index, self._log, seq, full=True)
-            for start, end in () if reached is None else self._steps(reached, seq):
+            for start, end in () if reached is None else steps(self._log, reached, seq):
                 delta = indexing.delta_since(index, self._log, start, until=end, full=True)
                 indexing.apply_in_bulk(index, delta, "unfinished")
             index.apply((), (), indexing.mark(self._log.position_at(seq)))
-
-    def _steps(self, start: int, end: int) -> Iterator[tuple[int, int]]:
-        query = "SELECT ifnull(min(seq), :end) FROM commits WHERE seq >= :least AND seq <= :end"
-        while start < end:
-            (reached,) = self._log.db.execute(query, {"least": start + _ENTRIES_PER_STEP, "end": end}).fetchone()
-            yield start, reached
-            start = reached

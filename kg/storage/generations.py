@@ -19,10 +19,8 @@ if sys.platform != "win32":
     import fcntl
 
 FOLDER = "generations"
-_POSITION, _KEPT = "position", "kept"
+_POSITION = "position"
 _GENERATION, _REPLAY, _FULL = "at", "replay", "full"
-_MOST_OLDER = 3
-"""How many generations are kept for `--as-of`, beside the newest."""
 _SPARE_BYTES = 2**20
 
 
@@ -45,7 +43,7 @@ class Generations:
         return sorted(self._folder.glob("*-*-*"), reverse=True)
 
     def published(self) -> list[Generation]:
-        """The newest first."""
+        """The newest first. There is more than one only while one takes the place of another."""
         return self._listed(_GENERATION)
 
     def replays(self) -> list[Generation]:
@@ -73,22 +71,24 @@ class Generations:
         return self._folder / f"{kind}-{seq:012}-{time.time_ns():x}{os.urandom(2).hex()}"
 
     def publish(self, index: EmbeddedIndex, seq: int, position: str, *, alone: bool = False) -> None:
-        """Only the holder of the store's lock may call this. With `alone`, no earlier generation is kept."""
+        """Only the holder of the store's lock may call this. With `alone`, no copy in the full form is kept."""
         folder = self._new_folder(_GENERATION, seq)
         index.oxigraph.backup(str(folder))
         complete(folder, position)
-        older = [found for found in self.published() if found.seq < seq and (found.folder / _KEPT).exists()]
-        kept = {folder, *(found.folder for found in ([] if alone else _worth_keeping(older, folder, seq)))}
         for other in self.folders():
             # A replay that a reader is still building is pinned, and so stays.
-            if other not in kept and (alone or not other.name.startswith(_FULL)):
+            if other != folder and (alone or not other.name.startswith(_FULL)):
                 remove(other)
 
-    def keep_newest(self) -> None:
-        """Mark the newest as the end of a command. Those in the middle of one are not worth keeping."""
-        for newest in self.published()[:1]:
-            with suppress(FileNotFoundError):
-                (newest.folder / _KEPT).touch()
+    def share_again(self, index: Path) -> None:
+        """Link the newest generation anew to the closed index, which shows its commit, if that has merged its files."""
+        for old in self.published()[:1]:
+            shared = _tables(index)
+            if sum(size for inode, size in _tables(old.folder).items() if inode not in shared) > _SPARE_BYTES:
+                with self._draft(_GENERATION, old.seq) as folder:
+                    link(index, folder)
+                    complete(folder, old.position)
+                remove(old.folder)
 
     def clear(self) -> None:
         for folder in self.folders():
@@ -124,25 +124,6 @@ class Generations:
             finally:
                 if not (folder / _POSITION).exists():
                     remove(folder)
-
-
-def _worth_keeping(older: list[Generation], newest: Path, head: int) -> list[Generation]:
-    """The latest always stays. The others thin out with age, and go once they share too few files."""
-    kept = list(older)
-
-    def gap_for_its_age(place: int) -> float:
-        before = kept[place + 1].seq if place + 1 < len(kept) else 0
-        return (kept[place - 1].seq - before) / (head - kept[place].seq)
-
-    while len(kept) > _MOST_OLDER:
-        del kept[min(range(1, len(kept)), key=gap_for_its_age)]
-    shared = _tables(newest)
-    allowance, own = sum(shared.values()) // 2 + _SPARE_BYTES, dict[int, int]()
-    for place, generation in enumerate(kept):
-        own |= {inode: size for inode, size in _tables(generation.folder).items() if inode not in shared}
-        if place and sum(own.values()) > allowance:
-            return kept[:place]
-    return kept
 
 
 def _tables(folder: Path) -> dict[int, int]:

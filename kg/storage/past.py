@@ -1,7 +1,8 @@
-"""The graph at any commit, from the nearest generation. What is opened stays open and pinned until `close`."""
+"""The graph at any commit, from a generation or by a replay. What is opened stays open and pinned until `close`."""
 
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from kg.index import indexing
@@ -11,6 +12,10 @@ from kg.journal.log import Action, Log
 from kg.journal.records import Records
 from kg.storage import generations
 from kg.storage.generations import Generation, Generations
+
+_ENTRIES_PER_STEP = 2000
+_FURTHEST = 0.5
+"""How far a generation is moved at most, as a part of the history that a replay would read."""
 
 
 @dataclass(frozen=True)
@@ -28,16 +33,30 @@ def fits(generation: Generation, log: Log) -> bool:
     return not log.entries(Action.ERASE, after=position.seq)
 
 
-def advance(index: EmbeddedIndex, log: Log, start: int, end: int) -> None:
-    """Take an index from one commit to a later one. Nothing may have been erased after the first."""
-    delta = with_derived(index, *Records(log).changes_since(start, end))
-    indexing.apply_in_bulk(index, delta, indexing.mark(log.position_at(end)))
+def steps(log: Log, start: int, end: int) -> list[tuple[int, int]]:
+    """The way from one commit to another, some commits at a time, which bounds the memory that a step needs."""
+    first, last = sorted((start, end))
+    query = "SELECT ifnull(min(seq), :last) FROM commits WHERE seq >= :least AND seq <= :last"
+    stops = [first]
+    while stops[-1] < last:
+        stops += log.db.execute(query, {"least": stops[-1] + _ENTRIES_PER_STEP, "last": last}).fetchone()
+    return list(pairwise(stops if start < end else reversed(stops)))
+
+
+def move(index: EmbeddedIndex, log: Log, start: int, end: int) -> None:
+    """Take an index from one commit to a later or an earlier one. Nothing may have been erased after either."""
+    for here, there in steps(log, start, end):
+        gained, lost = Records(log).changes_since(min(here, there), max(here, there))
+        delta = with_derived(index, gained, lost) if here < there else with_derived(index, lost, gained)
+        indexing.apply_in_bulk(index, delta, indexing.mark(log.position_at(there)))
 
 
 class Past:
     def __init__(self, log: Log, store: Path | None, *, writable: bool) -> None:
         self._log, self._writable = log, writable
         self._generations = Generations(store) if store else None
+        self.in_use: Generation | None = None
+        """The one that a reader has pinned. A writer may have published a later one since."""
         self._opened: dict[int, Frozen] = {}
         self._cleanup = ExitStack()
 
@@ -78,9 +97,11 @@ class Past:
         return next(filter(None, (self.open(found, position) for found in kept)), None)
 
     def _nearest(self, seq: int) -> tuple[int, Path] | None:
-        """Catching up is slower for each entry than a replay, so a generation from the first half is of no use."""
-        for found in self._generations.published() if self._generations and self._writable else ():
-            if seq / 2 <= found.seq < seq and fits(found, self._log) and self.open(found):
+        """Moving an index is slower for each entry than a replay, so a generation that is far off is of no use."""
+        if self._generations is None or not self._writable or self._log.entries(Action.ERASE, after=seq):
+            return None
+        for found in [self.in_use] if self.in_use else self._generations.published():
+            if abs(found.seq - seq) <= seq * _FURTHEST and fits(found, self._log) and self.open(found):
                 return found.seq, found.folder
         return None
 
@@ -93,7 +114,7 @@ class Past:
             generations.link(nearest[1], folder)
         with closing(EmbeddedIndex(folder)) as index:
             if nearest:
-                advance(index, self._log, nearest[0], seq)
+                move(index, self._log, nearest[0], seq)
             else:
                 indexing.fill(index, self._log, seq).apply((), (), indexing.mark(self._log.position_at(seq)))
         generations.complete(folder, self._label(seq))

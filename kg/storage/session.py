@@ -89,8 +89,6 @@ class Session:
             with ExitStack() if self._users else self.cleanup:
                 if all(self._users):
                     self._close_copies()
-                    if self._folder and self._published:
-                        Generations(self._folder).keep_newest()
 
     @property
     def remote(self) -> Address | None:
@@ -243,6 +241,10 @@ class Session:
         index, self._index = self._index, None
         if index is not None:
             index.close()
+        if self._folder and isinstance(index, EmbeddedIndex) and self._published == mark(self.log.head):
+            # This only saves room, so a fault in it fails no command.
+            with suppress(OSError):
+                Generations(self._folder).share_again(self._folder / INDEX)
 
 
 @contextmanager

@@ -34,6 +34,7 @@ class Snapshot(Session):
         if not published or not past.fits(published[0], self.log):
             return False
         self._generation, self._seen = self._newest.open(published[0]), self.log.position_at(published[0].seq)
+        self._past.in_use = published[0]
         return self._generation is not None
 
     @property

@@ -6,20 +6,24 @@
 import os
 import random
 import re
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 
 import kg
 from kg import resources
 from kg.errors import KgError
-from kg.index import querylib
+from kg.index import indexing, querylib
+from kg.index.embedded import EmbeddedIndex
 from kg.journal import clock
+from kg.journal.log import Log
 from kg.model.edgesets import Form
 from kg.questions.forms import form_for
 from kg.rdf.terms import from_ntriples, term
 from kg.sources.build import groups
+from kg.storage import past
 from tests.promises.doors import kept_store
 from tests.support import SPARK, Command, columns, event, feed, field, job, pinned, stored_bytes, table, write_events
 
@@ -124,8 +128,9 @@ class Twins:
         self.step += 1
         return self.agree(outcome)
 
-    def act(self, chance):
-        action = chance.choice(["events"] * 6 + ["confirm", "retract", "tombstone", "undo", "copy", "boundary"])
+    def act(self, chance, erasing=True):
+        ending = "tombstone" if erasing else "retract"
+        action = chance.choice(["events"] * 6 + ["confirm", "retract", ending, "undo", "copy", "boundary"])
         edges = self.stores[1].edges().edges
         if action == "events" or not edges:
             self.ingest(write_events(self.folder / "events.jsonl", [some_event(chance) for _ in range(2)]))
@@ -181,6 +186,24 @@ def test_the_full_form_the_answers_and_the_gate_are_as_without_sharing(tmp_path,
     assert shared.verify().findings == ()
     assert shared.export("ntriples") == caught_up
     assert shared.validate(compact=True).conforms
+
+
+def quads(index):
+    return {quad for quad in map(str, index.oxigraph) if "index:position" not in quad}
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_index_that_is_taken_back_equals_a_replay(tmp_path, monkeypatch, seed):
+    chance, twins = random.Random(seed), Twins(tmp_path, monkeypatch)
+    twins.ingest(write_events(tmp_path / "first.jsonl", copying("first", 0), copying("second", 1, version="v0")))
+    for _ in range(8):
+        twins.act(chance, erasing=False)
+    with closing(Log(twins.stores[seed % 2].path / "journal.sqlite")) as log:
+        commits = [seq for (seq,) in log.db.execute("SELECT seq FROM commits ORDER BY seq DESC")]
+        index = indexing.fill(EmbeddedIndex(), log, commits[0])
+        for here, there in pairwise([commits[0], *chance.sample(commits, min(len(commits), 4))]):
+            past.move(index, log, here, there)
+            assert quads(index) == quads(indexing.fill(EmbeddedIndex(), log, there))
 
 
 @pytest.fixture(scope="module")

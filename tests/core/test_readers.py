@@ -106,16 +106,14 @@ def test_a_reader_waits_for_received_events_and_a_long_ingest_lets_them_in(copy,
     assert (asked, len(copy.edges().edges)) == ([], 6)
 
 
-def test_the_past_comes_from_the_nearest_generation_and_equals_a_replay(copy, monkeypatch):
+def test_the_recent_past_comes_from_the_generation_taken_back(copy, two_builds, monkeypatch):
     feed(copy, job("two", 6, ["b"], ["c"], "FAIL"), job("three", 9, ["c"], ["d"]))
     moment, expected = now(), copy.export("ntriples", compact=True)
     feed(copy, job("four", 12, ["d"], ["e"]))
+    copy.retract(two_builds[3], agent="A steward", reason="wrong")
     monkeypatch.setattr(indexing, "fill", None)
     assert sorted(copy.as_of(moment).export("ntriples", compact=True).splitlines()) == sorted(expected.splitlines())
-    assert Generations(copy.path).replays() == []
-    generations.remove(Generations(copy.path).published()[1].folder)
-    assert sorted(copy.as_of(moment).export("ntriples", compact=True).splitlines()) == sorted(expected.splitlines())
-    assert len(Generations(copy.path).replays()) == 1
+    assert [len(kept) for kept in (Generations(copy.path).published(), Generations(copy.path).replays())] == [1, 1]
 
 
 def test_the_full_form_is_caught_up_and_one_copy_is_kept(copy, monkeypatch):
@@ -129,19 +127,17 @@ def test_the_full_form_is_caught_up_and_one_copy_is_kept(copy, monkeypatch):
     assert copy.export("ntriples") == caught_up
 
 
-def test_few_generations_are_kept_and_they_thin_out_with_age(tmp_path):
-    kept = []
-    for seq in range(1, 201):
-        kept = generations._worth_keeping(
-            [generations.Generation(tmp_path / f"at-{seq}-0", ""), *kept], tmp_path, seq + 1
-        )
-    ages = [201 - generation.seq for generation in kept]
-    assert (len(ages), ages[0], ages[-1] > 20) == (3, 1, True)
+def test_the_generation_shares_its_files_with_an_index_that_has_merged_them(copy, monkeypatch):
+    monkeypatch.setattr(generations, "_SPARE_BYTES", 0)
+    with copy._session(write=True) as session:
+        session.index.oxigraph.optimize()
+    [generation] = Generations(copy.path).published()
+    assert {table.stat().st_nlink for table in generation.folder.glob("*.sst")} == {2}
+    assert (len(copy.edges().edges), copy.verify().ok) == (3, True)
 
 
-@pytest.mark.parametrize("age", [0, 1])
-def test_an_edited_generation_fails_verification(copy, age):
-    with closing(EmbeddedIndex(Generations(copy.path).published()[age].folder)) as index:
+def test_an_edited_generation_fails_verification(copy):
+    with closing(EmbeddedIndex(Generations(copy.path).published()[0].folder)) as index:
         index.oxigraph.update("INSERT DATA { <urn:forged> <urn:p> 1 }")
     assert {finding.rule for finding in copy.verify().findings} == {"index-matches-journal"}
     assert (copy.rebuild().mended, copy.verify().ok) == ((), True)
