@@ -15,6 +15,7 @@ import pyoxigraph as ox
 
 from kg import resources
 from kg.index import querylib
+from kg.index.fetching import fetch
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
 from kg.model.references import Endpoint
@@ -45,15 +46,11 @@ class _Completed:
         return self._more[variable] if variable in self._more or self._row is None else self._row[variable]
 
 
-class _Unnamed(_Completed):
-    """A row for a member whose id is not worked out yet. `Members.ids_in` does that."""
-
-
 class Members(Decoder):
     """A decoder that also finds the members of groups."""
 
     def __init__(self, store: Queryable) -> None:
-        super().__init__(lambda subjects: querylib.fetch(store, subjects))
+        super().__init__(lambda subjects: fetch(store, subjects))
         self._store = store
         self._made: dict[tuple[str, str], LineageAssertion] = {}
         self._group_of: dict[str, str] = {}
@@ -114,16 +111,9 @@ class Members(Decoder):
         if not _has_query(query):
             return iter(())
         rows = querylib.select(self._store, f"groups/{query}", **iris)
-        if query == "attempt-edges":
-            return map(_Unnamed, rows)
         if query == "column-hops":
             return _summed(list(rows))
         return self._with_ids(query, list(rows)) if "?group ?member" in querylib.text(f"groups/{query}") else rows
-
-    def ids_in(self, rows: Sequence[Row]) -> list[str]:
-        """The `record` of each row of `attempt-edges`. A run has thousands, and a walk needs few of them."""
-        members = iter(self._named([row for row in rows if isinstance(row, _Unnamed)]))
-        return [next(members).iri if isinstance(row, _Unnamed) else row["record"].value for row in rows]
 
     def _with_ids(self, query: str, rows: Sequence[Row]) -> Iterator[Row]:
         for row, edge in zip(rows, self._named(rows), strict=True):
@@ -131,9 +121,9 @@ class Members(Decoder):
             ends = {side: ox.NamedNode(getattr(edge, side).iri) for side in _SIDES} if query == "sightings" else {}
             yield _Completed(row, edge=iri, record=iri, **ends)
 
-    def hops(self, query: str, /, **iris: Collection[str]) -> Iterator[tuple[str, LineageAssertion, int]]:
-        """Hops, each with the last assertion and the number of assertions of one set that has it."""
-        rows = list(querylib.select(self._store, f"groups/{query}", **iris))
+    def hops(self, shared: Iterable[Row]) -> Iterator[tuple[str, LineageAssertion, int]]:
+        """From the rows of `groups/hops`: each hop, with the last assertion and their number in one set that has it."""
+        rows = list(shared)
         counted = set()
         for row, edge in zip(rows, self._named(rows), strict=True):
             part = row["member"].value, row["set"].value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Mode
@@ -40,8 +41,11 @@ def retracted_on_the_way(graph: Graph, traces: Iterable[Trace], options: TraceOp
         ((found, ref) for found in traces for ref in (found.start, *found.nodes)),
         lambda pair: DatasetReference(pair[1].namespace, pair[1].name),
     )
-    attempts = None if options.run is None else RunScope(graph, options.run).attempts
     look = Instant.parse(options.at)
+
+    @cache
+    def attempts(run: str) -> set[str]:
+        return RunScope(graph, run).producers
 
     def is_next(edge: LineageAssertion, found: Trace, column: str | None, snapshot: str | None) -> bool:
         near = edge.target if found.direction == "upstream" else edge.source
@@ -50,7 +54,9 @@ def retracted_on_the_way(graph: Graph, traces: Iterable[Trace], options: TraceOp
         return overlap(near.field_name, column) and (None in (snapshot, near.snapshot) or snapshot == near.snapshot)
 
     def bears(edge: LineageAssertion) -> bool:
-        if (attempts is not None and edge.produced_by not in attempts) or (look and edge.occurred_at > look.ended):
+        if options.run is not None and edge.produced_by not in attempts(options.run):
+            return False
+        if look and edge.occurred_at > look.ended:
             return False
         if options.values and edge.dependency_mode is Mode.INDIRECT:
             return False

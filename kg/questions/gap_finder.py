@@ -178,7 +178,7 @@ class GapFinder:
         counts = Counter(
             datasets[row["dataset"].value]
             for row in self.graph.rows("failed-reads")
-            if row["dataset"].value in datasets and (not self.scope or row["attempt"].value in self.scope.attempts)
+            if row["dataset"].value in datasets and (not self.scope or row["attempt"].value in self.scope.producers)
         )
         for dataset, number in counts.items():
             reason = f"{_attempts(number)} that did not succeed read it, and may have written"

@@ -26,6 +26,8 @@ from kg.sparql.protocol import Queryable, Row
 
 R = TypeVar("R", bound=Record)
 T = TypeVar("T")
+FEW = 200
+"""The LIMIT of the queries `some-*`. With fewer rows than that, they have given all."""
 
 
 def near(wanted: str, known: Iterable[str], cutoff: float = 0.6) -> list[str]:
@@ -48,6 +50,7 @@ class Graph:
         """Gives the ids of the runs and attempts of which an event was received, and refused."""
         self.records = Members(store)
         self._shared: dict[object, Any] = {}
+        self._few: dict[type[Record], list[str]] = {}
 
     def shared(self, make: Callable[["Graph"], T]) -> T:
         """The one helper of a kind for this view, so that all walks share what it has read."""
@@ -73,8 +76,20 @@ class Graph:
     def linking(self, kind: type[R], field: str, targets: Collection[str]) -> list[R]:
         """The records of a kind whose field links to one of the targets."""
         terms = {"property": [property_term(field)[1:-1]], "class": [class_term(kind)[1:-1]]}
-        found = self.load(kind, "linking", "record", value=targets, **terms)
+        # Of many classes a store has few records, and it is quicker to look at those than at each of many targets.
+        if len(targets) > FEW and len(few := self._some(kind)) < FEW:
+            rows = self.rows("properties", record=few, property=terms["property"])
+            wanted = set(targets)
+            found = self.records.load(kind, sorted({r["record"].value for r in rows if r["value"].value in wanted}))
+        else:
+            found = self.load(kind, "linking", "record", value=targets, **terms)
         return self._joined(kind, found, self.records.linking(field, targets)) if kind is LineageAssertion else found
+
+    def _some(self, kind: type[Record]) -> list[str]:
+        if kind not in self._few:
+            rows = self.rows("some-records", **{"class": [class_term(kind)[1:-1]]})
+            self._few[kind] = [row["record"].value for row in rows]
+        return self._few[kind]
 
     def _joined(self, kind: type[R], *parts: Iterable[Record]) -> list[R]:
         return self.records.load(kind, sorted({record.iri for part in parts for record in part}))

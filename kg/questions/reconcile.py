@@ -109,8 +109,7 @@ class _Comparison:
             yield row, Item("edge", source=refs[source], target=refs[target]), reads[source], writes[target]
 
     def find_ids(self) -> None:
-        iris = set(self._graph.records.ids_in(list(self._graph.rows("attempt-edges", attempt=self._scope.attempts))))
-        for edge in self._graph.records.load(LineageAssertion, iris):
+        for edge in self._graph.load(LineageAssertion, "run-edges", "edge", run=self._scope.runs):
             item = Item("edge", source=self._ref(edge.source, column=True), target=self._ref(edge.target, column=True))
             if facts(edge.capture_method).evidenced and item in self.evidenced:
                 self._assertions[item].add(edge.iri)

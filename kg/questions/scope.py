@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from kg.errors import NotFoundError
-from kg.model.assertions import CaptureGap, LineageAssertion
+from kg.model.assertions import CaptureGap
 from kg.model.codes import Effect
 from kg.model.digests import Id
 from kg.model.grouping import grouped, reachable
@@ -16,6 +16,7 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph, near, not_found
 from kg.questions.logic import RunCode
 from kg.questions.pins import PinReading, read_pins
+from kg.questions.walk.attempts import AttemptHops
 from kg.questions.walk.hops import (
     CurrentHops,
     Direction,
@@ -23,11 +24,9 @@ from kg.questions.walk.hops import (
     JoinedHops,
     ListedHops,
     Place,
-    fold,
     narrowed,
     read_history,
 )
-from kg.questions.walk.indexed import IndexedHops
 from kg.questions.walk.order import END, Instant, Span
 from kg.questions.walk.steps import ANY_GRAIN
 from kg.questions.walk.timeline import Timeline
@@ -68,30 +67,39 @@ class RunScope:
         self._graph = graph
         self.run = find_run(graph, wanted)
         self.runs: dict[Id, Run] = {}
-        self.tasks: dict[Id, Task] = {}
-        self.attempts: dict[Id, Attempt] = {}
+        self._levels: list[list[Id]] = []
+        self.producers: set[str] = set()
+        """The IRIs of `attempts`, for which none need be read."""
         runs = [self.run]
         while runs := [run for run in runs if run.iri not in self.runs]:
             self.runs.update((run.iri, run) for run in runs)
-            tasks = graph.linking(Task, "in_run", [run.iri for run in runs])
-            attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks])
-            self.tasks.update((task.iri, task) for task in tasks)
-            self.attempts.update((attempt.iri, attempt) for attempt in attempts)
-            runs = graph.linking(Run, "started_by", [starter.iri for starter in (*runs, *attempts)])
+            attempts = {row["attempt"].value for row in graph.rows("run-attempts", run=[run.iri for run in runs])}
+            self.producers |= attempts
+            self._levels.append([run.iri for run in runs])
+            runs = graph.linking(Run, "started_by", [*self._levels[-1], *attempts])
+
+    @cached_property
+    def tasks(self) -> dict[Id, Task]:
+        return {task.iri: task for runs in self._levels for task in self._graph.linking(Task, "in_run", runs)}
+
+    @cached_property
+    def attempts(self) -> dict[Id, Attempt]:
+        """Those of the run itself come first."""
+        depths = {run: depth for depth, runs in enumerate(self._levels) for run in runs}
+        found = self._graph.records.load(Attempt, sorted(self.producers))
+        return {a.iri: a for a in sorted(found, key=lambda attempt: depths[self.tasks[attempt.of_task].in_run])}
 
     def task_of(self, attempt: Id) -> Task:
         return self.tasks[self.attempts[attempt].of_task]
 
     @cached_property
-    def hops(self) -> IndexedHops:
-        graph = self._graph
-        rows = graph.rows("attempt-edges", attempt=self.attempts)
-        return IndexedHops(graph, rows, lambda iris: fold(graph.records.load(LineageAssertion, iris)))
+    def hops(self) -> AttemptHops:
+        return AttemptHops(self._graph, self.producers)
 
     @cached_property
     def span(self) -> Span:
         """The time within which its edges were made."""
-        rows = list(self._graph.rows("attempt-times", attempt=self.attempts))
+        rows = list(self._graph.rows("attempt-times", attempt=self.producers))
         begun = min((parse_time((row["begun"] or row["occurred"]).value) for row in rows), default=END)
         return Span(begun, max((parse_time(row["occurred"].value) for row in rows), default=END))
 
@@ -118,19 +126,20 @@ class RunScope:
             for view in (v for name, at in looks if name in named for v in timeline.views(name, at or self.span)):
                 # The run's own edges are at hand, and their sources are looked at already.
                 plain = view.effect is Effect.VIEW and not view.record.follows_renames
-                if view in views or (view.producer in self.attempts and (plain or not graph.renames)):
+                if view in views or (view.producer in self.producers and (plain or not graph.renames)):
                     continue
                 views[view] = None
                 touching = list(current.touching([Place(view.dataset)], Direction.UP, ANY_GRAIN))
                 read_history(graph, touching, view.begun)
                 for hop in touching:
                     if own := [sighting for sighting in hop.sightings if sighting.producer == view.producer]:
-                        hops.extend([] if view.producer in self.attempts else [narrowed(graph, hop, own)])
+                        hops.extend([] if view.producer in self.producers else [narrowed(graph, hop, own)])
                         yield from _shown_by(view, graph.preferred(hop.source.dataset), timeline)
 
-        read: list[_Look] = [(dataset, None) for dataset in self.hops.sources()]
-        reachable(read, shown)
-        return [view for view in views if view.producer not in self.attempts], hops
+        if any(graph.rows("any-view")):
+            read: list[_Look] = [(dataset, None) for dataset in self.hops.sources()]
+            reachable(read, shown)
+        return [view for view in views if view.producer not in self.producers], hops
 
     @cached_property
     def pins(self) -> list[PinReading]:
@@ -156,19 +165,19 @@ class RunScope:
 
     @cached_property
     def reads(self) -> list[InputBinding]:
-        return self._graph.linking(InputBinding, "bound_to", [*self.runs, *self.attempts])
+        return self._graph.linking(InputBinding, "bound_to", [*self.runs, *self.producers])
 
     @cached_property
     def writes(self) -> list[Materialization]:
-        return self._graph.linking(Materialization, "bound_to", self.attempts)
+        return self._graph.linking(Materialization, "bound_to", self.producers)
 
     @cached_property
     def possible_writes(self) -> list[PossibleWrite]:
-        return self._graph.linking(PossibleWrite, "bound_to", self.attempts)
+        return self._graph.linking(PossibleWrite, "bound_to", self.producers)
 
     @cached_property
     def capture_gaps(self) -> list[CaptureGap]:
-        return self._graph.linking(CaptureGap, "produced_by", self.attempts)
+        return self._graph.linking(CaptureGap, "produced_by", self.producers)
 
     @cached_property
     def gaps_in_views(self) -> list[CaptureGap]:

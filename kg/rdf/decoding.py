@@ -74,6 +74,13 @@ def _slots(kind: Any) -> list[_Slot]:
     return slots
 
 
+def decoded_properties() -> list[str]:
+    """The IRI of every property that the decoder reads."""
+    kinds: Iterable[Any] = RECORD_CLASSES.values()
+    of_fields = (name for kind in kinds for slot in _slots(kind) for name in slot.predicates)
+    return sorted({TYPE[1:-1], RECORDED_AT[1:-1], *of_fields})
+
+
 class Decoder:
     """Reads records through `fetch`, a level of nesting at a time, and remembers them."""
 

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import contextmanager
 from unittest.mock import patch
 
+from kg.index import fetching
 from kg.index.embedded import EmbeddedIndex
 from kg.journal import documents
 from kg.rdf.decoding import RECORD_CLASSES
@@ -16,18 +17,23 @@ _CLAIMS |= {"Materialization", "PossibleWrite", "CaptureGap", "Description", "Co
 @contextmanager
 def counting():
     """Gives a Counter of the `rows` that the index returns, and the `documents` that the journal does."""
-    counts, select, thaw = Counter(), EmbeddedIndex.select, documents.thaw
+    counts, thaw = Counter(), documents.thaw
 
-    def counted_select(index, query):
-        for row in select(index, query):
-            counts["rows"] += 1
-            yield row
+    def counted(owner, name):
+        read = getattr(owner, name)
+
+        def rows(*arguments):
+            for row in read(*arguments):
+                counts["rows"] += 1
+                yield row
+
+        return patch.object(owner, name, rows)
 
     def counted_thaw(*row):
         counts["documents"] += 1
         return thaw(*row)
 
-    with patch.object(EmbeddedIndex, "select", counted_select), patch.object(documents, "thaw", counted_thaw):
+    with counted(EmbeddedIndex, "select"), counted(fetching, "_about"), patch.object(documents, "thaw", counted_thaw):
         yield counts
 
 

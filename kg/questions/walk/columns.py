@@ -1,6 +1,6 @@
 """The columns at which hops start or end, and the other names under which a column's values may go."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from operator import itemgetter
 
 from kg.model.codes import Granularity
@@ -11,6 +11,13 @@ from kg.questions.graph import Graph
 from kg.questions.walk.hops import CurrentHops, Direction, Place
 from kg.questions.walk.timeline import Timeline
 from kg.rdf.encoding import property_term
+
+_MANY_TABLES = 40
+
+
+def _all_names(graph: Graph) -> dict[str, list[str]]:
+    """The names of all columns of all datasets, under their outermost column."""
+    return grouped((row["column"].value for row in graph.rows("column-names")), lambda column: field_path(column)[0])
 
 
 class HopColumns:
@@ -23,6 +30,7 @@ class HopColumns:
         self._terms = {"side": [side], "end": [end], "own": [own]}
         self._names: dict[DatasetReference, dict[str, list[str]]] = {}
         """For each dataset, the names under their outermost column."""
+        self._is_wide = False
 
     def read(self, datasets: Iterable[DatasetReference]) -> None:
         new = set(datasets) - self._names.keys()
@@ -32,6 +40,26 @@ class HopColumns:
         for dataset in new:
             columns = sorted({row["column"].value for row in found[dataset]})
             self._names[dataset] = grouped(columns, lambda column: field_path(column)[0])
+
+    def alike(self, places: Collection[Place]) -> dict[Place, list[Place]]:
+        """For each of some columns, its `other_names` from which a hop leads on."""
+        graph, doubtful = self._graph, set(places)
+        self._is_wide |= len({place.dataset for place in places}) >= _MANY_TABLES
+        if self._is_wide:
+            # One pass over the names in the store is quicker than listing the columns of so many tables.
+            names = graph.shared(_all_names)
+            ends = {
+                name.at(column=other).iri: place.dataset
+                for place in places
+                for other in names.get(field_path(str(place.column))[0], ())
+                if other != place.column and may_overlap(other, str(place.column))
+                for name in graph.names(place.dataset)
+            }
+            rows = graph.rows("referrers", value=ends, property=self._terms["end"])
+            tables = {ends[row["value"].value] for row in rows}
+            doubtful = {place for place in places if place.dataset in tables}
+        self.read(place.dataset for place in doubtful)
+        return {place: other_names(graph, place, self.overlapping(place)) for place in doubtful}
 
     def overlapping(self, place: Place) -> list[Place]:
         """Those that may hold the values of a column, with its own name if it is among them. Call `read` first."""

@@ -1,11 +1,12 @@
 """Hops: repeats of an edge folded into one. They come from the index's summary, from one run, or from intent."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from enum import Enum
 from typing import NamedTuple, Protocol
 
+from kg.index import querylib
 from kg.index.querylib import Term
 from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
@@ -13,7 +14,7 @@ from kg.model.definitions import ExpectedDerivation
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.times import parse_time
-from kg.questions.graph import Graph
+from kg.questions.graph import FEW, Graph
 from kg.questions.walk.order import BEGINNING, END
 from kg.rdf.ontology import code_term, facts
 from kg.rdf.terms import LIN, literal
@@ -147,6 +148,56 @@ class JoinedHops:
         return {source for part in self._parts for source in part.sources(datasets)}
 
 
+def grain_iris(grains: Iterable[Granularity]) -> set[str]:
+    return {code_term(grain)[1:-1] for grain in grains}
+
+
+def _columns(graph: Graph, places: Collection[Place], direction: Direction) -> set[str]:
+    """The endpoints of those places that are columns. An edge that steers a whole table bears on each column of it."""
+    return {
+        name.at(column=column).iri
+        for place in places
+        if place.column is not None
+        for name in graph.names(place.dataset)
+        for column in ([place.column, None] if direction is Direction.UP else [place.column])
+    }
+
+
+def _any_partition_hop(graph: Graph) -> bool:
+    return any(graph.rows("any-partition-hop"))
+
+
+def shared_at(
+    graph: Graph, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]
+) -> Iterator[Row]:
+    """The rows of `groups/hops` for the shared edges of these grains whose near end is at one of the places."""
+    side, tables = f"{LIN}hop{direction.value.title()}", {place.dataset for place in places if place.column is None}
+
+    def select(nodes: Collection[str], link: str, wanted: Collection[Granularity]) -> Iterator[Row]:
+        if wanted:
+            yield from querylib.select(graph.store, "groups/hops", node=nodes, side=[link], grain=grain_iris(wanted))
+
+    yield from select(_columns(graph, places, direction), side, grains)
+    # A table has many more edges between columns than edges as a whole, and these are found without passing those.
+    wholes = {name.at().iri for dataset in tables for name in graph.names(dataset)}
+    yield from select(wholes, side, {Granularity.DATASET}.intersection(grains))
+    finer = set(grains) - {Granularity.DATASET}
+    if tables and Granularity.PARTITION in finer and not graph.shared(_any_partition_hop):
+        finer.remove(Granularity.PARTITION)
+    yield from select(graph.by_iri(tables), f"{side}Dataset", finer)
+
+
+def _on_own_hops(graph: Graph) -> set[str] | None:
+    rows = list(querylib.select(graph.store, "own/some-hops"))
+    return {row[end].value for row in rows for end in ("source", "target")} if len(rows) < FEW else None
+
+
+def with_own_hops(graph: Graph, datasets: Collection[str]) -> Collection[str]:
+    """At least those of some datasets that are on a hop outside groups. Most stores have few such hops, or none."""
+    known = graph.shared(_on_own_hops) if datasets else None
+    return datasets if known is None else known.intersection(datasets)
+
+
 class CurrentHops:
     """All current assertions, through the summary, so that the cost does not follow their history."""
 
@@ -155,38 +206,35 @@ class CurrentHops:
         self._hops: dict[str, Hop] = {}
 
     def touching(self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]) -> Iterable[Hop]:
-        graph, wanted = self._graph, {code_term(grain)[1:-1] for grain in grains}
-        datasets = graph.by_iri(place.dataset for place in places if place.column is None)
-        columns = {
-            name.at(column=column).iri
+        graph, wanted = self._graph, grain_iris(grains)
+        datasets = with_own_hops(graph, graph.by_iri(place.dataset for place in places if place.column is None))
+        columns = [
+            place
             for place in places
-            if place.column is not None
-            for name in graph.names(place.dataset)
-            for column in ([place.column, None] if direction is Direction.UP else [place.column])
-        }
-        found: dict[str, None] = {}
-        side = f"{LIN}hop{direction.value.title()}"
-        for kind, nodes, link in (("dataset", datasets, f"{side}Dataset"), ("column", columns, side)):
-            rows = graph.rows(f"hops-{direction.value}-{kind}", node=nodes)
-            shared = graph.records.hops("hops", node=nodes, side=[link], grain=wanted)
-            found.update(self._read([row for row in rows if row["grain"].value in wanted], shared))
-        return [self._hops[iri] for iri in found]
+            if place.column is not None and with_own_hops(graph, graph.by_iri([place.dataset]))
+        ]
+        rows = [
+            *graph.rows(f"hops-{direction.value}-dataset", node=datasets),
+            *graph.rows(f"hops-{direction.value}-column", node=_columns(graph, columns, direction)),
+        ]
+        own = [row for row in rows if row["grain"].value in wanted]
+        return self._read(own, shared_at(graph, places, direction, grains))
 
     @property
     def hops(self) -> list[Hop]:
         graph = self._graph
-        return [self._hops[iri] for iri in self._read(list(graph.rows("all-hops")), graph.records.hops("shared-edges"))]
+        return self._read(list(graph.rows("all-hops")), querylib.select(graph.store, "groups/shared-edges"))
 
-    def _read(self, rows: Sequence[Row], shared: Iterable[tuple[str, LineageAssertion, int]]) -> dict[str, None]:
-        """Join what the summary has of some hops to what their edge sets have. Gives their IRIs."""
+    def _read(self, rows: Sequence[Row], shared: Iterable[Row]) -> list[Hop]:
+        """Join what the summary has of some hops to what their edge sets have."""
         latest = {row["latest"].value: row for row in rows}
         own = self._graph.records.load(LineageAssertion, latest)
         parts = [(latest[edge.iri]["hop"].value, edge, int(latest[edge.iri]["seen"].value)) for edge in own]
-        by_hop = grouped([*parts, *shared], lambda part: part[0])
+        by_hop = grouped([*parts, *self._graph.records.hops(shared)], lambda part: part[0])
         for iri in by_hop.keys() - self._hops.keys():
             last = max((edge for _, edge, _ in by_hop[iri]), key=lambda edge: (edge.occurred_at, edge.iri))
             self._hops[iri] = Hop.asserted(iri, last, sum(seen for *_, seen in by_hop[iri]))
-        return dict.fromkeys(by_hop)
+        return [self._hops[iri] for iri in by_hop]
 
     def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
         graph = self._graph

@@ -1,4 +1,4 @@
-"""The hops of one run, or of some definitions. A dbt project has thousands, so a walk reads only those it comes to."""
+"""The hops that some definitions expect. A dbt project has thousands, so a walk reads only those it comes to."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
@@ -45,16 +45,13 @@ class IndexedHops:
         links = [link for name in names for link in at[name] if link.by_field in kinds]
         return [hop for hop in self._read(links) if hop.grain in grains]
 
-    def sources(self, datasets: Iterable[DatasetReference] | None = None) -> set[DatasetReference]:
-        """Without `datasets`, those of all the hops."""
+    def sources(self, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
         graph = self._graph
-        links = self._rows if datasets is None else (link for n in graph.by_iri(datasets) for link in self._into[n])
+        links = (link for name in graph.by_iri(datasets) for link in self._into[name])
         return set(map(graph.preferred, graph.records.load(DatasetReference, {link.source for link in links})))
 
     def _read(self, links: Collection[_Link]) -> list[Hop]:
-        unread = [(row, link) for link in links if link not in self._hops for row in self._rows[link]]
-        iris = self._graph.records.ids_in([row for row, _ in unread])
-        new = {iri: link for iri, (_, link) in zip(iris, unread, strict=True)}
+        new = {row["record"].value: link for link in links if link not in self._hops for row in self._rows[link]}
         self._hops.update((link, []) for link in new.values())
         for hop in self._hops_of(sorted(new)):
             self._hops[new[hop.record.iri]].append(hop)

@@ -11,7 +11,7 @@ from kg.model.columns import may_overlap
 from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.questions.graph import Graph
-from kg.questions.walk.columns import HopColumns, other_names
+from kg.questions.walk.columns import HopColumns
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, narrowed, read_history
 from kg.questions.walk.naming import NamedHops
 from kg.rdf.ontology import code_term
@@ -91,9 +91,7 @@ class ColumnSteps(Steps):
         """The datasets from which an edge between whole tables leads on."""
 
     def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
-        columns = [place for place in places if place.column]
-        self._columns.read(place.dataset for place in columns)
-        alike = {place: other_names(self.graph, place, self._columns.overlapping(place)) for place in columns}
+        alike = self._columns.alike([place for place in places if place.column])
         named = super().__call__({*places, *(other for others in alike.values() for other in others)})
         self._read({place.dataset for place in places} - self._whole.keys())
         found = {}
