@@ -110,6 +110,8 @@ class AssertionGroup(Record):
         return Id(groups_of(self.produced_by) + content[-16:])
 
     def ends(self, edge: SharedEdge) -> tuple[Endpoint, Endpoint]:
+        if not self.source_pin:
+            return edge.hop_from, _pinned(edge.hop_to, self.target_pin)
         read = next((pin for pin in self.source_pin if pin.dataset.iri == edge.hop_from_dataset), None)
         return _pinned(edge.hop_from, read), _pinned(edge.hop_to, self.target_pin)
 

@@ -9,7 +9,7 @@ from kg.journal.documents import freeze, thaw
 from kg.model.documents import Document
 from kg.model.grouping import Groups
 
-_BYTES_PER_BATCH = 2_000_000
+_BYTES_PER_BATCH = 4_000_000
 
 
 @dataclass(frozen=True, eq=False)

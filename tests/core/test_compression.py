@@ -52,7 +52,7 @@ def test_erased_text_is_seen_in_every_copy_and_then_in_none(store):
     feed(store, job("two", 5, ["c"], ["d"]))
     store.export()
     folders = [store.path / "index.oxigraph", *(store.path / "generations").iterdir()]
-    assert sorted(folder.name[:3] for folder in folders) == ["at-", "at-", "ful", "ind"]
+    assert sorted(folder.name[:3] for folder in folders) == ["at-", "ful", "ind"]
     places = [journal_text(store), cache_text(store), *map(index_text, folders)]
     assert [b"diagnosis" in text for text in places] == [True] * 6
     store.tombstone([edge.id for edge in store.edges(run="task0").edges], agent="Counsel")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from kg.errors import InputError
@@ -21,6 +22,7 @@ from kg.sources.reading import warning
 
 KIND = "openlineage"
 _HOURS_SINCE_COMMIT = 3
+_clean_url = lru_cache(maxsize=64)(clean_url)
 
 
 def to_document(
@@ -135,7 +137,7 @@ class _Reader:
         event = self._event
         body: Json = {"eventTime": self._time()}
         for key in ("producer", "schemaURL"):
-            if isinstance(event.get(key), str) and (url := clean_url(event[key])):
+            if isinstance(event.get(key), str) and (url := _clean_url(event[key])):
                 body[key] = url
         if "run" not in event and "job" not in event:
             return {**body, "dataset": self._dataset(event.get("dataset"), "dataset")}

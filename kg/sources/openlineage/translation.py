@@ -189,12 +189,17 @@ def _metrics(whole: dict[str, Any]) -> Iterator[Check]:
 def _flows(item: Mapping[str, Any], target: DatasetReference, column: str | None, usual: Any = None) -> Iterator[Flow]:
     """A flow for each transformation of an input. `usual` stands in where the input lists none."""
     steps: Sequence[Mapping[str, Any]] = item.get("transformations") or [usual or {}]
+    # A field that bears on a whole table steers it. Its value has no column to flow into.
+    steers = "field" in item and column is None
     for step in steps:
-        # A field that bears on a whole table steers it. Its value has no column to flow into.
-        steers = "field" in item and column is None
-        mode = Mode.INDIRECT if steers else _MODES.get(step.get("type", "").lower(), Mode.UNSPECIFIED)
-        subtype = _SUBTYPES.get((mode, step.get("subtype", "").lower().replace("_", "-")), Subtype.UNSPECIFIED)
+        mode, subtype = _character("indirect" if steers else step.get("type", ""), step.get("subtype", ""))
         yield Flow(_dataset(item), item.get("field"), target, column, mode, subtype, step.get("masking"))
+
+
+@lru_cache(maxsize=64)
+def _character(kind: str, subtype: str) -> tuple[Mode, Subtype]:
+    mode = _MODES.get(kind.lower(), Mode.UNSPECIFIED)
+    return mode, _SUBTYPES.get((mode, subtype.lower().replace("_", "-")), Subtype.UNSPECIFIED)
 
 
 def _column_flows(target: DatasetReference, facet: Mapping[str, Any]) -> Iterator[Flow]:
