@@ -73,6 +73,13 @@ def _page(store: Workspace, path: str, **given: str) -> None:
         PAGES[path](view, given)
 
 
+def _first_trace(past: Workspace, table: str) -> None:
+    """Without the copy of that time which an earlier turn has left."""
+    for replay in past.path.glob("generations/replay-*"):
+        shutil.rmtree(replay)
+    past.trace(table)
+
+
 def questions(folder: Path, models: int, limit: float) -> dict[str, float]:
     """On a store of two builds."""
     store, last, run = kg.open(folder), dbt_project.table(models - 2), invocation(1)
@@ -157,7 +164,7 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         asked = _everyday(store, models, day) | {
             "`trace --snapshot`": partial(store.trace, end, snapshot=str(day)),
             "`trace`, past a late edge": partial(store.trace, end),
-            "`--as-of`": partial(store.as_of(times[day - 1]).trace, last),
+            "`--as-of`": partial(_first_trace, store.as_of(times[day - 1]), last),
         }
         works |= {(name, day): work for name, work in asked.items()}
     taken = _medians(works, limit)
@@ -183,13 +190,9 @@ def spark(folder: Path, first: str, repeats: str) -> dict[str, float]:
     """What a file of repeated runs adds to a store that has the first ones."""
     store = kg.open(folder)
     _ingest(store, Path(first))
-    before, own = megabytes_in(folder), megabytes_in(folder, generations=False)
+    before = megabytes_in(folder)
     seconds = _cpu_seconds(partial(_ingest, store, Path(repeats)))
-    return {
-        "seconds": seconds,
-        "MB": megabytes_in(folder) - before,
-        "own MB": megabytes_in(folder, generations=False) - own,
-    }
+    return {"seconds": seconds, "MB": megabytes_in(folder) - before}
 
 
 def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, Any]]:

@@ -3,12 +3,14 @@
 import argparse
 import json
 import math
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmarks import rentgen, spark_app
 from benchmarks.dbt_project import Project
@@ -16,8 +18,16 @@ from benchmarks.scale import KG, ROOT, megabytes_in, spend
 
 RELEASE = "01e72cf"
 ROWS = ("first", "repeat", "spark", "questions", "history", "children", "busy", "year")
-_WARM_UP_RUNS = 3
-_OWN = "disk without generations"
+_WARM_UP_RUNS, _SPARK_TURNS, _LATER_BUILDS = 3, 5, 4
+_UNSHARED = shutil.ignore_patterns("generations")
+"""A copy of a generation would share no files with the index."""
+
+
+class Cost(NamedTuple):
+    cpu_seconds: float
+    added_megabytes: float
+    peak: float
+    """Megabytes of memory."""
 
 
 def _shown(figure: float, unit: str = "") -> str:
@@ -62,59 +72,60 @@ class Benchmark:
             for tree in trees or self._trees
         ]
 
-    def _build(self, day: int) -> list[tuple[float, float, float, float]]:
-        """Ingests the builds up to that day.
+    def _ingested(self, tree: Path, store: Path, day: int) -> Cost:
+        before, target = megabytes_in(store), Project(self._options.models).write(self._folder / "target", day)
+        spent = spend(*KG, "--store", store, "ingest", target, tree=tree)
+        return Cost(spent.cpu_seconds, megabytes_in(store) - before, spent.megabytes)
 
-        Gives the last one's CPU seconds, added megabytes, those outside the generations, and peak megabytes.
-        """
+    def _build(self, day: int) -> list[Cost]:
+        """Ingests the builds up to that day, and gives the cost of the last."""
         if day:
             self._built(day - 1)
-        target, figures = Project(self._options.models).write(self._folder / "target", day), []
-        for tree in self._trees:
-            before = megabytes_in(store := self._place(tree, "dbt")), megabytes_in(store, generations=False)
-            spent = spend(*KG, "--store", store, "ingest", target, tree=tree)
-            added = megabytes_in(store) - before[0], megabytes_in(store, generations=False) - before[1]
-            figures.append((spent.cpu_seconds, *added, spent.megabytes))
-        return figures
+        return [self._ingested(tree, self._place(tree, "dbt"), day) for tree in self._trees]
 
-    def _build_rows(self, day: int, what: str, targets: tuple[float | None, float | None]) -> None:
-        ours, release, *_ = *self._built(day), (math.nan,) * 3
-        for part, (aspect, unit) in enumerate([("CPU", "s"), ("disk", "MB"), (_OWN, "MB")]):
-            target = None if self._options.no_release else targets[min(part, 1)]
-            row(
-                f"{what} of {self._options.models:,} models, {aspect}",
-                unit,
-                ours[part],
-                "release",
-                release[part],
-                target,
-            )
+    def _build_rows(self, what: str, costs: list[Cost], targets: tuple[float, float | None]) -> None:
+        ours, release, *_ = *costs, Cost(math.nan, math.nan, math.nan)
+        for part, (aspect, unit) in enumerate([("CPU", "s"), ("disk", "MB")]):
+            target = None if self._options.no_release else targets[part]
+            row(f"{what}, {aspect}", unit, ours[part], "release", release[part], target)
 
     def first(self) -> None:
-        self._build_rows(0, "the first build", (1 / 2, None))
-        peak, *release = (figures[3] for figures in self._built(0))
-        row("the first build, peak memory", "MB", peak, "1 GB", 1024, 1, *(_shown(its, "MB") for its in release))
+        ours, *release = costs = self._built(0)
+        self._build_rows(f"the first build of {self._options.models:,} models", costs, (1 / 2, None))
+        row("the first build, peak memory", "MB", ours.peak, "1 GB", 1024, 1, *(_shown(c.peak, "MB") for c in release))
 
     def repeat(self) -> None:
-        self._build_rows(1, "one more build", (1 / 8, 1 / 20))
+        """The index merges its files in some builds and not in others, so today's code also gets a mean."""
+        _, *release = costs = self._built(1)
+        self._build_rows("the second build", costs, (1 / 8, 1 / 20))
+        store = shutil.copytree(self._place(ROOT, "dbt"), self._folder / "later", ignore=_UNSHARED)
+        self._ingested(ROOT, store, 2)
+        later = [self._ingested(ROOT, store, day) for day in range(3, 3 + _LATER_BUILDS)]
+        mean = Cost(*map(statistics.mean, zip(*later, strict=True)))
+        self._build_rows(f"the mean of {_LATER_BUILDS} later builds", [mean, *release], (1 / 8, 1 / 20))
+        shutil.rmtree(store)
 
     def spark(self) -> None:
+        """Today's code and the peer take turns, since a short measure is at the mercy of the machine."""
         options, application = self._options, spark_app.Application()
         days = _WARM_UP_RUNS + max(options.tasks // application.tasks, 1)
         first, repeats = (
             spark_app.write(self._folder / name, (event for day in some for event in application.run(day)))
             for name, some in (("first.jsonl", range(_WARM_UP_RUNS)), ("repeats.jsonl", range(_WARM_UP_RUNS, days)))
         )
-        tasks = (days - _WARM_UP_RUNS) * application.tasks
-        ours, *release = self._measured("spark", "spark", str(first), str(repeats))
-        peer = {"seconds": math.nan, "MB": math.nan}
-        if options.rentgen:
-            peer = rentgen.measure(options.rentgen.absolute(), options.postgres, first, repeats, days)
-            assert peer["tasks"] == tasks, f"Data.Rentgen stored the lineage of {peer['tasks']} of {tasks} tasks"
-        peer["own MB"] = peer["MB"]
-        aspects = ("CPU", "seconds", "ms", 2), ("disk", "MB", "KB", 5), (_OWN, "own MB", "KB", 5)
-        for aspect, key, unit, target in aspects:
-            own, its, *then = (1000 * figures[key] / tasks for figures in (ours, peer, *release))
+        tasks, files = (days - _WARM_UP_RUNS) * application.tasks, (str(first), str(repeats))
+        ours, peer = [], []
+        for turn in range(_SPARK_TURNS):
+            ours += self._measured("spark", f"spark-{turn}", *files, trees=[ROOT])
+            if options.rentgen:
+                peer.append(rentgen.measure(options.rentgen.absolute(), options.postgres, first, repeats, days))
+                assert peer[-1]["tasks"] == tasks, f"Data.Rentgen stored {peer[-1]['tasks']} of {tasks} tasks"
+        release = [self._measured("spark", "spark", *files, trees=[tree]) for tree in self._trees[1:]]
+        for aspect, key, unit, target in (("CPU", "seconds", "ms", 2), ("disk", "MB", "KB", 5)):
+            own, its, *then = (
+                1000 * statistics.median([figures[key] for figures in turns] or [math.nan]) / tasks
+                for turns in (ours, peer, *release)
+            )
             what, shown = f"a repeated Spark task, {aspect}", (_shown(figure, unit) for figure in then)
             row(what, unit, own, "Data.Rentgen", its, target if options.rentgen else None, *shown)
 

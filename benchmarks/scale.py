@@ -41,10 +41,9 @@ def spend(*arguments: object, tree: Path = ROOT) -> Spent:
         return Spent(seconds, peak, output.read(), usage.ru_utime + usage.ru_stime)
 
 
-def megabytes_in(folder: Path, *, generations: bool = True) -> float:
-    """A file with several names counts once. Older `generations` hold on to files that the index has since merged."""
-    paths = (path for path in folder.rglob("*") if generations or "generations" not in path.relative_to(folder).parts)
-    files = (path.stat() for path in paths if path.is_file())
+def megabytes_in(folder: Path) -> float:
+    """A file with several names counts once."""
+    files = (path.stat() for path in folder.rglob("*") if path.is_file())
     return sum({file.st_ino: file.st_size for file in files}.values()) / 1e6
 
 

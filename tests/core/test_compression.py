@@ -54,7 +54,7 @@ def test_erased_text_is_seen_in_every_copy_and_then_in_none(store):
     folders = [store.path / "index.oxigraph", *(store.path / "generations").iterdir()]
     assert sorted(folder.name[:3] for folder in folders) == ["at-", "ful", "ind"]
     places = [journal_text(store), cache_text(store), *map(index_text, folders)]
-    assert [b"diagnosis" in text for text in places] == [True] * 6
+    assert [b"diagnosis" in text for text in places] == [True] * 5
     store.tombstone([edge.id for edge in store.edges(run="task0").edges], agent="Counsel")
     store.export()
     assert b"diagnosis" not in stored_bytes(store)
