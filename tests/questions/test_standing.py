@@ -280,9 +280,10 @@ def test_a_table_that_a_script_made_and_dropped_blocks_a_no_as_source_and_as_tar
 
 
 @pytest.mark.slow
-def test_a_source_that_a_script_made_and_renamed_blocks_a_no_though_its_name_is_in_use_again(store):
+@pytest.mark.parametrize("end", ["COMPLETE", "FAIL"])
+def test_a_source_that_a_script_made_and_renamed_blocks_a_no_though_its_name_is_in_use_again(store, end):
     script = f"create or replace table u as select x, y from b; {renames('u t')}; create table u as select x from a"
-    closed(store, sql(20, script, "a b", "t u"))
+    closed(store, sql(20, script, "a b", "t u", end=end))
     assert "made u and dropped or renamed it" in in_the_way(store, "t", "u")
     assert store.depends("t", "u", run="run20").verdict == "unknown"
 

@@ -9,12 +9,14 @@ from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.questions.assumptions import by_whom
 from kg.questions.closure import closure, covers, span_of
+from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 from kg.questions.standing.explained import explanation, is_seen_whole, logged_as, named
 from kg.questions.standing.feeds import Feeds
 from kg.questions.standing.hazards import Hazards, Obstacle
 from kg.questions.standing.makers import Makers, in_force
+from kg.questions.standing.renames import is_passing
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import END, Span
 from kg.questions.walk.timeline import Timeline
@@ -82,7 +84,7 @@ class Closing:
         self.perimeters[PerimeterRevision(closing.id, closing.revision)] = None
         self.runs.update([maker.run] if (maker := self._makers.of(work.producer)) else ())
 
-    def unclosed(self, write: Write, sources: Iterable[DatasetReference]) -> Iterator[Obstacle]:
+    def unclosed(self, write: Write) -> Iterator[Obstacle]:
         """Why no closed perimeter accounts for a write."""
         graph, maker, name = self._graph, self._makers.of(write.producer), write.dataset.name
         rebuild = f"rebuild {name} within the perimeter, and ask about its contents since then (--at)"
@@ -121,11 +123,14 @@ class Closing:
                 yield written(f"with a gap: {gap.reason}", "capture what the gap hides, and ingest that run again")
         if hop := self._feeds.unevidenced(write):
             yield written(f"and its edge from {hop.source.dataset.name} is no evidence", "report that step's SQL")
+
+    def passed_by(self, work: Span, sources: Iterable[DatasetReference]) -> Iterator[Obstacle]:
+        """A script may have used a source that it made itself, and left no edge from it."""
         for source in sources:
-            since = self._timeline.since(source, write.begun)
-            if any(other.record.passing and other.producer == write.producer for other in since):
-                how = f"in a script that made {source.name} and dropped or renamed it, and such a table has no edges"
-                yield written(how, f"ask about the sources of {source.name}")
+            if is_passing(self._timeline, source, work):
+                maker = producers(self._graph, [str(work.producer)])[str(work.producer)]
+                reason = f"{maker} made {source.name} and dropped or renamed it, and such a table has no edges"
+                yield Obstacle(reason, f"ask about the sources of {source.name}")
 
     def _is_within_span(self, write: Write) -> bool:
         owner = self.owner(write.dataset, [])

@@ -251,7 +251,8 @@ class _Walk:
             self._unvouched.setdefault(claimed, f"{claimed.dataset.name}, which is said to feed {dataset.name}")
         for write in writes:
             if write not in self._closed:
-                yield from self._closing.unclosed(write, (source.dataset for source in self._sources))
+                yield from self._closing.unclosed(write)
+                yield from self._closing.passed_by(write, (source.dataset for source in self._sources))
                 self._closed.add(write)
         if not (base or self._is_whole_span(look)):
             if not owner.starts_empty:
@@ -285,6 +286,7 @@ class _Walk:
                 yield Obstacle(reason, hazard.remedy)
                 continue
             self._closing.rest_on(closing, span)
+            yield from self._closing.passed_by(span, (source.dataset for source in self._sources))
             # Its statements may have read what each other wrote, which a period of its own allows for.
             read = _Period(span.begun, span.ended, span.producer)
             kept = self._keeps(unknown_write(dataset, str(span.producer), span.begun, span.ended, None), look)

@@ -13,10 +13,12 @@ from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.standing.hazards import Hazards
 from kg.questions.standing.makers import Makers
+from kg.questions.standing.renames import is_passing
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, Place, Sighting, read_history
 from kg.questions.walk.naming import NamedHops
 from kg.questions.walk.order import Span
 from kg.questions.walk.steps import FIELDS, is_our_parse
+from kg.questions.walk.timeline import Timeline
 from kg.questions.walk.writes import Write, Writes
 from kg.rdf.ontology import code_term
 
@@ -153,9 +155,10 @@ class Feeds:
         return self._listed_by[dataset]
 
     def _went_elsewhere(self, read: DatasetReference, write: Write) -> bool:
-        """Whether an edge of the same attempt says what became of an input."""
+        """Whether an edge of the same attempt says what became of an input, or its script made that table itself."""
         hops = self._hops.touching([Place(read)], Direction.DOWN, _TABLES)
-        return any(hop.evidenced and self._sightings(hop, write) for hop in hops)
+        is_shown = any(hop.evidenced and self._sightings(hop, write) for hop in hops)
+        return is_shown or is_passing(Timeline(self._graph), read, write)
 
     def claimed(self, place: Place) -> Iterator[Place]:
         """The sources of the edges that belong to no write, such as those of a declaration or a stream."""

@@ -31,6 +31,11 @@ def later_names(timeline: Timeline, left: Write, until: Span) -> Iterator[tuple[
         yield named, gone
 
 
+def is_passing(timeline: Timeline, name: DatasetReference, work: Span) -> bool:
+    """Whether the script of some work gave this name to a table that has no edges."""
+    return any(w.record.passing and w.producer == work.producer for w in timeline.since(name, work.begun))
+
+
 def fillers(timeline: Timeline, write: Write) -> list[DatasetReference]:
     """All that a passing table can have held: what its script read, and the tables that it dropped or renamed."""
     graph = timeline.graph
