@@ -4,18 +4,21 @@ import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import IO, cast
 
 import pyoxigraph as ox
 
 from kg.errors import StoreError
+from kg.index import querylib
+from kg.index.series import POSITION, Lists
 from kg.rdf.terms import Triple, literal, to_ntriples
 from kg.sparql.protocol import Row
 
-# The position sits in a named graph, out of sight of queries, and changes in the same transaction
-# as the data. After a crash the two therefore agree.
-_POSITION = "urn:lineage-kg:index:position"
+# The position sits in a named graph, and changes in the same transaction as the data. After a crash the two
+# therefore agree. No query sees any other named graph.
+_IN_SIGHT: list[ox.NamedNode | ox.BlankNode] = [ox.NamedNode(POSITION)]
 _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
 _SMALL_LOAD = 2**20
 """Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
@@ -56,29 +59,43 @@ class EmbeddedIndex:
             raise StoreError("the index is closed")
         return self._store
 
+    @property
+    def lists(self) -> Lists:
+        return Lists(lambda: self.oxigraph)
+
     def select(self, query: str) -> Iterable[Row]:
-        return cast(ox.QuerySolutions, self.oxigraph.query(query))
+        return cast(ox.QuerySolutions, self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
     def ask(self, query: str) -> bool:
-        return bool(self.oxigraph.query(query))
+        return bool(self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
     def construct(self, query: str) -> Iterable[ox.Triple]:
-        return cast(ox.QueryTriples, self.oxigraph.query(query))
+        return cast(ox.QueryTriples, self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
     def position(self) -> str | None:
         """The journal position that the last write recorded."""
-        for quad in self.oxigraph.quads_for_pattern(None, None, None, ox.NamedNode(_POSITION)):
+        for quad in self.oxigraph.quads_for_pattern(None, None, None, ox.NamedNode(POSITION)):
             return cast(ox.Literal, quad.object).value
         return None
 
-    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
-        """Change the triples and the position in one transaction."""
-        mark = f"GRAPH <{_POSITION}> {{ <{_POSITION}> <{_POSITION}> {literal(position)} }}"
+    def apply(
+        self, added: Iterable[Triple], removed: Iterable[Triple], position: str, *, loaded: Iterable[Triple] = ()
+    ) -> None:
+        """Change the triples and the position in one transaction. `loaded` were added with `bulk_load` before it."""
+        added, removed, lists = list(added), list(removed), self.lists
+        gained, lost = lists.changed(chain(added, loaded), removed) if lists.are_kept else ("", "")
+        mark = f"GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> {literal(position)} }}"
         self._unflushed = True
         self.oxigraph.update(
-            f"DELETE WHERE {{ GRAPH <{_POSITION}> {{ <{_POSITION}> <{_POSITION}> ?old }} }} ;"
-            f"DELETE DATA {{ {to_ntriples(removed)} }} ; INSERT DATA {{ {to_ntriples(added)} {mark} }}"
+            f"DELETE WHERE {{ GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> ?old }} }} ;"
+            f"DELETE DATA {{ {to_ntriples(removed)} {lost} }} ; INSERT DATA {{ {to_ntriples(added)} {gained} {mark} }}"
         )
+
+    def keep_lists(self) -> None:
+        """Make the lists of recent records. From then on `apply` keeps them in step."""
+        self._unflushed = True
+        for quads in querylib.parts(self.lists.all_quads()):
+            self.oxigraph.update(f"INSERT DATA {{ {''.join(quads)} }}")
 
     def bulk_load(self, ntriples: str) -> None:
         """Add triples. A large load is no transaction, so a crash can leave a part of it. `apply` must follow."""
@@ -87,9 +104,10 @@ class EmbeddedIndex:
         load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
 
     def digest(self) -> bytes:
-        """A hash of all triples in Oxigraph's key order. Equal digests mean equal graphs."""
+        """A hash of all triples in Oxigraph's key order, and of the lists. Equal digests mean equal graphs."""
         hashed = _Hashed()
         self.oxigraph.dump(cast(IO[bytes], hashed), ox.RdfFormat.N_TRIPLES, from_graph=ox.DefaultGraph())
+        hashed.write(self.lists.digest())
         return hashed.sha256.digest()
 
     def close(self) -> None:

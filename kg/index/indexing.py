@@ -22,7 +22,7 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "2"
+_LAYOUT = "3"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
@@ -107,7 +107,7 @@ def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
     counted = [triple for triple in delta.added if triple[1] in _COUNTS]
     for part in querylib.parts((triple for triple in delta.added if triple[1] not in _COUNTS), _TRIPLES_PER_LOAD):
         index.bulk_load(to_ntriples(part))
-    index.apply(counted, delta.removed, position)
+    index.apply(counted, delta.removed, position, loaded=delta.added)
 
 
 def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
@@ -127,7 +127,7 @@ def fill(index: EmbeddedIndex, log: Log, seq: int, *, full: bool = False) -> Emb
     """Load an empty index with the graph as it stood at an entry, in the compact form or the `full` one."""
     if not full:
         return _load(index, Records(log).graph_at(seq))
-    _load(index, full_form.graph_at(Records(log), seq))
+    _load(index, full_form.graph_at(Records(log), seq), lists=False)
     index.apply((), full_form.later_times(index), "unfinished")
     return index
 
@@ -135,21 +135,28 @@ def fill(index: EmbeddedIndex, log: Log, seq: int, *, full: bool = False) -> Emb
 @contextmanager
 def replayed(log: Log, seq: int, *, full: bool) -> Iterator[EmbeddedIndex]:
     """A temporary index of the graph as it stood at an entry."""
-    with temporary(()) as index:
+    with _scratch() as index:
         yield fill(index, log, seq, full=full)
 
 
 @contextmanager
 def temporary(records: Iterable[str]) -> Iterator[EmbeddedIndex]:
-    """An index of some records, each in N-Triples. It is on disk, since it may be large."""
+    """An index of some records, each in N-Triples."""
+    with _scratch() as index:
+        yield _load(index, records)
+
+
+@contextmanager
+def _scratch() -> Iterator[EmbeddedIndex]:
+    """It is on disk, since it may be large."""
     with (
         TemporaryDirectory(prefix="lineage-kg-", ignore_cleanup_errors=True) as folder,
         closing(EmbeddedIndex(Path(folder))) as index,
     ):
-        yield _load(index, records)
+        yield index
 
 
-def _load(index: EmbeddedIndex, records: Iterable[str]) -> EmbeddedIndex:
+def _load(index: EmbeddedIndex, records: Iterable[str], *, lists: bool = True) -> EmbeddedIndex:
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         text = "".join(contents)
@@ -159,4 +166,6 @@ def _load(index: EmbeddedIndex, records: Iterable[str]) -> EmbeddedIndex:
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
     for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
         apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")
+    if lists:
+        index.keep_lists()
     return index

@@ -16,8 +16,11 @@ import pyoxigraph as ox
 from kg import resources
 from kg.index import querylib
 from kg.index.fetching import fetch
+from kg.index.recent import Recent
+from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
+from kg.model.grouping import grouped
 from kg.model.references import Endpoint
 from kg.rdf.decoding import Decoder, R
 from kg.rdf.encoding import property_term
@@ -51,7 +54,7 @@ class Members(Decoder):
 
     def __init__(self, store: Queryable) -> None:
         super().__init__(lambda subjects: fetch(store, subjects))
-        self._store = store
+        self._store, self.recent = store, Recent(store)
         self._made: dict[tuple[str, str], LineageAssertion] = {}
         self._group_of: dict[str, str] = {}
         self._searched: set[str] = set()
@@ -63,7 +66,9 @@ class Members(Decoder):
             unseen = {iri for iri in iris if iri.startswith(ASSERTION) and self._record(iri) is None}
             if unseen := unseen - self._searched:
                 self._searched |= unseen
-                self._search({id_start(iri) for iri in unseen})
+                # Answers show the latest assertion of each edge, so most ids that come back are of those.
+                for query in ("groups/latest-id-starts", "groups/id-starts"):
+                    self._search({id_start(iri) for iri in unseen if self._record(iri) is None}, query)
                 return super().load(kind, iris)
         return found
 
@@ -74,13 +79,13 @@ class Members(Decoder):
         """The ids of the members whose last part starts so."""
         return [edge.iri for edge in self._search({digits[:ID_START]}) if edge.iri.startswith(ASSERTION + digits)]
 
-    def _search(self, starts: Collection[str]) -> list[LineageAssertion]:
-        """The members of the groups that may have such an id. No index has the ids, so every group is looked at."""
+    def _search(self, starts: Collection[str], query: str = "groups/id-starts") -> list[LineageAssertion]:
+        """The members of the groups that may have such an id. No index has the ids, so the groups are scanned."""
         if len(starts) > _FEW_IDS:
-            rows = querylib.select(self._store, "groups/id-starts")
+            rows = querylib.select(self._store, query)
             groups = {row["group"].value for row in rows if any(s in starts for s in row["starts"].value.split())}
         else:
-            rows = querylib.select_terms(self._store, "groups/id-starts", digits=list(map(literal, starts)))
+            rows = querylib.select_terms(self._store, query, digits=list(map(literal, starts)))
             wanted = tuple(starts)
             groups = {r["group"].value for r in rows if any(s.startswith(wanted) for s in r["starts"].value.split())}
         return self.of_groups(groups)
@@ -120,6 +125,13 @@ class Members(Decoder):
             iri = ox.NamedNode(edge.iri)
             ends = {side: ox.NamedNode(getattr(edge, side).iri) for side in _SIDES} if query == "sightings" else {}
             yield _Completed(row, edge=iri, record=iri, **ends)
+
+    def of_hops(self, hops: Collection[str], since: datetime | None) -> list[tuple[str, LineageAssertion]]:
+        """The members that repeat some hops, from a time on, each with its hop."""
+        shared = grouped(querylib.select(self._store, "groups/sets-of", hop=hops), lambda row: row["set"].value)
+        uses = self.recent.since(Series.GROUPS, shared, since)
+        found = [(row["hop"].value, (group, row["member"].value)) for iri, (_, group) in uses for row in shared[iri]]
+        return list(zip((hop for hop, _ in found), self.assertions([pair for _, pair in found]), strict=True))
 
     def hops(self, shared: Iterable[Row]) -> Iterator[tuple[str, LineageAssertion, int]]:
         """From the rows of `groups/hops`: each hop, with the last assertion and their number in one set that has it."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
+from kg.index.series import Series
 from kg.model.codes import Effect
 from kg.model.grouping import grouped
 from kg.model.runs import PossibleWrite
@@ -80,7 +81,8 @@ def _failed_between(paths: Paths, junctions: Iterable[tuple[Contents, Read]]) ->
     unpinned = [(c.write, read.span) for c, read in junctions if read.span and not (c.name_only or read.snapshot)]
     if not unpinned:
         return
-    rows = graph.rows("failed-writes", dataset=graph.by_iri(write.dataset for write, _ in unpinned))
+    doubtful = graph.having(Series.POSSIBLE_WRITES, (write.dataset for write, _ in unpinned))
+    rows = graph.rows("failed-writes", dataset=graph.by_iri(doubtful))
     left = graph.linking(PossibleWrite, "may_have_written", {row["endpoint"].value for row in rows})
     # What was left under a snapshot of its own changed no other.
     failed = grouped(

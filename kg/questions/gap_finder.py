@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.codes import Cause
 from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, StandingPerimeter
@@ -170,7 +171,8 @@ class GapFinder:
     def _left_behind(self, datasets: Collection[str]) -> dict[Endpoint, int]:
         if self.scope:
             return Counter(write.may_have_written for write in self.scope.possible_writes)
-        rows = self.graph.rows("failed-writes", dataset=datasets)
+        doubtful = self.graph.records.recent.having(Series.POSSIBLE_WRITES, datasets)
+        rows = self.graph.rows("failed-writes", dataset=doubtful)
         counts = {row["endpoint"].value: int(row["writes"].value) for row in rows}
         return {endpoint: counts[endpoint.iri] for endpoint in self.graph.records.load(Endpoint, counts)}
 

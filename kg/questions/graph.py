@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from kg.errors import NotFoundError
 from kg.index import querylib
 from kg.index.members import Members
+from kg.index.series import Series
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import DescriptionKind
 from kg.model.datasets import Alias, BoundaryNode, CatalogEntry, Description
@@ -62,6 +63,11 @@ class Graph:
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
         """The rows of a query in `queries/answers/`, with those for the members of groups."""
         return chain(querylib.select(self.store, f"answers/{query}", **iris), self.records.rows(query, **iris))
+
+    def having(self, series: Series, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
+        """Those that have a record of a series under any of their names, under the preferred one."""
+        names = self.by_iri(datasets)
+        return {names[iri] for iri in self.records.recent.having(series, names)}
 
     def load(self, kind: type[R], query: str, variable: str, /, **iris: Collection[str]) -> list[R]:
         """The records that a query's variable names."""

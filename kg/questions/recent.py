@@ -5,11 +5,12 @@ from itertools import count
 from typing import NamedTuple
 
 from kg.index import querylib
+from kg.index.series import Series
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.order import BEGINNING
-from kg.rdf.terms import literal
+from kg.rdf.terms import literal, term
 from kg.sparql.protocol import Row
 
 
@@ -29,6 +30,8 @@ class ListedRun(NamedTuple):
 def latest_runs(graph: Graph, pipeline: str | None = None, number: int | None = None) -> list[ListedRun]:
     """The latest first, and those without a time last. No run is decoded for this."""
     bound = {} if pipeline is None else {"pipeline": [literal(pipeline)]}
+    if number and (runs := _from_list(graph, pipeline, number)):
+        return sorted(runs, key=lambda run: run.order, reverse=True)[:number]
     counted = querylib.select_terms(graph.store, "answers/run-extent", **bound) if number is not None else ()
     extent = Extent.of(list(counted))
     for since in map(extent.stretch, count()):
@@ -40,6 +43,18 @@ def latest_runs(graph: Graph, pipeline: str | None = None, number: int | None = 
     return sorted(runs, key=lambda run: run.order, reverse=True)[:number]
 
 
+def _from_list(graph: Graph, pipeline: str | None, number: int) -> set[ListedRun]:
+    """At least so many of the latest, or none if the index does not list that many."""
+    series, key = (Series.RUNS, term("lin:Run")) if pipeline is None else (Series.PIPELINE_RUNS, literal(pipeline))
+    entries = graph.records.recent.latest(series, key)
+    times = {run: time for time, run in entries if 0 < number <= len(entries) and time >= entries[number - 1][0]}
+    rows = graph.rows("listed-runs", run=times)
+    return {ListedRun(*_names(row), times[row["run"].value]) for row in rows}
+
+
+def _names(row: Row) -> tuple[str, str, str, str]:
+    return row["run"].value, row["id"].value, row["namespace"].value, row["pipeline"].value
+
+
 def _listed(row: Row) -> ListedRun:
-    run, name, namespace, pipeline = (row[name].value for name in ("run", "id", "namespace", "pipeline"))
-    return ListedRun(run, name, namespace, pipeline, parse_time(row["at"].value) if row["at"] else None)
+    return ListedRun(*_names(row), parse_time(row["at"].value) if row["at"] else None)

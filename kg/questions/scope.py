@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import TypeAlias
 
 from kg.errors import NotFoundError
+from kg.index.series import Series
 from kg.model.assertions import CaptureGap
 from kg.model.codes import Effect
 from kg.model.digests import Id
@@ -120,8 +121,7 @@ class RunScope:
         hops: list[Hop] = []
 
         def shown(looks: set[_Look]) -> Iterator[_Look]:
-            names = graph.by_iri(dataset for dataset, _ in looks)
-            named = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
+            named = graph.having(Series.VIEWS, (dataset for dataset, _ in looks))
             timeline.writes.read(dict.fromkeys(named, self.span.begun) if named else {})
             for view in (v for name, at in looks if name in named for v in timeline.views(name, at or self.span)):
                 # The run's own edges are at hand, and their sources are looked at already.

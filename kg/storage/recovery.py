@@ -124,11 +124,9 @@ def _faults_of_copies(session: Session, folder: Path, since: Position) -> Iterat
 
 def _index_faults(session: Session, actual: Queryable, since: Position) -> Iterator[Finding]:
     records, full = Records(session.log), not isinstance(actual, EmbeddedIndex)
-    if isinstance(actual, EmbeddedIndex):
-        strays = actual.select("SELECT (COUNT(*) AS ?quads) { GRAPH ?g { ?s ?p ?o } }")
-        if any(int(row["quads"].value) > 1 for row in strays):
-            message = "The index has named graphs that the journal does not. `kg rebuild` mends that."
-            yield _fault("index-matches-journal", message)
+    if has_strays := isinstance(actual, EmbeddedIndex) and actual.lists.has_strays():
+        message = "The index has named graphs that the journal does not. `kg rebuild` mends that."
+        yield _fault("index-matches-journal", message)
     if since != START:
         added, removed = records.changes_since(since.seq)
         if full:
@@ -139,6 +137,9 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
     with indexing.replayed(session.log, session.log.head.seq, full=full) as expected:
         if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():
             return
+        if isinstance(actual, EmbeddedIndex) and not has_strays and actual.lists.digest() != expected.lists.digest():
+            message = "The index's lists of recent records do not match the journal. `kg rebuild` mends that."
+            yield _fault("index-matches-journal", message)
         for ours, other, message in ((expected, actual, _LACKS), (actual, expected, _ADDS)):
             for part in querylib.parts(querylib.subjects(ours), 500):
                 yield from _on_records(set(querylib.triples(ours, part)) - set(querylib.triples(other, part)), message)

@@ -198,7 +198,7 @@ def test_a_crash_between_a_bulk_load_and_its_position_counts_nothing_twice(store
     feed(store, job("one", 0, ["a"], ["b"]), job("two", 5, ["a"], ["b"]))
     with monkeypatch.context() as patch:
         patch.setattr(writer, "_BULK_TRIPLES", 0)
-        patch.setattr(EmbeddedIndex, "apply", lambda *_: sys.exit())
+        patch.setattr(EmbeddedIndex, "apply", lambda *_, **__: sys.exit())
         with pytest.raises(SystemExit):
             feed(store, job("three", 9, ["a"], ["b"]), job("two", 7, ["a"], ["b"], "FAIL"))
     assert ([edge.seen for edge in store.trace("b").edges], store.verify().ok) == ([2], True)

@@ -249,9 +249,10 @@ class CurrentHops:
 def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING) -> bool:
     """Read the sightings of these hops from a time on. False if there were no more to read."""
     wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
-    rows = list(
-        graph.rows("sightings", hop=wanted, **({} if since == BEGINNING else {"since": [Term(literal(since))]}))
-    )
+    period = {} if since == BEGINNING else {"since": [Term(literal(since))]}
+    rows = list(querylib.select(graph.store, "answers/sightings", hop=wanted, **period))
+    for iri, edge in graph.records.of_hops(wanted, since if period else None):
+        wanted[iri].sightings.add(Sighting.of(edge))
     for hop in wanted.values():
         hop.read_since = since
     ends = {row[end].value for row in rows for end in ("source", "target")}

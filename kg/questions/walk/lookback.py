@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 
+from kg.index.series import Series
 from kg.questions.walk.hops import Direction, Hop, Place, read_history
 from kg.questions.walk.order import BEGINNING, END, Certainty
 from kg.questions.walk.steps import Step
@@ -22,8 +23,7 @@ class Lookback:
         """`steps` are those on the way to the goals. The hops of other steps are left as they are."""
         self._timeline, self._up, self._least = timeline, direction is Direction.UP, least
         self._steps, graph = set(steps), timeline.graph
-        names = graph.by_iri(step.hop.target.dataset for step in steps)
-        self._views = {names[row["dataset"].value] for row in graph.rows("view-names", dataset=names)}
+        self._views = graph.having(Series.VIEWS, (step.hop.target.dataset for step in steps))
         self._floors = self._earliest_arrivals(steps, goals) if self._up and least is Certainty.SURE else {}
         self.stretch: int | None = None
         """How far back this try goes: a step of `Writes.stretch`, or None for all."""

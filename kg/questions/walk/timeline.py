@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from typing import NamedTuple, TypeAlias
 
+from kg.index.series import Series
 from kg.model.codes import Effect
 from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
@@ -260,7 +261,7 @@ class Timeline:
         After a rename the old name still finds the table, until the table is dropped or another takes the name.
         """
         graph, name = self.graph, place.dataset
-        was_renamed = name in graph.former_names or any(graph.rows("passing-names", dataset=graph.by_iri([name])))
+        was_renamed = name in graph.former_names or graph.having(Series.PASSING_NAMES, [name])
         last = self.last_before(name, look) if was_renamed else None
         while last and last.record.certain and (rename := self.continuation(last)):
             ends = (e for sure, e in self.enders(Contents(rename, name_only=True)) if e and sure is Certainty.SURE)

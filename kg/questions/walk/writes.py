@@ -9,7 +9,7 @@ from itertools import count
 
 import pyoxigraph as ox
 
-from kg.index import querylib
+from kg.index.series import Series
 from kg.model import writes as records
 from kg.model.codes import Effect, RunState
 from kg.model.digests import Id
@@ -21,8 +21,6 @@ from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span
-from kg.rdf.terms import literal
-from kg.sparql.protocol import Row
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -89,8 +87,13 @@ class Writes:
 
     def stretch(self, dataset: DatasetReference, step: int) -> datetime:
         """A time before the last few writes. Each step goes further back, until it gives BEGINNING."""
+        names, number = self._graph.by_iri([dataset]), 2 * 4**step
+        lists = (self._graph.records.recent.latest(Series.WRITES, f"<{iri}>") for iri in names)
+        times: list[datetime] = [entries[number - 1][0] for entries in lists if number < len(entries)]
+        if times:
+            return max(times)
         if dataset not in self._extents:
-            rows = self._graph.rows("write-extent", dataset=self._graph.by_iri([dataset]))
+            rows = self._graph.rows("write-extent", dataset=names)
             self._extents[dataset] = Extent.of(list(rows))
         return self._extents[dataset].stretch(step)
 
@@ -165,19 +168,16 @@ class Writes:
         for dataset in datasets:
             for short in set(_shorter_names(dataset)).difference(graph.names(dataset)):
                 longer[short.iri].append(dataset)
-        period = {} if since == BEGINNING else {"since": [literal(since)]}
+        recent, moment = graph.records.recent, None if since == BEGINNING else since
 
         def is_new(iri: str, dataset: DatasetReference) -> bool:
             new = dataset in datasets and (iri, dataset) not in self._known
             self._known.update([(iri, dataset)] if new else ())
             return new
 
-        def select(query: str, iris: Iterable[str]) -> Iterable[Row]:
-            return querylib.select_terms(graph.store, f"answers/{query}", dataset=[f"<{i}>" for i in iris], **period)
-
-        found = grouped(select("writes-since", {*names, *longer}), lambda row: row["write"].value)
+        found = grouped(recent.since(Series.WRITES, {*names, *longer}, moment), lambda pair: pair[1][1])
         for record in graph.records.load(records.Write, sorted(found)):
-            iris = {row["dataset"].value for row in found[record.iri]}
+            iris = {iri for iri, _ in found[record.iri]}
             for write in self._sides(record, names) if iris & names.keys() else ():
                 self._known.add((record.written_by, write.dataset))
                 if is_new(record.iri, write.dataset):
@@ -187,9 +187,10 @@ class Writes:
                 doubted = replace(record, certain=False, columns=None)
                 if is_new(record.iri, dataset):
                     self.under_shorter_names[dataset].append(Write(*span, dataset=dataset, record=doubted))
-        for row in select("materializations-since", names):
-            ended, producer = parse_time(row["occurred"].value), row["producer"].value
-            dataset = graph.naming.meant(names[row["dataset"].value], ended)
+        made = {record: (time, iri) for iri, (time, record) in recent.since(Series.MATERIALIZATIONS, names, moment)}
+        for row in graph.rows("materializations", write=sorted(made)):
+            (ended, iri), producer = made[row["write"].value], row["producer"].value
+            dataset = graph.naming.meant(names[iri], ended)
             if (producer, dataset) not in self._known and is_new(row["write"].value, dataset):
                 snapshot = row["snapshot"].value if isinstance(row["snapshot"], ox.Literal) else None
                 begun = min(ended, parse_time(row["begun"].value)) if row["begun"] else ended

@@ -1,0 +1,194 @@
+"""Lists of the latest records of each table, edge set and pipeline, since Oxigraph has no index on time.
+
+A series is a query in `queries/series/` that gives records, each with a key and a time. The list for one key holds the
+latest few records, and all others of the same times. So it has every record from its earliest time on.
+
+Each list is a named graph of the embedded index, out of sight of the gate, of exports and of users' queries. It follows
+from the records alone, in whatever order they came, and changes in the same transaction as they do.
+"""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator
+from datetime import datetime
+from enum import Enum
+from itertools import chain
+from typing import NamedTuple, TypeAlias, cast
+
+import pyoxigraph as ox
+
+from kg.index import querylib
+from kg.model.digests import mint
+from kg.model.times import parse_time
+from kg.rdf.terms import LIN, TYPE, Triple, literal, term, to_ntriples
+from kg.sparql.protocol import Queryable, Row
+
+POSITION = "urn:lineage-kg:index:position"
+"""The one named graph that is no list."""
+_AT, _KEPT = "<urn:lineage-kg:index:at>", "<urn:lineage-kg:index:lists>"
+_TO_AN_ENDPOINT = frozenset(map(term, ("lin:writes", "lin:mayHaveWritten")))
+_TO_A_KEY = _TO_AN_ENDPOINT.union(map(term, ("lin:affects", "lin:renamedFrom", "lin:edgeSet", "lin:pipeline")))
+_DETAILS = ("rdf:type", "lin:occurredAt", "lin:startedAt", "lin:endedAt", "lin:effect", "lin:renamedTo", "lin:dataset")
+_READ = _TO_A_KEY.union(map(term, _DETAILS))
+"""Every property that a query in `queries/series/` names."""
+_DATASET = term("lin:dataset")
+
+Entry: TypeAlias = tuple[datetime, str]
+"""A record's time and its IRI."""
+Entries: TypeAlias = dict[str, set[Entry]]
+"""By key, in N-Triples syntax."""
+
+
+class _Kind(NamedTuple):
+    query: str
+    length: int
+    only_when_full: bool = False
+    """A key with fewer records has no list. Its whole history is quick to read, and most tables stay that way."""
+
+
+class Series(_Kind, Enum):
+    WRITES = "writes", 16, True
+    MATERIALIZATIONS = "materializations", 16, True
+    GROUPS = "groups", 16, True
+    RUNS = "runs", 32
+    PIPELINE_RUNS = "pipeline-runs", 100
+    # Of these, questions only ask whether there is any.
+    VIEWS = "views", 1
+    PASSING_NAMES = "passing-names", 1
+    POSSIBLE_WRITES = "possible-writes", 1
+
+    def rows(self, store: Queryable, /, **terms: Collection[str]) -> Iterator[tuple[str, Entry]]:
+        """From the records themselves, which takes as long as the history of the keys."""
+        for row in querylib.select_terms(store, f"series/{self.query}", **terms):
+            yield str(row["key"]), _entry(row)
+
+    def list_of(self, key: str) -> str:
+        return mint("recent", [self.query, key])
+
+    def latest(self, entries: set[Entry]) -> set[Entry]:
+        if len(entries) < self.length:
+            return set() if self.only_when_full else entries
+        least = sorted(entries)[-self.length][0]
+        return {entry for entry in entries if entry[0] >= least}
+
+
+def _entry(row: Row) -> Entry:
+    return parse_time(row["time"].value), row["record"].value
+
+
+def _by_key(rows: Iterable[tuple[str, Entry]]) -> Entries:
+    found: Entries = defaultdict(set)
+    for key, entry in rows:
+        found[key].add(entry)
+    return found
+
+
+class _Whole:
+    """A store with all its graphs in sight."""
+
+    def __init__(self, store: Callable[[], ox.Store]) -> None:
+        self._store = store
+
+    def select(self, query: str) -> Iterable[Row]:
+        return cast(ox.QuerySolutions, self._store().query(query))
+
+    def ask(self, query: str) -> bool:
+        return bool(self._store().query(query))
+
+    def construct(self, query: str) -> Iterable[ox.Triple]:
+        return cast(ox.QueryTriples, self._store().query(query))
+
+
+class Lists:
+    def __init__(self, store: Callable[[], ox.Store]) -> None:
+        """The store is not held, since it stays open for as long as anything holds it."""
+        self._store = _Whole(store)
+
+    @property
+    def are_kept(self) -> bool:
+        """A copy in the full form answers no question, and so has none."""
+        return self._store.ask(f"ASK {{ GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }} }}")
+
+    def digest(self) -> bytes:
+        """A hash of all quads outside the default graph, but for the index's position."""
+        rows = self._store.select(f"SELECT * {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (?g != <{POSITION}>) }}")
+        quads = sorted(" ".join(str(row[part]) for part in "gspo") for row in rows)
+        return hashlib.sha256("\n".join(quads).encode()).digest()
+
+    def has_strays(self) -> bool:
+        """Whether some named graph holds more than lists and the position."""
+        is_ours = f'STRSTARTS(STR(?g), "urn:lineage-kg:recent:") && ?p = {_AT} || ?g = {_KEPT} && ?s = ?g && ?p = ?g'
+        rows = self._store.select(f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (!({is_ours})) }}")
+        return any(int(row["n"].value) > 1 for row in rows)
+
+    def read(self, series: Series, keys: Iterable[str]) -> Entries:
+        lists = {series.list_of(key): key for key in keys}
+        rows = querylib.select(self._store, "index/recent", list=lists)
+        return _by_key((lists[row["list"].value], _entry(row)) for row in rows)
+
+    def all_quads(self) -> Iterator[str]:
+        """For a store that has no lists yet, in the syntax of INSERT DATA."""
+        for series in Series:
+            found: Entries = defaultdict(set)
+            for key, entry in series.rows(self._store):
+                found[key].add(entry)
+                # Pruning at each power of two keeps the memory level, and the time linear where many records tie.
+                if (size := len(found[key])) > series.length and size & (size - 1) == 0:
+                    found[key] = series.latest(found[key])
+            yield from (_quads(series, key, series.latest(entries)) for key, entries in found.items())
+        yield f"GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }}"
+
+    def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
+        """The quads that a change gains and loses. The store may hold some of the added triples already."""
+        touched, before, after = self._around(
+            [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
+        )
+        gained, lost = [], []
+        for series in Series if touched else ():
+            new = _by_key(series.rows(after))
+            held = self.read(series, keys := {*new, *(key for key, _ in series.rows(before))})
+            pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
+            short = [key for key in keys if not _suffices(series, held[key], pools[key])]
+            for key, entry in series.rows(self._store, key=short):
+                pools[key].update(() if entry[1] in touched else [entry])
+            for key, pool in pools.items():
+                kept = series.latest(pool)
+                gained.append(_quads(series, key, kept - held[key]))
+                lost.append(_quads(series, key, held[key] - kept))
+        return "".join(gained), "".join(lost)
+
+    def _around(self, added: list[Triple], removed: set[Triple]) -> tuple[set[str], Queryable, Queryable]:
+        """The records of any series that a change touches, and two small stores of them: before it, and after it."""
+        gone = {s for s, _, _ in removed}
+        new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - gone
+        # A change holds only the triples that differ, so the rest of a record that was there before is read.
+        stored = self._stored({s for s, _, _ in added}.union(gone) - new, _READ)
+        emptied = {(s, p) for s, p, _ in removed if p != TYPE}
+        staying = [triple for triple in stored if triple[:2] not in emptied and triple not in removed]
+        touched = {s for s, p, _ in chain(added, stored) if p in _TO_A_KEY}
+        ends = {o for _, p, o in chain(added, stored) if p in _TO_AN_ENDPOINT}
+        places = self._stored(ends - new, [_DATASET])
+
+        def store(*parts: list[Triple]) -> Queryable:
+            own = (t for t in chain(*parts) if t[0] in touched or (t[0] in ends and t[1] == _DATASET))
+            (small := ox.Store()).load(to_ntriples(own), ox.RdfFormat.N_TRIPLES, lenient=True)
+            return _Whole(lambda: small)
+
+        return {s[1:-1] for s in touched}, store(stored, places), store(staying, added, places)
+
+    def _stored(self, subjects: Collection[str], properties: Collection[str]) -> list[Triple]:
+        rows = querylib.select_terms(self._store, "answers/properties", record=subjects, property=properties)
+        return [(str(row["record"]), str(row["property"]), str(row["value"])) for row in rows]
+
+
+def _suffices(series: Series, held: set[Entry], pool: set[Entry]) -> bool:
+    """Whether the new list is among these: the entries of the old one that stay, and those of the change."""
+    if len(held) < series.length:
+        return not series.only_when_full
+    least = min(held)[0]
+    return sum(time >= least for time, _ in pool) >= series.length
+
+
+def _quads(series: Series, key: str, entries: set[Entry]) -> str:
+    triples = to_ntriples((f"<{record}>", _AT, literal(time)) for time, record in entries)
+    return triples and f"GRAPH <{series.list_of(key)}> {{ {triples} }}\n"
