@@ -142,7 +142,6 @@ def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[],
         "`/lineage`, of a column": partial(_page, store, "/lineage", name=last, column="id"),
         "`/depends`": partial(_page, store, "/depends", target=last, source=dbt_project.table(0)),
         "`/coverage`": partial(_page, store, "/coverage"),
-        "`/findings`, first view after a commit": partial(_page, store, "/findings"),
         "`/findings`, again": partial(_page, store, "/findings"),
     }
 
@@ -168,7 +167,14 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         }
         works |= {(name, day): work for name, work in asked.items()}
     taken = _medians(works, limit)
-    return {name: [taken[name, builds - 1], taken[name, 10 * builds - 1]] for name, _ in works}
+    for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
+        view, seconds = partial(_page, store, "/findings"), []
+        view()
+        for later in range(day + 1, day + 4):
+            _ingest(store, project.write(folder / "target", later))
+            seconds.append(_cpu_seconds(view, limit))
+        taken["`/findings`, first view after a commit", day] = statistics.median(seconds)
+    return {name: [taken[name, builds - 1], taken[name, 10 * builds - 1]] for name, _ in taken}
 
 
 def children(folder: Path, number: int, limit: float) -> list[float]:

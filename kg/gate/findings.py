@@ -49,10 +49,13 @@ _LABEL_DEPTH = 4
 _UNREPORTED = term("lin:Unreported")
 
 
-def severity_of(outcome: Outcome) -> Severity:
+def is_mild(origin: Origin) -> bool:
     """A severity that SHACL does not define counts as a violation."""
-    is_mild = outcome.origin.severity in (sh("Warning"), sh("Info"))
-    return Severity.WARNING if is_mild else Severity.VIOLATION
+    return origin.severity in (sh("Warning"), sh("Info"))
+
+
+def severity_of(outcome: Outcome) -> Severity:
+    return Severity.WARNING if is_mild(outcome.origin) else Severity.VIOLATION
 
 
 def message_of(outcome: Outcome) -> str:

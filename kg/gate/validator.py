@@ -8,17 +8,18 @@ from pathlib import Path
 
 from kg import resources
 from kg.errors import InputError, KgError
-from kg.gate.findings import WELL_FORMED, ill_formed_literals, severity_of, to_findings
-from kg.gate.forms import need_full_form
+from kg.gate.findings import WELL_FORMED, ill_formed_literals, is_mild, severity_of, to_findings
+from kg.gate.forms import is_derived, need_full_form
 from kg.gate.validation import Profile, Validation
 from kg.model.digests import digest_text
 from kg.model.findings import Finding, Severity
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import Triple, to_ntriples
 from kg.shacl import writes
-from kg.shacl.checks import Outcome
+from kg.shacl.checks import Check, Outcome
 from kg.shacl.compiler import compile_shapes, unknown_terms
 from kg.shacl.engine import Engine, stored_triples
+from kg.shacl.formulas import ANY_STEP
 from kg.shacl.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
 from kg.shacl.shapes import ShapesGraph, parse_turtle
 from kg.sparql.protocol import Queryable
@@ -71,6 +72,28 @@ class Validator:
         outcomes, checked = self._engine.on_store(store)
         notes = [] if checked else ["No shape found a target in the store, so nothing was checked."]
         return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), checked, notes)
+
+    def validate_again(
+        self, store: Queryable, earlier: Validation, added: Collection[Triple], removed: Collection[Triple]
+    ) -> Validation:
+        """As `validate_store`, for a store whose records have changed so since these shapes gave an earlier result.
+
+        The gate has let no violation in, so only warnings are looked for, and most only around the change.
+        """
+        warned = {outcome.origin for outcome in earlier.results}
+
+        def anew(check: Check) -> bool:
+            steps = check.focus.steps | check.failure.steps
+            return check.origin in warned or any(step == ANY_STEP or is_derived(step.predicate) for step in steps)
+
+        outcomes = None
+        # A change that only removes may leave nothing to check, and a team's shapes may name a derived class.
+        if earlier.conforms and earlier.checked and (added or not removed) and not self.needs_full_form:
+            change = writes.net_change(added, removed)
+            outcomes = self._engine.on_changed_store(store, change, lambda check: is_mild(check.origin), anew)
+        if outcomes is None:
+            return self.validate_store(store)
+        return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), True, [])
 
     def validate_files(self, paths: Sequence[Path]) -> Validation:
         """The files as one graph. `-` is standard input."""

@@ -24,6 +24,10 @@ class Recent:
         lists = self._store.lists if isinstance(self._store, EmbeddedIndex) else None
         return lists if lists and lists.are_kept else None
 
+    @property
+    def has_lists(self) -> bool:
+        return self._lists is not None
+
     def _listed(self, series: Series, keys: Collection[str]) -> Entries:
         known = self._read[series]
         if new := set(keys) - known.keys():

@@ -9,6 +9,7 @@ from kg.model.codes import Mode
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.questions.checks import failed_checks_on
+from kg.questions.decided import retractions_near
 from kg.questions.graph import Graph
 from kg.questions.logs.own import outside_writes
 from kg.questions.logs.upstream import look_at
@@ -67,4 +68,5 @@ def retracted_on_the_way(graph: Graph, traces: Iterable[Trace], options: TraceOp
             for found, ref in reached.get(place, ())
         )
 
-    return tuple(sorted(retractions_where(graph, bears)))
+    ends = {"target" if found.direction == "upstream" else "source" for own in reached.values() for found, _ in own}
+    return tuple(sorted(retractions_where(graph, retractions_near(graph, list(reached), ends), bears)))

@@ -3,18 +3,22 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from kg.model.codes import Outcome
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import Result
 from kg.model.runs import QualityResult
+from kg.model.times import parse_time
 from kg.questions.answers import Producer, Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.runs import Check
-from kg.questions.walk.order import END, Instant
+from kg.questions.walk.order import BEGINNING, END, Instant
 from kg.questions.walk.timeline import Timeline
+from kg.rdf.ontology import codes
+from kg.sparql.protocol import Row
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,28 @@ class CheckHistory(Result):
     failures: int
 
 
-def checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tuple[CheckHistory, ...]:
+class _Result(NamedTuple):
+    """As much of a quality result as is needed to count it. A check has one for each time that it ran."""
+
+    at: datetime
+    failed: bool
+    iri: str
+    ran: bool
+    checked: Endpoint
+    metric: str
+    name: str
+
+    @classmethod
+    def of(cls, row: Row, checked: Endpoint) -> "_Result":
+        at = parse_time(row["occurred"].value) if row["occurred"] else BEGINNING
+        outcome = codes(Outcome)[str(row["outcome"])]
+        words = row["metric"].value, row["name"].value if row["name"] is not None else ""
+        return cls(at, outcome is Outcome.FAIL, row["result"].value, outcome is not Outcome.SKIPPED, checked, *words)
+
+
+def checks_on(
+    graph: Graph, places: Collection[Ref], look: Instant | None, *, only_failed: bool = False
+) -> tuple[CheckHistory, ...]:
     """Those that fail now first, then those that once did. None is of another snapshot, or of later contents."""
     pins = grouped(places, lambda ref: DatasetReference(ref.namespace, ref.name))
     writes = Timeline(graph).writes
@@ -45,42 +70,63 @@ def checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tu
 
     until = {dataset: rewritten(dataset) for dataset in pins}
 
-    def bears(result: QualityResult, end: Endpoint) -> bool:
-        dataset = graph.preferred(end.dataset)
+    def bears(result: _Result) -> bool:
+        dataset, snapshot = graph.preferred(result.checked.dataset), result.checked.snapshot
         versions = {ref.snapshot for ref in pins[dataset]}
-        if end.snapshot and None not in versions:
-            return end.snapshot in versions
-        return result.occurred_at < until.get(dataset, END)
+        if snapshot and None not in versions:
+            return snapshot in versions
+        return result.at < until.get(dataset, END)
 
-    results = [(r, Ref.of(end, graph.preferred(end.dataset))) for r, end in _results(graph, pins) if bears(r, end)]
-    makers = producers(graph, {result.produced_by for result, _ in results})
-    runs = [
-        CheckRun(r.metric, r.outcome, ref, r.name, r.threshold, r.value, r.occurred_at, makers[r.produced_by])
-        for r, ref in sorted(results, key=lambda pair: (pair[0].occurred_at, pair[0].outcome is Outcome.FAIL))
-    ]
-    series = grouped(runs, lambda run: (run.dataset and run.dataset.order[:3], run.metric, run.name or ""))
-    histories = [_history(series[key]) for key in sorted(series)]
+    results = sorted(filter(bears, _results(graph, pins)), key=lambda result: result[:3])
+    series = grouped(results, lambda result: (_ref(graph, result).order[:3], result.metric, result.name))
+    wanted = (key for key in sorted(series) if not only_failed or any(result.failed for result in series[key]))
+    histories = _histories(graph, [series[key] for key in wanted])
     return tuple(sorted(histories, key=lambda h: (h.latest.outcome is not Outcome.FAIL, not h.failures)))
 
 
-def _results(graph: Graph, datasets: Collection[DatasetReference]) -> Iterator[tuple[QualityResult, Endpoint]]:
-    """Each with what it checked. A test of several of the tables is given once, under the first by name."""
+def _results(graph: Graph, datasets: Collection[DatasetReference]) -> Iterator[_Result]:
+    """A test of several of the tables is given once, under the first by name."""
     names = graph.by_iri(datasets)
-    yield from ((r, r.checks) for r in graph.load(QualityResult, "checks-of", "result", dataset=names) if r.checks)
-    reading = grouped(graph.rows("tests-reading", dataset=names), lambda row: row["result"].value)
-    for result in graph.records.load(QualityResult, sorted(reading)):
-        read = (names[row["dataset"].value] for row in reading[result.iri])
-        yield result, min(read, key=lambda dataset: (dataset.name, dataset.namespace)).at()
+    rows = list(graph.rows("checks-of", dataset=names))
+    ends = {str(end.iri): end for end in graph.records.load(Endpoint, {row["endpoint"].value for row in rows})}
+    yield from (_Result.of(row, ends[row["endpoint"].value]) for row in rows)
+    for own in grouped(graph.rows("tests-reading", dataset=names), lambda row: row["result"].value).values():
+        read = (names[row["dataset"].value] for row in own)
+        yield _Result.of(own[0], min(read, key=lambda dataset: (dataset.name, dataset.namespace)).at())
+
+
+def _ref(graph: Graph, result: _Result) -> Ref:
+    return Ref.of(result.checked, graph.preferred(result.checked.dataset))
 
 
 def failed_checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tuple[CheckHistory, ...]:
     """Only the checks of tables with a failure are read, so a clean history costs nothing."""
     failing = set(map(graph.preferred, graph.load(DatasetReference, "failed-datasets", "dataset")))
     own = [ref for ref in places if DatasetReference(ref.namespace, ref.name) in failing]
-    return tuple(check for check in checks_on(graph, own, look) if check.failures) if own else ()
+    return checks_on(graph, own, look, only_failed=True) if own else ()
 
 
-def _history(runs: list[CheckRun]) -> CheckHistory:
-    ran = [run for run in runs if run.outcome is not Outcome.SKIPPED]
-    failed = [run for run in runs if run.outcome is Outcome.FAIL]
-    return CheckHistory((ran or runs)[-1], failed[-1] if failed else None, len(ran), len(failed))
+def _histories(graph: Graph, series: list[list[_Result]]) -> list[CheckHistory]:
+    """Each series is in order of time. Only the results that are shown are read in full."""
+    latest = [([result for result in own if result.ran] or own)[-1] for own in series]
+    failures = [[result for result in own if result.failed] for own in series]
+    shown = {result.iri: result for result in (*latest, *(own[-1] for own in failures if own))}
+    whole = graph.records.load(QualityResult, shown)
+    makers = producers(graph, {result.produced_by for result in whole})
+    runs = {
+        str(r.iri): CheckRun(
+            r.metric,
+            r.outcome,
+            _ref(graph, shown[r.iri]),
+            r.name,
+            r.threshold,
+            r.value,
+            r.occurred_at,
+            makers[r.produced_by],
+        )
+        for r in whole
+    }
+    return [
+        CheckHistory(runs[last.iri], runs[failed[-1].iri] if failed else None, sum(r.ran for r in own), len(failed))
+        for own, last, failed in zip(series, latest, failures, strict=True)
+    ]

@@ -2,15 +2,17 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
+from kg.index import querylib
 from kg.model.assertions import EvidencedActivity, LineageAssertion, StateChange, hop_iri
 from kg.model.codes import ActivityKind, AssertionState
 from kg.model.decisions import StandingDecision
 from kg.model.grouping import grouped
-from kg.model.references import Endpoint
+from kg.model.references import DatasetReference, Endpoint
 from kg.model.runs import Attempt, Run, Task
-from kg.questions.graph import Graph
+from kg.questions.graph import FEW, Graph
 from kg.rdf.decoding import Decoder
 from kg.rdf.ontology import code_term
+from kg.rdf.terms import LIN
 
 
 def logic_of(records: Decoder, edges: Sequence[LineageAssertion]) -> dict[str, str]:
@@ -66,6 +68,15 @@ def confirmed_among(graph: Graph, edges: Sequence[LineageAssertion]) -> set[str]
 
 def agents_changes(graph: Graph, *states: AssertionState) -> list[StateChange]:
     return graph.load(StateChange, "agents-changes", "change", state=[code_term(state)[1:-1] for state in states])
+
+
+def retractions_near(graph: Graph, datasets: Collection[DatasetReference], ends: Collection[str]) -> list[StateChange]:
+    """At least what agents retracted of the assertions that have one of these `ends` at one of the datasets."""
+    if len(list(graph.rows("some-retractions"))) < FEW:
+        return agents_changes(graph, AssertionState.RETRACTED)
+    names = graph.by_iri([*datasets, *(name for dataset in datasets for name in graph.naming.shared_names(dataset))])
+    rows = querylib.select(graph.store, "own/retracted-at", dataset=names, end=[LIN + end for end in ends])
+    return graph.records.load(StateChange, sorted({row["change"].value for row in rows}))
 
 
 def current_repeats(graph: Graph, hops: Collection[str]) -> list[LineageAssertion]:

@@ -1,8 +1,9 @@
 """What the definitions expect."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 
+from kg.index.embedded import EmbeddedIndex
 from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
 from kg.model.grouping import reachable
@@ -11,6 +12,7 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop
 from kg.questions.walk.indexed import IndexedHops
+from kg.rdf.encoding import class_term
 from kg.rdf.ontology import codes
 from kg.sparql.protocol import Row
 
@@ -44,8 +46,23 @@ def standing_definitions(graph: Graph) -> list[str]:
 def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> IndexedHops:
     chosen = standing_definitions(graph) if definitions is None else definitions
     components = graph.linking(Component, "in_definition", chosen)
-    rows = graph.rows("component-edges", component=[component.iri for component in components])
-    return _as_hops(graph, rows)
+    return _as_hops(graph, expected_rows(graph, "component-edges", [component.iri for component in components]))
+
+
+def expected_rows(graph: Graph, query: str, components: Collection[str]) -> Iterator[Row]:
+    """The rows of a query on what some components are expected to derive.
+
+    Each run adds a task to each component. Where those far outnumber all expected derivations, they are passed over.
+    """
+    if isinstance(graph.store, EmbeddedIndex):
+        half = sum(int(row["number"].value) for row in graph.rows("component-links", component=components)) // 2
+        if not graph.store.ask(
+            f"ASK {{ SELECT ?record {{ ?record a {class_term(ExpectedDerivation)} }} OFFSET {half} }}"
+        ):
+            return graph.rows(
+                query, record=[r["record"].value for r in graph.rows("expected-of", component=components)]
+            )
+    return graph.rows(query, component=components)
 
 
 def intended_tables_upstream(

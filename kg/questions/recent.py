@@ -1,11 +1,13 @@
 """Finds the latest records without reading all the earlier ones."""
 
+from collections import defaultdict
 from datetime import datetime
 from itertools import count
 from typing import NamedTuple
 
 from kg.index import querylib
 from kg.index.series import Series
+from kg.model.grouping import grouped
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
@@ -41,6 +43,23 @@ def latest_runs(graph: Graph, pipeline: str | None = None, number: int | None = 
         if since == BEGINNING or len(runs) >= (number or 0):
             break
     return sorted(runs, key=lambda run: run.order, reverse=True)[:number]
+
+
+def latest_times(graph: Graph, number: int) -> dict[tuple[str, str], list[datetime]]:
+    """By namespace and pipeline: so many of the last different times at which it ran, in order."""
+    times, recent = defaultdict[tuple[str, str], set[datetime]](set), graph.records.recent
+    unlisted: list[str | None] = [] if recent.has_lists else [None]
+    for pipeline, rows in grouped(() if unlisted else graph.rows("pipelines"), lambda r: r["pipeline"].value).items():
+        entries = recent.latest(Series.PIPELINE_RUNS, literal(pipeline))
+        listed = {time for time, _ in entries}
+        # One list serves all the pipelines of a name, whatever their namespace.
+        if len(rows) == 1 and (len(listed) >= number or len(entries) < Series.PIPELINE_RUNS.length):
+            times[rows[0]["namespace"].value, pipeline] = listed
+        else:
+            unlisted.append(pipeline)
+    for run in (run for name in unlisted for run in latest_runs(graph, name)):
+        times[run.namespace, run.pipeline].update([run.at] if run.at else ())
+    return {key: sorted(own)[-number:] for key, own in times.items()}
 
 
 def _from_list(graph: Graph, pipeline: str | None, number: int) -> set[ListedRun]:

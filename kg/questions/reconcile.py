@@ -15,6 +15,7 @@ from kg.model.results import OPTIONAL, Result
 from kg.model.runs import StateReport
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
+from kg.questions.intent import expected_rows
 from kg.questions.logic import RunCode, same_code, task_name
 from kg.questions.scope import RunScope
 from kg.rdf.ontology import codes, facts
@@ -121,7 +122,7 @@ class _Comparison:
             items += (Item("output", dataset=self._ref(dataset.at())) for dataset in component.expected_output)
             for item in items:
                 self.expected[item].add(component.name)
-        for row, *items in self._edges(self._graph.rows("expected-ends", component=self._components)):
+        for row, *items in self._edges(expected_rows(self._graph, "expected-ends", self._components)):
             for item in items:
                 self.expected[item].add(self._components[row["component"].value])
         if all(item.kind == "component" for item in self.expected):

@@ -1,8 +1,10 @@
 """One shapes graph, checked against a store, a pending write, or triples in memory."""
 
-from collections.abc import Iterable, Iterator, Set
+from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
+from typing import cast
 
+from kg.model.grouping import grouped
 from kg.rdf.terms import Triple
 from kg.shacl import writes
 from kg.shacl.checks import SUBCLASS_OF, Check, Outcome
@@ -72,6 +74,33 @@ class Engine:
         write = writes.Write(graph, frozenset().union(*(program.named_targets for program in programs)))
         try:
             return [check.outcome(hit) for check, hit in write.hits(checks)]
+        except (StoredBlankNodeError, UnreliableQueryError):
+            return None
+
+    def on_changed_store(
+        self,
+        store: Queryable,
+        change: tuple[Set[Triple], Set[Triple]],
+        chosen: Callable[[Check], bool],
+        anew: Callable[[Check], bool],
+    ) -> list[Outcome] | None:
+        """The results of the `chosen` checks in a store that holds a change, or None if it must be validated whole.
+
+        Those to be run `anew` look at the whole store. Any other must have had no result before the change.
+        """
+        programs, (added, removed) = self.programs(_stored_hierarchy(store)), map(MemoryGraph, change)
+        if SUBCLASS_OF in added.predicates() | removed.predicates() or not self._is_local(programs):
+            return None
+        checks = grouped(
+            filter(chosen, self._checks(programs)), lambda c: anew(c) or bool(c.select and c.select.witness)
+        )
+        # Only a check with a witness asks more of the earlier graph than an overlay can say.
+        undone = cast(StoredGraph, Overlay(StoredGraph(store), removed, added, set()))
+        named = frozenset().union(*(program.named_targets for program in programs))
+        survey, write = Survey(store), writes.Write(Overlay(undone, added, removed, set()), named)
+        try:
+            found = [outcome for check in checks[True] for outcome in survey.outcomes(check)]
+            return found + [check.outcome(hit) for check, hit in write.hits(checks[False])]
         except (StoredBlankNodeError, UnreliableQueryError):
             return None
 

@@ -6,12 +6,20 @@ from datetime import datetime
 from pathlib import Path
 from typing import Self
 
-from kg.journal.log import Position
+from kg.gate.validation import Validation
+from kg.gate.validator import Validator
+from kg.journal.log import Action, Position
+from kg.journal.records import Records
+from kg.model.edgesets import Form
 from kg.questions.graph import Graph
 from kg.storage.session import Session
 from kg.workspace import Workspace, commits
 from kg.workspace.documentation import Documentation, documentation
 from kg.write.inbox import Refused, list_refused
+from kg.write.writer import team_shapes
+
+_NEAR = 0.75
+"""A change that is more than a quarter of the journal is not worth checking apart."""
 
 
 class View(Workspace):
@@ -61,6 +69,19 @@ class View(Workspace):
     def _graph(self) -> Iterator[Graph]:
         commits.seen.set(self.commit.digest)
         yield self.graph
+
+    def validate_since(self, commit: Position, earlier: Validation) -> Validation | None:
+        """As `validate(compact=True)`, from what that gave at an earlier commit. None if that would not be quicker."""
+        log, end = self.session.log, self.commit.seq
+        if not (end * _NEAR <= commit.seq <= end and log.holds(commit)):
+            return None
+        validator = Validator(list(team_shapes(log).values()))
+        if validator.needs_full_form or any(
+            log.entries(kind, after=commit.seq) for kind in (Action.ERASE, Action.SHAPES)
+        ):
+            return None
+        store = self.session.index_at(self._as_of, Form.COMPACT)
+        return validator.validate_again(store, earlier, *Records(log).changes_since(commit.seq, end))
 
     def documentation(self) -> Documentation:
         return documentation(self.graph, self.session.log)

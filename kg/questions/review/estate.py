@@ -17,7 +17,7 @@ from kg.model.times import format_time, parse_time
 from kg.questions.answers import Ref
 from kg.questions.datasets import Lookalikes
 from kg.questions.graph import Graph
-from kg.questions.recent import latest_runs
+from kg.questions.recent import latest_runs, latest_times
 from kg.questions.review.items import Item, Kind
 from kg.questions.scope import RunScope
 from kg.questions.standing.outside import Outside
@@ -43,12 +43,12 @@ def overdue_gaps(graph: Graph, today: datetime) -> Iterator[Item]:
 
 def quiet_pipelines(graph: Graph, today: datetime) -> Iterator[Item]:
     rests = _rests(graph)
-    for (namespace, pipeline), runs in grouped(latest_runs(graph), lambda run: (run.namespace, run.pipeline)).items():
-        times = sorted({run.at for run in runs if run.at})[-_RECENT_RUNS:]
+    for (namespace, pipeline), times in latest_times(graph, _RECENT_RUNS).items():
         pauses = [later - earlier for earlier, later in pairwise(times)]
         if not pauses or today - times[-1] <= _patience(pauses):
             continue
-        [last] = graph.records.load(Run, [runs[0].iri])
+        runs = (run for number in (1, None) for run in latest_runs(graph, pipeline, number))
+        [last] = graph.records.load(Run, [next(run.iri for run in runs if run.namespace == namespace)])
         rested = rests.get((namespace, pipeline))
         if (rested and rested.date() >= times[-1].date()) or today - (last.ended_at or times[-1]) <= _patience(pauses):
             continue

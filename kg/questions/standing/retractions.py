@@ -10,7 +10,7 @@ from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.model.runs import is_attempt
 from kg.questions.answers import Ref
-from kg.questions.decided import agents_changes, ends_of, latest, short_ids
+from kg.questions.decided import agents_changes, ends_of, latest, retractions_near, short_ids
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 from kg.questions.standing.feeds import overlap
@@ -55,11 +55,13 @@ def retractions_from(graph: Graph, places: Collection[Place]) -> Iterator[str]:
     def leads_on(edge: LineageAssertion) -> bool:
         return any(overlap(edge.source.field_name, p.column) for p in columns[graph.preferred(edge.source.dataset)])
 
-    return retractions_where(graph, leads_on)
+    return retractions_where(graph, retractions_near(graph, list(columns), ["source"]), leads_on)
 
 
-def retractions_where(graph: Graph, is_wanted: Callable[[LineageAssertion], bool]) -> Iterator[str]:
-    changes = {found.changes: found for found in agents_changes(graph, AssertionState.RETRACTED)}
+def retractions_where(
+    graph: Graph, among: Sequence[StateChange], is_wanted: Callable[[LineageAssertion], bool]
+) -> Iterator[str]:
+    changes = {found.changes: found for found in among}
     edges = filter(is_wanted, graph.records.load(LineageAssertion, sorted(changes)))
     for own in grouped(edges, lambda edge: (edge.source.dataset, edge.target.dataset)).values():
         yield from _in_words(own, changes)

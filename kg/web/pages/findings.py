@@ -2,9 +2,12 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kg.errors import KgError
+from kg.gate.validation import Validation
+from kg.journal.log import Position
 from kg.model.findings import Finding
 from kg.model.grouping import grouped
 from kg.storage.history import set_aside_input
@@ -17,6 +20,8 @@ from kg.web.view import View
 T = TypeVar("T")
 _IN_A_GROUP = 10
 _kept: dict[str, tuple[object, Any]] = {}
+_validated: dict[Path, tuple[Position, Position, Validation]] = {}
+"""For each store: its head at the last view, the commit that this showed, and what was found."""
 
 
 class Group(NamedTuple):
@@ -26,17 +31,26 @@ class Group(NamedTuple):
     subjects: Part
 
 
-def _until_the_next_commit(view: View, ask: Callable[..., T], **options: object) -> T:
+def _until_the_next_commit(view: View, ask: Callable[[], T]) -> T:
     """For the questions that read the whole graph."""
     commit = view.head, view.moment
     if (kept := _kept.get(ask.__name__)) is None or kept[0] != commit:
-        kept = _kept[ask.__name__] = commit, ask(**options)
+        kept = _kept[ask.__name__] = commit, ask()
     answer: T = kept[1]
     return answer
 
 
+def _validation(view: View) -> Validation:
+    """Only the server's first view validates the whole graph."""
+    head, commit, found = _validated.get(view.path) or (None, None, None)
+    if found is None or (head, commit) != (view.head, view.commit):
+        found = (commit and found and view.validate_since(commit, found)) or view.validate(compact=True)
+        _validated[view.path] = view.head, view.commit, found
+    return found
+
+
 def findings(view: View, given: Given) -> Page | Download:
-    validation, refused = _until_the_next_commit(view, view.validate, compact=True), view.refused().events
+    validation, refused = _validation(view), view.refused().events
     set_aside = [found for _, found in set_aside_input(view.session.log)]
     if wants_sheet(given):
         rows = [("stored", found, found.label or found.focus) for found in validation.findings]
