@@ -128,3 +128,11 @@ def test_a_facet_gives_no_table_a_column_that_it_lacks(tmp_path, sql):
 def test_an_incremental_model_takes_the_place_of_a_view(tmp_path, config, replaces):
     [write] = writes(built(tmp_path, config))
     assert (write.effect, write.replaces_view) == ("update", replaces)
+
+
+@pytest.mark.parametrize(("status", "columns_read"), [(None, {"x", "y"}), ("error", {"x", "y"}), ("success", {"x"})])
+def test_a_parent_that_was_not_built_may_have_a_column_that_its_code_has_lost(tmp_path, status, columns_read):
+    nodes = model("a", "select 1 as x"), model("b", "select x, y from dw.s.a", "model.p.a")
+    statuses = {"model.p.b": "success"} | ({"model.p.a": status} if status else {})
+    records = derive(documents(target(tmp_path / "t", *nodes, statuses=statuses))).records
+    assert {r.source.field_name for r in records if isinstance(r, LineageAssertion)} - {None} == columns_read

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from kg.questions.standing.hazards import Hazards
 from tests.oracle import reports
 from tests.oracle.histories import FORMS
 from tests.oracle.judge import (
@@ -15,6 +16,7 @@ from tests.oracle.judge import (
     MISSED,
     NOT_RULED_OUT,
     RULED_OUT,
+    TWINS_FLOWS,
     UNLISTED,
     WRONG_CURRENT,
     examine,
@@ -32,6 +34,17 @@ def test_answers_agree_with_where_the_values_went(form):
     assert tally.counts[FLOWS_WITHIN]
     # So few questions leave a wide margin. The benchmark holds the share to 95%.
     assert tally.counts[RULED_OUT] >= 0.8 * tally.counts[ABSENCES] > 0, tally.report([NOT_RULED_OUT])
+
+
+@pytest.mark.slow
+def test_the_twins_catch_a_no_that_overlooks_failed_attempts(monkeypatch):
+    cases = [(5000, "dbt"), (5001, "dbt")]
+    honest = examine(cases, standing_only=True)
+    assert honest.counts[TWINS_FLOWS] > 0 == honest.counts[FALSE_NO]
+    monkeypatch.setattr(Hazards, "failures", lambda *_: [])
+    faults = [question for kind, question, _ in examine(cases, standing_only=True).faults if kind == FALSE_NO]
+    assert faults
+    assert all("twin" in question for question in faults)
 
 
 @pytest.mark.slow

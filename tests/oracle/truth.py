@@ -12,6 +12,8 @@ In two cases the values settle nothing, and either answer passes:
 - A view that DuckDB cannot read, since a table or column under it is gone, has no values to look at. That holds for
   the time in which it is broken, and so for a flow into it that was seen at no other time.
 - A flow that came and went within one attempt has no time in the reports. It is no false yes, and no miss.
+
+Within a standing perimeter, a no is also false if the values arrive in one of the history's twins (twins.py).
 """
 
 from itertools import dropwhile

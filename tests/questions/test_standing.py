@@ -328,3 +328,15 @@ def test_a_table_that_the_pipeline_only_failed_to_write_is_inside(store):
     closed(store, fill(10, "t", "a", end="FAIL"), perimeters=[standing(closes={"starts_empty": True})])
     assert in_the_way(store) is None
     assert "did not succeed" in in_the_way(store, source="a")
+
+
+@pytest.mark.slow
+def test_a_rename_that_a_facet_reports_ends_what_a_failed_job_left_under_the_new_name(store):
+    def spark(minute, inputs, output, end="COMPLETE"):
+        return job(f"spark{minute}", minute, [*map(table, inputs)], [output], end, producer=SPARK, job="bank")
+
+    feed(store, spark(10, "b", changed("t", "CREATE"), "FAIL"), spark(20, "a", changed("s", "CREATE")))
+    feed(store, spark(30, "", changed("t", "RENAME", "s")))
+    assert not record(store, standing(closes={"starts_empty": True})).rejected
+    assert in_the_way(store, source="b", at="now") is None
+    assert "did not succeed" in in_the_way(store, source="b")
