@@ -152,6 +152,8 @@ class PossibleWrite(Record):
     occurred_at: datetime
     may_have_used: tuple[PossibleFlow | Absence, ...] = ()
     """All that it can have brought in. Empty where that is not known."""
+    as_view: bool | None = None
+    """It may have left a view, which goes on showing what it used."""
 
 
 @dataclass(frozen=True)

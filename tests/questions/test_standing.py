@@ -340,3 +340,19 @@ def test_a_rename_that_a_facet_reports_ends_what_a_failed_job_left_under_the_new
     assert not record(store, standing(closes={"starts_empty": True})).rejected
     assert in_the_way(store, source="b", at="now") is None
     assert "did not succeed" in in_the_way(store, source="b")
+
+
+@pytest.mark.slow
+def test_each_name_of_a_swap_finds_only_its_new_table(store):
+    swap = sql(20, renames("t spare", "u t", "spare u"), "", "t u")
+    closed(store, fill(10, "t", "a"), fill(15, "u", "b"), swap, append(30, "u", "c"))
+    assert in_the_way(store) is in_the_way(store, "t", "a", at="now") is None
+
+
+@pytest.mark.slow
+def test_a_view_that_a_failed_attempt_may_have_made_shows_what_its_table_gets_later(store):
+    view = sql(20, "create view t as select x, y from s", "s", "t", end="FAIL")
+    events = fill(10, "s", "a"), view, append(30, "s", "b")
+    closed(store, *events, perimeters=[standing(closes={"starts_empty": True})])
+    assert "b may have gone into s" in in_the_way(store, source="b", at="now")
+    assert in_the_way(store) is in_the_way(store, source="b", at=at(25)) is None

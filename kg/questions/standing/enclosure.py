@@ -27,7 +27,7 @@ from kg.questions.standing.feeds import ROWS, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
-from kg.questions.standing.renames import fillers, later_names
+from kg.questions.standing.renames import fillers, is_taken_at_once, later_names
 from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
@@ -287,15 +287,24 @@ class _Walk:
                 continue
             self._closing.rest_on(closing, span)
             yield from self._closing.passed_by(span, (source.dataset for source in self._sources))
-            # Its statements may have read what each other wrote, which a period of its own allows for.
-            read = _Period(span.begun, span.ended, span.producer)
-            kept = self._keeps(unknown_write(dataset, str(span.producer), span.begun, span.ended, None), look)
-            for source, column in hazard.flows:
-                values = source.column if column is None or (kept and overlap(column, look.place.column)) else ROWS
-                place = Place(source.dataset, values if self._by_field else None)
-                onward.append(_Look(place, read, read))
-                if found := self._source_at(place):
-                    yield Obstacle(f"{reason} from {Ref.of(found.at())}", hazard.remedy)
+            for found in self._used_by(hazard, look):
+                onward.append(found)
+                if source := self._source_at(found.place):
+                    yield Obstacle(f"{reason} from {Ref.of(source.at())}", hazard.remedy)
+
+    def _used_by(self, hazard: Hazard, look: _Look) -> Iterator[_Look]:
+        """What a look would find behind failed work, if that work did write the table."""
+        span = hazard.span
+        # Its statements may have read what each other wrote, which a period of its own allows for.
+        read = _Period(span.begun, span.ended, span.producer)
+        kept = self._keeps(unknown_write(look.place.dataset, str(span.producer), span.begun, span.ended, None), look)
+        for source, column in hazard.flows or ():
+            values = source.column if column is None or (kept and overlap(column, look.place.column)) else ROWS
+            place = Place(source.dataset, values if self._by_field else None)
+            yield _Look(place, read, read)
+            # A view may keep to a table that is renamed.
+            for name in sorted(self._names(source), key=lambda name: name.iri) if hazard.as_view else ():
+                yield _Look(place._replace(dataset=name), look.shown, look.shown)
 
     def _hazards_at(self, dataset: DatasetReference) -> Iterator[Hazard]:
         hazards, pipelines = self._hazards, {name for p in self._closing.standing for name in p.closes_pipeline}
@@ -314,7 +323,7 @@ class _Walk:
         if write.record.passing and (named.begun < write.ended or named.producer == write.producer):
             script = _Period(write.begun, write.ended, write.producer)
             yield from (_Look(Place(dataset), script, script) for dataset in fillers(self._timeline, write))
-        if not (look.is_asked and write.effect is Effect.DROP):
+        if not (look.is_asked and write.effect is Effect.DROP) or is_taken_at_once(self._timeline, write):
             return
         # The name in the question still finds a renamed table, until another table takes that name.
         free = self._while(write, named)

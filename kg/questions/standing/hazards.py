@@ -39,6 +39,7 @@ class Hazard(NamedTuple):
     remedy: str
     flows: tuple[tuple[Place, str | None], ...] | None = None
     """All that it can have read, each with the column that it would have filled. None where that is not known."""
+    as_view: bool = False
 
 
 class Hazards:
@@ -70,7 +71,7 @@ class Hazards:
         graph, flows = self._graph, [flow for flow in write.may_have_used if isinstance(flow, PossibleFlow)]
         found = graph.records.load(DatasetReference, {flow.flows_from for flow in flows})
         sources = {dataset.iri: graph.naming.meant(dataset, write.occurred_at) for dataset in found}
-        hazard = Hazard(self._span(attempt, write.occurred_at), "did not succeed", _REBUILD)
+        hazard = Hazard(self._span(attempt, write.occurred_at), "did not succeed", _REBUILD, None, bool(write.as_view))
         if not write.may_have_used or any(flow.flows_from not in sources for flow in flows):
             return hazard
         return hazard._replace(flows=tuple((Place(sources[f.flows_from], f.from_column), f.into_column) for f in flows))

@@ -31,6 +31,13 @@ def later_names(timeline: Timeline, left: Write, until: Span) -> Iterator[tuple[
         yield named, gone
 
 
+def is_taken_at_once(timeline: Timeline, left: Write) -> bool:
+    """Whether another table got the name in the very step that took it off one, as in a swap."""
+    step = (w for w in timeline.since(left.dataset, left.ended) if w.producer == left.producer)
+    taking = (w for w in step if w.effect in (Effect.REPLACE, Effect.RENAME, Effect.VIEW) and w.record.certain)
+    return left.statement is not None and any(write.statement == left.statement for write in taking)
+
+
 def is_passing(timeline: Timeline, name: DatasetReference, work: Span) -> bool:
     """Whether the script of some work gave this name to a table that has no edges."""
     return any(w.record.passing and w.producer == work.producer for w in timeline.since(name, work.begun))

@@ -69,7 +69,8 @@ def _with_flows(records: Iterable[Record], failure: Failure, *, is_whole: bool) 
     """Says what each possible write may have used. That is left open where statements were reported apart."""
     for record in records:
         if isinstance(record, PossibleWrite) and is_whole:
-            yield replace(record, may_have_used=failure.flows_into(record.may_have_written.dataset))
+            target = record.may_have_written.dataset
+            yield replace(record, may_have_used=failure.flows_into(target), as_view=failure.makes_view(target) or None)
         else:
             yield record
     yield from failure.unbounded_gaps

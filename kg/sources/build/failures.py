@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from kg.model.assertions import CaptureGap
 from kg.model.codes import Absence, CaptureMethod, Effect
 from kg.model.digests import Id
+from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.model.runs import PossibleFlow
 from kg.sources import limits, sqllinks
@@ -24,20 +25,26 @@ class Failure:
         self._omitted = {d for gap in omitted_columns(attempt, work, self._links) for d in gap.upstream_of}
         gaps = [*edges.capture_gaps(attempt, work, self._links, left_out), *sqllinks.unlisted_sources(attempt, work)]
         self.unbounded_gaps: list[CaptureGap] = [gap for gap in gaps if gap.may_write_any]
-        made = edges.of_success(attempt, work, self._links, None)
+        made = list(edges.of_success(attempt, work, self._links, None))
+        shown = [edge.link for edge in made if edge.capture_method in (CaptureMethod.OBSERVED, CaptureMethod.PARSED)]
+        self._claimed = {link.target.dataset for link in set(self._links) - set(shown)}
+        """The outputs with a link that is no evidence. Their inputs count whole."""
         self._is_captured = (
             not left_out
             and all(gap.without_input and work.script for gap in gaps)
-            and all(edge.capture_method in (CaptureMethod.OBSERVED, CaptureMethod.PARSED) for edge in made)
+            and set(map(_tables, self._links)) == set(map(_tables, shown))
         )
+        self._changes = grouped(writes.changes_of(work), lambda change: change.dataset)
+
+    def makes_view(self, target: DatasetReference) -> bool:
+        return any(change.effect is Effect.VIEW for change in self._changes[target])
 
     def flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
         """Empty where that is not known in full."""
         work = self._work
-        # A view would show more than what the work read. So can a renamed one, unless a write records the rename.
-        changes = [change for change in writes.changes_of(work) if change.dataset == target]
-        unrecorded = any(change.effect is Effect.RENAME and not change.survives_failure for change in changes)
-        if not self._is_captured or unrecorded or any(change.effect is Effect.VIEW for change in changes):
+        # What is renamed may be a view. Only the write that a committed rename leaves can be followed to that.
+        unrecorded = any(c.effect is Effect.RENAME and not c.survives_failure for c in self._changes[target])
+        if not self._is_captured or unrecorded:
             return ()
         own = [link for link in self._links if link.target.dataset == target]
         if not (own or (work.script and work.script.settles(target))):
@@ -49,7 +56,12 @@ class Failure:
     def _flows(self, target: DatasetReference, links: Sequence[Link]) -> Iterator[PossibleFlow]:
         # A reporter's column lineage is whole only if it accounts for each column of a schema.
         listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
-        columns = [link for link in links if link.source.field_name and (link.basis is Basis.PARSED or listed)]
+        named = (link for link in links if link.source.field_name and target not in self._claimed)
+        columns = [link for link in named if link.basis is Basis.PARSED or listed]
         yield from (PossibleFlow(k.source.dataset.iri, k.source.field_name, k.target.field_name) for k in columns)
         detailed = {link.source.dataset for link in columns}
         yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)
+
+
+def _tables(link: Link) -> tuple[DatasetReference, DatasetReference]:
+    return link.source.dataset, link.target.dataset
