@@ -4,10 +4,12 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, TypeAlias
 
 from kg.model.codes import Absence, Level, World
 from kg.model.digests import Id, digest_json, mint
+from kg.model.grouping import grouped
 from kg.model.record import Record, key_part
 from kg.model.references import THIS_PROGRAM, Agent, Evidence, Interval, Logic, Setting, Software, Unknown
 from kg.model.runs import InputBinding
@@ -57,8 +59,14 @@ class Pin:
         return cls(frozenset((item, value) for item, values in items.items() for value in values))
 
     def __getitem__(self, item: PinItem) -> list[PinValue]:
-        values = (value for key, value in self.entries if key is item)
-        return sorted(values, key=lambda value: str(key_part(value)))
+        return list(self._by_item.get(item, ()))
+
+    @cached_property
+    def _by_item(self) -> dict[PinItem, list[PinValue]]:
+        by_item = grouped(self.entries, lambda entry: entry[0])
+        return {
+            item: sorted((value for _, value in own), key=lambda v: str(key_part(v))) for item, own in by_item.items()
+        }
 
     def filled(self, unknown: Unknown) -> "Pin":
         """The pin with every item that it is silent on declared unknown."""

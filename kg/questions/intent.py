@@ -19,12 +19,20 @@ from kg.sparql.protocol import Row
 _NOT_IN_FORCE = (DefinitionState.DRAFT, DefinitionState.REVIEWED, DefinitionState.APPROVED, DefinitionState.DEPRECATED)
 
 
+def definition_reports(graph: Graph) -> list[Row]:
+    return graph.shared(_reports)
+
+
+def _reports(graph: Graph) -> list[Row]:
+    return list(graph.rows("definition-reports"))
+
+
 def standing_definitions(graph: Graph) -> list[str]:
     """For each pipeline the version reported last, with those in force before drafts and deprecated ones.
 
     A version that anyone reported as retired never stands, though a producer may go on reporting it.
     """
-    rows, states = list(graph.rows("definition-reports")), codes(DefinitionState)
+    rows, states = definition_reports(graph), codes(DefinitionState)
 
     def version(row: Row) -> tuple[str, ...]:
         return tuple(row[part].value for part in ("namespace", "pipeline", "version"))

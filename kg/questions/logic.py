@@ -11,6 +11,7 @@ from kg.model.manifests import RECORDER, TEMPLATE, PinItem
 from kg.model.references import Logic, Setting
 from kg.model.runs import Attempt, Run, Task
 from kg.questions.pins import Conflict, PinReading, Statement
+from kg.rdf.terms import LIN
 
 
 def same_code(one: str, other: str) -> bool | None:
@@ -53,7 +54,8 @@ class RunCode:
     @cached_property
     def _component_names(self) -> dict[str | None, str]:
         iris = {task.of_component for task, _ in self.done if task.of_component}
-        return {component.iri: component.name for component in self.pin.graph.records.load(Component, iris)}
+        rows = self.pin.graph.rows("properties", record=iris, property=[f"{LIN}name"])
+        return {row["record"].value: row["value"].value for row in rows}
 
     @cached_property
     def _is_pinned_whole(self) -> bool:

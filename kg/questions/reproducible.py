@@ -109,7 +109,7 @@ def of_run(graph: Graph, wanted: str) -> Reproducibility:
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
     graph.check_snapshot(dataset, snapshot)
-    writers = {w.record.written_by for w in Timeline(graph).writes.successful(dataset) if w.snapshot == snapshot}
+    writers = {w.record.written_by for w in Timeline(graph).writes.making(dataset, snapshot)}
     missing = [
         Missing(
             "outside-write" if work.kind is ActivityKind.LOGGED else "manual-correction",

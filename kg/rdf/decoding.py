@@ -33,7 +33,7 @@ RECORD_CLASSES: dict[str, type[Record]] = {
     for kind in vars(module).values()
     if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference)
 } | {class_term(kind)[1:-1]: kind for kind in (AssertionGroup, EdgeSet, SharedEdge, StandingDecision)}
-_XSD = PREFIXES["xsd"]
+_XSD, _TYPE = PREFIXES["xsd"], TYPE[1:-1]
 _READERS: dict[str, Callable[[str], Any]] = {
     f"{_XSD}boolean": lambda text: text in ("true", "1"),
     f"{_XSD}integer": int,
@@ -74,11 +74,24 @@ def _slots(kind: Any) -> list[_Slot]:
     return slots
 
 
+@cache
+def _embedding(kind: Any) -> list[str]:
+    """The properties by which a record brings others along."""
+    return [predicate for slot in _slots(kind) if slot.embeds for predicate in slot.predicates]
+
+
+def _class_of(about: dict[str, list[Any]]) -> Any:
+    for node in about.get(_TYPE, ()):
+        if kind := RECORD_CLASSES.get(node.value):
+            return kind
+    return None
+
+
 def decoded_properties() -> list[str]:
     """The IRI of every property that the decoder reads."""
     kinds: Iterable[Any] = RECORD_CLASSES.values()
     of_fields = (name for kind in kinds for slot in _slots(kind) for name in slot.predicates)
-    return sorted({TYPE[1:-1], RECORDED_AT[1:-1], *of_fields})
+    return sorted({_TYPE, RECORDED_AT[1:-1], *of_fields})
 
 
 class Decoder:
@@ -87,6 +100,7 @@ class Decoder:
     def __init__(self, fetch: Fetch) -> None:
         self._fetch = fetch
         self._about: dict[str, dict[str, list[Any]]] = {}
+        self._classes: dict[str, Any] = {}
         self._records: dict[str, Record | None] = {}
 
     def know(self, records: Iterable[Record]) -> None:
@@ -98,9 +112,11 @@ class Decoder:
         iris = list(iris)
         pending = {iri for iri in iris if iri not in self._records and iri not in self._about}
         while pending:
-            self._about.update((iri, defaultdict(list)) for iri in pending)
+            about = self._about
+            about.update((iri, defaultdict(list)) for iri in pending)
             for subject, predicate, value in self._fetch(pending):
-                self._about[subject.value][predicate.value].append(value)
+                about[subject.value][predicate.value].append(value)
+            self._classes.update((iri, _class_of(about[iri])) for iri in pending)
             pending = {iri for parent in pending for iri in self._embedded(parent) if iri not in self._about}
         return [record for record in map(self._record, iris) if isinstance(record, kind)]
 
@@ -111,41 +127,36 @@ class Decoder:
         """The knowledge time of a record that was loaded."""
         return min((parse_time(t.value) for t in self._about[iri][RECORDED_AT[1:-1]]), default=None)
 
-    def _class(self, iri: str) -> Any:
-        types = (node.value for node in self._about.get(iri, {}).get(TYPE[1:-1], ()))
-        return next((RECORD_CLASSES[name] for name in types if name in RECORD_CLASSES), None)
-
     def _embedded(self, iri: str) -> list[str]:
-        kind, about = self._class(iri), self._about[iri]
-        return [
-            node.value
-            for slot in (_slots(kind) if kind else ())
-            if slot.embeds
-            for predicate in slot.predicates
-            for node in about.get(predicate, ())
-            if isinstance(node, ox.NamedNode) and not node.value.startswith(LIN)
-        ]
+        kind, about = self._classes[iri], self._about[iri]
+        nodes = (node for predicate in (_embedding(kind) if kind else ()) for node in about.get(predicate, ()))
+        return [text for node in nodes if type(node) is ox.NamedNode and not (text := node.value).startswith(LIN)]
 
     def _record(self, iri: str) -> Record | None:
         if iri not in self._records:
             self._records[iri] = None
-            if kind := self._class(iri):
-                about = self._about[iri]
-                record = kind(**{slot.name: self._field(slot, about) for slot in _slots(kind)})
+            if kind := self._classes.get(iri):
+                record = kind(**self._fields(kind, self._about[iri]))
                 # Another catalog may have named the record in its own way.
                 self._records[iri] = record.named(iri)
         return self._records[iri]
 
-    def _field(self, slot: _Slot, about: dict[str, list[Any]]) -> Any:
-        if slot.shape is Pin:
-            items = zip(PIN_TERMS, slot.predicates, strict=True)
-            return Pin.of({item: [self._value(slot, n) for n in about.get(p, ())] for item, p in items})
-        nodes = about.get(slot.predicates[0], [])
-        if slot.shape is tuple:
-            return tuple(self._value(slot, node) for node in sorted(nodes, key=str))
-        if not nodes:
-            return slot.default
-        return self._value(slot, nodes[0] if len(nodes) == 1 else min(nodes, key=str))
+    def _fields(self, kind: Any, about: dict[str, list[Any]]) -> dict[str, Any]:
+        found: dict[str, Any] = {}
+        value = self._value
+        for slot in _slots(kind):
+            name, predicates, shape, _, _, default, _ = slot
+            nodes = about.get(predicates[0])
+            if shape is Pin:
+                items = zip(PIN_TERMS, predicates, strict=True)
+                found[name] = Pin.of({item: [value(slot, n) for n in about.get(p, ())] for item, p in items})
+            elif shape is tuple:
+                found[name] = tuple([value(slot, node) for node in sorted(nodes, key=str)]) if nodes else ()
+            elif nodes:
+                found[name] = value(slot, nodes[0] if len(nodes) == 1 else min(nodes, key=str))
+            else:
+                found[name] = default
+        return found
 
     def _value(self, slot: _Slot, node: Any) -> Any:
         text = node.value
@@ -155,8 +166,10 @@ class Decoder:
             return _READERS.get(node.datatype.value, str)(text)
         if text in slot.codes:
             return slot.codes[text]
-        if slot.embeds and (self._records.get(text) or issubclass(self._class(text) or object, slot.embeds)):
-            record = self._record(text)
+        if slot.embeds:
+            record = self._records.get(text)
+            if record is None and issubclass(self._classes.get(text) or object, slot.embeds):
+                record = self._record(text)
             if isinstance(record, slot.embeds):
                 return record
         return Id(text)

@@ -13,7 +13,7 @@ from kg.model.runs import StateReport
 from kg.model.times import parse_time
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
-from kg.questions.intent import standing_definitions
+from kg.questions.intent import definition_reports, standing_definitions
 from kg.sources.dbt.artifacts import MANIFEST
 from kg.sources.dbt.nodes import Node
 
@@ -33,7 +33,7 @@ class Documentation:
 
 def documentation(graph: Graph, log: Log) -> Documentation:
     found, standing = Documentation(), standing_definitions(graph)
-    reports = grouped(graph.rows("definition-reports"), lambda row: row["definition"].value)
+    reports = grouped(definition_reports(graph), lambda row: row["definition"].value)
     for definition in graph.records.load(Definition, sorted(standing)):
         last = max(reports[definition.iri], key=lambda row: (parse_time(row["occurred"].value), row["report"].value))
         report = graph.records.one(StateReport, last["report"].value)

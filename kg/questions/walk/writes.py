@@ -9,6 +9,7 @@ from itertools import count
 
 import pyoxigraph as ox
 
+from kg.index.querylib import Term
 from kg.index.series import Series
 from kg.model import writes as records
 from kg.model.codes import Effect, RunState
@@ -21,6 +22,7 @@ from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span
+from kg.rdf.terms import literal
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -150,6 +152,14 @@ class Writes:
         doubtful = {write.record.written_by for write in writes if not write.record.certain}
         failed = {a.iri for a in self._graph.records.load(Attempt, doubtful) if a.state is not RunState.SUCCEEDED}
         return [write for write in writes if write.producer not in failed]
+
+    def making(self, dataset: DatasetReference, snapshot: str) -> list[Write]:
+        """The successful writes that made a snapshot."""
+        graph = self._graph
+        names = graph.by_iri([dataset, *graph.naming.shared_names(dataset)])
+        rows = graph.rows("version-times", version=[Term(literal(snapshot))])
+        since = min((parse_time(row["occurred"].value) for row in rows if row["dataset"].value in names), default=END)
+        return [write for write in self.successful(dataset, since) if write.snapshot == snapshot]
 
     def last(self, dataset: DatasetReference) -> set[str | None]:
         """The attempt that wrote it last, and the corrections since."""
