@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
+from itertools import chain
 
+from kg.index import querylib
 from kg.index.embedded import EmbeddedIndex
 from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
@@ -67,9 +69,10 @@ def expected_rows(graph: Graph, query: str, components: Collection[str]) -> Iter
         if not graph.store.ask(
             f"ASK {{ SELECT ?record {{ ?record a {class_term(ExpectedDerivation)} }} OFFSET {half} }}"
         ):
-            return graph.rows(
-                query, record=[r["record"].value for r in graph.rows("expected-of", component=components)]
-            )
+            records = [str(row["record"]) for row in graph.rows("expected-of", component=components)]
+            text = querylib.text(f"answers/{query}").replace("VALUES ?component", "VALUES ?record")
+            parts = (querylib.bind(text, {"record": part}) for part in querylib.parts(records))
+            return chain.from_iterable(map(graph.store.select, parts))
     return graph.rows(query, component=components)
 
 

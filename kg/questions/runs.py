@@ -1,29 +1,29 @@
 """`kg runs`."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from kg.model.assertions import CaptureGap
-from kg.model.codes import BAD_ENDS, ENDED_STATES, Cause, Outcome, RunKind, RunState
+from kg.model.codes import BAD_ENDS, ENDED_STATES, Cause, DefinitionState, Outcome, RunKind, RunState
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
-from kg.model.references import Interval
+from kg.model.references import Agent, Endpoint, Interval, Software
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import (
     Attempt,
     DeclaredOutput,
-    InputBinding,
     Materialization,
     PossibleWrite,
     Publication,
     QualityResult,
     Run,
-    StateReport,
     Task,
 )
+from kg.model.times import parse_time
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph, near, not_found
@@ -31,6 +31,7 @@ from kg.questions.logic import RunCode
 from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
 from kg.questions.recent import latest_runs
 from kg.questions.scope import find_run
+from kg.rdf.ontology import codes
 
 
 @dataclass(frozen=True)
@@ -157,21 +158,35 @@ def _when(record: Run | Attempt) -> float:
     return moment.timestamp() if moment else math.inf
 
 
+def _reports(graph: Graph, subjects: Sequence[Id]) -> dict[str, list[Statement]]:
+    """In order of time. A large run has thousands, so they are not read as records."""
+    rows, states = list(graph.rows("reports", subject=subjects)), codes(DefinitionState) | codes(RunState)
+    reporters = {row["reporter"].value for row in rows}
+    known: list[Software | Agent] = [*graph.records.load(Software, reporters), *graph.records.load(Agent, reporters)]
+    names = {str(reporter.iri): reporter.name for reporter in known}
+    found: dict[str, list[Statement]] = defaultdict(list)
+    dated = ((parse_time(row["occurred"].value), row["report"].value, row) for row in rows)
+    for at, _, row in sorted(dated, key=lambda entry: entry[:2]):
+        state, reporter = row["state"], row["reporter"].value
+        said = Statement(states.get(str(state), state.value), names.get(reporter, reporter), at)
+        found[row["subject"].value].append(said)
+    return found
+
+
 class _Reader:
     def __init__(self, graph: Graph, runs: Sequence[Run]) -> None:
         self._graph = graph
         tasks = graph.linking(Task, "in_run", [run.iri for run in runs])
         attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks])
-        reports = graph.linking(StateReport, "about", [record.iri for record in (*runs, *tasks, *attempts)])
         self._tasks = grouped(tasks, lambda task: task.in_run)
         self._attempts = grouped(sorted(attempts, key=lambda a: a.sequence), lambda attempt: attempt.of_task)
-        self._reports = grouped(sorted(reports, key=lambda r: r.occurred_at), lambda report: report.about)
+        self._reports = _reports(graph, [record.iri for record in (*runs, *tasks, *attempts)])
         self._pins = read_pins(graph, runs)
         linked = {link for run in runs for link in (run.predecessor, run.started_by) if isinstance(link, Id)}
         self._ids: dict[object, str] = {iri: found.id for iri, found in producers(graph, linked).items()}
 
     def _statements(self, about: Id) -> tuple[Statement, ...]:
-        return tuple(Statement(r.state, r.reported_by.name, r.occurred_at) for r in self._reports[about])
+        return tuple(self._reports[about])
 
     def _tries(self, run: Run) -> list[tuple[Task, Attempt]]:
         pairs = [(task, attempt) for task in self._tasks[run.iri] for attempt in self._attempts[task.iri]]
@@ -208,7 +223,7 @@ class _Reader:
                 for t, a in self._tries(run)
             ),
             tasks_without_events=tuple(
-                SilentTask(task.name, self._reports[task.iri][-1].state)
+                SilentTask(task.name, self._reports[task.iri][-1].value)
                 for task in sorted(silent, key=lambda t: t.name)
             ),
             reports=self._statements(run.iri),
@@ -240,7 +255,7 @@ class _Reader:
     def detail(self, run: Run) -> RunDetail:
         graph, pin = self._graph, self._pins[run.iri]
         tries = {attempt.iri: (task, attempt) for task, attempt in self._tries(run)}
-        reads = {Ref.of(binding.reads) for binding in graph.linking(InputBinding, "bound_to", [run.iri, *tries])}
+        reads = set(map(Ref.of, graph.load(Endpoint, "read-ends", "endpoint", reader=[run.iri, *tries])))
         gaps = {
             Unseen(tries[g.produced_by][0].name, g.cause, g.reason)
             for g in graph.linking(CaptureGap, "produced_by", tries)
