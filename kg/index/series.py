@@ -13,7 +13,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime
 from enum import Enum
 from itertools import chain
-from typing import NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import pyoxigraph as ox
 
@@ -44,12 +44,15 @@ class _Kind(NamedTuple):
     length: int
     only_when_full: bool = False
     """A key with fewer records has no list. Its whole history is quick to read, and most tables stay that way."""
+    links: tuple[str, ...] = ()
+    """The properties that lead from a record straight to its key, by which records are quick to count."""
 
 
 class Series(_Kind, Enum):
-    WRITES = "writes", 16, True
-    MATERIALIZATIONS = "materializations", 16, True
-    GROUPS = "groups", 16, True
+    WRITES = "writes", 10, True, ("lin:affects", "lin:renamedFrom")
+    MATERIALIZATIONS = "materializations", 10, True
+    """They are dear to count, so a table has this list only while it has that of its writes."""
+    GROUPS = "groups", 10, True, ("lin:edgeSet",)
     RUNS = "runs", 32
     PIPELINE_RUNS = "pipeline-runs", 100
     # Of these, questions only ask whether there is any.
@@ -123,11 +126,13 @@ class Lists:
 
     def read(self, series: Series, keys: Iterable[str]) -> Entries:
         lists = {series.list_of(key): key for key in keys}
-        rows = querylib.select(self._store, "index/recent", list=lists)
-        return _by_key((lists[row["list"].value], _entry(row)) for row in rows)
+        rows: Iterable[Any] = querylib.select(self._store, "index/recent", list=lists)
+        # These times were written from Python's own, and need none of the care of `parse_time`.
+        return _by_key((lists[name.value], (datetime.fromisoformat(at.value), iri.value)) for name, iri, at in rows)
 
     def all_quads(self) -> Iterator[str]:
         """For a store that has no lists yet, in the syntax of INSERT DATA."""
+        written: set[str] = set()
         for series in Series:
             found: Entries = defaultdict(set)
             for key, entry in series.rows(self._store):
@@ -135,7 +140,9 @@ class Lists:
                 # Pruning at each power of two keeps the memory level, and the time linear where many records tie.
                 if (size := len(found[key])) > series.length and size & (size - 1) == 0:
                     found[key] = series.latest(found[key])
-            yield from (_quads(series, key, series.latest(entries)) for key, entries in found.items())
+            for key in found.keys() & written if series is Series.MATERIALIZATIONS else found:
+                written.update([key] if series is Series.WRITES and series.latest(found[key]) else ())
+                yield _quads(series, key, series.latest(found[key]))
         yield f"GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }}"
 
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
@@ -143,19 +150,44 @@ class Lists:
         touched, before, after = self._around(
             [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
         )
-        gained, lost = [], []
+        gained, lost, written = [], [], dict[str, bool]()
+        turned: set[str] = set()
         for series in Series if touched else ():
             new = _by_key(series.rows(after))
-            held = self.read(series, keys := {*new, *(key for key, _ in series.rows(before))})
-            pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
-            short = [key for key in keys if not _suffices(series, held[key], pools[key])]
-            for key, entry in series.rows(self._store, key=short):
-                pools[key].update(() if entry[1] in touched else [entry])
-            for key, pool in pools.items():
-                kept = series.latest(pool)
-                gained.append(_quads(series, key, kept - held[key]))
-                lost.append(_quads(series, key, held[key] - kept))
+            keys = {
+                *new,
+                *(key for key, _ in series.rows(before)),
+                *(turned if series is Series.MATERIALIZATIONS else ()),
+            }
+            held = self.read(series, keys)
+            if series is Series.MATERIALIZATIONS:
+                written.update(dict.fromkeys(self.read(Series.WRITES, keys - written.keys()), True))
+                wanted = {key for key in keys if written.get(key)}
+            else:
+                wanted = keys - self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
+            kept = self._latest(series, wanted, held, new, touched)
+            gained += [_quads(series, key, kept[key] - held[key]) for key in keys]
+            lost += [_quads(series, key, held[key] - kept[key]) for key in keys]
+            if series is Series.WRITES:
+                written = {key: bool(kept[key]) for key in keys}
+                turned = {key for key in keys if written[key] != bool(held[key])}
         return "".join(gained), "".join(lost)
+
+    def _too_few(self, series: Series, adding: dict[str, int]) -> set[str]:
+        """The keys that cannot have enough records for a list, though they gain so many."""
+        if not series.links:
+            return set()
+        rows = querylib.select_terms(self._store, "index/links", key=adding, link=list(map(term, series.links)))
+        stored = {str(row["key"]): int(row["number"].value) for row in rows}
+        return {key for key, number in adding.items() if stored.get(key, 0) + number < series.length}
+
+    def _latest(self, series: Series, keys: set[str], held: Entries, new: Entries, touched: set[str]) -> Entries:
+        """The lists after a change. A key's history is read only where its list would fall short."""
+        pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
+        short = [key for key in keys if not _suffices(series, held[key], pools[key])]
+        for key, entry in series.rows(self._store, key=short):
+            pools[key].update(() if entry[1] in touched else [entry])
+        return defaultdict(set, {key: series.latest(pool) for key, pool in pools.items()})
 
     def _around(self, added: list[Triple], removed: set[Triple]) -> tuple[set[str], Queryable, Queryable]:
         """The records of any series that a change touches, and two small stores of them: before it, and after it."""

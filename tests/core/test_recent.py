@@ -72,6 +72,7 @@ def listed_series(store):
             for key, entries in by_key.items():
                 times = sorted(time for time, _ in entries)
                 is_listed = len(entries) >= series.length or not series.only_when_full
+                is_listed &= series is not Series.MATERIALIZATIONS or bool(recent.latest(Series.WRITES, key))
                 wanted = {entry for entry in entries if is_listed and entry[0] >= times[-series.length :][0]}
                 assert set(recent.latest(series, key)) == wanted, series
                 found.update([series] if wanted else ())

@@ -151,6 +151,13 @@ def test_contents_are_followed_alike(store, remote):
     assert [answer.to_json() for answer in answers(remote.view(store))] == here
 
 
+@pytest.mark.parametrize("question", [q for q in QUESTIONS if q.startswith(("trace", "impact", "tagged"))])
+def test_the_ways_for_large_stores_give_one_answer_too(estate, published, run, question, monkeypatch):
+    for name in ("decided.FEW", "walk.hops.FEW", "walk.columns._MANY_TABLES"):
+        monkeypatch.setattr(f"kg.questions.{name}", 0)
+    assert_one_answer(estate, run, question, published.options)
+
+
 @pytest.mark.parametrize("options", EXPORTS)
 def test_an_export_is_the_same_text(estate, published, run, options):
     here, there = Command(estate)("export", *options.split()), run("export", *options.split(), *published.options)
