@@ -89,11 +89,11 @@ class Writes:
 
     def stretch(self, dataset: DatasetReference, step: int) -> datetime:
         """A time before the last few writes. Each step goes further back, until it gives BEGINNING."""
-        names, number = self._graph.by_iri([dataset]), 2 * 4**step
-        lists = (self._graph.records.recent.latest(Series.WRITES, f"<{iri}>") for iri in names)
-        times: list[datetime] = [entries[number - 1][0] for entries in lists if number < len(entries)]
-        if times:
-            return max(times)
+        names = self._graph.by_iri([dataset])
+        lists = filter(None, (self._graph.records.recent.latest(Series.WRITES, f"<{iri}>") for iri in names))
+        near = (Extent(len(entries), entries[-1][0], entries[0][0]).stretch(step) for entries in lists)
+        if (moment := max(near, default=BEGINNING)) != BEGINNING:
+            return moment
         if dataset not in self._extents:
             rows = self._graph.rows("write-extent", dataset=names)
             self._extents[dataset] = Extent.of(list(rows))
