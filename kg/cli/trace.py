@@ -46,21 +46,24 @@ _options = together(
 @_options
 def trace(workspace: Workspace, name: str, form: str, fold: Fold, as_json: bool, **options: Any) -> None:
     """Where a dataset, column or snapshot came from, and what cannot be seen."""
-    _print(partial(workspace.trace, name, **options), form, fold, as_json)
+    _print(workspace, partial(Workspace.trace, name=name, **options), form, fold, as_json)
 
 
 @question
 @_options
 def impact(workspace: Workspace, name: str, form: str, fold: Fold, as_json: bool, **options: Any) -> None:
     """What a change to a dataset, column or snapshot can reach, and what cannot be seen."""
-    _print(partial(workspace.impact, name, **options), form, fold, as_json)
+    _print(workspace, partial(Workspace.impact, name=name, **options), form, fold, as_json)
 
 
-def _print(ask: Callable[..., Trace], form: str, fold: Fold, as_json: bool) -> None:
-    if as_json or form == "tree":
-        show(ask(), as_json, lambda result: _lines(result, fold, partial(ask, values=True)))
-    else:
-        click.echo(_FORMATS[form](ask()), nl=False)
+def _print(workspace: Workspace, ask: Callable[..., Trace], form: str, fold: Fold, as_json: bool) -> None:
+    if not as_json and form != "tree":
+        click.echo(_FORMATS[form](ask(workspace)), nl=False)
+        return
+    with workspace._one_look() as view:
+        result = ask(view)
+        lines = [] if as_json else _lines(result, fold, partial(ask, view, values=True))
+    show(result, as_json, lambda _: lines)
 
 
 def _lines(result: Trace, fold: Fold, values: Callable[[], Trace]) -> list[str]:

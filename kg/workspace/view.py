@@ -30,6 +30,7 @@ class View:
         self._endpoint: Address | None = None
         self._waits = True
         self._held: sessions.Session | None = None
+        self._look: tuple[Graph, str | None] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -123,8 +124,23 @@ class View:
 
     @contextmanager
     def _graph(self) -> Iterator[Graph]:
+        if self._look:
+            commits.seen.set(self._look[1])
+            yield self._look[0]
+            return
         with self._store(for_questions=True) as store:
             yield Graph(store, self._refused_runs)
+
+    @contextmanager
+    def _one_look(self) -> Iterator[Self]:
+        """A view whose questions see one commit, and share what they read. Show no result before the block ends."""
+        view, token = copy(self), commits.seen.set(None)
+        try:
+            with self._graph() as graph:
+                view._look = graph, commits.seen.get()
+                yield view
+        finally:
+            commits.seen.reset(token)
 
     def _refused_runs(self) -> Container[str]:
         return frozenset() if self._endpoint else inbox.refused_runs(self.path)
