@@ -150,6 +150,7 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
     """Each question on a history and on ten times that. A day has a dbt build, and a Spark run that pins snapshots."""
     project, application, works = Project(models), Application(tasks=5, columns=6, versions=True), {}
     long, events, times = kg.open(folder / "long"), folder / "events.jsonl", []
+    whole: dict[tuple[str, int], float] = {}
     for day in range(10 * builds):
         _ingest(long, spark_app.write(events, application.run(day)))
         _ingest(long, project.write(folder / "target", day))
@@ -165,8 +166,9 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
             "`trace`, past a late edge": partial(store.trace, end),
             "`--as-of`": partial(_first_trace, store.as_of(times[day - 1]), last),
         }
+        whole["`/findings`, a server's first view", day] = _cpu_seconds(partial(_page, store, "/findings"), limit)
         works |= {(name, day): work for name, work in asked.items()}
-    taken = _medians(works, limit)
+    taken = _medians(works, limit) | whole
     for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
         view, seconds = partial(_page, store, "/findings"), []
         view()

@@ -5,6 +5,7 @@ They are read from its latest manifest in the journal. The graph does not hold t
 
 from dataclasses import dataclass, field
 
+from kg.index.querylib import Term
 from kg.journal.documents import Documents
 from kg.journal.log import Log
 from kg.model.definitions import Definition
@@ -35,8 +36,9 @@ def documentation(graph: Graph, log: Log) -> Documentation:
     found, standing = Documentation(), standing_definitions(graph)
     reports = grouped(definition_reports(graph), lambda row: row["definition"].value)
     for definition in graph.records.load(Definition, sorted(standing)):
-        last = max(reports[definition.iri], key=lambda row: (parse_time(row["occurred"].value), row["report"].value))
-        report = graph.records.one(StateReport, last["report"].value)
+        last = max((row["occurred"] for row in reports[definition.iri]), key=lambda time: parse_time(time.value))
+        rows = graph.rows("reports-at", subject=[definition.iri], time=[Term(last)])
+        report = graph.records.one(StateReport, max(row["report"].value for row in rows))
         manifest = Documents(log).get(report.digest) if report and report.digest else None
         for name, stored in manifest.body["nodes"].items() if manifest and manifest.kind == MANIFEST else ():
             node = Node(name, **stored)
