@@ -356,3 +356,13 @@ def test_a_view_that_a_failed_attempt_may_have_made_shows_what_its_table_gets_la
     closed(store, *events, perimeters=[standing(closes={"starts_empty": True})])
     assert "b may have gone into s" in in_the_way(store, source="b", at="now")
     assert in_the_way(store) is in_the_way(store, source="b", at=at(25)) is None
+
+
+@pytest.mark.slow
+def test_a_view_whose_table_lost_a_column_may_show_another_in_its_place(store):
+    view = sql(20, "create view t as select y as x, x as y from s", "s", "t")
+    view[-1]["inputs"] = [table("s", DB, schema=COLUMNS)]
+    closed(store, fill(10, "s", "a"), view, sql(30, "create or replace table s as select y from a", "a", "s"))
+    columns = {"target_column": "y", "source_column": "y"}
+    assert in_the_way(store, "t", "a", **columns, at=at(25)) is None
+    assert "a.y may have gone into s" in in_the_way(store, "t", "a", **columns, at="now")

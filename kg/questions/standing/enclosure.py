@@ -23,7 +23,7 @@ from kg.questions.logs.unjoined import Logs
 from kg.questions.logs.upstream import in_words, unplaced
 from kg.questions.standing.closing import Closing, PerimeterRevision
 from kg.questions.standing.explained import excused_calls
-from kg.questions.standing.feeds import ROWS, Feeds, overlap
+from kg.questions.standing.feeds import ROWS, Feed, Feeds, overlap
 from kg.questions.standing.hazards import Hazard, Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
@@ -352,8 +352,11 @@ class _Walk:
         if is_view and timeline.saw(Contents(write), Read(look.named)).certainty <= Certainty.CUT:
             return [], False
         read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
-        found = []
-        for feed in self._feeds.of(write, column, by_field=self._by_field):
+        found, feeds = [], list(self._feeds.of(write, column, by_field=self._by_field))
+        if is_view and not write.record.follows_renames and any(self._may_lack(feed.source, read) for feed in feeds):
+            # Such a view is bound anew at each read. The name of a lost column may find an alias, or another table's.
+            feeds = [Feed(Place(feed.source.dataset)) for feed in feeds]
+        for feed in feeds:
             self._reporters.update(filter(None, [feed.narrowed_by]))
             if (kept or not feed.is_value) and (self._steering or not feed.only_steers):
                 found.append(_Look(feed.source, read, read))
@@ -368,6 +371,13 @@ class _Walk:
         if (column := look.place.column) in (None, ROWS):
             return True
         return self._timeline.saw(Contents(write, column), Read(look.named)).certainty > Certainty.CUT
+
+    def _may_lack(self, place: Place, read: Span) -> bool:
+        if not place.column or place.column == ROWS:
+            return False
+        writes, _ = self._visible(_Look(place, read, read))
+        renames = (Instant.after(write) for write in writes if write.effect is Effect.RENAME)
+        return any(w.lacks(place.column) for w in writes) or any(self._timeline.absence(place, at) for at in renames)
 
     def _was_there(self, write: Write) -> bool:
         """Whether a table surely existed before a write. The steward vouches that no other work dropped it."""
