@@ -126,10 +126,12 @@ class Members(Decoder):
             ends = {side: ox.NamedNode(getattr(edge, side).iri) for side in _SIDES} if query == "sightings" else {}
             yield _Completed(row, edge=iri, record=iri, **ends)
 
-    def of_hops(self, hops: Collection[str], since: datetime | None) -> list[tuple[str, LineageAssertion]]:
-        """The members that repeat some hops, from a time on, each with its hop."""
+    def of_hops(
+        self, hops: Collection[str], since: datetime | None, before: datetime | None
+    ) -> list[tuple[str, LineageAssertion]]:
+        """The members that repeat some hops, between two times, each with its hop."""
         shared = grouped(querylib.select(self._store, "groups/sets-of", hop=hops), lambda row: row["set"].value)
-        uses = self.recent.since(Series.GROUPS, shared, since)
+        uses = self.recent.since(Series.GROUPS, shared, since, before)
         found = [(row["hop"].value, (group, row["member"].value)) for iri, (_, group) in uses for row in shared[iri]]
         return list(zip((hop for hop, _ in found), self.assertions([pair for _, pair in found]), strict=True))
 

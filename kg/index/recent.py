@@ -1,5 +1,6 @@
 """Reads the latest records of a series: from the index's lists where those reach back far enough, or else from all."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
@@ -8,6 +9,7 @@ from functools import cached_property
 from kg.index import querylib
 from kg.index.embedded import EmbeddedIndex
 from kg.index.series import Entries, Entry, Lists, Series
+from kg.model.grouping import grouped
 from kg.rdf.terms import literal
 from kg.sparql.protocol import Queryable
 
@@ -18,6 +20,8 @@ class Recent:
     def __init__(self, store: Queryable) -> None:
         self._store = store
         self._read: dict[Series, Entries] = defaultdict(dict)
+        self._scanned: dict[Series, set[str]] = defaultdict(set)
+        self._whole: dict[Series, dict[str, list[Entry]]] = defaultdict(dict)
 
     @cached_property
     def _lists(self) -> Lists | None:
@@ -39,18 +43,31 @@ class Recent:
         """The entries of a list, the latest first, for a key in N-Triples syntax. Empty if it has no list."""
         return sorted(self._listed(series, [key])[key], reverse=True)
 
-    def since(self, series: Series, iris: Collection[str], moment: datetime | None) -> Iterator[tuple[str, Entry]]:
-        """The records from a time on, or all, each with the IRI that it is under."""
-        unlisted = [f"<{iri}>" for iri in iris]
+    def since(
+        self, series: Series, iris: Collection[str], moment: datetime | None, before: datetime | None = None
+    ) -> Iterator[tuple[str, Entry]]:
+        """The records from a time on, or all, each with the IRI that it is under. `before` leaves out later ones."""
+        keys, whole = [f"<{iri}>" for iri in iris], self._whole[series]
+        found = {key: whole[key] for key in keys if key in whole}
         if moment is not None:
-            lists = self._listed(series, unlisted)
-            listed = {key: lists[key] for key in unlisted if lists[key] and min(lists[key])[0] <= moment}
-            yield from (
-                (key[1:-1], entry) for key, own in listed.items() for entry in sorted(own) if entry[0] >= moment
-            )
-            unlisted = [key for key in unlisted if key not in listed]
-        period = {} if moment is None else {"since": [literal(moment)]}
-        yield from ((key[1:-1], entry) for key, entry in series.rows(self._store, key=unlisted, **period))
+            lists = self._listed(series, keys)
+            found |= {key: sorted(lists[key]) for key in keys if lists[key] and min(lists[key])[0] <= moment}
+        # A search that goes back step by step would scan a history at each step. So the second scan keeps all of it.
+        unlisted = {key for key in keys if key not in found}
+        again = unlisted if moment is None else unlisted & self._scanned[series]
+        self._scanned[series] |= unlisted
+        whole |= self._scan(series, again)
+        found |= {key: whole[key] for key in again}
+        if moment is not None:
+            found |= self._scan(series, unlisted - again, since=[literal(moment)])
+        for key in keys:
+            entries = found[key]
+            start = bisect_left(entries, (moment,)) if moment else 0
+            yield from ((key[1:-1], e) for e in entries[start : bisect_left(entries, (before,)) if before else None])
+
+    def _scan(self, series: Series, keys: Collection[str], **period: list[str]) -> dict[str, list[Entry]]:
+        found = grouped(series.rows(self._store, key=keys, **period), lambda row: row[0])
+        return {key: sorted({entry for _, entry in found[key]}) for key in keys}
 
     def having(self, series: Series, iris: Collection[str]) -> set[str]:
         """Those of the IRIs under which a series has any record."""

@@ -76,7 +76,7 @@ def listed_series(store):
                 wanted = {entry for entry in entries if is_listed and entry[0] >= times[-series.length :][0]}
                 assert set(recent.latest(series, key)) == wanted, series
                 found.update([series] if wanted else ())
-                for moment in times if series.only_when_full else ():
+                for moment in times[::-1] if series.only_when_full else ():
                     since = {entry for _, entry in recent.since(series, [key[1:-1]], moment)}
                     assert since == {entry for entry in entries if entry[0] >= moment}
     return found

@@ -1,11 +1,13 @@
 """Questions that do not list the history read no more of a longer one."""
 
 import random
+from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 import kg
+from kg.index.series import Series
 from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.order import BEGINNING
 from kg.web import pages
@@ -74,6 +76,20 @@ def test_six_times_the_history_is_not_read(histories, question):
             QUESTIONS[question](store)
         rows.append(counts["rows"])
     assert 0 < rows[1] <= 1.25 * rows[0]
+
+
+def test_the_way_back_to_an_edge_out_of_use_scans_each_history_only_a_few_times(store, monkeypatch):
+    def rebuilt(number, minute, sources, target):
+        sql = {"sql": {"query": f"create or replace table {target} as select 1 from {', '.join(sources)}"}}
+        return job(f"{target}{number}", number * DAY + minute, sources, [target], job=target, job_facets=sql)
+
+    steps = ((n, 0, ["a", "old"] if n == 0 else ["a"], "b") for n in range(40))
+    later = ((n, minute, [s], t) for n in range(40) for minute, s, t in ((10, "b", "c"), (20, "c", "d")))
+    feed(store, *(rebuilt(*step) for step in (*steps, *later)))
+    scans, rows = [], Series.rows
+    monkeypatch.setattr(Series, "rows", lambda *given, **terms: scans.extend(terms["key"]) or rows(*given, **terms))
+    assert {node.name: node.basis for node in store.trace("d").nodes}["old"] == "evidenced"
+    assert max(Counter(scans).values()) <= 4, "twice for a table's writes, and twice for its materializations"
 
 
 def test_the_findings_page_validates_once_for_each_commit(store):

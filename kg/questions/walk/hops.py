@@ -251,7 +251,8 @@ def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING)
     wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
     period = {} if since == BEGINNING else {"since": [Term(literal(since))]}
     rows = list(querylib.select(graph.store, "answers/sightings", hop=wanted, **period))
-    for iri, edge in graph.records.of_hops(wanted, since if period else None):
+    known = max((hop.read_since for hop in wanted.values()), default=END)
+    for iri, edge in graph.records.of_hops(wanted, since if period else None, None if known == END else known):
         wanted[iri].sightings.add(Sighting.of(edge))
     for hop in wanted.values():
         hop.read_since = since
