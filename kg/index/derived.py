@@ -29,9 +29,13 @@ _Sighting = tuple[datetime, str]
 class Delta(NamedTuple):
     added: Set[Triple]
     removed: Set[Triple]
+    summaries: tuple[Set[Triple], Set[Triple]] = (frozenset(), frozenset())
+    """Those of the added and the removed that sum up the history of a dataset's descriptions or of an edge set."""
 
 
-def with_derived(store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = ()) -> Delta:
+def with_derived(
+    store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = (), *, summaries: bool = True
+) -> Delta:
     """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
     over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
     opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION}.union(_revived(store, removed)) - over
@@ -39,15 +43,15 @@ def with_derived(store: Queryable, added: Set[Triple], removed: Set[Triple], kno
     # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
     decoder = Decoder(Overlay(store, added, besides=over).fetch)
     decoder.know(record for record in known if record.iri not in over)
-    gained, lost = zip(
-        (added, removed),
-        (aligned(added), aligned(removed)),
-        summarise(store, decoder, opened, closed),
-        changed_shortcuts(store, decoder, added, removed),
-        changed_uses(store, added, removed),
-        strict=True,
+    hops, gained, lost = summarise(store, decoder, opened, closed), set[Triple](), set[Triple]()
+    if summaries:
+        shortcuts, uses = changed_shortcuts(store, decoder, added, removed), changed_uses(store, added, removed)
+        gained, lost = shortcuts[0] | uses[0], shortcuts[1] | uses[1]
+    return Delta(
+        ordered_set(chain(added, aligned(added), hops.added, gained)),
+        ordered_set(chain(removed, aligned(removed), hops.removed, lost)),
+        (gained, lost),
     )
-    return Delta(ordered_set(chain(*gained)), ordered_set(chain(*lost)))
 
 
 def _revived(store: Queryable, removed: Set[Triple]) -> set[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, NamedTuple, cast
 
 import pyoxigraph as ox
 
@@ -28,6 +28,13 @@ _SPENT_LOG_BYTES = 2**20
 def is_damage(error: BaseException) -> bool:
     """Whether Oxigraph found its files damaged. It has no exception class for that, and may notice in any read."""
     return isinstance(error, RuntimeError | OSError) and _DAMAGE.search(str(error)) is not None
+
+
+class Quads(NamedTuple):
+    """A change, in TriG."""
+
+    gained: str
+    lost: str
 
 
 class _Hashed:
@@ -80,8 +87,11 @@ class EmbeddedIndex:
 
     def apply(
         self, added: Iterable[Triple], removed: Iterable[Triple], position: str, *, loaded: Iterable[Triple] = ()
-    ) -> None:
-        """Change the triples and the position in one transaction. `loaded` were added with `bulk_load` before it."""
+    ) -> Quads:
+        """Change the triples and the position in one transaction, and give what that did to the lists.
+
+        `loaded` were added with `bulk_load` before it.
+        """
         added, removed, lists = list(added), list(removed), self.lists
         gained, lost = lists.changed(chain(added, loaded), removed) if lists.are_kept else ("", "")
         mark = f"GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> {literal(position)} }}"
@@ -90,6 +100,14 @@ class EmbeddedIndex:
             f"DELETE WHERE {{ GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> ?old }} }} ;"
             f"DELETE DATA {{ {to_ntriples(removed)} {lost} }} ; INSERT DATA {{ {to_ntriples(added)} {gained} {mark} }}"
         )
+        return Quads(gained, lost)
+
+    def edit(self, change: Quads) -> None:
+        """Make a change as it is, with no transaction, and with no regard to the lists or the position."""
+        self._unflushed = True
+        for quad in ox.parse(change.lost, ox.RdfFormat.TRIG):
+            self.oxigraph.remove(quad)
+        self.oxigraph.load(change.gained, ox.RdfFormat.TRIG)
 
     def keep_lists(self) -> None:
         """Make the lists of recent records. From then on `apply` keeps them in step."""

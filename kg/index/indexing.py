@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from kg.index import full as full_form
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
-from kg.index.embedded import EmbeddedIndex
+from kg.index.embedded import EmbeddedIndex, Quads
 from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
@@ -99,7 +99,7 @@ def catch_up(index: Index, log: Log, *, full: bool = False) -> bool:
     return True
 
 
-def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
+def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> Quads:
     """Apply a change several times faster than `apply`, but outside a transaction.
 
     After a crash the load is repeated. That would count hops twice, so their counts are committed with the position.
@@ -107,7 +107,7 @@ def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> None:
     counted = [triple for triple in delta.added if triple[1] in _COUNTS]
     for part in querylib.parts((triple for triple in delta.added if triple[1] not in _COUNTS), _TRIPLES_PER_LOAD):
         index.bulk_load(to_ntriples(part))
-    index.apply(counted, delta.removed, position, loaded=delta.added)
+    return index.apply(counted, delta.removed, position, loaded=delta.added)
 
 
 def rebuild(folder: Path, log: Log) -> EmbeddedIndex:

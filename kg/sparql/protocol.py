@@ -35,7 +35,7 @@ class Index(Queryable, Protocol):
     def position(self) -> str | None:
         """The mark that the last finished write left."""
 
-    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
+    def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> object:
         """Change the triples. If that stops half way, `position` never says that it finished."""
 
     def close(self) -> None: ...

@@ -15,6 +15,7 @@ from kg.sparql.protocol import Queryable
 from kg.storage import files, generations, past
 from kg.storage.generations import Generations
 from kg.storage.session import Session
+from kg.storage.undo import UndoLog
 
 Copy = tuple[int, EmbeddedIndex]
 """An index, and the entry that it shows."""
@@ -39,6 +40,8 @@ def other_copies(session: Session, folder: Path) -> Iterator[list[Copy]]:
                     copies.append((log.head.seq, working))
         for built in (*kept.replays(), *kept.full_forms()) if writable else ():
             generations.remove(built.folder)
+        if writable:
+            UndoLog(folder).discard()
         yield copies
 
 

@@ -7,15 +7,15 @@ from pathlib import Path
 
 from kg.index import indexing
 from kg.index.derived import with_derived
-from kg.index.embedded import EmbeddedIndex
+from kg.index.embedded import EmbeddedIndex, Quads
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
+from kg.rdf.terms import to_ntriples
 from kg.storage import generations
 from kg.storage.generations import Generation, Generations
+from kg.storage.undo import FURTHEST, UndoLog
 
 _ENTRIES_PER_STEP = 2000
-_FURTHEST = 0.5
-"""How far a generation is moved at most, as a part of the history that a replay would read."""
 
 
 @dataclass(frozen=True)
@@ -43,12 +43,19 @@ def steps(log: Log, start: int, end: int) -> list[tuple[int, int]]:
     return list(pairwise(stops if start < end else reversed(stops)))
 
 
-def move(index: EmbeddedIndex, log: Log, start: int, end: int) -> None:
+def move(index: EmbeddedIndex, log: Log, start: int, end: int, undo: UndoLog | None = None) -> None:
     """Take an index from one commit to a later or an earlier one. Nothing may have been erased after either."""
     for here, there in steps(log, start, end):
         gained, lost = Records(log).changes_since(min(here, there), max(here, there))
-        delta = with_derived(index, gained, lost) if here < there else with_derived(index, lost, gained)
-        indexing.apply_in_bulk(index, delta, indexing.mark(log.position_at(there)))
+        added, removed = (gained, lost) if here < there else (lost, gained)
+        position, noted = indexing.mark(log.position_at(there)), undo and undo.back(log, here, there)
+        if not noted:
+            indexing.apply_in_bulk(index, with_derived(index, added, removed), position)
+            continue
+        delta = with_derived(index, added, removed, summaries=False)
+        for change in (Quads(to_ntriples(delta.added), to_ntriples(delta.removed)), *noted):
+            index.edit(change)
+        index.apply((), (), position)
 
 
 class Past:
@@ -101,7 +108,7 @@ class Past:
         if self._generations is None or not self._writable or self._log.entries(Action.ERASE, after=seq):
             return None
         for found in [self.in_use] if self.in_use else self._generations.published():
-            if abs(found.seq - seq) <= seq * _FURTHEST and fits(found, self._log) and self.open(found):
+            if abs(found.seq - seq) <= seq * FURTHEST and fits(found, self._log) and self.open(found):
                 return found.seq, found.folder
         return None
 
@@ -114,7 +121,7 @@ class Past:
             generations.link(nearest[1], folder)
         with closing(EmbeddedIndex(folder)) as index:
             if nearest:
-                move(index, self._log, nearest[0], seq)
+                move(index, self._log, nearest[0], seq, UndoLog(self._generations.store))
             else:
                 indexing.fill(index, self._log, seq).apply((), (), indexing.mark(self._log.position_at(seq)))
         generations.complete(folder, self._label(seq))

@@ -32,6 +32,7 @@ from kg.storage import files, past
 from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
 from kg.storage.full import FullForms
 from kg.storage.generations import Generations, remove
+from kg.storage.undo import UndoLog
 
 _BUSY = "is in the middle of a call from this thread. Let that call return first."
 _Owner = tuple[int, threading.Thread, str]
@@ -152,6 +153,9 @@ class Session:
             return self.index
         if self.needs_copy(form):
             return self._full.at(position.seq).index
+        if self._folder and not self.remote:
+            # This publishes a generation to start from, if there is none.
+            self.index.position()
         return self.index if position == self.seen and not self.remote else self._past.at(position.seq).index
 
     def needs_copy(self, form: Form) -> bool:
@@ -178,10 +182,15 @@ class Session:
                     marker.touch()
                     files.sync_folder(marker.parent)
             self.has_erased = True
+            self._discard_caches()
+
+    def _discard_caches(self) -> None:
+        if self._folder:
             SqlCache(self._folder).discard()
+            UndoLog(self._folder).discard()
 
     def rebuild(self) -> None:
-        SqlCache(self._folder).discard()
+        self._discard_caches()
         self.close()
         if remote := self.remote:
             self.discard_index()

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from kg.errors import StoreError
 from kg.gate.validator import Validator
 from kg.index.derived import Delta
-from kg.index.embedded import EmbeddedIndex, is_damage
+from kg.index.embedded import EmbeddedIndex, Quads, is_damage
 from kg.index.indexing import apply_in_bulk, delta_since, mark
 from kg.index.members import Members
 from kg.journal.documents import Documents, Family
@@ -24,11 +24,13 @@ from kg.model.documents import COPY, Derived, Document
 from kg.model.edgesets import Grouped
 from kg.model.findings import Finding
 from kg.model.record import Record, Reference
+from kg.rdf.terms import to_ntriples
 from kg.sources.openlineage.children import siblings_of_all
 from kg.sources.registry import derive
 from kg.sparql.protocol import Index
 from kg.sql.cache import SqlCache
 from kg.storage.session import Session
+from kg.storage.undo import UndoLog
 from kg.write.boundaries import resolve_boundaries
 from kg.write.bundles import restate_bundles
 from kg.write.revision import Revision
@@ -87,16 +89,19 @@ class Writer:
             self._indexer = self._indexing = None
             self.session.ingesting = nested
 
-    def update_index(self, delta: Delta, erased: bool = False) -> None:
-        """Bring the index up to the commit that was just made, and show it to readers."""
+    def update_index(self, delta: Delta, since: int, erased: bool = False) -> None:
+        """Bring the index from a commit up to the one that was just made, and show it to readers."""
         index, head = self.index, self.log.head
         is_large = isinstance(index, EmbeddedIndex) and len(delta.added) > _BULK_TRIPLES
 
         def update() -> None:
             if is_large and isinstance(index, EmbeddedIndex):
-                apply_in_bulk(index, delta, mark(head))
+                lists: object = apply_in_bulk(index, delta, mark(head))
             else:
-                index.apply(delta.added, delta.removed, mark(head))
+                lists = index.apply(delta.added, delta.removed, mark(head))
+            if isinstance(lists, Quads) and self.session.folder and not erased:
+                gained, lost = map(to_ntriples, delta.summaries)
+                UndoLog(self.session.folder).note(since, head, Quads(gained + lists.gained, lost + lists.lost))
             self.session.publish(head, alone=erased)
 
         if is_large and self._indexer:
@@ -217,4 +222,4 @@ class Change:
             # A remote index is compared as a whole, and an ingest keeps the lock for its further commits anyway.
             writer.session.rebuild()
         else:
-            writer.update_index(self._delta, bool(self.erased))
+            writer.update_index(self._delta, self._since, bool(self.erased))

@@ -23,7 +23,7 @@ from kg.model.edgesets import Form
 from kg.questions.forms import form_for
 from kg.rdf.terms import from_ntriples, term
 from kg.sources.build import groups
-from kg.storage import past
+from kg.storage import past, undo
 from tests.promises.doors import kept_store
 from tests.support import SPARK, Command, columns, event, feed, field, job, pinned, stored_bytes, table, write_events
 
@@ -195,14 +195,16 @@ def quads(index):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_an_index_that_is_taken_back_equals_a_replay(tmp_path, monkeypatch, seed):
     chance, twins = random.Random(seed), Twins(tmp_path, monkeypatch)
-    twins.ingest(write_events(tmp_path / "first.jsonl", copying("first", 0), copying("second", 1, version="v0")))
+    monkeypatch.setattr(undo, "FURTHEST", 1000)
+    twins.ingest(write_events(tmp_path / "first.jsonl", *(copying(f"R{n}", n) for n in range(9))))
     for _ in range(8):
         twins.act(chance, erasing=False)
-    with closing(Log(twins.stores[seed % 2].path / "journal.sqlite")) as log:
+    folder = twins.stores[seed % 2].path
+    with closing(Log(folder / "journal.sqlite")) as log:
         commits = [seq for (seq,) in log.db.execute("SELECT seq FROM commits ORDER BY seq DESC")]
         index = indexing.fill(EmbeddedIndex(), log, commits[0])
         for here, there in pairwise([commits[0], *chance.sample(commits, min(len(commits), 4))]):
-            past.move(index, log, here, there)
+            past.move(index, log, here, there, chance.choice([None, undo.UndoLog(folder), undo.UndoLog(folder)]))
             assert quads(index) == quads(indexing.fill(EmbeddedIndex(), log, there))
 
 

@@ -1,6 +1,7 @@
 """Readers answer from generations of the index, and a tombstone clears those too."""
 
 import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -8,7 +9,7 @@ from contextlib import closing
 import pytest
 
 import kg
-from kg.index import indexing
+from kg.index import derived, indexing
 from kg.index.embedded import EmbeddedIndex
 from kg.journal import inbox
 from kg.journal.documents import freeze
@@ -106,12 +107,19 @@ def test_a_reader_waits_for_received_events_and_a_long_ingest_lets_them_in(copy,
     assert (asked, len(copy.edges().edges)) == ([], 6)
 
 
-def test_the_recent_past_comes_from_the_generation_taken_back(copy, two_builds, monkeypatch):
+@pytest.mark.parametrize("undo", ["whole", "damaged", "lacking a commit"])
+def test_the_recent_past_comes_from_the_generation_taken_back(copy, two_builds, monkeypatch, undo):
     feed(copy, job("two", 6, ["b"], ["c"], "FAIL"), job("three", 9, ["c"], ["d"]))
     moment, expected = now(), copy.export("ntriples", compact=True)
     feed(copy, job("four", 12, ["d"], ["e"]))
     copy.retract(two_builds[3], agent="A steward", reason="wrong")
     monkeypatch.setattr(indexing, "fill", None)
+    if undo == "whole":
+        monkeypatch.setattr(derived, "changed_uses", None)
+    else:
+        fault = "UPDATE undo SET content = content || 'x'" if undo == "damaged" else "DELETE FROM undo"
+        with closing(sqlite3.connect(copy.path / "undo.cache")) as db, db:
+            assert db.execute(f"{fault} WHERE seq = (SELECT max(seq) FROM undo)").rowcount
     assert sorted(copy.as_of(moment).export("ntriples", compact=True).splitlines()) == sorted(expected.splitlines())
     assert [len(kept) for kept in (Generations(copy.path).published(), Generations(copy.path).replays())] == [1, 1]
 
