@@ -13,13 +13,16 @@ from kg.model.documents import Document
 
 HOLDS, BORROWS = "holds ", "borrows "
 _MIN_SIZE = 2000
+_MIN_ITEMS = 10
+"""A shorter list, such as an event's outputs, seldom repeats whole, and is left to compression."""
 
 
 def shortened(document: Document, is_held: Callable[[str], bool]) -> Document:
-    """The document as it is stored. A list, such as an event's outputs, seldom repeats whole, and is no part."""
+    """The document as it is stored."""
     body, ties = dict(document.body), list(document.ties)
     for name, value in document.body.items():
-        if isinstance(value, dict) and len(text := dump(value)) >= _MIN_SIZE:
+        may_repeat = isinstance(value, dict) or (isinstance(value, list) and len(value) >= _MIN_ITEMS)
+        if may_repeat and len(text := dump(value)) >= _MIN_SIZE:
             part = f"{hashlib.sha256(text.encode()).hexdigest()[:32]} {name}"
             if is_held(part):
                 del body[name]

@@ -113,6 +113,12 @@ def test_what_builds_share_is_stored_once_and_outlasts_the_build_that_brought_it
         assert graph.all(ExpectedDerivation) == []
 
 
+def test_a_catalog_that_repeats_its_tables_holds_them_once(store, tmp_path):
+    tables = {f"table_{number}": [f"a_long_column_{n}" for n in range(10)] for number in range(12)}
+    store.ingest([catalog(tmp_path / f"d{day}", day, **tables) for day in (0, 1)])
+    assert journal_text(store).count(b"table_11") == 1
+
+
 def test_a_catalog_has_only_the_builds_that_it_changes_derived_again(store, tmp_path, monkeypatch):
     store.ingest(catalog(tmp_path / "docs", 0, a=["x"]), [target(tmp_path / f"d{n}", *PROJECT, day=n) for n in (1, 9)])
     derived = set()
