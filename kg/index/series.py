@@ -63,7 +63,8 @@ class Series(_Kind, Enum):
     def rows(self, store: Queryable, /, **terms: Collection[str]) -> Iterator[tuple[str, Entry]]:
         """From the records themselves, which takes as long as the history of the keys."""
         for row in querylib.select_terms(store, f"series/{self.query}", **terms):
-            yield str(row["key"]), _entry(row)
+            if entry := _entry(row):
+                yield str(row["key"]), entry
 
     def list_of(self, key: str) -> str:
         return mint("recent", [self.query, key])
@@ -75,8 +76,16 @@ class Series(_Kind, Enum):
         return {entry for entry in entries if entry[0] >= least}
 
 
-def _entry(row: Row) -> Entry:
-    return parse_time(row["time"].value), row["record"].value
+def _entry(row: Row) -> Entry | None:
+    """None if its time is no time.
+
+    The gate checks the times of a series' own records, but an export may put their properties on any other. The lists
+    are made after the commit, so an error here would stop the store for good.
+    """
+    try:
+        return parse_time(row["time"].value), row["record"].value
+    except ValueError:
+        return None
 
 
 def _by_key(rows: Iterable[tuple[str, Entry]]) -> Entries:

@@ -18,7 +18,7 @@ from kg.index import series as lists
 from kg.index.embedded import EmbeddedIndex
 from kg.index.recent import Recent
 from kg.index.series import Series
-from kg.rdf.terms import term
+from kg.rdf.terms import term, to_ntriples
 from kg.write import writer
 from tests.support import at, columns, event, feed, field, job, pinned, table, write_events
 
@@ -129,6 +129,17 @@ def test_no_query_or_export_shows_the_lists(repeated):
         rows = repeated.query("SELECT * { { ?s ?p ?o } UNION { GRAPH ?g { ?s ?p ?o } } }", compact=compact).rows
         shown = str(rows) + repeated.export("trig", compact=compact)
         assert set(re.findall(r"urn:lineage-kg:(?:recent|index):\w+", shown)) == {"urn:lineage-kg:index:position"}
+
+
+def test_a_copied_run_with_the_properties_of_a_write_and_no_real_time_does_not_stop_the_store(repeated, tmp_path):
+    text = repeated.export("ntriples")
+    run, dataset = (re.search(rf"<urn:lineage-kg:{kind}:\w+>", text)[0] for kind in ("run", "dataset"))
+    stray = {"lin:affects": dataset, "lin:renamedTo": dataset, "lin:occurredAt": '"soon"'}
+    (export := tmp_path / "export.nt").write_text(text + to_ntriples((run, term(p), o) for p, o in stray.items()))
+    other = kg.open(tmp_path / "other")
+    assert other.ingest(export).rejected == 0
+    assert [node.name for node in other.trace("b").nodes] == ["a"]
+    assert other.verify().ok
 
 
 def test_verify_finds_a_list_that_lacks_a_record(repeated):
