@@ -15,6 +15,7 @@ from kg.sql import analysis, cache, memory
 from kg.sql.catalog import Catalog
 from tests.costs.support import live_records
 from tests.dbt.artifacts import catalog, field_edges, model, source, target
+from tests.support import journal_text
 
 PROJECT = (
     source("a"),
