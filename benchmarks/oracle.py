@@ -67,8 +67,9 @@ def main() -> int:
     undecidable = total.counts[UNDECIDABLE]
     most = 1 - undecidable / total.counts[ABSENCES]
     print(f"{undecidable} of them flow in a history with the same reports, so no sound answer exceeds {most:.2%}")
+    print(f"{ruled_out / most:.2%} of the others are answered no")
     print(f"in {time.monotonic() - started:.0f} s")
-    return int(share < 0.99 or ruled_out < 0.95 or any(total.counts[kind] for kind in wrong))
+    return int(share < 0.99 or ruled_out / most < 0.95 or any(total.counts[kind] for kind in wrong))
 
 
 if __name__ == "__main__":
