@@ -142,6 +142,14 @@ def test_a_copied_run_with_the_properties_of_a_write_and_no_real_time_does_not_s
     assert other.verify().ok
 
 
+def test_only_a_group_may_use_an_edge_set(repeated, tmp_path):
+    text = repeated.export("ntriples")
+    run, dataset = (re.search(rf"<urn:lineage-kg:{kind}:\w+>", text)[0] for kind in ("run", "dataset"))
+    (export := tmp_path / "export.nt").write_text(text + to_ntriples([(run, term("lin:edgeSet"), dataset)]))
+    done = kg.open(tmp_path / "other").ingest(export)
+    assert (done.rejected, "assertion-complete" in {finding.rule for finding in done.findings}) == (1, True)
+
+
 def test_verify_finds_a_list_that_lacks_a_record(repeated):
     with closing(EmbeddedIndex(repeated.path / "index.oxigraph")) as index:
         index.oxigraph.update(
