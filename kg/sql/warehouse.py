@@ -92,6 +92,8 @@ class Script:
     """The definitions of the routines that it ran."""
     set_aside: tuple[DatasetReference, ...] = ()
     """The temporary tables that it fills and leaves to later SQL of the same session."""
+    may_copy_all_of: tuple[DatasetReference, ...] = ()
+    """The tables that a `*` may read, and that may have had more columns than it was expanded to."""
 
     def __add__(self, other: "Script") -> "Script":
         """One script and then the other."""
@@ -107,6 +109,7 @@ class Script:
             (*(self.finished() if other != Script() else self).changes, *later),
             self.rolls_back or other.rolls_back,
             tuple(dict.fromkeys(self.bodies + other.bodies)),
+            may_copy_all_of=tuple(dict.fromkeys(self.may_copy_all_of + other.may_copy_all_of)),
         )
 
     def finished(self) -> "Script":

@@ -57,7 +57,8 @@ class Failure:
         # A reporter's column lineage is whole only if it accounts for each column of a schema.
         listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
         named = (link for link in links if link.source.field_name and target not in self._claimed)
-        columns = [link for link in named if link.basis is Basis.PARSED or listed]
+        unseen = self._work.script.may_copy_all_of if self._work.script else ()
+        columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
         yield from (PossibleFlow(k.source.dataset.iri, k.source.field_name, k.target.field_name) for k in columns)
         detailed = {link.source.dataset for link in columns}
         yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)

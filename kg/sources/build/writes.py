@@ -90,7 +90,8 @@ def of_success(attempt: Id, work: Work, made: Sequence[Made]) -> Iterator[Write]
         version = work.writing(dataset).snapshot
         for change, found in hops.items():
             write = write_record(attempt, change, work.deciding.time, work.reports[0].time, version)
-            yield replace(write, made_hop=tuple(sorted(found)) or (Absence.NONE,))
+            unseen = work.script.may_copy_all_of if work.script and found else ()
+            yield replace(write, made_hop=tuple(sorted(found)) or (Absence.NONE,), may_copy_all_of=unseen)
 
 
 def of_failure(attempt: Id, work: Work) -> Iterator[Write]:

@@ -18,7 +18,7 @@ from kg.sources.dbt.results import SUCCESSES
 from kg.sources.dbt.routines import BuildRoutines
 from kg.sources.dbt.statements import is_internal, relations_read
 from kg.sql.dialects import dialect_named
-from kg.sql.results import UNLISTED
+from kg.sql.results import UNEXPANDED, UNLISTED
 from kg.sql.splitting import is_query, joined, split
 from kg.sql.warehouse import Change, Flow, Script, Unresolved, Warehouse
 
@@ -45,11 +45,14 @@ class Project:
         self._invocation, self._deferred = invocation, deferred(invocation, self.nodes)
         self._incremental = {d for n, d in self.datasets.items() if self.nodes[n].classification == "incremental"}
         self._routines = BuildRoutines(invocation, self.namespace, self.nodes.values())
+        self._attempted = {*invocation.outcomes, *(attempt.task for attempt in invocation.attempts)}
+        self._succeeded = {name for name, result in invocation.outcomes.items() if result["status"] in SUCCESSES}
+        self._succeeded |= {each.task for each in invocation.attempts if each.work.state is RunState.SUCCEEDED}
         self._learn_columns(invocation)
         for node in self._upstream_first():
             if not node.is_ephemeral and (script := self.read(node)):
                 self.scripts[node.id] = script
-        self._resolve_wildcards(invocation)
+        self._resolve_wildcards()
 
     def _learn_columns(self, invocation: Invocation) -> None:
         warehouse = self.warehouse
@@ -87,16 +90,14 @@ class Project:
                 known.add(name.casefold())
                 self.warehouse.add(DatasetReference(self.namespace, name), tuple(parts))
 
-    def _resolve_wildcards(self, invocation: Invocation) -> None:
+    def _resolve_wildcards(self) -> None:
         """Downstream first. SQL that did not succeed may have failed for the very column that it names."""
-        ran = {name for name, result in invocation.outcomes.items() if result["status"] in SUCCESSES}
-        ran |= {attempt.task for attempt in invocation.attempts if attempt.work.state is RunState.SUCCEEDED}
         read: dict[DatasetReference, set[str]] = defaultdict(set)
         for name, script in reversed(list(self.scripts.items())):
             if target := self.datasets.get(name):
                 script = wildcards.resolved(self.warehouse, script, self.nodes[name], target, read[target])
                 self.scripts[name] = script
-            for flow in script.flows if name in ran else ():
+            for flow in script.flows if name in self._succeeded else ():
                 read[flow.source].update(filter(None, [flow.source_column]))
 
     def _upstream_first(self) -> Iterator[Node]:
@@ -166,8 +167,7 @@ class Project:
                 # An incremental model reads itself, and its own query tells which columns it finds there.
                 self._remember(node, script)
                 script = self.warehouse.read(sql, database=database, target=target)
-            if node.id in self._invocation.outcomes and any(UNLISTED in part.reason for part in script.unresolved):
-                script = min(script, self._with_older_parents(node, sql, database), key=lambda s: len(s.unresolved))
+            script = self._allowing_for_older_parents(node, script, sql, database)
             self.queried[node.id] = script.created.get(target) if target else None
         else:
             script = self._hooks(node.pre, database).finished()
@@ -201,18 +201,24 @@ class Project:
             script = replace(script, changes=(before.finished() + Script(changes=own) + after).changes)
         return _without_stand_ins(script, target)
 
-    def _with_older_parents(self, node: Node, sql: str, database: str | None) -> Script:
-        """A model that this command did not build has the columns of its last build, and not those of its code."""
-        outcomes, warehouse = self._invocation.outcomes, self.warehouse
-        models = (name for name in self.parents(node) if name in self.datasets and self.nodes[name].kind == "model")
-        unbuilt = (self.datasets[name] for name in models if outcomes.get(name, {}).get("status") not in SUCCESSES)
-        known = {dataset: warehouse.columns(dataset) for dataset in unbuilt}
+    def _allowing_for_older_parents(self, node: Node, script: Script, sql: str, database: str | None) -> Script:
+        """A model that this command did not build has the columns of its last build, which its code may have lost."""
+        warehouse, lacks_one = self.warehouse, any(UNLISTED in part.reason for part in script.unresolved)
+        unbuilt = (name for name in sorted(self.parents(node) - self._succeeded) if name in self.datasets)
+        known = {
+            self.datasets[n]: warehouse.columns(self.datasets[n]) for n in unbuilt if self.nodes[n].kind == "model"
+        }
+        if node.id not in self._attempted or not any(known.values()) or not (lacks_one or "*" in sql):
+            return script
         for dataset in known:
             warehouse.describe(dataset, None)
-        script = warehouse.read(sql, database=database, target=self.datasets.get(node.id))
+        unsure = warehouse.read(sql, database=database, target=self.datasets.get(node.id))
         for dataset, columns in known.items():
             warehouse.describe(dataset, columns)
-        return script
+        if lacks_one and len(unsure.unresolved) < len(script.unresolved):
+            return unsure
+        has_star = any(UNEXPANDED in part.reason for part in unsure.unresolved)
+        return replace(script, may_copy_all_of=tuple(known)) if has_star else script
 
     def _of_macros(self, node: Node, target: DatasetReference | None) -> Iterator[Unresolved]:
         """What a macro's query returned can stand in the compiled SQL as literals, or can have shaped it."""
