@@ -53,5 +53,7 @@ class Write(Record):
     """For a drop: its script made a new table of this name, and renamed it. The edges lead straight to that name."""
     passing: bool | None = None
     """Its script also gave the name to a table that it then dropped or renamed. That one has no edges of its own."""
+    expanded: ColumnList | None = None
+    """For a view with a `*`: the columns that its tables had, each as `table.column`. It may come to show others."""
     may_copy_all_of: tuple[DatasetReference, ...] = ()
     """Its `*` was expanded from the code of these tables. Any other column that they had may have come along."""

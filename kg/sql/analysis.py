@@ -17,7 +17,7 @@ from kg.sql.parsing import quietly
 from kg.sql.procedural import run_procedural
 from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis, Gap, Output, Statement, Table
-from kg.sql.routines import defined_by
+from kg.sql.routines import OF_TABLES, defined_by
 from kg.sql.running import Frame, Runner, Step
 from kg.sql.session import Place, Session
 from kg.sql.splitting import Piece, Program, is_query, program_of
@@ -89,7 +89,12 @@ def _carry_out(piece: Piece, step: Step) -> None:
     session = step.session
     defaults = [name.text if name else None for name in (session.database, session.schema)]
     for definition in (*defined_by(piece, session.dialect, *defaults), *of_table(piece, *defaults)):
-        session.definitions.append(definition._replace(certain=not session.guarded))
+        routine = definition.routine
+        # A temporary table hides the lasting one of its name, whose triggers then outlast a DROP.
+        if not (definition.action in OF_TABLES and session.hides(routine.key)):
+            session.definitions.append(definition._replace(certain=definition.certain and not session.guarded))
+        if routine.kind == "trigger" and routine.table and routine.sql:
+            step.definitions.lifetimes.keep(routine.key)
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):
         return
     if run_refresh(piece, step) or run_command(piece, step.definitions):

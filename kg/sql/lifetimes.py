@@ -38,6 +38,10 @@ class Lifetimes:
         if table in self.made_by:
             self.transient.add((self.made_by.pop(table), table))
 
+    def keep(self, name: str) -> None:
+        """A table with a trigger is not seen through, since only a write that is recorded fires one."""
+        self.made_by = {table: number for table, number in self.made_by.items() if table.parts[-1].lower() != name}
+
     def start_again(self) -> None:
         self.made_by.clear()
         self.moved_on.clear()

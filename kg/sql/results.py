@@ -85,6 +85,8 @@ class TableChange:
     """For a drop: the script made a new table of this name, and left it under that one."""
     passing: bool = False
     """The script also gave this name to a table that is seen through."""
+    expanded: tuple[str, ...] = ()
+    """For a view that may come to show more: the columns that its tables have now, each as `table.column`."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,9 @@ _WITH_TRIGGERS = ("postgres", "tsql", "mysql", "oracle", "sqlite", "teradata", "
 _MAY_DEFINE = re.compile(
     r"\b(proc|procedure|function|macro|routine|trigger|rule|view|drop|(sp_)?rename|set\s+schema)\b", re.IGNORECASE
 )
+_SETS_SCHEMA = re.compile(
+    r"SET ((LOCAL|SESSION) )?(SEARCH_PATH|SCHEMA)|ALTER SESSION SET CURRENT_SCHEMA|SELECT (PG_CATALOG \. )?SET_CONFIG"
+)
 
 
 @dataclass(frozen=True)
@@ -133,7 +136,10 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
         table = qualified(old, database, schema)
         # In MySQL, a new name without a schema is in the current one.
         renamed = qualified(new, *((database, schema) if dialect.name == "mysql" else table[:2])) if new else table
-        yield RoutineChange("rename-table" if new else "drop-table", Routine("trigger", renamed, table=table))
+        # Names are kept in lower case, and a quoted one that has capitals may be another table's.
+        quoted = (word.text[1:-1] for word in piece.words if word.kind is Kind.QUOTED)
+        is_sure = dialect.name != "postgres" or not any(text != old[-1] == text.lower() for text in quoted)
+        yield RoutineChange("rename-table" if new else "drop-table", Routine("trigger", renamed, table=table), is_sure)
     head, switch = piece.key(0), piece.find(("ENABLE", "DISABLE"))
     if head in ("ALTER", "ENABLE", "DISABLE") and "TRIGGER" in piece.keys[switch + 1 : switch + 3]:
         trigger = routine("trigger", *name_after(piece, piece.find(("TRIGGER",), switch)))
@@ -161,7 +167,8 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
 
 def _tables_ended(piece: Piece, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
     """The tables and views that a statement drops or renames, each with its new name, if it gets one."""
-    head, is_table = piece.key(0), piece.key(1) in ("TABLE", "VIEW")
+    # In MySQL a view has no triggers.
+    head, is_table = piece.key(0), piece.key(1) == "TABLE" or (piece.key(1) == "VIEW" and dialect.name != "mysql")
     if head == "DROP" and is_table:
         first, end = name_after(piece, 1)
         yield first, ()
@@ -192,10 +199,10 @@ def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: b
     pieces, schema = program_of(sql, dialect, is_body=is_body).pieces, None
     # A temporary table hides the lasting one of its name, whose triggers then outlast a DROP.
     temporary: set[str] = set()
+    is_lost = False  # The script has changed its current schema in a way that is not followed.
     for piece, fate in zip(pieces, fates(pieces, dialect), strict=True):
+        temporary.update(_made_temporary(piece))
         if {"TEMP", "TEMPORARY"} & set(piece.keys[1:4]) and piece.key(0) in ("CREATE", "DROP"):
-            at = piece.find(("TABLE", "VIEW"))
-            temporary.update(name_after(piece, at)[0][-1:] if at < 5 else ())
             continue
         if fate.undone or piece.role is not Role.STATEMENT:
             continue
@@ -204,13 +211,29 @@ def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: b
             schema = piece.name_at(3)[0][0].strip("'")
         elif piece.key(0) == "USE" and len(piece.keys) == 2 and dialect.name == "tsql":
             database = piece.name_at(1)[0][0]
+        elif piece.key(0) == "USE" or _SETS_SCHEMA.match(" ".join(piece.keys[:4])):
+            is_lost = True
         elif piece.key(0) in ("DO", "EXEC", "EXECUTE"):
             found = _definitions(code_in(piece.words, dialect), dialect, database, is_body=True)
         for definition in found:
-            if definition.action in OF_TABLES and definition.routine.key in temporary:
-                continue
-            if definition.routine.name[1] != "pg_temp" and not definition.routine.name[2].startswith("#"):
-                yield definition._replace(certain=definition.certain and not (piece.guarded or fate.maybe_undone))
+            is_of_table = definition.action in OF_TABLES
+            if is_of_table and definition.routine.key in temporary:
+                temporary.add(definition.routine.name[-1])
+            elif definition.routine.name[1] != "pg_temp" and not definition.routine.name[2].startswith("#"):
+                in_doubt = piece.guarded or fate.maybe_undone or (is_of_table and is_lost)
+                yield definition._replace(certain=definition.certain and not in_doubt)
+
+
+def _made_temporary(piece: Piece) -> tuple[str, ...]:
+    """The name of the temporary table or view that a statement makes, if it makes one."""
+    at = piece.find(("TABLE", "VIEW")) if piece.key(0) == "CREATE" else piece.find(("INTO",))
+    if at >= len(piece.keys) or (piece.key(0) == "CREATE" and at > 4):
+        return ()
+    is_declared = bool({"TEMP", "TEMPORARY"} & {*piece.keys[1:at][:3], piece.key(at + 1)})
+    while piece.key(at + 1) in ("TEMP", "TEMPORARY", "TABLE"):
+        at += 1
+    name = name_after(piece, at)[0]
+    return name[-1:] if is_declared or name[:-1] == ("pg_temp",) else ()
 
 
 def body_of(routine: Routine) -> str:

@@ -15,6 +15,7 @@ from kg.sql.values import Value, unresolved
 
 _FILE_FORMATS = frozenset({"parquet", "csv", "json", "orc", "avro", "delta", "text", "binaryfile"})
 _DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
+_FIXED_STARS = ("postgres", "mysql", "oracle")
 _TWO_LEVELS = frozenset({"mysql", "hive", "spark", "clickhouse", "starrocks", "doris", "teradata"})
 _TEMPORARY_SCHEMAS = frozenset({"pg_temp", "temp", "_session", "tempdb"})
 
@@ -73,6 +74,8 @@ class Session:
     read_into_variables: dict[Table, int] = field(default_factory=dict)
     reshaped: frozenset[Table] = frozenset()
     """The tables that the script goes on to rebuild. The catalog may list only the columns that they have after it."""
+    has_expanded: bool = False
+    """A `*` or a NATURAL JOIN has stood for the columns that a table has now."""
     dropped: set[Table] = field(default_factory=set)
     partitioned: dict[Table, bool] = field(default_factory=dict)
     """Whether each table that the script itself created has partitions."""
@@ -119,8 +122,18 @@ class Session:
     def new_temporary(self, node: exp.Expr) -> Place:
         return Place(_temporary_key(self._names(self._spelled_out(node))[-1]), temporary=True)
 
+    def hides(self, name: str) -> bool:
+        """Whether a temporary table has a name, which is given in lower case."""
+        return any(not table.parts[0] and table.parts[-1].lower() == name for table in self.temporaries)
+
     def columns(self, table: Table) -> tuple[str, ...] | None:
         return self.defined[table] if table in self.defined else self.catalog.columns(table.parts)
+
+    def expanded(self) -> tuple[str, ...]:
+        """The columns that a `*` in this statement can stand for, where a view's may later stand for more."""
+        if not self.has_expanded or self.dialect.name in _FIXED_STARS:
+            return ()
+        return tuple(sorted({f"{t.parts[-1]}.{name}" for t, _ in self.read_at for name in self.columns(t) or ()}))
 
     def spelling(self, table: Table, column: str) -> str:
         """Where case does not matter and no catalog gives the spelling, the first one stands for all."""

@@ -16,6 +16,9 @@ from kg.sql.scope import Scope, Source
 from kg.sql.table_functions import called, elements
 from kg.sql.values import Value, combined, one_of, unresolved
 
+_TIME_TRAVEL = ("version", "when", "changes")
+"""The parser's names for AS OF, for AT or BEFORE, and for CHANGES."""
+
 
 def with_sources(scope: Scope, node: exp.Expr, target: exp.Expr | None = None) -> Scope:
     """The scope with one more item of a FROM clause. `target` is the table whose rows a statement changes."""
@@ -126,7 +129,10 @@ def _table(node: exp.Expr, alias: str | None, scope: Scope, *, in_place: bool) -
     if temporary and temporary.view:
         view = scope.query(temporary.view, Scope(session, scope.query))
         return view.renamed([c.name for c in temporary.relation.items if isinstance(c, Column) and c.name])
-    return session.read(place, in_place=in_place)
+    relation = session.read(place, in_place=in_place)
+    if any(node.args.get(clause) for clause in _TIME_TRAVEL):
+        return relation.with_rows(unresolved("a table is read as it was at another time"))
+    return relation
 
 
 def _is_array(path: list[Name], node: exp.Table, scope: Scope) -> bool:
@@ -148,6 +154,7 @@ def _pivots(scope: Scope, node: exp.Expr) -> Scope:
 def _join(left: Scope, join: exp.Join, target: exp.Expr | None) -> Scope:
     right = _item(join.this, left, target)
     is_natural = join.method == "NATURAL"
+    left.session.has_expanded |= is_natural
     names = _shared(left, right) if is_natural else [left.session.name(name) for name in join.args.get("using") or ()]
     copies = join.kind != "ANTI"
     # The last key of an ASOF join is compared for order, and not for equality.

@@ -59,6 +59,7 @@ class Change(NamedTuple):
     assigns: tuple[str, ...] = ()
     """For an UPDATE: all the columns that it sets, in any row. Only a log's records keep this."""
     passing: bool = False
+    expanded: tuple[str, ...] = ()
 
 
 class Unresolved(NamedTuple):
@@ -284,6 +285,7 @@ def _changes(
             renamed_to=named.get(change.renamed_to) if change.renamed_to else None,
             assigns=change.assigns,
             passing=change.passing,
+            expanded=change.expanded,
         )
 
 

@@ -150,5 +150,4 @@ def _needs_no_input(write: Write) -> bool:
 
 def _loads(write: Write) -> bool:
     """Whether a write with no input can have brought rows in from outside, as a seed does."""
-    empties = write.statement is not None and write.record.columns is None
-    return write.effect is Effect.APPEND or (write.effect is Effect.REPLACE and not empties)
+    return write.effect is Effect.APPEND or (write.effect is Effect.REPLACE and not write.empties)

@@ -29,6 +29,7 @@ from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
 from kg.questions.standing.renames import fillers, is_taken_at_once, later_names
 from kg.questions.standing.retractions import retractions_between
+from kg.questions.standing.views import gained_columns, renamed_columns
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -277,7 +278,9 @@ class _Walk:
         for hazard in self._hazards_at(dataset):
             span = hazard.span
             is_earlier = self._is_whole_span(look) and span.ended < look.named.begun
-            if is_earlier or not before(span, look.named) or (base and before(span, base) is Certainty.SURE):
+            # A DELETE through a view empties its table, and leaves the view.
+            is_gone = base and before(span, base) is Certainty.SURE and not (hazard.as_view and base.empties)
+            if is_earlier or is_gone or not before(span, look.named):
                 continue
             maker = producers(self._graph, [str(span.producer)])[str(span.producer)]
             reason = f"{maker} {hazard.what}, and may have written {dataset.name}"
@@ -297,14 +300,18 @@ class _Walk:
         span = hazard.span
         # Its statements may have read what each other wrote, which a period of its own allows for.
         read = _Period(span.begun, span.ended, span.producer)
-        kept = self._keeps(unknown_write(look.place.dataset, str(span.producer), span.begun, span.ended, None), look)
+        write = unknown_write(look.place.dataset, str(span.producer), span.begun, span.ended, None)
+        kept, feeds = hazard.as_view or self._keeps(write, look), []
         for source, column in hazard.flows or ():
             values = source.column if column is None or (kept and overlap(column, look.place.column)) else ROWS
             place = Place(source.dataset, values if self._by_field else None)
+            feeds.append(Feed(place))
             yield _Look(place, read, read)
+            yield from (self._pinned(place, read, pin, span) for table, pin in hazard.pins if table == place.dataset)
+        for feed in self._as_shown(write, feeds, look.shown) if hazard.as_view else ():
             # A view may keep to a table that is renamed.
-            for name in sorted(self._names(source), key=lambda name: name.iri) if hazard.as_view else ():
-                yield _Look(place._replace(dataset=name), look.shown, look.shown)
+            for name in sorted(self._names(feed.source), key=lambda name: name.iri):
+                yield _Look(feed.source._replace(dataset=name), look.shown, look.shown)
 
     def _hazards_at(self, dataset: DatasetReference) -> Iterator[Hazard]:
         hazards, pipelines = self._hazards, {name for p in self._closing.standing for name in p.closes_pipeline}
@@ -353,18 +360,29 @@ class _Walk:
             return [], False
         read = self._while(write, look.shown, renamed=look.named is not look.shown) if is_view else write
         found, feeds = [], list(self._feeds.of(write, column, by_field=self._by_field))
-        if is_view and not write.record.follows_renames and any(self._may_lack(feed.source, read) for feed in feeds):
-            # Such a view is bound anew at each read. The name of a lost column may find an alias, or another table's.
-            feeds = [Feed(Place(feed.source.dataset)) for feed in feeds]
-        for feed in feeds:
+        for feed in self._as_shown(write, feeds, read) if is_view else feeds:
             self._reporters.update(filter(None, [feed.narrowed_by]))
             if (kept or not feed.is_value) and (self._steering or not feed.only_steers):
                 found.append(_Look(feed.source, read, read))
-                if feed.snapshot:
-                    version = timeline.version(feed.source.dataset, Read(write, feed.snapshot))
-                    moment = Instant.after(version) if version else read
-                    found.append(_Look(feed.source, moment, moment, unknown_version=None if version else feed.snapshot))
+                found += [self._pinned(feed.source, read, feed.snapshot, write)] if feed.snapshot else ()
         return found, kept and not is_view
+
+    def _pinned(self, place: Place, read: Span, snapshot: str, reader: Span) -> _Look:
+        version = self._timeline.version(place.dataset, Read(reader, snapshot))
+        moment = Instant.after(version) if version else read
+        return _Look(place, moment, moment, unknown_version=None if version else snapshot)
+
+    def _as_shown(self, view: Write, feeds: list[Feed], read: Span) -> list[Feed]:
+        """What feeds a view when it is read. Its tables may have changed their columns since it was made."""
+        if not view.record.follows_renames and any(self._may_lack(feed.source, read) for feed in feeds):
+            # Such a view is bound anew at each read. The name of a lost column may find an alias, or another table's.
+            return [Feed(Place(feed.source.dataset)) for feed in feeds]
+        if not self._by_field:
+            return feeds
+        tables = dict.fromkeys(feed.source.dataset for feed in feeds)
+        gained = [Feed(place) for table in tables for place in gained_columns(self._graph, view, table)]
+        renamed = (f._replace(source=p) for f in feeds for p in renamed_columns(self._graph, view, f.source))
+        return [*feeds, *gained, *renamed]
 
     def _keeps(self, write: Write, look: _Look) -> bool:
         """Whether what a write put into the column of a look can still be there. It may be overwritten or dropped."""

@@ -130,6 +130,13 @@ class Feeds:
             if write.effect is not Effect.DROP and not self._went_elsewhere(read, write):
                 yield Feed(Place(read))
 
+    def moved_to(self, write: Write, columns: Collection[str]) -> list[str]:
+        """The other columns of its table into which a write put some columns, whose names are case-folded."""
+        own = (hop for hop in self._into(write.dataset, None) if hop.source.dataset == hop.target.dataset)
+        moving = (hop for hop in own if (hop.source.field_name or "").casefold() in columns)
+        filled = {hop.target.field_name for hop, _ in self._made(moving, write)}
+        return sorted(name for name in filled if name and name.casefold() not in columns)
+
     def _is_explained(self, write: Write, column: str | None, hops: Iterable[Hop]) -> bool:
         """Whether a reporter's column lineage says what went into a column, or else into all of them."""
         gaps = self._graph.shared(Hazards).gaps(write.dataset, write.producer)

@@ -11,7 +11,7 @@ from kg.model.codes import ENDED_STATES, RunState
 from kg.model.grouping import grouped
 from kg.model.perimeters import Gap, OpaqueSegment
 from kg.model.references import DatasetReference
-from kg.model.runs import Attempt, DeclaredOutput, PossibleFlow, PossibleWrite, Run, Task
+from kg.model.runs import Attempt, DeclaredOutput, InputBinding, PossibleFlow, PossibleWrite, Run, Task
 from kg.questions.gap_finder import current_segments
 from kg.questions.graph import Graph
 from kg.questions.logs.unjoined import Logs
@@ -40,6 +40,8 @@ class Hazard(NamedTuple):
     flows: tuple[tuple[Place, str | None], ...] | None = None
     """All that it can have read, each with the column that it would have filled. None where that is not known."""
     as_view: bool = False
+    pins: tuple[tuple[DatasetReference, str], ...] = ()
+    """The versions that it read, which may be older than its time."""
 
 
 class Hazards:
@@ -74,7 +76,11 @@ class Hazards:
         hazard = Hazard(self._span(attempt, write.occurred_at), "did not succeed", _REBUILD, None, bool(write.as_view))
         if not write.may_have_used or any(flow.flows_from not in sources for flow in flows):
             return hazard
-        return hazard._replace(flows=tuple((Place(sources[f.flows_from], f.from_column), f.into_column) for f in flows))
+        reads = (binding.reads for binding in graph.linking(InputBinding, "bound_to", [attempt.iri]))
+        return hazard._replace(
+            flows=tuple((Place(sources[f.flows_from], f.from_column), f.into_column) for f in flows),
+            pins=tuple((graph.naming.meant(r.dataset, write.occurred_at), r.snapshot) for r in reads if r.snapshot),
+        )
 
     def gaps(self, dataset: DatasetReference, producer: str | None) -> list[CaptureGap]:
         """What the capture of one attempt left open about a table."""

@@ -49,6 +49,11 @@ class Write(Span):
     def sets(self) -> frozenset[str]:
         return frozenset(map(str.casefold, self.record.sets_column))
 
+    @property
+    def empties(self) -> bool:
+        """Whether it is a statement that may have replaced only the rows, and not the table."""
+        return self.effect is Effect.REPLACE and self.statement is not None and self.record.columns is None
+
     def lacks(self, column: str) -> bool:
         """Whether the table is known to have had no such column after this write."""
         listed, folded = None if self.record.if_absent else self.record.columns, column.casefold()

@@ -56,7 +56,9 @@ class Failure:
     def _flows(self, target: DatasetReference, links: Sequence[Link]) -> Iterator[PossibleFlow]:
         # A reporter's column lineage is whole only if it accounts for each column of a schema.
         listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
-        named = (link for link in links if link.source.field_name and target not in self._claimed)
+        # A view's `*` may come to show columns that its tables get later.
+        is_whole = target in self._claimed or any(change.expanded for change in self._changes[target])
+        named = (link for link in links if link.source.field_name and not is_whole)
         unseen = self._work.script.may_copy_all_of if self._work.script else ()
         columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
         yield from (PossibleFlow(k.source.dataset.iri, k.source.field_name, k.target.field_name) for k in columns)

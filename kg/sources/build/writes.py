@@ -36,6 +36,7 @@ def write_record(by: Id, change: Change, at: datetime, not_before: datetime | No
         change.replaces_view or None,
         renamed_to=change.renamed_to.iri if change.renamed_to else None,
         passing=change.passing or None,
+        expanded=ColumnList(change.expanded) if change.expanded else None,
     )
 
 

@@ -20,6 +20,7 @@ from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table, na
 
 _MAKES_TABLES = re.compile(r"\b(create|into)\b", re.IGNORECASE)
 _LEFT_BEHIND = "it is a temporary table that an attempt filled and left, and later SQL of that session may read it"
+_UNPLACED = "the SQL moves rows, and no dataset says in which database it ran"
 _STATES: dict[str, State] = {"COMPLETE": "done", "FAIL": "failed"}
 
 
@@ -124,6 +125,8 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
         (dataset, columns) for dataset, listing in listed.items() if (columns := listing.get("columns"))
     )
     if not (script := _read(sql, [own, *statements], listed, tables)):
+        if not listed and own.reporter is not Reporter.ENGINE and _moves_rows(sql, own.dialect):
+            own.script = Script(unresolved=(Unresolved(_UNPLACED),))
         return
     if own.state is RunState.SUCCEEDED:
         tables.learn(script)
@@ -139,6 +142,11 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
     else:
         # An operator that only queries may send the rows anywhere, and it alone knows where.
         own.script = Script(unresolved=script.unresolved) if script.unresolved else None
+
+
+def _moves_rows(sql: str, dialect: str | None) -> bool:
+    """Whether the SQL takes rows from one table to another, in whichever database it ran."""
+    return any(flow.source != flow.target for flow in Warehouse("unknown", dialect).read(sql).flows)
 
 
 def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables) -> Script | None:

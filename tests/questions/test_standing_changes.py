@@ -1,0 +1,103 @@
+"""Histories in which data arrives by an old version, a reshaped view or a surviving trigger. None may give a no."""
+
+import pytest
+
+from tests.questions.histories import COLUMNS, changed
+from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
+from tests.support import SPARK, job, pinned, table
+
+pytestmark = pytest.mark.slow
+EMPTY = [standing(closes={"starts_empty": True})]
+ENDS = "COMPLETE", "FAIL"
+
+
+def postgres(minute, query, reads="a", writes="", end="COMPLETE"):
+    events = sql(minute, query, reads, writes, end=end)
+    for event in events:
+        event["job"]["facets"]["sql"]["dialect"] = "postgres"
+    return events
+
+
+def view(query, end):
+    events = sql(20, f"create view t as {query}", "s", "t", end=end)
+    events[-1]["inputs"] = [table("s", DB, schema=COLUMNS)]
+    return events
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_sql_that_reads_a_table_as_it_was_blocks_a_no(store, end):
+    travel = sql(30, "insert into t (x) select x from s at (version => 1)", "s", "t", end=end)
+    closed(store, fill(10, "s", "c"), fill(20, "s", "a"), fill(25, "t", "a"), travel)
+    assert in_the_way(store, at="now")
+
+
+@pytest.mark.parametrize(("version", "is_clear"), [("10", False), ("20", True)])
+def test_a_failed_attempt_is_followed_to_the_version_that_it_read(store, version, is_clear):
+    def spark(minute, inputs, output, end="COMPLETE"):
+        return job(f"run{minute}", minute, inputs, [output], end, job="bank", producer=SPARK)
+
+    made = spark(10, ["p"], changed("s", "CREATE", version={"datasetVersion": "10"}))
+    emptied = spark(20, [], changed("s", "TRUNCATE", version={"datasetVersion": "20"}))
+    closed(store, made, emptied, spark(30, [pinned("s", version)], "t", "FAIL"), perimeters=EMPTY)
+    assert (in_the_way(store, source="p", at="now") is None) == is_clear
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_the_star_of_a_view_shows_a_column_that_its_table_gains(store, end):
+    gain = sql(30, "create or replace table s as select a.x, a.y, c.x as z from a, c", "a c", "s")
+    closed(store, fill(10, "s", "a"), view("select * exclude (y) from s", end), gain, perimeters=EMPTY)
+    assert in_the_way(store, source_column="x", at="now")
+    assert in_the_way(store, source_column="y", at="now") is None
+    assert end == "FAIL" or in_the_way(store, source="a", source_column="y", at="now") is None
+
+
+def test_a_view_of_a_failed_attempt_may_show_another_column_for_a_lost_one(store):
+    loss = sql(30, "create or replace table s as select y from c", "c", "s")
+    closed(store, fill(10, "s", "a"), view("select y as x, x as y from s", "FAIL"), loss, perimeters=EMPTY)
+    assert in_the_way(store, target_column="y", source_column="y", at="now")
+
+
+def test_a_view_of_a_failed_attempt_outlasts_a_delete_through_it(store):
+    events = view("select x, y from s", "FAIL"), postgres(25, "delete from t", "", "t"), append(30, "s", "c")
+    closed(store, fill(10, "s", "a"), *events, perimeters=EMPTY)
+    assert in_the_way(store, at="now")
+
+
+@pytest.mark.parametrize("end", ENDS)
+def test_a_view_keeps_to_a_column_that_is_renamed(store, end):
+    made = postgres(20, "create view t as select x from s", "s", "t", end)
+    renamed = postgres(25, "alter table s rename column x to z", "", "s")
+    later = postgres(30, "insert into s (z, y) select x, y from c", "c", "s")
+    closed(store, fill(10, "s", "a"), made, renamed, later, perimeters=EMPTY)
+    assert in_the_way(store, source_column="x", at="now")
+    assert in_the_way(store, source_column="y", at="now") is None
+
+
+@pytest.mark.parametrize(("query", "is_clear"), [("insert into t (x) select x from c", False), ("select 1", True)])
+def test_sql_that_moves_rows_and_lists_no_dataset_may_have_written_anywhere(store, query, is_clear):
+    closed(store, fill(10, "t", "a"), sql(20, query, "", ""))
+    assert (in_the_way(store, at="now") is None) == is_clear
+
+
+COPIES = """create function f() returns trigger language plpgsql as
+    $$ begin insert into t (x) values (new.x); return new; end $$"""
+TRIGGER = "create trigger g after insert on s for each row execute function f()"
+FIRES = "insert into s (x, y) select x, y from c"
+
+
+@pytest.mark.parametrize(
+    ("between", "last"),
+    [
+        ('drop table if exists "S"', FIRES),
+        ("select x into temp s from a; drop table s", FIRES),
+        ("create table pg_temp.s (x int); drop table s", FIRES),
+        ("create temp table q (x int); alter table q rename to s; drop table s", FIRES),
+        ("begin; set local search_path to stage; drop table if exists s; commit", FIRES),
+        ("select 1", f"create temp table s (x int); drop table s; {FIRES}"),
+        ("drop table s", f"create table s (x int, y int); {TRIGGER}; {FIRES}; drop table s"),
+    ],
+)
+def test_a_trigger_ends_only_with_its_own_table(store, between, last):
+    made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
+    closed(store, fill(5, "t", "a"), made, postgres(20, between), postgres(30, last, "c", "s"))
+    assert store.depends("t", "c", perimeter="risk", at="now").verdict != "no"
