@@ -125,6 +125,8 @@ class Feeds:
         for hop, seen in self._made(self._into(dataset, column), write) if by_field else ():
             source = Place(preferred(hop.source.dataset), hop.source.field_name)
             yield Feed(source, seen.source_snapshot, hop.target.field_name is not None, not hop.carries_values)
+        if by_field and column != ROWS:
+            yield from (Feed(Place(preferred(parent), column)) for parent in write.record.may_copy_all_of)
         shown = {dataset, *(preferred(hop.source.dataset) for hop, _ in (*tables, *every))}
         for read in sorted(self._makers.inputs(write.producer) - shown, key=lambda read: read.iri):
             if write.effect is not Effect.DROP and not self._went_elsewhere(read, write):
