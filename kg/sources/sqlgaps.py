@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kg.sources.facts import Link
 from kg.sources.work import Basis, Reporter, Work
-from kg.sql.results import UNSEEN
+from kg.sql.results import TIME_TRAVEL, UNSEEN
 from kg.sql.warehouse import Unresolved
 
 
@@ -21,6 +21,6 @@ def unresolved(work: Work, links: Sequence[Link]) -> list[Unresolved]:
         for target in [part.target] if part.target else work.outputs:
             # The engine lists the tables that it read, but it does not see into a function any more than we do.
             in_doubt = target not in reported and (target in parsed or not part.unread)
-            if target in work.outputs and (in_doubt or part.reason.endswith(UNSEEN)):
+            if target in work.outputs and (in_doubt or part.reason.endswith((UNSEEN, TIME_TRAVEL))):
                 kept.append(part._replace(target=target))
     return kept

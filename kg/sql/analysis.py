@@ -95,6 +95,8 @@ def _carry_out(piece: Piece, step: Step) -> None:
             session.definitions.append(definition._replace(certain=definition.certain and not session.guarded))
         if routine.kind == "trigger" and routine.table and routine.sql:
             step.definitions.lifetimes.keep(routine.key)
+            if session.hides(routine.key):
+                step.effects.gap("a temporary table gets a trigger, which is not followed")
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):
         return
     if run_refresh(piece, step) or run_command(piece, step.definitions):

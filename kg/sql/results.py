@@ -9,6 +9,7 @@ OUTSIDE = "outside:"
 """Begins the name of a place that an export goes to, where that is no file with a known name."""
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
 UNLISTED = "is not among the known columns"
+TIME_TRAVEL = "a table is read as it was at another time"
 UNSEEN = "is called, whose code is not seen"
 """How the cause of a gap ends, where the gap stands for a function."""
 

@@ -11,12 +11,12 @@ from kg.sql.expressions import evaluate, steer
 from kg.sql.names import Name
 from kg.sql.pivots import pivoted
 from kg.sql.relations import Column, Item, Relation, opaque
-from kg.sql.results import UNLISTED
+from kg.sql.results import TIME_TRAVEL, UNLISTED
 from kg.sql.scope import Scope, Source
 from kg.sql.table_functions import called, elements
 from kg.sql.values import Value, combined, one_of, unresolved
 
-_TIME_TRAVEL = ("version", "when", "changes")
+_OF_TIME = ("version", "when", "changes")
 """The parser's names for AS OF, for AT or BEFORE, and for CHANGES."""
 
 
@@ -130,8 +130,10 @@ def _table(node: exp.Expr, alias: str | None, scope: Scope, *, in_place: bool) -
         view = scope.query(temporary.view, Scope(session, scope.query))
         return view.renamed([c.name for c in temporary.relation.items if isinstance(c, Column) and c.name])
     relation = session.read(place, in_place=in_place)
-    if any(node.args.get(clause) for clause in _TIME_TRAVEL):
-        return relation.with_rows(unresolved("a table is read as it was at another time"))
+    # The parser takes Delta's `orders@v1` for a table with a parameter as its alias.
+    is_versioned = isinstance(named := node.args.get("alias"), exp.TableAlias) and isinstance(named.this, exp.Parameter)
+    if is_versioned or any(node.args.get(clause) for clause in _OF_TIME):
+        return relation.with_rows(unresolved(TIME_TRAVEL))
     return relation
 
 

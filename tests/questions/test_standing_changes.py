@@ -4,7 +4,7 @@ import pytest
 
 from tests.questions.histories import COLUMNS, changed
 from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
-from tests.support import SPARK, job, pinned, table
+from tests.support import SPARK, columns, field, job, pinned, table
 
 pytestmark = pytest.mark.slow
 EMPTY = [standing(closes={"starts_empty": True})]
@@ -29,6 +29,23 @@ def test_sql_that_reads_a_table_as_it_was_blocks_a_no(store, end):
     travel = sql(30, "insert into t (x) select x from s at (version => 1)", "s", "t", end=end)
     closed(store, fill(10, "s", "c"), fill(20, "s", "a"), fill(25, "t", "a"), travel)
     assert in_the_way(store, at="now")
+
+
+@pytest.mark.parametrize("source", ["s version as of 1", "s@v1"])
+def test_an_engines_column_lineage_does_not_say_which_version_was_read(store, source):
+    output = changed("t", "CREATE", columnLineage=columns(x=[field("s", "x", "DIRECT/IDENTITY")]))
+    query = {"sql": {"query": f"create table t as select x from {source}"}}
+    events = job("run20", 20, ["s"], [output], job="bank", producer=SPARK, job_facets=query)
+    closed(store, events, perimeters=EMPTY)
+    assert "as it was at another time" in in_the_way(store, at="now")
+
+
+def test_a_view_may_keep_to_a_table_that_a_failed_script_renamed(store):
+    made = postgres(15, "create view t as select x from s", "s", "t")
+    renamed = postgres(20, "alter table s rename to u; select 1", "", "u", "FAIL")
+    closed(store, fill(10, "s", "a"), made, renamed, append(25, "u", "b"), perimeters=EMPTY)
+    assert in_the_way(store, source="b", at="now")
+    assert in_the_way(store, at="now") is None
 
 
 @pytest.mark.parametrize(("version", "is_clear"), [("10", False), ("20", True)])
@@ -94,6 +111,7 @@ FIRES = "insert into s (x, y) select x, y from c"
         ("create temp table q (x int); alter table q rename to s; drop table s", FIRES),
         ("begin; set local search_path to stage; drop table if exists s; commit", FIRES),
         ("select 1", f"create temp table s (x int); drop table s; {FIRES}"),
+        ("drop table s", f"create temp table s (x int, y int); {TRIGGER}; {FIRES}; drop table s"),
         ("drop table s", f"create table s (x int, y int); {TRIGGER}; {FIRES}; drop table s"),
     ],
 )

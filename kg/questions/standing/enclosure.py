@@ -29,7 +29,7 @@ from kg.questions.standing.makers import Makers
 from kg.questions.standing.outside import Outside
 from kg.questions.standing.renames import fillers, is_taken_at_once, later_names
 from kg.questions.standing.retractions import retractions_between
-from kg.questions.standing.views import gained_columns, renamed_columns
+from kg.questions.standing.views import gained_columns, renamed_columns, renamed_tables
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
 from kg.questions.walk.timeline import Contents, Read, Timeline
@@ -373,10 +373,11 @@ class _Walk:
         return _Look(place, moment, moment, unknown_version=None if version else snapshot)
 
     def _as_shown(self, view: Write, feeds: list[Feed], read: Span) -> list[Feed]:
-        """What feeds a view when it is read. Its tables may have changed their columns since it was made."""
+        """What feeds a view when it is read. Its tables may have changed their names or columns since it was made."""
         if not view.record.follows_renames and any(self._may_lack(feed.source, read) for feed in feeds):
             # Such a view is bound anew at each read. The name of a lost column may find an alias, or another table's.
             return [Feed(Place(feed.source.dataset)) for feed in feeds]
+        feeds = [*feeds, *(f._replace(source=p) for f in feeds for p in renamed_tables(self._graph, view, f.source))]
         if not self._by_field:
             return feeds
         tables = dict.fromkeys(feed.source.dataset for feed in feeds)

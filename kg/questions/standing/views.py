@@ -1,4 +1,4 @@
-"""The columns that a view can have come to show since it was made, beyond those of its edges."""
+"""The tables and columns that a view can have come to show since it was made, beyond those of its edges."""
 
 from collections.abc import Iterator
 
@@ -6,8 +6,9 @@ from kg.model.codes import Effect
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.standing.feeds import ROWS, Feeds, overlap
+from kg.questions.standing.renames import later_names
 from kg.questions.walk.hops import Place
-from kg.questions.walk.order import Certainty
+from kg.questions.walk.order import END, Certainty, Span
 from kg.questions.walk.timeline import Timeline
 from kg.questions.walk.writes import Write
 
@@ -36,3 +37,11 @@ def renamed_columns(graph: Graph, view: Write, source: Place) -> Iterator[Place]
             for column in feeds.moved_to(write, names):
                 names.add(column.casefold())
                 yield source._replace(column=column)
+
+
+def renamed_tables(graph: Graph, view: Write, source: Place) -> Iterator[Place]:
+    """The names that a view's table has if a rename in doubt took place. Its edges follow only those that are sure."""
+    timeline = Timeline(graph)
+    for write in timeline.since(source.dataset, view.begun) if view.record.follows_renames else ():
+        if write.moved_to and not write.record.certain and timeline.order.before(view, write):
+            yield from (source._replace(dataset=w.dataset) for w, _ in later_names(timeline, write, Span(END, END)))
