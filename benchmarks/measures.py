@@ -223,7 +223,7 @@ def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, A
 
 if __name__ == "__main__":
     assert Path(kg.__file__).parent.parent == Path.cwd(), f"kg was imported from {kg.__file__}"
-    # The command line of either release does this.
-    gc.set_threshold(200_000)
+    # As the command line does.
+    gc.set_threshold(1_000_000)
     measures = {measure.__name__: measure for measure in (questions, busy, history, children, spark, year)}
     print(json.dumps(measures[sys.argv[1]](Path(sys.argv[2]), *json.loads(sys.argv[3]))))

@@ -100,5 +100,5 @@ def main() -> None:
             # Files and pipes get UTF-8 whatever the locale. A terminal gets escapes for what it cannot show.
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     # A write holds a great many small tuples and no cycles. The collector need not look at them often.
-    gc.set_threshold(200_000)
+    gc.set_threshold(1_000_000)
     cli(prog_name="kg")

@@ -15,6 +15,10 @@ class DatasetReference(Reference):
     namespace: str
     name: str
 
+    def __hash__(self) -> int:
+        """Each edge hashes its datasets many times, and this is twice as quick as the hash of both fields."""
+        return hash(self.name)
+
     def at(
         self,
         snapshot: str | None = None,
@@ -36,6 +40,9 @@ class Endpoint(Reference):
     field_name: str | None = None
     field_id: str | None = None
     field_id_derived: bool | None = None
+
+    def __hash__(self) -> int:
+        return hash((self.field_id or self.dataset, self.snapshot, self.partition))
 
     def unpinned(self) -> "Endpoint":
         """The same dataset, partition or column, whatever its snapshot."""

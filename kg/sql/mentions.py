@@ -29,8 +29,9 @@ _BUILT_IN = words(
 def mentioned(sql: str) -> frozenset[str]:
     """The last part of each such name, in lower case. It may give too many."""
     written = {_last_part(name) for names in _NAMED.findall(sql) for name in names.split(",")}
-    aliased = {_last_part(table) for table, alias in _ALIASED.findall(sql) if _last_part(alias) in written}
-    called = map(_last_part, _CALLED.findall(sql) + _BARE_CALL.findall(sql))
+    aliases = _ALIASED.findall(sql) if written else []
+    aliased = {_last_part(table) for table, alias in aliases if _last_part(alias) in written}
+    called = map(_last_part, _CALLED.findall(sql) + (_BARE_CALL.findall(sql) if ";" in sql else []))
     return frozenset({*written, *aliased, *called} - _BUILT_IN)
 
 

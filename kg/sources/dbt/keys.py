@@ -24,6 +24,8 @@ def with_keys(script: Script, node: Node, target: DatasetReference, invocation: 
     ]
     if node.kind == "snapshot" and node.added_columns:
         flows += _bookkeeping(node, own.flows, [spell(target, name) for name in node.added_columns[:4]])
+    if not flows:
+        return script
     changes = (c._replace(flows=tuple(dict.fromkeys([*c.flows, *flows]))) if c is own else c for c in script.changes)
     return replace(script, flows=tuple(dict.fromkeys([*script.flows, *flows])), changes=tuple(changes))
 
