@@ -141,6 +141,8 @@ class PossibleFlow(Reference):
     from_column: str | None = None
     into_column: str | None = None
     """None for all of them, as with `from_column`."""
+    in_clear: bool | None = None
+    """It would have carried the values of one column into another, and is not known to mask them."""
 
 
 @dataclass(frozen=True)

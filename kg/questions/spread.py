@@ -40,6 +40,13 @@ class Spread:
         own = self.present - self.reached
         return own | _in_clear(self._timeline, self.routes, self._hops, self._look, timed=timed)
 
+    def left_in_clear(self, held: Mapping[Place, Sequence[Contents]]) -> set[Place]:
+        """Where some contents of the marked places are, or have gone with nothing to mask them."""
+        graded = Paths(self._timeline, _unmasked(self.routes), least=Certainty.POSSIBLE, held=held).graded(self._look)
+        found = {arrival.step.to for arrival, certainty in graded if certainty > Certainty.CUT}
+        read = Read(self._look)
+        return found | {p for p in held if any(self._timeline.saw(c, read).certainty > Certainty.CUT for c in held[p])}
+
 
 def place_order(place: Place) -> tuple[str, ...]:
     return Ref.of(place.at()).order
@@ -47,6 +54,11 @@ def place_order(place: Place) -> tuple[str, ...]:
 
 def _masks(hop: Hop) -> bool:
     return isinstance(hop.record, LineageAssertion) and hop.record.masking is True
+
+
+def _unmasked(routes: Routes) -> Routes:
+    steps = {place: [step for step in onward if not _masks(step.hop)] for place, onward in routes.steps.items()}
+    return replace(routes, steps=steps)
 
 
 def _fed(routes: Routes) -> set[Place]:
@@ -57,8 +69,7 @@ def _in_clear(timeline: Timeline, routes: Routes, hops: Hops, look: Instant | No
     """The places that tagged values can reach by a path on which nothing masks them."""
     derived = _derived(routes, Steps(timeline.graph, hops, Direction.UP, FIELDS))
     from_origins = replace(routes, starts=[place for place in routes.starts if place not in derived])
-    unmasked = {place: [step for step in onward if not _masks(step.hop)] for place, onward in routes.steps.items()}
-    clear = replace(from_origins, steps=unmasked)
+    clear = _unmasked(from_origins)
 
     def holding(within: Routes, held: Mapping[Place, Sequence[Contents]] | None = None) -> set[Place]:
         graded = Paths(timeline, within, least=Certainty.POSSIBLE, held=held).graded(look)

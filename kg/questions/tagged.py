@@ -16,6 +16,7 @@ from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.other_names import unfollowed_downstream
 from kg.questions.owners import Owner, owners_of_all
+from kg.questions.spills import spilled
 from kg.questions.spread import Spread, place_order
 from kg.questions.standing.closing import PerimeterRevision
 from kg.questions.standing.makers import find_standing
@@ -96,6 +97,8 @@ def tagged(
     values = Spread(graph, hops, marked, look, steering=False)
     spread = Spread(graph, hops, marked, look, steering=True) if indirect else values
     plain = values.in_clear(timed=not intended)
+    if not intended and (values.reached | values.present) - plain:
+        plain |= spilled(graph, hops, values, marked, look)
     # Values that may be in any column of a table may be in the one that another path masks.
     anywhere = {place.dataset for place in plain & values.reached if place.column is None}
     plain |= spread.in_clear(timed=not intended) if indirect else set()

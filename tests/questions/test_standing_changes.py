@@ -1,10 +1,10 @@
-"""Histories in which data arrives by an old version, a reshaped view or a surviving trigger. None may give a no."""
+"""Histories in which data arrives by an old version, a reshaped view or a surviving trigger. None is ruled out."""
 
 import pytest
 
 from tests.questions.histories import COLUMNS, changed
 from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
-from tests.support import SPARK, columns, field, job, pinned, table
+from tests.support import SPARK, at, columns, field, job, pinned, table
 
 pytestmark = pytest.mark.slow
 EMPTY = [standing(closes={"starts_empty": True})]
@@ -119,3 +119,26 @@ def test_a_trigger_ends_only_with_its_own_table(store, between, last):
     made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
     closed(store, fill(5, "t", "a"), made, postgres(20, between), postgres(30, last, "c", "s"))
     assert store.depends("t", "c", perimeter="risk", at="now").verdict != "no"
+
+
+@pytest.mark.parametrize(
+    ("failed", "is_masked"),
+    [
+        ("insert into t (x) select x from c", False),
+        ("insert into s (x) select x from c", False),
+        ("insert into t (x) select md5(x) from c", True),
+        ("insert into t (x) select y from c where x > 0", True),
+    ],
+)
+def test_what_a_failed_attempt_may_have_copied_is_not_masked(store, failed, is_masked):
+    hashed, rebuilt = (sql(m, "create or replace table t as select md5(x) as x, y from c", "c", "t") for m in (10, 40))
+    hashed[-1]["inputs"][0]["facets"]["tags"] = {"tags": [{"key": "pii", "value": "true", "field": "x"}]}
+    spill = sql(20, failed, "c", failed.split()[2], end="FAIL")
+    closed(store, fill(5, "s", "a"), hashed, spill, append(30, "t", "s"), rebuilt)
+
+    def masked(**when):
+        return next(flow.masked for flow in store.tagged("pii", **when).flows if flow.name == "t")
+
+    assert masked() == masked(at=at(35)) == is_masked
+    assert masked(at=at(15))
+    assert masked(at="now")

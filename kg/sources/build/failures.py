@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from kg.model.assertions import CaptureGap
-from kg.model.codes import Absence, CaptureMethod, Effect
+from kg.model.codes import Absence, CaptureMethod, Effect, Mode
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
@@ -61,9 +61,19 @@ class Failure:
         named = (link for link in links if link.source.field_name and not is_whole)
         unseen = self._work.script.may_copy_all_of if self._work.script else ()
         columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
-        yield from (PossibleFlow(k.source.dataset.iri, k.source.field_name, k.target.field_name) for k in columns)
+        yield from map(_flow, (*columns, *filter(_is_in_clear, links)))
         detailed = {link.source.dataset for link in columns}
         yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)
+
+
+def _flow(link: Link) -> PossibleFlow:
+    source = link.source
+    return PossibleFlow(source.dataset.iri, source.field_name, link.target.field_name, _is_in_clear(link) or None)
+
+
+def _is_in_clear(link: Link) -> bool:
+    has_columns = bool(link.source.field_name and link.target.field_name)
+    return has_columns and link.mode is not Mode.INDIRECT and not link.masking
 
 
 def _tables(link: Link) -> tuple[DatasetReference, DatasetReference]:
