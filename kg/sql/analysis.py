@@ -12,6 +12,7 @@ from kg.sql.effects import overall
 from kg.sql.exports import run_export
 from kg.sql.generated import with_generated
 from kg.sql.lifetimes import Lifetimes
+from kg.sql.lookup import moved_triggers
 from kg.sql.ordering import ENDINGS, in_steps
 from kg.sql.parsing import quietly
 from kg.sql.procedural import run_procedural
@@ -81,6 +82,9 @@ def _script(program: Program, session: Session, target: Place | None, lifetimes:
     if target and not written and not any(statement.gaps for statement in statements):
         number = len(statements) + 1
         statements.append(Statement(gaps=(Gap(number, "there is no query", target.table),), number=number))
+    for trigger in moved_triggers(session):
+        number, cause = len(statements) + 1, f"the {trigger} is not followed to the new name of its table"
+        statements.append(Statement(gaps=(Gap(number, cause),), number=number))
     analysis = overall(statements, (Output(t, columns) for t in written if (columns := session.defined.get(t))))
     return replace(analysis, routines=frozenset(runner.followed), set_aside=session.set_aside())
 

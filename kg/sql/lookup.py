@@ -21,6 +21,15 @@ def _in_force(key: str, kind: str, session: Session) -> list[Routine]:
     return [routine for routine in routines if routine.key == key and routine.kind == kind]
 
 
+def moved_triggers(session: Session) -> list[Routine]:
+    """The triggers of earlier scripts that this one leaves under another table's name, where later SQL misses them."""
+    keys = dict.fromkeys(routine.key for action, routine, _ in session.definitions if action == "rename-table")
+    earlier = [each for key in keys for each in session.catalog.routines(key) if each.kind == "trigger"]
+    tables = {(each.name, each.sql): each.table for each in earlier}
+    later = reduce(applied, session.definitions, earlier)
+    return [each for each in later if tables.get((each.name, each.sql), each.table) != each.table]
+
+
 def _rank(defined: tuple[str, ...], name: tuple[str, ...], session: Session) -> int:
     """How well a routine's name fits a name in the SQL. The higher the better, and 0 for another name."""
     database = name[-3] if len(name) > 2 else session.database.text.lower() if session.database else ""

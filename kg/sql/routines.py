@@ -175,9 +175,11 @@ def _tables_ended(piece: Piece, dialect: Dialect) -> Iterator[tuple[tuple[str, .
         yield from ((item.name_at(0)[0], ()) for item in piece.part(end).items() if piece.key(end) == ",")
     elif head == "ALTER" and is_table:
         old, end = name_after(piece, 1)
-        if piece.keys[end : end + 2] in (["RENAME", "TO"], ["RENAME", "AS"]):
-            yield old, piece.name_at(end + 2)[0]
-        elif piece.keys[end : end + 2] == ["SET", "SCHEMA"]:
+        # In MySQL it is one of several actions, and needs no TO.
+        for action in (item for item in piece.part(end).items() if item.key(0) == "RENAME"):
+            new, last = action.name_at(1 + (action.key(1) in ("TO", "AS")))
+            yield from [(old, new)] if last == len(action.keys) else ()
+        if piece.keys[end : end + 2] == ["SET", "SCHEMA"]:
             yield old, (*piece.name_at(end + 2)[0], old[-1])
     elif head == "RENAME" and (is_table or piece.key(2) == "TO"):
         for pair in piece.part(1 + is_table).items():

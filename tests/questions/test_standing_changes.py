@@ -142,3 +142,12 @@ def test_what_a_failed_attempt_may_have_copied_is_not_masked(store, failed, is_m
     assert masked() == masked(at=at(35)) == is_masked
     assert masked(at=at(15))
     assert masked(at="now")
+
+
+@pytest.mark.parametrize(
+    ("then", "is_clear"), [("", False), ("; drop table u", True), ("; alter table u rename to s", True)]
+)
+def test_a_trigger_that_is_left_under_a_new_name_blocks_a_no(store, then, is_clear):
+    made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
+    closed(store, fill(5, "t", "a"), made, postgres(20, f"alter table s rename to u{then}"))
+    assert (in_the_way(store, at="now") is None) == is_clear
