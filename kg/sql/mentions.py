@@ -8,7 +8,8 @@ from kg.sql.lexer import words
 _PART = r"""(?:"[^"\n]+"|`[^`\n]+`|\[[^\]\n]+\]|[\w$]+)"""
 _CALLED = re.compile(rf"(?<![\w$])({_PART})\s*\(")
 _NAMED = re.compile(
-    r"\b(?:call|exec|execute|insert|update|delete|merge|truncate|copy|into|refresh)\s+"
+    r"\b(?:call|exec|execute|insert|update|delete|merge|truncate|copy"
+    r"|into|refresh|(?:alter|rename)\s+table(?:\s+if\s+exists)?)\s+"
     r"(?:(?:into|from|table|only|overwrite|ignore|materialized|view|concurrently|top\s*\(\w+\)|@\w+\s*=)\s*(?<!\w\B))*"
     rf"(?=((?:(?:{_PART}\s*\.+\s*)*{_PART}\s*,\s*)*(?:{_PART}\s*\.+\s*)*{_PART}))",
     re.IGNORECASE,

@@ -215,7 +215,7 @@ def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: b
             database = piece.name_at(1)[0][0]
         elif piece.key(0) == "USE" or _SETS_SCHEMA.match(" ".join(piece.keys[:4])):
             is_lost = True
-        elif piece.key(0) in ("DO", "EXEC", "EXECUTE"):
+        elif piece.key(0) in ("DO", "EXEC", "EXECUTE") and "SP_RENAME" not in piece.keys[:5]:
             found = _definitions(code_in(piece.words, dialect), dialect, database, is_body=True)
         for definition in found:
             is_of_table = definition.action in OF_TABLES

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kg.sql.routines import definitions_in
 from tests.questions.histories import COLUMNS, changed
 from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
 from tests.support import SPARK, at, columns, field, job, pinned, table
@@ -151,3 +152,15 @@ def test_a_trigger_that_is_left_under_a_new_name_blocks_a_no(store, then, is_cle
     made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
     closed(store, fill(5, "t", "a"), made, postgres(20, f"alter table s rename to u{then}"))
     assert (in_the_way(store, at="now") is None) == is_clear
+
+
+def test_a_procedure_that_renames_a_table_with_a_trigger_blocks_a_no(store):
+    made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
+    body = "create procedure p() language plpgsql as $$ begin alter table s rename to u; end $$"
+    closed(store, fill(5, "t", "a"), made, postgres(15, body), postgres(20, "call p()"))
+    assert "trigger g is not followed" in in_the_way(store, at="now")
+
+
+def test_sp_rename_moves_the_triggers_of_a_table():
+    [(action, routine, _)] = definitions_in("exec sp_rename 's', 'u'", "tsql")
+    assert (action, routine.key, routine.name[-1]) == ("rename-table", "s", "u")
