@@ -41,6 +41,12 @@ def test_an_engines_column_lineage_does_not_say_which_version_was_read(store, so
     assert "as it was at another time" in in_the_way(store, at="now")
 
 
+def test_a_table_that_seems_to_be_there_may_have_gone_with_its_schema(store):
+    reset = sql(20, "drop schema main cascade; create schema main", "", "")
+    closed(store, fill(10, "t", "a"), reset, fill(30, "t", "c", "create table if not exists {} as"))
+    assert store.depends("t", "c", perimeter="risk", at="now").verdict == "unknown"
+
+
 def test_a_view_may_keep_to_a_table_that_a_failed_script_renamed(store):
     made = postgres(15, "create view t as select x from s", "s", "t")
     renamed = postgres(20, "alter table s rename to u; select 1", "", "u", "FAIL")

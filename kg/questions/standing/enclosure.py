@@ -353,7 +353,7 @@ class _Walk:
             former = Place(self._graph.naming.meant(write.record.renamed_from, write.begun), column if kept else ROWS)
             return [_Look(former, write, self._while(write, look.shown))], False
         maker = self._makers.of(write.producer)
-        if (maker and maker.state is not RunState.SUCCEEDED) or (write.record.if_absent and self._was_there(write)):
+        if maker and maker.state is not RunState.SUCCEEDED:
             return [], True
         is_view = write.effect is Effect.VIEW
         if is_view and timeline.saw(Contents(write), Read(look.named)).certainty <= Certainty.CUT:
@@ -397,16 +397,6 @@ class _Walk:
         writes, _ = self._visible(_Look(place, read, read))
         renames = (Instant.after(write) for write in writes if write.effect is Effect.RENAME)
         return any(w.lacks(place.column) for w in writes) or any(self._timeline.absence(place, at) for at in renames)
-
-    def _was_there(self, write: Write) -> bool:
-        """Whether a table surely existed before a write. The steward vouches that no other work dropped it."""
-        timeline, dataset = self._timeline, write.dataset
-        last = timeline.last_before(dataset, write)
-        if last is None or not last.record.certain or not self._closing.of(last):
-            return False
-        before = timeline.order.before
-        drops = (other for other in timeline.since(dataset, last.begun) if other.effect is Effect.DROP)
-        return not any(before(drop, write) and before(drop, last) is not Certainty.SURE for drop in drops)
 
     def _while(self, write: Write, shown: Span, *, renamed: bool = False) -> Span:
         """The part of a period for which a name stood for what a write left."""
