@@ -24,6 +24,7 @@ from kg.web.settings import Settings
 from kg.web.view import View
 
 _AT_ONCE = 4
+_SECONDS_TO_STOP = 5
 
 
 class Answer(NamedTuple):
@@ -43,13 +44,20 @@ class Workers:
         self._store, self._settings = store, settings
         self._queue = RequestQueue(_AT_ONCE)
         self._idle: list[Process] = []
+        self._requests: set[asyncio.Task[object]] = set()
 
     async def close(self) -> None:
+        """The server has cancelled the requests that were still running. Each gets time to send its error."""
+        if self._requests:
+            await asyncio.wait(self._requests, timeout=_SECONDS_TO_STOP)
         while self._idle:
             await children.kill(self._idle.pop())
 
     async def run(self, job: worker.Job, options: Mapping[str, str]) -> Answer:
         """`options` are the request's parameters, of which `as_of`, `no_wait` and `compact` count."""
+        if request := asyncio.current_task():
+            self._requests.add(request)
+            request.add_done_callback(self._requests.discard)
         waits = parameters.waits(options)
         form = form_for(job.query, **parameters.read(options, (), ("compact",)))
         job = replace(job, compact=form is Form.COMPACT)
