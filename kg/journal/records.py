@@ -260,6 +260,6 @@ class Records:
             versions = [(added, removed, read(added)) for _, added, removed in rows if (removed or end + 1) > seq]
             before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
             after += merge([triples for _, removed, triples in versions if removed is None or removed > end])
-        return ordered_set(filterfalse(before.__contains__, after) if before else after), before and before.difference(
-            after
-        )
+        if not before:
+            return ordered_set(after), before
+        return ordered_set(filterfalse(before.__contains__, after)), before.difference(after)

@@ -38,9 +38,9 @@ def other_copies(session: Session, folder: Path) -> Iterator[list[Copy]]:
                 working = stack.enter_context(closing(EmbeddedIndex(scratch, read_only=True)))
                 if working.position() == indexing.mark(log.head):
                     copies.append((log.head.seq, working))
-        for built in (*kept.replays(), *kept.full_forms()) if writable else ():
-            generations.remove(built.folder)
         if writable:
+            for built in (*kept.replays(), *kept.full_forms()):
+                generations.remove(built.folder)
             UndoLog(folder).discard()
         yield copies
 
