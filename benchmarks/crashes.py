@@ -163,7 +163,10 @@ class Migrations(Work):
 
     def before_the_kill(self, store: Path) -> None:
         with closing(Log(store / "journal.sqlite")) as log:
-            stages = {"before its first commit": log.format == 1, "while deriving": Derivation(log.db).is_due}
+            stages = {
+                "before its first commit": Derivation(log.db).version == 1,
+                "while deriving": Derivation(log.db).is_due,
+            }
             stages |= {"while compressing": not log.has_wal, "after it": True}
         self._stage = next(stage for stage, reached in stages.items() if reached)
 
@@ -198,7 +201,9 @@ class Tombstones(Work):
 
     def _holds_secret(self, store: Path) -> bool:
         with closing(Log(store / "journal.sqlite")) as log:
-            in_journal = log.db.execute("SELECT 1 FROM entries WHERE instr(plain(content), ?)", (SECRET,)).fetchone()
+            in_journal = log.db.execute(
+                "SELECT 1 FROM entries WHERE instr(plain(name, content), ?)", (SECRET,)
+            ).fetchone()
         in_files = any(SECRET.encode() in path.read_bytes() for path in store.rglob("*") if path.is_file())
         return bool(in_journal) or in_files or SECRET in kg.open(store).export()
 

@@ -6,6 +6,7 @@ import sqlite3
 import zlib
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
+from itertools import starmap
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -120,8 +121,8 @@ def journal_text(workspace):
         with closing(sqlite3.connect(Path(scratch, "journal.sqlite"))) as db:
             if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 return b""
-            packed = db.execute("SELECT content FROM entries WHERE typeof(content) = 'blob'").fetchall()
-            return b"".join(map(Packing(db).unpack, (content for (content,) in packed)))
+            packed = db.execute("SELECT CAST(name AS BLOB), content FROM entries WHERE typeof(content) = 'blob'")
+            return b"".join(starmap(Packing(db).unpack, packed.fetchall()))
 
 
 def cache_text(workspace):

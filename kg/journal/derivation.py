@@ -3,21 +3,10 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from kg.journal import packing
-from kg.journal.database import FORMAT_VERSIONS
-
 DERIVATION = 2
 """Raise this when stored documents give other records than before: every store is then migrated as it is opened."""
 TRIES = 2
 """A family that the gate refuses is tried once more after all the others, since it may rest on one of them."""
-
-_TABLES = (
-    "CREATE TABLE IF NOT EXISTS derivation (version INTEGER NOT NULL)",
-    "CREATE TABLE IF NOT EXISTS outdated (digest TEXT NOT NULL UNIQUE, refusals INTEGER NOT NULL DEFAULT 0)",
-    packing.INDEX,
-)
-SCHEMA = f"{'; '.join(_TABLES)}; INSERT INTO derivation VALUES ({DERIVATION});"
-"""What format 2 adds to format 1."""
 
 
 class Derivation:
@@ -40,8 +29,6 @@ class Derivation:
     def begin(self) -> None:
         """Mark every document as outdated. From here on, a release with older rules refuses the journal."""
         for statement in (
-            *_TABLES,
-            f"PRAGMA user_version = {FORMAT_VERSIONS['journal']}",
             f"INSERT INTO derivation VALUES ({DERIVATION})",
             "DELETE FROM outdated",
             "INSERT INTO outdated (digest) SELECT digest FROM documents ORDER BY seq",

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, cast
+from typing import Any
 
 from kg.errors import StoreError
 from kg.journal import parts, routines
@@ -37,9 +37,10 @@ def thaw(digest: str, content: str) -> Document:
     return Document(**stored | names, digest=digest)
 
 
-def key_rows(document: Document) -> list[tuple[str, str]]:
+def key_rows(document: Document, seq: int) -> list[tuple[str, int]]:
+    """The rows of the table `keys` for a document that is stored in this entry."""
     resources = [*(f"reads {name}" for name in document.reads), *(f"offers {name}" for name in document.offers)]
-    return [(key, document.digest) for key in {*document.keys, *resources, *(_TIE + t for t in document.ties)}]
+    return [(key, seq) for key in {*document.keys, *resources, *(_TIE + t for t in document.ties)}]
 
 
 class Documents:
@@ -48,24 +49,29 @@ class Documents:
         self._part = lru_cache(maxsize=8)(self._read_part)
 
     def __contains__(self, digest: str) -> bool:
-        return self._db.execute("SELECT 1 FROM documents WHERE digest = ?", (digest,)).fetchone() is not None
+        return bool(self._entry(digest))
 
     def get(self, digest: str) -> Document | None:
-        row = self._db.execute("SELECT seq FROM documents WHERE digest = ?", (digest,)).fetchone()
-        if row and row[0] in self._log.staged:
-            return cast(Document, self._log.staged[row[0]])
+        if staged := self._log.staged_documents.get(self._entry(digest)):
+            return staged
         stored = self._stored(digest)
         return stored and parts.restored(stored, self._part)
 
+    def _entry(self, digest: str) -> int:
+        """0 if the document is not stored."""
+        return int(
+            self._db.execute("SELECT ifnull(max(seq), 0) FROM documents WHERE digest = ?", (digest,)).fetchone()[0]
+        )
+
     def _stored(self, digest: str) -> Document | None:
         """Without the parts that another document holds."""
-        query = "SELECT plain(content) FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
+        query = "SELECT plain(name, content) FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
         row = self._db.execute(query, (digest,)).fetchone()
         return thaw(digest, row[0]) if row else None
 
     def _digests(self, key: str, limit: int = -1) -> list[str]:
-        query = "SELECT digest FROM document_keys WHERE key = ? ORDER BY digest DESC LIMIT ?"
-        return [digest for (digest,) in self._db.execute(query, (key, limit))]
+        query = "SELECT digest FROM document_keys WHERE key = ? LIMIT ?"
+        return sorted((digest for (digest,) in self._db.execute(query, (key, limit))), reverse=True)
 
     def _read_part(self, part: str) -> Any:
         for holder in filter(None, map(self._stored, self._digests(_TIE + parts.HOLDS + part))):
@@ -79,13 +85,14 @@ class Documents:
         """
         seq = self._append(document, frozen)
         self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
-        self._log.staged[seq] = document
+        self._log.staged_documents[seq] = document
 
     def _append(self, document: Document, frozen: str | None = None) -> int:
         stored = parts.shortened(document, lambda part: bool(self._digests(_TIE + parts.HOLDS + part)))
-        self._db.executemany("INSERT INTO document_keys VALUES (?, ?)", key_rows(stored))
         content = frozen if frozen and stored is document else freeze(stored)
-        return self._log.append(Action.DOCUMENT, document.digest, content)
+        seq = self._log.append(Action.DOCUMENT, document.digest, content)
+        self._db.executemany("INSERT INTO keys VALUES (?, ?)", key_rows(stored, seq))
+        return seq
 
     def _unlist(self, digest: str) -> None:
         """Take a document out of the look-up. A part that it holds passes to one of the documents that borrow it."""
@@ -97,10 +104,10 @@ class Documents:
 
     def _drop_keys(self, digest: str) -> None:
         if stored := self._stored(digest):
-            self._db.executemany("DELETE FROM document_keys WHERE key = ? AND digest = ?", key_rows(stored))
+            self._db.executemany("DELETE FROM keys WHERE key = ? AND seq = ?", key_rows(stored, self._entry(digest)))
 
     def brought_by(self, ingest: str) -> list[Document]:
-        query = "SELECT documents.digest, plain(content) FROM documents JOIN entries USING (seq) WHERE ingest = ?"
+        query = "SELECT documents.digest, plain(name, content) FROM documents JOIN entries USING (seq) WHERE ingest = ?"
         return [parts.restored(thaw(*row), self._part) for row in self._db.execute(query, (ingest,)).fetchall()]
 
     def ingest_of(self, digest: str) -> str:
@@ -109,7 +116,7 @@ class Documents:
 
     def sources(self) -> list[tuple[str, str | None, int]]:
         """How many of the documents each ingest brought from each file."""
-        query = """SELECT ingest, json_extract(plain(content), '$.source'), count(*)
+        query = """SELECT ingest, json_extract(plain(name, content), '$.source'), count(*)
             FROM documents JOIN entries USING (seq) GROUP BY 1, 2 ORDER BY 2"""
         return self._db.execute(query).fetchall()
 
@@ -202,7 +209,7 @@ class Documents:
         """The documents that offer the resource. Of those that offer the same version, only one is given."""
         yield from self._with_key(f"offers {resource}", {*known, *without})
         query = """SELECT key, digest FROM document_keys WHERE key > ? AND key < ?
-            AND digest NOT IN (SELECT value FROM json_each(?)) ORDER BY key, digest LIMIT 1"""
+            AND digest NOT IN (SELECT value FROM json_each(?)) ORDER BY key LIMIT 1"""
         key, left_out = f"offers {resource}#", dump(list(without))
         while row := self._db.execute(query, (key, f"offers {resource}$", left_out)).fetchone():
             key, digest = row

@@ -9,9 +9,14 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 
-_COLUMNS = {"claims": ("family", "record"), "outdated": ("digest", "refusals"), "derivation": ("version",)}
+_COLUMNS = {
+    "families": ("id", "name"),
+    "vouchers": ("family", "record"),
+    "outdated": ("digest", "refusals"),
+    "derivation": ("version",),
+}
 TABLES = tuple(_COLUMNS)
-Note = dict[str, dict[str, list[int | None]]]
+Note = dict[str, dict[str, list[int | str | None]]]
 
 
 def _pair(table: str, row: str) -> str:

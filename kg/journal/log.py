@@ -1,6 +1,6 @@
 """The chain of entries, and its transactions.
 
-Content is written with `Log.append`. It is stored compressed, so a query selects `plain(content)` to read it.
+Content is written with `Log.append`. It is stored compressed, so a query selects `plain(name, content)` to read it.
 """
 
 import hashlib
@@ -14,12 +14,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from kg.errors import StoreError
-from kg.journal import clock, derivation, ledger
+from kg.journal import clock, derivation, formats, ledger
 from kg.journal.database import WAL, address, prepare
 from kg.journal.packing import Packing
+from kg.model.documents import Document
 from kg.model.times import format_time, parse_time
+from kg.rdf.terms import Triple
 
-SCHEMA = (Path(__file__).parent / "schema.sql").read_text(encoding="utf-8")
 _BUSY_SECONDS = 60
 
 
@@ -67,6 +68,11 @@ def link(previous: bytes, seq: int, action: str, name: str, digest: bytes) -> by
     return hashlib.sha256(b"%b%b%d %b %b" % (previous, digest, seq, action.encode(), name.encode())).digest()
 
 
+def checksum(seq: int, action: str, name: str, digest: bytes) -> bytes:
+    """What an entry within a commit keeps in place of its link, which follows from those before it."""
+    return link(b"", seq, action, name, digest)[:4]
+
+
 def dump(content: Any) -> str:
     return json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True, check_circular=False)
 
@@ -77,13 +83,13 @@ class Log:
         self.db = sqlite3.connect(
             address(path) if path else ":memory:", uri=True, isolation_level=None, timeout=_BUSY_SECONDS
         )
-        prepare(self.db, path, "journal", SCHEMA + derivation.SCHEMA)
+        prepare(self.db, path, "journal", f"{formats.SCHEMA} INSERT INTO derivation VALUES ({derivation.DERIVATION});")
         if derivation.Derivation(self.db).version > derivation.DERIVATION:
             self.db.close()
             raise StoreError(f"{path} was derived by a later release. Upgrade lineage-kg. The store was not touched.")
         self.db.executescript("PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 4194304")
         self.packing = Packing(self.db)
-        self.db.create_function("plain", 1, self.packing.plain)
+        self.db.create_function("plain", 2, self.packing.plain)
         self.has_wal = self.db.execute("PRAGMA journal_mode").fetchone()[0] == "wal"
         """A migration switches to a write-ahead log last, so this also marks that the journal is compressed."""
         self.head = self._read_head()
@@ -91,8 +97,9 @@ class Log:
         """Set if the clock jumped before the latest transaction."""
         self.signatures: dict[str, str] = {}
         """By the id of a write that is under way."""
-        self.staged: dict[int, Any] = {}
-        """The records' triples and the documents that the open transaction has added, to save reading them back."""
+        self.staged_records: dict[int, list[Triple]] = {}
+        self.staged_documents: dict[int, Document] = {}
+        """What the open transaction has added, by entry, to save reading it back."""
         self._watching = False
 
     @property
@@ -116,6 +123,7 @@ class Log:
         self.head = self._read_head()
 
     def position_at(self, seq: int) -> Position:
+        """The entry must end a commit."""
         row = self.db.execute("SELECT CAST(chain AS BLOB) FROM entries WHERE seq = ?", (seq,)).fetchone()
         return Position(seq, row[0]) if row else START
 
@@ -132,20 +140,20 @@ class Log:
     def append(self, action: Action, name: str, content: str = "") -> int:
         seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
         self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
-        is_packed = self.has_wal or self.format > 1
-        kept, stored = (b"", self.packing.pack(seq, action, name, content)) if is_packed else (digest, content)
-        row = (seq, action.value, name, kept, self.head.chain, stored)
-        self.db.execute("INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?)", row)
+        chain = self.head.chain if action is Action.COMMIT else checksum(seq, action, name, digest)
+        row = (seq, str(action), name, chain, self.packing.pack(seq, action, name, content))
+        self.db.execute("INSERT INTO entries VALUES (?, ?, ?, x'', ?, ?)", row)
         return seq
 
     def erase(self, seq: int) -> None:
         """Remove an entry's content, and keep its digest for the chain."""
-        (content,) = self.db.execute("SELECT plain(content) FROM entries WHERE seq = ?", (seq,)).fetchone()
+        (content,) = self.db.execute("SELECT plain(name, content) FROM entries WHERE seq = ?", (seq,)).fetchone()
         if content is not None:
             digest = hashlib.sha256(content.encode()).digest()
             self.db.execute("UPDATE entries SET digest = ? WHERE seq = ?", (digest, seq))
             self.packing.erase(seq)
-            self.staged.pop(seq, None)
+            self.staged_records.pop(seq, None)
+            self.staged_documents.pop(seq, None)
         self.append(Action.ERASE, str(seq))
 
     def wipe(self, patience: float) -> bool:
@@ -158,13 +166,17 @@ class Log:
 
     def entries(self, action: Action, after: int = 0) -> list[tuple[int, str, str | None]]:
         """The entries of a rare action: set-aside, erase or shapes."""
-        query = """SELECT seq, name, plain(content) FROM entries INDEXED BY rare_entries
+        query = """SELECT seq, name, plain(name, content) FROM entries INDEXED BY rare_entries
             WHERE action IN ('set-aside', 'erase', 'shapes') AND seq > ? AND action = ? ORDER BY seq"""
         return self.db.execute(query, (after, action.value)).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator[datetime]:
         """Yields the commit's knowledge time. Appended entries are rolled back unless `commit` is called."""
+        if self.format == 1:
+            raise StoreError(
+                "nothing can be written to this store until it is migrated. `kg verify` shows why it is not."
+            )
         # Keys are digests, so a large commit touches pages all over the tables' indexes.
         self.db.execute("PRAGMA cache_size = -262144")
         self.db.execute("BEGIN IMMEDIATE")
@@ -181,16 +193,16 @@ class Log:
             if self.db.in_transaction:
                 self.db.execute("ROLLBACK")
                 self.packing.forget()
-            self.staged.clear()
+            self.staged_records.clear()
+            self.staged_documents.clear()
             self.head = self._read_head()
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:
-        if self.format > 1:
-            if ingest in self.signatures:
-                self.append(Action.SIGNATURE, ingest, self.signatures[ingest])
-            if self.clock_warning:
-                self.append(Action.CLOCK, ingest, self.clock_warning)
-            self.append(Action.TABLES, "", dump((ledger.changes if self._watching else ledger.everything)(self.db)))
+        if ingest in self.signatures:
+            self.append(Action.SIGNATURE, ingest, self.signatures[ingest])
+        if self.clock_warning:
+            self.append(Action.CLOCK, ingest, self.clock_warning)
+        self.append(Action.TABLES, "", dump((ledger.changes if self._watching else ledger.everything)(self.db)))
         seq = self.append(Action.COMMIT, ingest, format_time(recorded_at))
         self.db.execute("INSERT INTO commits VALUES (?, ?, ?)", (seq, sortable(recorded_at), ingest))
         self.db.execute("COMMIT")
@@ -203,7 +215,7 @@ class Log:
 
     def clock_warnings(self) -> list[tuple[str, str]]:
         """Each ingest's first warning, with its id."""
-        query = """SELECT name, plain(content), min(entries.seq) FROM commits
+        query = """SELECT name, plain(name, content), min(entries.seq) FROM commits
             JOIN entries ON entries.seq = commits.seq - 2 WHERE action = 'clock' GROUP BY name"""
         return [(ingest, warning) for ingest, warning, _ in self.db.execute(query)]
 

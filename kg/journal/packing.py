@@ -8,6 +8,8 @@ covers all of them, and erased text survives in none: the entries that rest on a
 | text | The plain content: it is short, or the journal is not migrated yet. |
 | byte 1, 8 bytes of likeness, a frame | A base. Its frame needs no dictionary. |
 | byte 2, 5 bytes of the base's `seq`, a frame | An entry that rests on that base. |
+
+A record names itself in every line. Within a frame the byte 255, which UTF-8 never uses, stands for `<`name`>`.
 """
 
 import hashlib
@@ -21,9 +23,9 @@ from kg.errors import StoreError
 
 _BASE, _RESTING = b"\x01", b"\x02"
 _BASE_HEAD, _RESTING_HEAD = 9, 6
-_IS_BASE = "substr(content, 1, 1) = x'01'"
-_LIKENESS = "substr(content, 2, 8)"
-INDEX = f"CREATE INDEX IF NOT EXISTS bases ON entries ({_LIKENESS}) WHERE {_IS_BASE}"
+_OWN_NAME = b"\xff"
+IS_BASE = "substr(content, 1, 1) = x'01'"
+LIKENESS = "substr(content, 2, 8)"
 SHORTEST = 64
 """Content of fewer characters is kept as text."""
 DAMAGED = "an entry of the journal is damaged, and `kg verify` shows which"
@@ -80,7 +82,9 @@ class Packing:
     def pack(self, seq: int, action: str, name: str, content: str) -> str | bytes:
         if len(content) < SHORTEST:
             return content
-        text = content.encode()
+        return self._pack(seq, action, name, content.encode().replace(f"<{name}>".encode(), _OWN_NAME))
+
+    def _pack(self, seq: int, action: str, name: str, text: bytes) -> bytes:
         likeness = _likeness(action, name, text)
         if base := self._newest_base(likeness):
             frame = self._codec(base).compressor.compress(text)
@@ -93,15 +97,18 @@ class Packing:
     def _newest_base(self, likeness: bytes) -> int:
         """0 if there is none."""
         if likeness not in self._newest:
-            query = f"SELECT ifnull(max(seq), 0) FROM entries WHERE {_IS_BASE} AND {_LIKENESS} = ?"
+            query = f"SELECT ifnull(max(seq), 0) FROM entries WHERE {IS_BASE} AND {LIKENESS} = ?"
             [self._newest[likeness]] = self._db.execute(query, (likeness,)).fetchone()
         return self._newest[likeness]
 
-    def plain(self, stored: str | bytes | None) -> str | None:
-        """The text of a value of `entries.content`. None stands for erased content."""
-        return self.unpack(stored).decode() if isinstance(stored, bytes) else stored
+    def plain(self, name: str, stored: str | bytes | None) -> str | None:
+        """The text of an entry. None stands for erased content."""
+        return self.unpack(name.encode(), stored).decode() if isinstance(stored, bytes) else stored
 
-    def unpack(self, stored: bytes) -> bytes:
+    def unpack(self, name: bytes, stored: bytes) -> bytes:
+        return self._decompressed(stored).replace(_OWN_NAME, b"<%b>" % name)
+
+    def _decompressed(self, stored: bytes) -> bytes:
         if stored.startswith(_BASE):
             codec, frame = self._alone, stored[_BASE_HEAD:]
         elif stored.startswith(_RESTING):
@@ -115,14 +122,14 @@ class Packing:
             raise DamagedEntryError(DAMAGED) from error
 
     def _load(self, seq: int) -> _Codec:
-        row = self._db.execute(f"SELECT content FROM entries WHERE seq = ? AND {_IS_BASE}", (seq,)).fetchone()
+        row = self._db.execute(f"SELECT content FROM entries WHERE seq = ? AND {IS_BASE}", (seq,)).fetchone()
         if row is None:
             raise DamagedEntryError(DAMAGED)
-        return _Codec(self.unpack(row[0]))
+        return _Codec(self._decompressed(row[0]))
 
     def erase(self, seq: int) -> None:
         """Remove an entry's content. If it was a base, what rested on it is packed again."""
-        is_base = self._db.execute(f"SELECT 1 FROM entries WHERE seq = ? AND {_IS_BASE}", (seq,)).fetchone()
+        is_base = self._db.execute(f"SELECT 1 FROM entries WHERE seq = ? AND {IS_BASE}", (seq,)).fetchone()
         old = self._codec(seq) if is_base else None
         self._db.execute("UPDATE entries SET content = NULL WHERE seq = ?", (seq,))
         if old is None:
@@ -133,7 +140,7 @@ class Packing:
         for (other,) in self._db.execute(resting, (_resting_on(seq),)).fetchall():
             query = "SELECT action, name, content FROM entries WHERE seq = ?"
             action, name, stored = self._db.execute(query, (other,)).fetchone()
-            packed = self.pack(other, action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]).decode())
+            packed = self._pack(other, action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]))
             self._db.execute("UPDATE entries SET content = ? WHERE seq = ?", (packed, other))
 
 

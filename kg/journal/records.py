@@ -1,11 +1,9 @@
 """The records in the journal. The graph at any entry is the merge of the records that were live then.
 
-A record stays live while a family of documents vouches for it. On disk, the table `claims` says which family vouches
-for which record, and the table `barred` lists the blocked edges. A record can vouch for others too, with its IRI in
-the place of a family's name. A bundle is a record with no triples, which does nothing else.
+A record stays live while a family of documents vouches for it (`claims.py`). A bundle is a record with no triples,
+which only vouches for others. The table `barred` lists the blocked edges.
 """
 
-import hashlib
 import json
 from collections.abc import Collection, Iterable, Iterator, Set
 from itertools import filterfalse, groupby
@@ -14,9 +12,10 @@ from typing import NamedTuple
 
 import pyoxigraph as ox
 
+from kg.journal.claims import Claims
+from kg.journal.formats import handle, iri_is, iri_starts
 from kg.journal.log import Action, Log
 from kg.model.digests import Id
-from kg.model.documents import COPY
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
 from kg.model.grouping import ordered_set
 from kg.rdf.merging import knowledge_time, merge
@@ -25,15 +24,11 @@ from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 BUNDLE = "urn:lineage-kg:bundle:"
 _PARTS_OF_A_GROUP = (EDGE_SET, SHARED_EDGE, "urn:lineage-kg:endpoint:")
 _LIVE_AT = "added <= :seq AND (removed IS NULL OR removed > :seq)"
-
-
-def _version(content: str) -> bytes:
-    return hashlib.sha256(content.encode()).digest()[:16]
-
-
-def version_of_entry(content: str) -> bytes:
-    """An entry's last line is the record's knowledge time, which is no part of its version."""
-    return _version(content[: content.rfind("\n", 0, -1) + 1])
+IRI_IS = iri_is(":iri")
+_IRI_STARTS = iri_starts(":start")
+_LISTED = f"json_each(?) CROSS JOIN records ON {iri_is('value')}"
+_VERSIONS = f"""SELECT added, iif(removed IS NULL, plain(name, content), NULL)
+    FROM records CROSS JOIN entries ON seq = added WHERE {IRI_IS} ORDER BY added"""
 
 
 class Stored(NamedTuple):
@@ -50,10 +45,11 @@ class Stored(NamedTuple):
 class Records:
     def __init__(self, log: Log) -> None:
         self._log, self._db = log, log.db
+        self.claims = Claims(log.db)
 
     def exists(self, iri: str) -> bool:
-        query = "SELECT 1 FROM records WHERE iri = ? AND removed IS NULL"
-        return self._db.execute(query, (iri,)).fetchone() is not None
+        query = f"SELECT 1 FROM records WHERE {IRI_IS} AND removed IS NULL"
+        return self._db.execute(query, {"iri": iri}).fetchone() is not None
 
     def put(self, iri: str, triples: list[Triple], recorded_at: str) -> int:
         """Add a record, unless it is live already, and give its entry. `triples` are sorted.
@@ -61,22 +57,20 @@ class Records:
         An IRI keeps the knowledge time that it first had, whatever later becomes of its content.
         """
         content = to_ntriples(triples)
-        query = "SELECT added, version, removed FROM records WHERE iri = ? ORDER BY added"
-        known = self._db.execute(query, (iri,)).fetchall()
-        for seq, other, removed in known:
-            if removed is None and other == _version(content):
+        known = self._db.execute(_VERSIONS, {"iri": iri}).fetchall()
+        for seq, live in known:
+            # An entry's last line is the record's knowledge time.
+            if live is not None and live[: live.rfind("\n", 0, -1) + 1] == content:
                 return int(seq)
         if known:
             earlier = self.get(known[-1][0]).triples
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
         seq = self._add(iri, content, recorded_at)
-        self._log.staged[seq] = [*triples, (f"<{iri}>", RECORDED_AT, recorded_at)]
+        self._log.staged_records[seq] = [*triples, (f"<{iri}>", RECORDED_AT, recorded_at)]
         return seq
 
     def put_empty(self, iri: str) -> int:
-        seq = self._log.append(Action.ADD, iri)
-        self._db.execute("INSERT INTO records VALUES (?, NULL, ?, ?)", (seq, iri, _version("")))
-        return seq
+        return self._log.append(Action.ADD, iri)
 
     def backdate(self, iri: str, recorded_at: str) -> list[int]:
         """Adopt another store's knowledge time for a record if it is earlier. The new entry holds only that time."""
@@ -86,12 +80,12 @@ class Records:
         return [self._add(iri, "", recorded_at)]
 
     def _add(self, iri: str, content: str, recorded_at: str) -> int:
-        seq = self._log.append(Action.ADD, iri, f"{content}<{iri}> {RECORDED_AT} {recorded_at} .\n")
-        self._db.execute("INSERT INTO records VALUES (?, NULL, ?, ?)", (seq, iri, _version(content)))
-        return seq
+        return self._log.append(Action.ADD, iri, f"{content}<{iri}> {RECORDED_AT} {recorded_at} .\n")
 
     def get(self, seq: int) -> Stored:
-        iri, content = self._db.execute("SELECT name, plain(content) FROM entries WHERE seq = ?", (seq,)).fetchone()
+        iri, content = self._db.execute(
+            "SELECT name, plain(name, content) FROM entries WHERE seq = ?", (seq,)
+        ).fetchone()
         return Stored(seq, iri, from_ntriples(content or ""))
 
     def remove(self, record: Stored, heirs: Collection[int] = ()) -> None:
@@ -99,23 +93,8 @@ class Records:
         seq = self._log.append(Action.REMOVE, record.iri, str(record.seq))
         if heirs:
             self._log.append(Action.SPLIT, str(record.seq), json.dumps(list(heirs)))
-        self._db.execute("UPDATE records SET removed = ? WHERE added = ?", (seq, record.seq))
-        self.release_record(record.seq)
-
-    def release(self, families: Iterable[str]) -> set[int]:
-        """Have these families stop vouching for their records, and return those records' entries."""
-        query = "DELETE FROM claims WHERE family = ? RETURNING record"
-        return {seq for name in families for (seq,) in self._db.execute(query, (name,)).fetchall()}
-
-    def vouch(self, family: str, records: Collection[int]) -> None:
-        self._db.executemany("INSERT OR IGNORE INTO claims VALUES (?, ?)", [(family, seq) for seq in records])
-
-    def is_vouched_for(self, seq: int, *, count_copies: bool) -> bool:
-        query = "SELECT 1 FROM claims WHERE record = ? AND (? OR family NOT LIKE ?)"
-        return self._db.execute(query, (seq, count_copies, f"{COPY}:%")).fetchone() is not None
-
-    def release_record(self, seq: int) -> None:
-        self._db.execute("DELETE FROM claims WHERE record = ?", (seq,))
+        self._db.execute("INSERT OR REPLACE INTO removals VALUES (?, ?)", (record.seq, seq))
+        self.claims.release_record(record.seq)
 
     def block(self, digest: str) -> None:
         if not self.is_blocked(digest):
@@ -133,34 +112,29 @@ class Records:
         return [digest for (digest,) in self._db.execute(query, (json.dumps(list(digests)),))]
 
     def live(self, iri: str) -> list[Stored]:
-        query = "SELECT added FROM records WHERE iri = ? AND removed IS NULL"
-        return [self.get(seq) for (seq,) in self._db.execute(query, (iri,)).fetchall()]
+        query = f"SELECT added FROM records WHERE {IRI_IS} AND removed IS NULL ORDER BY added"
+        return [self.get(seq) for (seq,) in self._db.execute(query, {"iri": iri}).fetchall()]
 
     def families(self, iri: str) -> list[str]:
-        query = "SELECT DISTINCT family FROM records JOIN claims ON record = added WHERE iri = ?"
-        names = [family for (family,) in self._db.execute(query, (iri,))]
+        query = f"SELECT DISTINCT family FROM records CROSS JOIN claims ON record = added WHERE {IRI_IS} ORDER BY 1"
+        names = [family for (family,) in self._db.execute(query, {"iri": iri})]
         holders = (BUNDLE, GROUP, EDGE_SET)
         return [family for name in names for family in (self.families(name) if name.startswith(holders) else [name])]
 
-    def vouching(self, seq: int) -> list[str]:
-        return [family for (family,) in self._db.execute("SELECT family FROM claims WHERE record = ?", (seq,))]
-
     def existing(self, iris: Iterable[Id]) -> set[Id]:
-        query = "SELECT iri FROM json_each(?) CROSS JOIN records ON iri = value WHERE removed IS NULL"
+        query = f"SELECT iri FROM {_LISTED} WHERE removed IS NULL"
         return {Id(iri) for (iri,) in self._db.execute(query, (json.dumps(list(iris)),))}
 
     def live_under(self, start: str) -> dict[str, int]:
         """The entries of the live records whose IRI starts so."""
-        query = "SELECT iri, added FROM records WHERE iri >= ?1 AND iri < ?1 || '~' AND removed IS NULL"
-        return dict(self._db.execute(query, (start,)))
+        query = f"SELECT iri, added FROM records WHERE {_IRI_STARTS} AND removed IS NULL ORDER BY iri"
+        return dict(self._db.execute(query, {"start": start}))
 
     def ever_under(self, start: str) -> set[str]:
-        query = "SELECT iri FROM records WHERE iri >= ?1 AND iri < ?1 || '~'"
-        return {iri for (iri,) in self._db.execute(query, (start,))}
+        return {iri for (iri,) in self._db.execute(f"SELECT iri FROM records WHERE {_IRI_STARTS}", {"start": start})}
 
     def has_ever_had(self, start: str) -> bool:
-        query = "SELECT 1 FROM records WHERE iri >= ?1 AND iri < ?1 || '~'"
-        return self._db.execute(query, (start,)).fetchone() is not None
+        return self._db.execute(f"SELECT 1 FROM records WHERE {_IRI_STARTS}", {"start": start}).fetchone() is not None
 
     def named(self, entries: Iterable[int], *starts: str) -> dict[int, str]:
         """The IRIs of those of some entries whose IRI starts in one of these ways."""
@@ -170,7 +144,7 @@ class Records:
 
     def fetch(self, iris: Collection[str]) -> Iterator[ox.Triple]:
         """For a decoder: all that was ever said of some records. It suits those that are named by their content."""
-        query = "SELECT plain(content) FROM json_each(?) CROSS JOIN records ON iri = value JOIN entries ON seq = added"
+        query = f"SELECT plain(name, content) FROM {_LISTED} CROSS JOIN entries ON seq = added"
         rows = self._db.execute(query, (json.dumps(list(iris)),))
         lines = {line for (content,) in rows for line in (content or "").split("\n")}
         return (quad.triple for quad in ox.parse("\n".join(lines), ox.RdfFormat.N_TRIPLES))
@@ -178,7 +152,7 @@ class Records:
     def erase_past(self, iris: Collection[str]) -> None:
         """Erase the versions of these records that are no longer live, and those that mention one that is gone."""
         gone = [f"<{iri}>" for iri in iris if not self.exists(iri)]
-        query = """SELECT added, iri, plain(content) FROM records JOIN entries ON seq = added
+        query = """SELECT added, iri, plain(name, content) FROM records JOIN entries ON seq = added
             WHERE removed NOT NULL AND content NOT NULL"""
         erased: set[int] = set()
         while iris or gone:
@@ -195,8 +169,8 @@ class Records:
 
         An assertion that was erased since gives its tombstone, and such a group gives what took its place.
         """
-        query = f"""SELECT iri, added, plain(content) FROM records INDEXED BY records_by_iri JOIN entries ON seq = added
-            WHERE {_LIVE_AT} ORDER BY iri"""
+        query = f"""SELECT iri, added, plain(name, content) FROM records CROSS JOIN entries ON seq = added
+            WHERE {_LIVE_AT} ORDER BY {handle("iri")}, iri, added"""
         erased_groups = []
         for iri, found in groupby(self._db.execute(query, {"seq": seq}), key=lambda row: row[0]):
             rows = list(found)
@@ -214,7 +188,7 @@ class Records:
 
     def _in_place_of(self, groups: list[int], seq: int) -> Iterator[str]:
         """The records that took the place of erased groups, with the sets, edges and endpoints that came with them."""
-        split = """SELECT plain(content) FROM records JOIN entries ON seq = removed + 1
+        split = """SELECT plain(name, content) FROM records JOIN entries ON seq = removed + 1
             WHERE added = ? AND action = 'split'"""
         heirs = []
         while groups:
@@ -227,8 +201,8 @@ class Records:
                     else:
                         yield self._now(heir.iri)
         # An earlier knowledge time is an entry of its own, so all the entries of a record are needed.
-        versions = f"""SELECT added FROM records JOIN entries ON seq = added WHERE iri = :iri AND content NOT NULL
-            AND NOT EXISTS (SELECT 1 FROM records WHERE iri = :iri AND {_LIVE_AT})"""
+        versions = f"""SELECT added FROM records JOIN entries ON seq = added WHERE {IRI_IS} AND content NOT NULL
+            AND NOT EXISTS (SELECT 1 FROM records WHERE {IRI_IS} AND {_LIVE_AT})"""
         seen: set[str] = set()
         for triples in heirs:
             yield to_ntriples(triples)
@@ -244,16 +218,16 @@ class Records:
     def changes_since(self, seq: int, until: int | None = None) -> tuple[Set[Triple], Set[Triple]]:
         """The triples that the graph has gained and lost after an entry, up to another or to the head."""
         end = self._log.head.seq if until is None else until
-        query = """SELECT iri, added, removed FROM records
-            WHERE iri IN (SELECT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove'))
-            AND added <= :end ORDER BY iri"""
+        changed = "SELECT DISTINCT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove')"
+        query = f"""SELECT iri, added, removed FROM ({changed}) CROSS JOIN records ON {iri_is("name")}
+            WHERE +added <= :end ORDER BY iri, added"""
         before: set[Triple] = set()
         after: list[Triple] = []
         # Terms repeat, and a large commit would hold a copy for each triple.
         once = dict[str, str]().setdefault
 
         def read(entry: int) -> list[Triple]:
-            staged: list[Triple] | None = self._log.staged.get(entry)
+            staged = self._log.staged_records.get(entry)
             return staged or [(once(s, s), once(p, p), once(o, o)) for s, p, o in self.get(entry).triples]
 
         for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=itemgetter(0)):

@@ -1,8 +1,9 @@
--- The tables of format 1. Those that format 2 adds are in derivation.py.
+-- The tables that every format has. format-2.sql has the rest.
 
 -- The log. Rows are only appended, except that a tombstone sets `content` to NULL. The chain covers
 -- the content's digest and not the content, so it holds after that too.
 -- From format 2 on, `content` is compressed (see packing.py), and `digest` is empty until the content is erased.
+-- `chain` is whole only in an entry that ends a commit. Any other has a short checksum there, to show which was changed.
 CREATE TABLE entries (
     seq     INTEGER PRIMARY KEY,
     action  TEXT NOT NULL,
@@ -26,29 +27,6 @@ CREATE TABLE documents (
     seq    INTEGER NOT NULL REFERENCES entries,
     ingest TEXT NOT NULL
 ) WITHOUT ROWID;
-
-CREATE TABLE document_keys (
-    key    TEXT NOT NULL,
-    digest TEXT NOT NULL,
-    PRIMARY KEY (key, digest)
-) WITHOUT ROWID;
-
--- Each version of a record, from the entry that added it to the one that removed it.
-CREATE TABLE records (
-    added    INTEGER PRIMARY KEY REFERENCES entries,
-    removed  INTEGER REFERENCES entries,
-    iri      TEXT NOT NULL,
-    version  BLOB NOT NULL
-);
-CREATE INDEX records_by_iri ON records (iri);
-
--- Which families of documents vouch for a record. One that none vouches for is withdrawn.
-CREATE TABLE claims (
-    family TEXT NOT NULL,
-    record INTEGER NOT NULL REFERENCES records,
-    PRIMARY KEY (family, record)
-) WITHOUT ROWID;
-CREATE INDEX claims_by_record ON claims (record);
 
 -- Digests of edges that an agent retracted or erased, so that late evidence does not bring them back.
 CREATE TABLE barred (

@@ -27,7 +27,7 @@ def sign(
 
 def signatures(log: Log) -> dict[str, Signature]:
     """By the write's id. Only a commit's clock warning and its tables come between a signature and its end."""
-    query = """SELECT name, plain(content), min(entries.seq) FROM commits
+    query = """SELECT name, plain(name, content), min(entries.seq) FROM commits
         JOIN entries ON entries.seq IN (commits.seq - 2, commits.seq - 3) WHERE action = 'signature' GROUP BY name"""
     found = ((write, json.loads(content)) for write, content, _ in log.db.execute(query))
     return {

@@ -5,15 +5,14 @@ import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 
-from kg.journal import derivation, ledger
+from kg.journal import formats, ledger
 from kg.journal.documents import key_rows, thaw
-from kg.journal.log import SCHEMA, Action, Log, sortable
-from kg.journal.records import version_of_entry
+from kg.journal.log import Action, Log, sortable
 from kg.model.times import parse_time
 
-_ENTRY = {"commits": "seq", "records": "added", "documents": "seq", "claims": "record"}
-"""For the tables that have one, the column that names the entry which a row is about."""
-_FROM_ENTRIES = ("commits", "records", "documents", "document_keys", "barred")
+_ENTRY = {"commits": "seq", "removals": "max(added, removed)", "documents": "seq", "keys": "seq", "vouchers": "record"}
+"""For the tables that have one, the entry which a row is about."""
+_IN_EVERY_FORMAT = ("commits", "documents", "barred")
 _OBJECTS = "SELECT name, type, sql FROM main.sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite^_%' ESCAPE '^'"
 
 
@@ -30,37 +29,39 @@ def faults(log: Log, after: int = 0) -> Generator[tuple[int | None, str], None, 
 
 
 def mend(log: Log) -> list[str]:
-    """Replace the tables that differ from the entries, and give their names."""
+    """Replace the tables that differ from the entries, and give their names. Those of format 1 are upgraded first."""
     db = log.db
-    with _Replay(log, 0).done() as replay:
-        db.execute("BEGIN IMMEDIATE")
-        with db:
-            odd = replay.odd_objects()
-            for name, kind in odd:
-                # The log is never replaced, and nor is a table that it cannot give again.
-                if name in replay.tables or kind != "table":
-                    quoted = name.replace('"', '""')
-                    db.execute(f'DROP {kind} IF EXISTS main."{quoted}"')
-            present = {name for name, _, _ in db.execute(_OBJECTS)}
-            for name, (_, sql) in replay.objects().items():
-                if name not in present:
-                    db.execute(sql)
-            db.execute("REINDEX")
-            wrong = [table for table in replay.tables if replay.differences(table)]
-            for table in wrong:
-                db.execute(f"DELETE FROM main.{table}")
-                db.execute(f"INSERT INTO main.{table} SELECT * FROM replayed.{table}")
-            if replay.is_noted and log.format == 1:
-                db.execute("PRAGMA user_version = 2")
-            # These changes restore what the log has noted already, so the next commit must not note them.
-            ledger.forget(db)
-    return sorted({*wrong, *(name for name, _ in odd)})
+    with _Replay(log, 0).done() as replay, db:
+        if is_old := replay.is_old:
+            formats.upgrade(db)
+        else:
+            db.execute("BEGIN IMMEDIATE")
+        odd = replay.odd_objects()
+        for name, kind in odd:
+            # The log is never replaced, and nor is a table that it cannot give again.
+            if name in replay.tables or kind != "table":
+                quoted = name.replace('"', '""')
+                db.execute(f'DROP {kind} IF EXISTS main."{quoted}"')
+        present = {name for name, _, _ in db.execute(_OBJECTS)}
+        for name, (_, sql) in _made().items():
+            if name not in present:
+                db.execute(sql)
+        db.execute("REINDEX")
+        wrong = [table for table in replay.tables if replay.differences(table)]
+        for table in wrong:
+            db.execute(f"DELETE FROM main.{table}")
+            db.execute(f"INSERT INTO main.{table} SELECT * FROM replayed.{table}")
+        if replay.is_noted and log.format == 1:
+            db.execute("PRAGMA user_version = 2")
+        # These changes restore what the log has noted already, so the next commit must not note them.
+        ledger.forget(db)
+    return sorted({*wrong, *(name for name, _ in odd)}.difference(formats.LEFT_EMPTY if is_old else ()))
 
 
-def _made(schema: str) -> dict[str, tuple[str, str]]:
-    """The kind and the definition of each table and index of a schema."""
+def _made() -> dict[str, tuple[str, str]]:
+    """The kind and the definition of each table, index and view of a new journal."""
     with closing(sqlite3.connect(":memory:")) as db:
-        db.executescript(schema)
+        db.executescript(formats.SCHEMA)
         return {name: (kind, sql) for name, kind, sql in db.execute(_OBJECTS)}
 
 
@@ -75,15 +76,20 @@ class _Replay:
 
     @property
     def tables(self) -> tuple[str, ...]:
-        """A journal of format 1 has no notes, so nothing tells what its claims should be."""
-        return _FROM_ENTRIES + (ledger.TABLES if self.is_noted else ())
+        """Format 1 has no notes to tell what its claims should be. Its other old tables are replaced before any use."""
+        if self.is_old:
+            return _IN_EVERY_FORMAT
+        return (*_IN_EVERY_FORMAT, *formats.LEFT_EMPTY, *(ledger.TABLES if self.is_noted else ()))
 
-    def objects(self) -> dict[str, tuple[str, str]]:
-        return _made(SCHEMA + (derivation.SCHEMA if self.is_noted or self._log.format > 1 else ""))
+    @property
+    def is_old(self) -> bool:
+        return not self.is_noted and formats.has_old_tables(self._db)
 
     def odd_objects(self) -> list[tuple[str, str]]:
         """The name and kind of each table, index, view or trigger that was added, changed or removed."""
-        expected = {(name, kind, *sql.split()) for name, (kind, sql) in self.objects().items()}
+        if self.is_old:
+            return []
+        expected = {(name, kind, *sql.split()) for name, (kind, sql) in _made().items()}
         actual = {(name, kind, *sql.split()) for name, kind, sql in self._db.execute(_OBJECTS)}
         return sorted({(name, kind) for name, kind, *_ in expected ^ actual})
 
@@ -111,7 +117,7 @@ class _Replay:
             try:
                 for (name,) in db.execute("SELECT name FROM replayed.sqlite_master WHERE type = 'table'").fetchall():
                     db.execute(f"DROP TABLE replayed.{name}")
-                for kind, sql in _made(SCHEMA + derivation.SCHEMA).values():
+                for kind, sql in _made().values():
                     if kind == "table":
                         db.execute(re.sub("^CREATE TABLE ", "CREATE TABLE replayed.", sql))
                 self._replay()
@@ -126,11 +132,12 @@ class _Replay:
 
     def _replay(self) -> None:
         db, after = self._db, self._after
-        for entry in db.execute("SELECT seq, action, name, plain(content) FROM main.entries WHERE seq > ?", (after,)):
+        entries = "SELECT seq, action, name, plain(name, content) FROM main.entries WHERE seq > ? AND action != 'add'"
+        for entry in db.execute(entries, (after,)):
             self._apply(*entry)
-        current = "SELECT name, plain(content) FROM replayed.documents JOIN main.entries USING (seq)"
-        for digest, content in db.execute(current):
-            db.executemany("INSERT INTO replayed.document_keys VALUES (?, ?)", key_rows(thaw(digest, content)))
+        current = "SELECT seq, name, plain(name, content) FROM replayed.documents JOIN main.entries USING (seq)"
+        for seq, digest, content in db.execute(current):
+            db.executemany("INSERT INTO replayed.keys VALUES (?, ?)", key_rows(thaw(digest, content), seq))
         if after:
             # A document that was only stored anew still belongs to the earlier ingest that brought it.
             earlier = """UPDATE replayed.documents AS own SET ingest = stored.ingest FROM main.documents AS stored
@@ -141,16 +148,8 @@ class _Replay:
     def _apply(self, seq: int, action: str, name: str, content: str) -> None:
         run = self._db.execute
         match action:
-            case Action.ADD if content is not None:
-                run("INSERT INTO replayed.records VALUES (?, NULL, ?, ?)", (seq, name, version_of_entry(content)))
-            case Action.ADD:
-                # An erased record is never live again, and only a live one's version is ever read.
-                stored = "coalesce((SELECT version FROM main.records WHERE added = :seq), x'')"
-                run(f"INSERT INTO replayed.records VALUES (:seq, NULL, :name, {stored})", {"seq": seq, "name": name})
             case Action.REMOVE:
-                if (added := int(content)) <= self._after:
-                    run("INSERT OR IGNORE INTO replayed.records SELECT * FROM main.records WHERE added = ?", (added,))
-                run("UPDATE replayed.records SET removed = ? WHERE added = ?", (seq, added))
+                run("INSERT OR REPLACE INTO replayed.removals VALUES (?, ?)", (int(content), seq))
             case Action.DOCUMENT:
                 if not run("UPDATE replayed.documents SET seq = ? WHERE digest = ?", (seq, name)).rowcount:
                     run("INSERT INTO replayed.documents VALUES (?, ?, '')", (name, seq))

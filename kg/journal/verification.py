@@ -7,13 +7,14 @@ from contextlib import closing
 from itertools import islice
 
 from kg.journal import tables
-from kg.journal.log import START, Action, Log, Position, link
+from kg.journal.log import START, Action, Log, Position, checksum, link
 from kg.journal.packing import DamagedEntryError
 from kg.model.findings import Finding, Severity
 
 MAX_FINDINGS = 50
 CHAIN, TABLES = "journal-chain", "journal-tables"
 _ACTIONS = frozenset(Action)
+_LINK_BYTES = 32
 _TYPES = """typeof(action) = 'text' AND typeof(name) = 'text' AND typeof(digest) = 'blob' AND typeof(chain) = 'blob'
     AND typeof(content) IN ('text', 'blob', 'null')"""
 
@@ -61,24 +62,29 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
     later = f"seq > {since.seq}" if since.seq else "true"
     erasures = f"SELECT CAST(name AS BLOB) FROM entries NOT INDEXED WHERE {later} AND action = 'erase'"
     erased = {name for (name,) in log.db.execute(erasures)}
-    previous, expected, last = since.chain, since.seq + 1, Action.COMMIT.value
+    # After a faulty entry the chain is unknown, up to the next entry that has its whole link.
+    previous: bytes | None = since.chain
+    expected, last = since.seq + 1, Action.COMMIT.value
     # Entries are read as bytes, since a damaged one may not be valid text.
     columns = ", ".join(f"CAST(ifnull({name}, '') AS BLOB)" for name in ("action", "name", "digest", "chain"))
     columns += f", CAST(content AS BLOB), typeof(content) = 'blob', {_TYPES}"
     query = f"SELECT seq, {columns} FROM entries WHERE {later} ORDER BY seq"
     for seq, action, name, kept, chain, content, packed, well_typed in log.db.execute(query):
-        actual = _digest_of(log, content, packed=packed)
+        actual = _digest_of(log, name, content, packed=packed)
         digest = kept or actual
         last, name = action.decode(errors="replace"), name.decode(errors="replace")
         what = f"({last} {name})"
         if seq < expected:
             yield seq, f"{what} comes before the first entry"
             continue
+        is_link = len(chain) == _LINK_BYTES or last == Action.COMMIT
+        linked = None if previous is None or seq != expected else link(previous, seq, last, name, digest)
+        is_intact = linked in (chain, None) if is_link else chain == checksum(seq, last, name, digest)
         if seq != expected:
             yield expected, "is missing" if seq == expected + 1 else f"is missing, as are those up to {seq - 1}"
         elif content is not None and not actual:
             yield seq, f"{what} cannot be decompressed: it was changed, or the entry that is its dictionary was"
-        elif link(previous, seq, last, name, digest) != chain:
+        elif not is_intact:
             yield seq, f"{what} does not follow from the one before it: it was changed or moved"
         elif not well_typed or last not in _ACTIONS:
             yield seq, f"{what} was changed: it has the same bytes in another form"
@@ -87,17 +93,18 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
             yield seq, f"{what} {lost if content is None else 'has content, though a tombstone erased it'}"
         elif content is not None and actual != digest:
             yield seq, f"{what} was changed: its content does not match its digest"
-        previous, expected = chain, seq + 1
+        previous, expected = chain if is_link else linked if is_intact else None, seq + 1
     if last != Action.COMMIT:
         yield expected, "is missing: the journal ends in the middle of a commit"
     elif _lists_a_later_commit(log, expected):
         yield expected, "is missing, or the commits table lists a commit that was never made"
 
 
-def _digest_of(log: Log, content: bytes | None, *, packed: bool) -> bytes:
+def _digest_of(log: Log, name: bytes, content: bytes | None, *, packed: bool) -> bytes:
     """Of the plain text. Empty if the content is erased or cannot be decompressed."""
     try:
-        return b"" if content is None else hashlib.sha256(log.packing.unpack(content) if packed else content).digest()
+        text = log.packing.unpack(name, content) if content is not None and packed else content
+        return b"" if text is None else hashlib.sha256(text).digest()
     except DamagedEntryError:
         return b""
 

@@ -34,7 +34,7 @@ def derive_arrivals(writer: Writer, change: Change, new: Sequence[Document], bud
 
 def _is_vouching(writer: Writer, name: str) -> bool:
     """A family vouches under its siblings' key only while it is large, and has nothing but plain children."""
-    return writer.log.db.execute("SELECT 1 FROM claims WHERE family = ?", (name,)).fetchone() is not None
+    return writer.records.claims.first(name) is not None
 
 
 def _affected_readers(documents: Documents, new: Sequence[Document]) -> Iterator[str]:
@@ -60,7 +60,7 @@ def _catalogued(documents: Sequence[Document], context: Sequence[Document]) -> l
 
 def _add_children(writer: Writer, change: Change, key: str, new: Sequence[Document]) -> bool:
     """Derive a few children with and without the new events, and apply the difference. False if it will not do."""
-    documents, db = writer.documents, writer.log.db
+    documents, claims = writer.documents, writer.records.claims
     digests = {document.digest for document in new}
     if any(children.siblings_of(other) != key for own in {d.keys[0] for d in new} for other in documents.keyed(own)):
         return False
@@ -75,10 +75,8 @@ def _add_children(writer: Writer, change: Change, key: str, new: Sequence[Docume
         return False
     # These records are live already. Their claims move to a passing name, so that only they are released.
     Revision(writer.records, change.recorded_at).restate(_EARLIER, (), before[False])
-    moved = "DELETE FROM claims WHERE family = ? AND record IN (SELECT record FROM claims WHERE family = ?) RETURNING *"
-    released = [seq for _, seq in db.execute(moved, (key, _EARLIER)).fetchall()]
+    released = claims.release_shared(key, _EARLIER)
     change.restate(Family(frozenset([_EARLIER]), tuple(near), ()), key, derived, after[False])
     # A sibling that was not read may still give a record that is about a dataset, and not about an attempt.
     own = {record.iri for record in before[False] if not isinstance(record, _OF_DATASETS)}
-    kept = "SELECT 1 FROM claims WHERE family = ? AND record = ?"
-    return all(writer.records.get(seq).iri in own for seq in released if not db.execute(kept, (key, seq)).fetchone())
+    return all(writer.records.get(seq).iri in own for seq in released if not claims.vouches(key, seq))

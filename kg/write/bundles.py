@@ -6,6 +6,7 @@ first record, and the bundle is released with the last of those claims.
 
 from collections.abc import Callable, Iterable, Mapping
 
+from kg.journal.claims import Claims
 from kg.journal.derivation import DERIVATION
 from kg.journal.documents import Family
 from kg.journal.log import Action, Log
@@ -18,19 +19,18 @@ def restate_bundles(
     log: Log, revision: Revision, family: Family, bundles: Mapping[str, Callable[[], Iterable[Record]]]
 ) -> list[str]:
     """Make these the bundles that a family uses. Returns the names of those that no family uses any more."""
-    db = log.db
-    leave = "DELETE FROM claims WHERE family > :user || ' ' AND family < :user || '!' RETURNING family, record"
-    left = [row for key in family.keys for row in db.execute(leave, {"user": _user(key)}).fetchall()]
+    claims = Claims(log.db)
+    left = [claim for key in family.keys for claim in claims.starting(f"{_user(key)} ")]
+    claims.release(user for user, _ in left)
     for digest, records in bundles.items():
         # Newer rules may build other records, and a tombstone may have removed a reference that the bundle brings.
         name = f"bundle:{DERIVATION}:{len(log.entries(Action.ERASE))}:{digest[-32:]}"
-        first = "SELECT record FROM claims WHERE family = ? ORDER BY record LIMIT 1"
-        if not db.execute(first, (name,)).fetchone():
+        if claims.first(name) is None:
             revision.restate(name, (), list(records()))
-        db.execute(f"INSERT INTO claims SELECT ?, record FROM ({first})", (f"{_user(family.name)} {name}", name))
-    used = "SELECT 1 FROM claims WHERE record = ? AND family GLOB 'user:* ' || ?"
-    candidates = ((record, claim.partition(" ")[2]) for claim, record in left)
-    return [name for record, name in candidates if not db.execute(used, (record, name)).fetchone()]
+        if first := claims.first(name):
+            claims.vouch(f"{_user(family.name)} {name}", [first])
+    candidates = ((user.partition(" ")[2], record) for user, record in left)
+    return [name for name, record in candidates if not claims.any_like(f"user:* {name}", record)]
 
 
 def _user(key: str) -> str:

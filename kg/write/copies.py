@@ -54,7 +54,7 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     copy.leave_out_erased()
     copy.prefer_the_better_informed()
     shared = copy.meet_groups(decoder)
-    writer.records.vouch(document.keys[0], [*shared, *copy.put()])
+    writer.records.claims.vouch(document.keys[0], [*shared, *copy.put()])
     copy.block_retracted()
     copy.carry_retractions(decoder, decided, over)
     copy.mark_overtaken(decoder)

@@ -40,7 +40,7 @@ class Erasure:
             self._remove(edge.iri)
             revision.block(edge)
             # This family never stops vouching for the tombstone, so its two datasets can still be asked about.
-            records.vouch(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
+            records.claims.vouch(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
         self._change.rederive(keys)
         revision.finish()
         self._gone.update(stored.iri for stored in revision.removed if not records.exists(stored.iri))

@@ -46,8 +46,8 @@ class StoredGroups:
         if entry is None:
             edges = self._keep(found.edges.values(), recorded_at)
             entry = self._keep([edge_set], recorded_at)[0]
-            records.vouch(edge_set.iri, edges)
-        records.vouch(found.iri, [entry])
+            records.claims.vouch(edge_set.iri, edges)
+        records.claims.vouch(found.iri, [entry])
         return self._keep([found.group], recorded_at)[0]
 
     def spell_out(self, held: Held, ids: Collection[str]) -> tuple[list[int], set[int]]:
@@ -56,7 +56,7 @@ class StoredGroups:
         Gives the entries that the group's families vouch for in its place, and those that it vouched for itself.
         """
         records, (stored, found) = self._records, held
-        families, recorded_at = records.vouching(stored.seq), stored.recorded_at
+        families, recorded_at = records.claims.vouching(stored.seq), stored.recorded_at
         leaving = [found.group.assertion(edge) for iri, edge in found.edges.items() if iri in ids]
         entries = self._keep(leaving, recorded_at)
         for end in {end.iri for edge in leaving for end in (edge.source, edge.target) if end.snapshot is not None}:
@@ -64,6 +64,6 @@ class StoredGroups:
         if staying := [iri for iri in found.edges if iri not in ids]:
             entries.append(self.put(found.only(staying), recorded_at))
         for family in families:
-            records.vouch(family, entries)
+            records.claims.vouch(family, entries)
         records.remove(stored, heirs=list(records.named(entries, ASSERTION, GROUP)))
-        return entries, records.release([stored.iri])
+        return entries, records.claims.release([stored.iri])

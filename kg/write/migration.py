@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kg.errors import KgError
-from kg.journal import compression, packing, tables, verification
+from kg.journal import compression, tables, verification
 from kg.journal.derivation import DERIVATION, Derivation
 from kg.journal.log import Log
 from kg.storage.files import JOURNAL
@@ -27,13 +27,11 @@ def migrate(folder: Path, session: Session) -> None:
         return
     if not _is_whole(folder, log):
         return
-    if log.format > 1:
-        log.db.execute(packing.INDEX)
     if mended := tables.mend(log):
         _say(f"the store at {folder} had tables that did not match its journal's entries: {', '.join(mended)}. Mended.")
     if Derivation(log.db).is_due:
         _derive_in_place(folder, session)
-    if log.format > 1 and not log.has_wal:
+    if Derivation(log.db).version == DERIVATION and not log.has_wal:
         compression.compress(log)
         # The index is published as it is opened again.
         session.close()

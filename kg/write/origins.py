@@ -7,7 +7,7 @@ from dataclasses import replace
 from kg.index import querylib
 from kg.journal.documents import Documents, Family
 from kg.journal.log import Log
-from kg.journal.records import Records
+from kg.journal.records import IRI_IS, Records
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import COPY
 from kg.model.edgesets import ASSERTION
@@ -60,8 +60,7 @@ def _by_ingest(log: Log, iris: Set[str]) -> dict[str, Origin]:
     sources = defaultdict[str, list[str | None]](list)
     for ingest, source, _ in Documents(log).sources() if iris else ():
         sources[ingest].append(source)
-    query = (
-        "SELECT ingest FROM commits WHERE seq >= (SELECT min(added) FROM records WHERE iri = ?) ORDER BY seq LIMIT 1"
-    )
-    ingests = ((iri, ingest) for iri in iris for (ingest,) in log.db.execute(query, (iri,)))
+    first = f"SELECT min(+added) FROM records WHERE {IRI_IS}"
+    query = f"SELECT ingest FROM commits WHERE seq >= ({first}) ORDER BY seq LIMIT 1"
+    ingests = ((iri, ingest) for iri in iris for (ingest,) in log.db.execute(query, {"iri": iri}))
     return {iri: (sources[ingest][0], None) for iri, ingest in ingests if len(sources[ingest]) == 1}

@@ -103,7 +103,7 @@ class Rederivation:
         for edge in graph.records.load(LineageAssertion, sorted(confirmed)):
             owner = next((owners[d] for d in sorted(edge.cited_digests) if d in owners), None)
             if owner := owner or change.family_of.get(edge.produced_by):
-                self._writer.records.vouch(owner, [dropped[edge.iri]])
+                self._writer.records.claims.vouch(owner, [dropped[edge.iri]])
 
     def _set_aside(self, family: Family, faults: Sequence[Finding]) -> None:
         first = family.documents[0]

@@ -71,7 +71,7 @@ class Revision:
 
     def restate(self, name: str, keys: Iterable[str], records: Sequence[Record]) -> None:
         """Make these the records that a family vouches for, replacing those under any of its keys."""
-        released = self._records.release(keys)
+        released = self._records.claims.release(keys)
         self._released |= released
         if records:
             self._rederived |= released
@@ -86,9 +86,9 @@ class Revision:
             derived = {iri for found in groups for iri in found.edges}
             dropped = (self._records.get(seq) for seq, iri in loose.items() if iri not in derived)
             self._loose.update(link_digest(stored.triples, _ENDS) for stored in dropped)
-        self._records.vouch(name, vouched)
+        self._records.claims.vouch(name, vouched)
         for producer, made in grouped(groups, lambda found: found.group.produced_by).items():
-            self._records.vouch(name, self._keep_groups(producer, made))
+            self._records.claims.vouch(name, self._keep_groups(producer, made))
 
     def _keep_derived(self, records: Iterable[Record]) -> list[int]:
         current: list[Record] = []
@@ -119,7 +119,7 @@ class Revision:
         iri = mint("bundle", sorted({record.iri for record in records}))
         if (entry := self._records.live_under(iri).get(iri)) is None:
             entry = self._records.put_empty(iri)
-            self._records.vouch(iri, self.keep(records))
+            self._records.claims.vouch(iri, self.keep(records))
         return entry
 
     def _keep_groups(self, producer: str, made: Sequence[Grouped]) -> list[int]:
@@ -182,7 +182,7 @@ class Revision:
             if len(versions := records.live(iri)) != 1 or iri in self.decided or iri in disputed:
                 continue
             [stored] = versions
-            if not records.vouching(stored.seq) and stored.triples[:-1] == triples_of(
+            if not records.claims.vouching(stored.seq) and stored.triples[:-1] == triples_of(
                 found.group.assertion(found.edges[iri])
             ):
                 times[iri] = stored.recorded_at
@@ -252,7 +252,7 @@ class Revision:
         """If a standing decision erases a new assertion, write its tombstone in its place."""
         if (decision := self.endings.erasure(edge)) is None or self._records.exists(edge.iri):
             return False
-        self._records.vouch(f"tombstone:{edge.iri}", self.keep([Tombstone.of(edge), decision.change(edge.iri)]))
+        self._records.claims.vouch(f"tombstone:{edge.iri}", self.keep([Tombstone.of(edge), decision.change(edge.iri)]))
         self.block(edge)
         return True
 
@@ -290,7 +290,7 @@ class Revision:
                     yield stored
 
     def _is_supported(self, seq: int) -> bool:
-        return self._records.is_vouched_for(seq, count_copies=seq not in self._rederived)
+        return self._records.claims.is_vouched_for(seq, count_copies=seq not in self._rederived)
 
     def finish(self) -> None:
         """Carry out the standing retractions, and withdraw what no family vouches for any more."""
@@ -308,7 +308,7 @@ class Revision:
             if self._is_supported(stored.seq):
                 continue
             if (f"<{stored.iri}>", TYPE, _ASSERTION) in stored.triples:
-                self._records.release_record(stored.seq)
+                self._records.claims.release_record(stored.seq)
                 self._end(stored)
             else:
                 self._records.remove(stored)
@@ -321,7 +321,7 @@ class Revision:
             [held] = self.groups.read([holder.seq])
             self._spell_out(held, held.found.edges)
         else:
-            self._pass_on(holder.seq, self._records.release([holder.iri]))
+            self._pass_on(holder.seq, self._records.claims.release([holder.iri]))
             self._records.remove(holder)
             self.removed.append(holder)
 

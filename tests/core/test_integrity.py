@@ -48,9 +48,8 @@ def edits(db):
     """For every table and column there is: a row deleted, a value changed, and a value's type changed."""
     for (table,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
         columns = [row[1] for row in db.execute(f"PRAGMA table_info({table})")]
-        live = "WHERE removed IS NULL" if table == "records" else ""
         key = ", ".join(columns[:2])
-        one = f"WHERE {columns[0]} = (SELECT max({columns[0]}) FROM {table} {live})"
+        one = f"WHERE {columns[0]} = (SELECT max({columns[0]}) FROM {table})"
         yield table, f"DELETE FROM {table} {one}"
         for column in columns:
             changed = f"iif(typeof({column}) IN ('integer', 'null'), ifnull({column}, 0) - 100000, {column} || 'x')"
@@ -58,12 +57,14 @@ def edits(db):
             if db.execute(f"SELECT typeof({column}) FROM {table} {one} ORDER BY {key}").fetchone() == ("text",):
                 yield table, f"UPDATE {table} SET {column} = CAST({column} AS BLOB) {one}"
     yield "barred", "INSERT INTO barred VALUES ('urn:other')"
-    yield "claims", "INSERT INTO claims SELECT 'other', max(added) FROM records"
-    yield "document_keys", "INSERT INTO document_keys SELECT 'run:other', max(digest) FROM documents"
+    yield "vouchers", "INSERT INTO vouchers SELECT 999, max(added) FROM records"
+    yield "keys", "INSERT INTO keys SELECT 'run:other', max(seq) FROM documents"
+    yield "removals", "INSERT INTO removals SELECT min(added), max(added) FROM records WHERE removed IS NULL"
     yield "entries", "UPDATE entries SET content = '' WHERE content IS NULL"
-    yield "schema", "CREATE TRIGGER lose AFTER INSERT ON claims BEGIN DELETE FROM barred; END"
+    yield "schema", "CREATE TRIGGER lose AFTER INSERT ON vouchers BEGIN DELETE FROM barred; END"
     yield "schema", "DROP INDEX rare_entries"
-    yield "schema", "DROP TABLE claims"
+    yield "schema", "DROP TABLE vouchers"
+    yield "schema", "DROP VIEW records"
     yield "schema", "PRAGMA user_version = 1"
 
 
@@ -75,7 +76,15 @@ def rows(db):
 def test_every_edit_of_the_journal_is_found_and_all_but_the_entries_are_derived_again(lived_in):
     with closing(Log(lived_in.path / "journal.sqlite")) as whole:
         tried = list(edits(whole.db))
-        assert {table for table, _ in tried} >= {"claims", "documents", "outdated", "derivation", "commits"}
+        assert {table for table, _ in tried} >= {
+            "vouchers",
+            "families",
+            "removals",
+            "documents",
+            "outdated",
+            "derivation",
+            "commits",
+        }
         for table, statement in tried:
             with closing(Log()) as log:
                 log.copy_from(whole)
@@ -87,16 +96,16 @@ def test_every_edit_of_the_journal_is_found_and_all_but_the_entries_are_derived_
 
 
 def test_rebuild_mends_a_table_and_leaves_a_broken_chain_alone(copy, run):
-    tamper(copy, "DELETE FROM claims")
+    tamper(copy, "DELETE FROM vouchers")
     assert {finding.rule for finding in copy.verify().findings} == {"journal-tables"}
-    assert (copy.rebuild().mended, copy.verify().ok) == (("claims",), True)
+    assert (copy.rebuild().mended, copy.verify().ok) == (("vouchers",), True)
     tamper(copy, "UPDATE entries SET content = 'x' WHERE seq = 9")
     before = raw_bytes(copy)
     assert (run("rebuild").exit_code, raw_bytes(copy)) == (2, before)
 
 
 def test_a_later_commit_does_not_make_an_edit_good(copy):
-    tamper(copy, "DELETE FROM claims WHERE family = 'run:late'")
+    tamper(copy, "DELETE FROM families WHERE name = 'run:late'")
     feed(copy, many("c", 1))
     assert not copy.verify().ok
 
@@ -160,7 +169,7 @@ def test_verify_goes_on_from_the_last_head_that_passed(copy, run):
     "edit",
     [
         "UPDATE entries SET content = 'x' WHERE seq = (SELECT max(added) FROM records)",
-        "DELETE FROM claims WHERE family = 'run:c0'",
+        "DELETE FROM families WHERE name = 'run:c0'",
         "UPDATE documents SET ingest = 'x' WHERE seq = (SELECT max(seq) FROM documents)",
         "DELETE WHERE { ?run <urn:lineage-kg:ns#state> ?state }",
     ],

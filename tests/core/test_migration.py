@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import kg
-from kg.journal import derivation
+from kg.journal import derivation, tables
 from kg.journal.log import Action, Log
 from kg.model.times import now
 from kg.rdf.terms import term
@@ -115,9 +115,11 @@ def test_it_goes_on_after_an_interruption_at_every_commit(old, tmp_path, monkeyp
 
 
 def test_a_refused_family_keeps_its_records_until_the_shape_goes(old):
-    with journal(old) as log, log.transaction() as moment:
-        log.append(Action.SHAPES, "team.ttl", TEAM_SHAPE.format(term("lin:name")[1:-5]))
-        log.commit("shapes", moment)
+    with journal(old) as log:
+        tables.mend(log)
+        with log.transaction() as moment:
+            log.append(Action.SHAPES, "team.ttl", TEAM_SHAPE.format(term("lin:name")[1:-5]))
+            log.commit("shapes", moment)
     result = Command(old)("runs")
     assert (result.exit_code, "Not the report." in result.stderr) == (0, True)
     assert ("stage", "report") in edge_ids(old)
@@ -151,6 +153,8 @@ def test_a_journal_that_was_tampered_with_is_left_as_it_is(old):
         db.execute("UPDATE entries SET content = '{' WHERE seq = 1")
     stored = (old.path / "journal.sqlite").read_bytes()
     assert not old.verify().ok
+    with pytest.raises(kg.KgError, match="until it is migrated"):
+        feed(old, job("more", 0, ["a"], ["b"]))
     assert (old.path / "journal.sqlite").read_bytes() == stored
 
 

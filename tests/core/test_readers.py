@@ -174,10 +174,8 @@ def test_a_tombstone_returns_only_after_the_readers_that_could_show_the_text(cop
     with ThreadPoolExecutor(1) as pool, closing(Log(copy.path / "journal.sqlite")) as idle:
         parts = copy.export_parts()
         first = next(parts)
-        erased = [
-            content for (content,) in idle.db.execute("SELECT content FROM entries") if isinstance(content, bytes)
-        ]
-        erased = [content for content in erased if SECRET in idle.packing.plain(content)]
+        holding = "SELECT content FROM entries WHERE typeof(content) = 'blob' AND instr(plain(name, content), ?)"
+        erased = [content for (content,) in idle.db.execute(holding, (SECRET,)).fetchall()]
         tombstone = pool.submit(copy.tombstone, two_builds[3], agent="Counsel")
         assert (waiting.wait(PATIENCE), tombstone.done()) == (True, False)
         assert SECRET in first + "".join(parts)

@@ -35,7 +35,7 @@ kg.open(sys.argv[1]).ingest(sys.argv[2])
 ON_A_SMALL_DISK = """
 import resource, signal
 signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))
 from kg.cli import main
 main()
 """
@@ -132,7 +132,7 @@ def test_a_lost_or_damaged_index_is_rebuilt_by_itself(store, tmp_path, harm):
             ],
             "entry 9",
         ),
-        (["UPDATE records SET removed = 10 WHERE added = 9"], "entry 9"),
+        (["INSERT INTO removals VALUES (9, 10)"], "entry 10"),
         (["DELETE FROM documents WHERE seq = 2"], "entry 2"),
         (["UPDATE commits SET recorded_at = '2001-01-01T00:00:00.000000+00:00'"], "commits table"),
         (["DELETE FROM entries WHERE seq > (SELECT min(seq) FROM commits)"], "is missing"),

@@ -99,7 +99,7 @@ def test_the_cache_holds_no_literal_nothing_of_a_dry_run_and_nothing_after_a_tom
 def test_what_builds_share_is_stored_once_and_outlasts_the_build_that_brought_it(store, tmp_path):
     first, second = build(store, 0), build(store, 1)
     with store._session() as session:
-        stored = "SELECT count(*) FROM entries WHERE action = 'document' AND plain(content) LIKE '%A long text%'"
+        stored = "SELECT count(*) FROM entries WHERE action = 'document' AND plain(name, content) LIKE '%A long text%'"
         assert session.log.db.execute(stored).fetchone() == (1,)
     store.retract(first, agent="steward")
     # A late catalog has the second build derived again, from the nodes that the first one held.

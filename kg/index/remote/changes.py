@@ -10,6 +10,7 @@ from kg.index.remote.milliseconds import as_held, cut
 from kg.index.remote.paging import RemoteGraph
 from kg.index.stamp import STAMP
 from kg.journal.log import Log
+from kg.journal.records import IRI_IS
 from kg.rdf.ontology import alignment
 from kg.rdf.terms import LIN, TYPE, Triple, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Queryable
@@ -42,14 +43,14 @@ class Ownership:
             return (self._all_lineage and subject.startswith("<urn:lineage-kg:")) or self.knows(subject)
         if subject == f"<{STAMP}>":
             return predicate == term("dct:conformsTo")
-        query = """SELECT plain(content) FROM records JOIN entries ON seq = added
-            WHERE iri = ? AND instr(plain(content), ?)"""
-        versions = self._db.execute(query, (subject[1:-1], f"{subject} {predicate} ")).fetchall()
+        query = f"""SELECT plain(name, content) FROM records JOIN entries ON seq = added
+            WHERE {IRI_IS} AND instr(plain(name, content), :line)"""
+        versions = self._db.execute(query, {"iri": subject[1:-1], "line": f"{subject} {predicate} "}).fetchall()
         return any(triple in (ours, cut(ours)) for (content,) in versions for ours in from_ntriples(content))
 
     def knows(self, subject: str) -> bool:
-        query = "SELECT 1 FROM records WHERE iri = ?"
-        if subject.startswith(_DERIVED_SUBJECTS) or self._db.execute(query, (subject[1:-1],)).fetchone():
+        query = f"SELECT 1 FROM records WHERE {IRI_IS}"
+        if subject.startswith(_DERIVED_SUBJECTS) or self._db.execute(query, {"iri": subject[1:-1]}).fetchone():
             return True
         return subject.startswith(_SPELLED_OUT) and any(querylib.triples(self._local, [subject[1:-1]]))
 

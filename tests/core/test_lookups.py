@@ -1,0 +1,73 @@
+"""The journal finds a record by a few characters of its IRI, and must neither confuse records nor read them all."""
+
+from contextlib import closing
+
+import pytest
+
+from kg.journal import verification
+from kg.journal.log import Action, Log
+from kg.journal.records import Records
+from kg.model.digests import mint
+
+NOW = '"2026-01-01T00:00:00Z"'
+ALIKE = [f"urn:lineage-kg:{kind}:{'0' * 31}{n}" for kind in ("edge", "edge-set", "run") for n in (1, 2)]
+FOREIGN = ["a:b", "http://example.org/run/1", "http://example.org/run/10", "urn:lineage-kg:x", "urn:lineage-kg:é:ü"]
+
+
+def put(records, iri, value="v"):
+    return records.put(iri, [(f"<{iri}>", "<urn:p>", f'"{value} <{iri}> ÿ"')], NOW)
+
+
+def test_records_that_share_a_handle_stay_apart():
+    with closing(Log()) as log, log.transaction() as moment:
+        records, iris = Records(log), ALIKE + FOREIGN
+        entries = {iri: put(records, iri) for iri in iris}
+        records.remove(records.get(entries.pop(ALIKE[0])))
+        log.commit("put", moment)
+        assert [put(records, iri) for iri in entries] == list(entries.values())
+        assert records.existing([*iris, ALIKE[1][:-1] + "3"]) == entries.keys()
+        assert list(records.live_under("urn:lineage-kg:edge:")) == [ALIKE[1]]
+        assert records.ever_under("urn:lineage-kg:edge:00000000") == set(ALIKE[:2])
+        assert [stored.triples[0][2] for iri in iris for stored in records.live(iri)] == [
+            f'"v <{iri}> ÿ"' for iri in entries
+        ]
+        assert len(list(records.graph_at(log.head.seq))) == len(entries)
+
+
+@pytest.mark.parametrize("named", [lambda n: mint("run", [n]), lambda n: f"http://example.org/{n}/{'x' * 40}"])
+def test_a_look_up_takes_no_more_steps_among_more_records(named):
+    def steps(size):
+        with closing(Log()) as log, log.transaction():
+            records, counted, iri = Records(log), [], named(5)
+            for n in range(size):
+                records.claims.vouch(f"run:{n}", [put(records, named(n))])
+            before = log.head.seq
+            log.db.set_progress_handler(lambda: counted.append(1), 1)
+            put(records, iri, "another")
+            assert (records.exists(iri), records.existing([iri]), records.families(iri)) == (True, {iri}, ["run:5"])
+            assert (len(records.live(iri)), len(records.live_under(iri)), len(records.changes_since(before)[0])) == (
+                2,
+                1,
+                1,
+            )
+            assert (len(list(records.fetch([iri]))), records.has_ever_had("urn:lineage-kg:group:")) == (3, False)
+            return len(counted)
+
+    assert steps(300) < 1.2 * steps(10)
+
+
+def test_each_changed_entry_of_a_commit_is_named_and_a_forged_checksum_breaks_the_chain():
+    def journal(*words):
+        log = Log()
+        with log.transaction() as moment:
+            for word in words:
+                log.append(Action.SHAPES, "team", word)
+            log.commit("shapes", moment)
+        return log
+
+    with closing(journal("a", "b", "c")) as log, closing(journal("x", "b", "z")) as forged:
+        log.db.execute("UPDATE entries SET content = iif(seq = 1, 'x', 'z') WHERE seq IN (1, 3)")
+        assert [finding.focus for finding in verification.check(log)] == ["entry 1", "entry 3"]
+        checksums = forged.db.execute("SELECT chain, seq FROM entries WHERE seq <= 3")
+        log.db.executemany("UPDATE entries SET chain = ? WHERE seq = ?", checksums)
+        assert [finding.focus for finding in verification.check(log)] == [f"entry {log.head.seq}"]
