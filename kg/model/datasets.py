@@ -45,6 +45,7 @@ class Description(Record):
     occurred_at: datetime | None = None
     owner: tuple[str, ...] = ()
     tagging: tuple[Tagging, ...] = ()
+    column_order: str | None = None
 
 
 def standing_owners(descriptions: Iterable[Description]) -> dict[DatasetReference, set[str]]:

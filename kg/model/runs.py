@@ -8,6 +8,7 @@ from kg.model.codes import Absence, DefinitionState, Outcome, RunKind, RunState
 from kg.model.digests import Id, mint
 from kg.model.record import Record, Reference
 from kg.model.references import Agent, Endpoint, Evidence, Interval, Setting, Software, Unknown
+from kg.model.writes import ColumnList
 
 
 def run_iri(run_id: str) -> Id:
@@ -142,7 +143,7 @@ class PossibleFlow(Reference):
     into_column: str | None = None
     """None for all of them, as with `from_column`."""
     in_clear: bool | None = None
-    """It would have carried the values of one column into another, and is not known to mask them."""
+    """It may have carried values, and is not known to mask them."""
 
 
 @dataclass(frozen=True)
@@ -156,6 +157,10 @@ class PossibleWrite(Record):
     """All that it can have brought in. Empty where that is not known."""
     as_view: bool | None = None
     """It may have left a view, which goes on showing what it used."""
+    may_have_renamed: tuple[Id, ...] = ()
+    """The tables to which it may have given this name, where no write says so."""
+    may_have_left: tuple[ColumnList | Absence, ...] = ()
+    """The columns that it may have left the table with. Empty if it cannot have changed them."""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,10 @@ class ColumnList(Reference):
     KIND = "columns"
 
     column_name: tuple[str, ...]
+    """Empty only for a view whose own columns are not known, where the list is there for its binding."""
+    column_order: str | None = None
+    binding: str | None = None
+    """For a view, a `Binding` as text. It is kept here so that all the builds of one view share it."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +57,7 @@ class Write(Record):
     """For a drop: its script made a new table of this name, and renamed it. The edges lead straight to that name."""
     passing: bool | None = None
     """Its script also gave the name to a table that it then dropped or renamed. That one has no edges of its own."""
-    expanded: ColumnList | None = None
-    """For a view with a `*`: the columns that its tables had, each as `table.column`. It may come to show others."""
+    alters_columns: bool | None = None
+    """It changed the table's columns, and which it left is not known."""
     may_copy_all_of: tuple[DatasetReference, ...] = ()
     """Its `*` was expanded from the code of these tables. Any other column that they had may have come along."""

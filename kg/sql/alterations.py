@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from kg.model.codes import Mode, Subtype
 from kg.sql import extents
+from kg.sql.bindings import bound
 from kg.sql.definitions import Definitions
 from kg.sql.names import Name
 from kg.sql.relations import Column, Relation
@@ -24,7 +25,8 @@ def alter(node: exp.Alter, definitions: Definitions) -> None:
         elif isinstance(action, exp.SwapTable):
             definitions.swap(place, scope.session.place(action.this))
         elif isinstance(action, exp.Query):
-            definitions.define(place, scope.query(action, scope), extents.VIEW)
+            rows, scope.session.bindings[place.table] = bound(action, scope)
+            definitions.define(place, rows, extents.VIEW)
         elif isinstance(action, exp.RenameColumn):
             _rename_column(place, action.this, action.args["to"], writer)
         elif isinstance(action, exp.ModifyColumn) and action.args.get("rename_from"):
@@ -88,3 +90,5 @@ def _reshape(place: Place, relation: Relation, ended: list[Name], writer: Writer
     sets = tuple(_spelling(place, name, writer) for name in ended)
     columns = writer.session.defined[place.table] = names_of(relation)
     writer.note(place, extents.UPDATE._replace(sets=sets), columns)
+    if columns is None:
+        writer.note_new_columns(place)

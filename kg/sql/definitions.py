@@ -6,6 +6,7 @@ from sqlglot import exp
 
 from kg.model.codes import Effect
 from kg.sql import extents
+from kg.sql.bindings import bound
 from kg.sql.changes import insert_rows, place_of
 from kg.sql.extents import Extent
 from kg.sql.lifetimes import Lifetimes
@@ -57,7 +58,11 @@ class Definitions:
         names = _declared(node.this, scope)
         no_data = exp.WithDataProperty in properties and properties[exp.WithDataProperty].args.get("no")
         source = node.expression or (node.args["clone"].this if node.args.get("clone") else None)
-        if source:
+        binding = None
+        if source and node.args.get("kind") == "VIEW":
+            relation, binding = bound(source, scope, has_names=bool(names))
+            relation = relation.renamed(names)
+        elif source:
             relation = scope.query(source, scope).renamed(names)
         elif like := node.find(exp.LikeProperty):
             relation, no_data = session.read(session.place(like.this)), True
@@ -78,6 +83,7 @@ class Definitions:
         if no_data:
             relation = Relation(tuple(replace(item, value=CONSTANT) for item in relation.items))
         place = self.new_place(table, temporary=temporary)
+        session.bindings[place.table] = binding
         extent = _extent_of(node, set(properties), filled=bool(source))
         if_absent = bool(node.args.get("exists")) and not temporary
         if if_absent and place.table not in session.dropped:
@@ -105,6 +111,7 @@ class Definitions:
         else:
             session.defined[place.table] = None
             self.writer.empty(place, extent)
+            self.writer.note_new_columns(place)
         if place.temporary and node.args.get("kind") == "VIEW" and names_of(relation):
             self._keep_view(place, node, relation)
 
@@ -146,6 +153,7 @@ class Definitions:
         new = self.new_place(new_name, temporary=is_temporary)
         if made is not None:
             self.lifetimes.renamed[made, old.table] = session.number, new.table
+        session.bindings[new.table] = session.bindings.pop(old.table, None)
         self._put(new, held)
 
     def swap(self, one: Place, other: Place) -> None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from kg.model.bindings import Binding
 from kg.model.codes import Effect, Mode, Subtype
 from kg.sql.routines import Routine
 
@@ -86,8 +87,10 @@ class TableChange:
     """For a drop: the script made a new table of this name, and left it under that one."""
     passing: bool = False
     """The script also gave this name to a table that is seen through."""
-    expanded: tuple[str, ...] = ()
-    """For a view that may come to show more: the columns that its tables have now, each as `table.column`."""
+    binding: Binding | None = None
+    """For a view, or a bare query that may become one: how it relies on its tables' columns."""
+    alters_columns: bool = False
+    """It changes the table's columns, and which it leaves is not known."""
 
 
 @dataclass(frozen=True)

@@ -305,13 +305,14 @@ class Runner:
         """Adds what follows from the statement's place in the script."""
         session = self.session
         follows = session.dialect.views_follow_renames and piece.keys[-3:] != ["NO", "SCHEMA", "BINDING"]
-        expanded = session.expanded() if any(change.effect is Effect.VIEW for change in statement.changes) else ()
         changes = tuple(
             replace(
                 change,
                 certain=change.certain and not place.guarded,
                 follows_renames=follows and change.effect is Effect.VIEW,
-                expanded=expanded if change.effect is Effect.VIEW else (),
+                binding=session.bindings.get(change.table)
+                if change.effect is Effect.VIEW or change.bare_query
+                else None,
                 step=None if place.looped else statement.number,
                 survives_failure=place.survives_failure,
             )

@@ -10,7 +10,7 @@ from sqlglot import exp
 from kg.sql.lexer import UNKNOWN_NAME, words
 from kg.sql.names import Name
 from kg.sql.relations import Relation, the_one
-from kg.sql.results import UNLISTED
+from kg.sql.results import UNLISTED, Table
 from kg.sql.session import Session
 from kg.sql.values import CONSTANT, Value, combined, field_of, unresolved
 
@@ -114,9 +114,23 @@ class Scope:
         may_be_row = self.session.dialect.name in _ROWS_ARE_VALUES and word not in self.aliases
         if may_be_row and not self.knows(name) and (source := self.source([name])):
             row = source.relation.whole_row()
+            self.session.contested.update(origin.table for origin in row.origins)
             return the_one(name, [row, *candidates]) or row
-        found = the_one(name, candidates)
-        return self.joined.everything().doubted(_missing(name)) if found is None else found
+        if (found := the_one(name, candidates)) is None:
+            return self.joined.everything().doubted(_missing(name))
+        self._note_rivals(name, found)
+        return found
+
+    def _note_rivals(self, name: Name, found: Value) -> None:
+        """Notes what else an unqualified name would find, if its tables gained or lost a column of that name."""
+        alias = self.aliases.get(name.text.lower()) if self.sees_aliases is not Aliases.NEVER else None
+        is_own = bool(self.joined.known(name)) or (bool(self.joined.possible(name)) and not alias)
+        if self.sources and (len(self.sources) > 1 or not is_own):
+            self.session.open_names.add(name.text.casefold())
+        if is_own:
+            is_aliased = alias and not alias.shadows and not _columns(alias.value) <= _columns(found)
+            if is_aliased or (self.outer and self.outer._candidates(name)) or self.source([name]):
+                self.session.contested.update(table for table, _ in _columns(found))
 
     def _candidates(self, name: Name) -> list[Value]:
         if self.joined.known(name):
@@ -133,6 +147,10 @@ class Scope:
 
     def everything(self) -> Value:
         return combined(source.relation.everything() for source in self.sources)
+
+
+def _columns(value: Value) -> set[tuple[Table, str | None]]:
+    return {(origin.table, origin.column) for origin in value.origins}
 
 
 def _fields(value: Value, path: Sequence[Name]) -> Value:

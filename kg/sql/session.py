@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from sqlglot import exp
 
+from kg.model.bindings import Binding
 from kg.sql.catalog import Catalog
 from kg.sql.dialects import Case, Dialect
 from kg.sql.names import Name
@@ -15,7 +16,6 @@ from kg.sql.values import Value, unresolved
 
 _FILE_FORMATS = frozenset({"parquet", "csv", "json", "orc", "avro", "delta", "text", "binaryfile"})
 _DATA_SUFFIXES = (".csv", ".tsv", ".parquet", ".json", ".jsonl", ".ndjson", ".gz", ".zst", ".xlsx")
-_FIXED_STARS = ("postgres", "mysql", "oracle")
 _TWO_LEVELS = frozenset({"mysql", "hive", "spark", "clickhouse", "starrocks", "doris", "teradata"})
 _TEMPORARY_SCHEMAS = frozenset({"pg_temp", "temp", "_session", "tempdb"})
 
@@ -74,8 +74,12 @@ class Session:
     read_into_variables: dict[Table, int] = field(default_factory=dict)
     reshaped: frozenset[Table] = frozenset()
     """The tables that the script goes on to rebuild. The catalog may list only the columns that they have after it."""
-    has_expanded: bool = False
-    """A `*` or a NATURAL JOIN has stood for the columns that a table has now."""
+    open_names: set[str] = field(default_factory=set)
+    """The unqualified names in a query that a new column would take over."""
+    contested: set[Table] = field(default_factory=set)
+    """The tables of which a query uses a whole row, or a column whose name would find something else if it went."""
+    bindings: dict[Table, Binding | None] = field(default_factory=dict)
+    """Those of the views that the script has made."""
     dropped: set[Table] = field(default_factory=set)
     partitioned: dict[Table, bool] = field(default_factory=dict)
     """Whether each table that the script itself created has partitions."""
@@ -128,12 +132,6 @@ class Session:
 
     def columns(self, table: Table) -> tuple[str, ...] | None:
         return self.defined[table] if table in self.defined else self.catalog.columns(table.parts)
-
-    def expanded(self) -> tuple[str, ...]:
-        """The columns that a `*` in this statement can stand for, where a view's may later stand for more."""
-        if not self.has_expanded or self.dialect.name in _FIXED_STARS:
-            return ()
-        return tuple(sorted({f"{t.parts[-1]}.{name}" for t, _ in self.read_at for name in self.columns(t) or ()}))
 
     def spelling(self, table: Table, column: str) -> str:
         """Where case does not matter and no catalog gives the spelling, the first one stands for all."""

@@ -156,7 +156,6 @@ def _pivots(scope: Scope, node: exp.Expr) -> Scope:
 def _join(left: Scope, join: exp.Join, target: exp.Expr | None) -> Scope:
     right = _item(join.this, left, target)
     is_natural = join.method == "NATURAL"
-    left.session.has_expanded |= is_natural
     names = _shared(left, right) if is_natural else [left.session.name(name) for name in join.args.get("using") or ()]
     copies = join.kind != "ANTI"
     # The last key of an ASOF join is compared for order, and not for equality.

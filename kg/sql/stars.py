@@ -25,7 +25,6 @@ def _last(node: exp.Expr) -> exp.Expr:
 
 
 def star(node: exp.Expr, scope: Scope, evaluate: Evaluate) -> Relation:
-    scope.session.has_expanded = True
     relation, options, name = _expanded(node, scope, evaluate), _last(node).args, scope.session.name
     if options.get("ilike"):
         return Relation(opaque("columns are chosen by a pattern", relation.everything()).items)

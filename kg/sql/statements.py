@@ -4,6 +4,7 @@ from sqlglot import exp
 
 from kg.sql import extents
 from kg.sql.alterations import alter
+from kg.sql.bindings import bound
 from kg.sql.changes import insert_many
 from kg.sql.definitions import Definitions
 from kg.sql.expressions import evaluate
@@ -51,7 +52,10 @@ def _query(node: exp.Expr, target: Place | None, definitions: Definitions) -> Re
     first = node
     while isinstance(first, exp.SetOperation | exp.Subquery):
         first = first.this
-    rows = scope.query(node, scope)
+    if target:
+        rows, scope.session.bindings[target.table] = bound(node, scope)
+    else:
+        rows = scope.query(node, scope)
     assigned = [part.this if isinstance(part, exp.EQ | exp.PropertyEQ) else None for part in first.expressions]
     if isinstance(into := first.args.get("into"), exp.Into):
         if isinstance(into.this.this, exp.Parameter):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
+from kg.model.bindings import Binding
 from kg.model.codes import Effect, Mode, Subtype
 from kg.model.digests import digest_json
 from kg.model.references import DatasetReference
@@ -59,7 +60,8 @@ class Change(NamedTuple):
     assigns: tuple[str, ...] = ()
     """For an UPDATE: all the columns that it sets, in any row. Only a log's records keep this."""
     passing: bool = False
-    expanded: tuple[str, ...] = ()
+    binding: Binding | None = None
+    alters_columns: bool = False
 
 
 class Unresolved(NamedTuple):
@@ -285,7 +287,8 @@ def _changes(
             renamed_to=named.get(change.renamed_to) if change.renamed_to else None,
             assigns=change.assigns,
             passing=change.passing,
-            expanded=change.expanded,
+            binding=change.binding,
+            alters_columns=change.alters_columns,
         )
 
 

@@ -35,6 +35,11 @@ class Writer:
             extent = extent._replace(certain=extent.certain and not place.doubt)
             self.effects.change(TableChange(place.table, *extent, columns, renamed_from))
 
+    def note_new_columns(self, place: Place) -> None:
+        """Says that the statement's change to a table leaves it with other columns, which are not known."""
+        if change := self.effects.changes.get(place.table):
+            self.effects.changes[place.table] = replace(change, alters_columns=True)
+
     def create(self, place: Place, relation: Relation, extent: Extent = REPLACE) -> None:
         """Replaces a table, columns and all."""
         if place.temporary:

@@ -51,14 +51,19 @@ START = "create table t as select v from s1; create table u as select v from s2;
 
 @pytest.fixture(scope="module")
 def contents():
-    """Runs every history in a schema of its own, in single-user mode, which opens no socket."""
-    if not PROGRAMS.exists():
-        pytest.skip("PostgreSQL is not installed")
+    """Runs every history in a schema of its own."""
     lines = []
     for n, (_, statements) in enumerate(HISTORIES):
         sources = (f"create table {name} as select text '{name}' as v" for name in SOURCES)
         shown = (f"select concat_ws('/', 'holds', {n}, v, '{name}') from {name}" for name in TABLES)
         lines += [f"create schema h{n}; set search_path = h{n}; discard temp", *sources, START, *statements, *shown]
+    return {(int(n), source, name) for n, source, name in re.findall(r"holds/(\d+)/(s\d)/(\w)", in_postgres(lines))}
+
+
+def in_postgres(lines):
+    """What PostgreSQL prints for some scripts. It runs in single-user mode, which opens no socket."""
+    if not PROGRAMS.exists():
+        pytest.skip("PostgreSQL is not installed")
     with TemporaryDirectory() as folder:
         Path(folder).chmod(0o777)
         options = {"user": None if os.geteuid() else "nobody", "cwd": folder, "capture_output": True, "text": True}
@@ -66,7 +71,7 @@ def contents():
         command = [PROGRAMS / "postgres", "--single", "-F", "-D", "data", "postgres"]
         done = subprocess.run(command, input="\n".join(lines) + "\n", check=True, **options)
     assert "ERROR" not in done.stderr, done.stderr
-    return {(int(n), source, name) for n, source, name in re.findall(r"holds/(\d+)/(s\d)/(\w)", done.stdout)}
+    return done.stdout
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from kg.model.columns import may_overlap
 from kg.model.grouping import grouped
 from kg.model.references import THIS_PROGRAM, DatasetReference
 from kg.questions.graph import Graph
-from kg.questions.standing.hazards import Hazards
+from kg.questions.standing.hazards import Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.renames import is_passing
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, Place, Sighting, read_history
@@ -36,6 +36,8 @@ class Feed(NamedTuple):
     """It decides rows, or picks among values, and none of its own values get through."""
     narrowed_by: str | None = None
     """The reporter on whose column lineage alone the source's other columns are left out."""
+    doubt: Obstacle | None = None
+    """Why it may feed the write, though no edge says so."""
 
 
 def overlap(one: str | None, other: str | None) -> bool:

@@ -6,18 +6,21 @@ from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
+from kg.model import writes as records
 from kg.model.assertions import CaptureGap, Tombstone
-from kg.model.codes import ENDED_STATES, RunState
+from kg.model.codes import ENDED_STATES, Absence, Effect, RunState
 from kg.model.grouping import grouped
 from kg.model.perimeters import Gap, OpaqueSegment
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, DeclaredOutput, InputBinding, PossibleFlow, PossibleWrite, Run, Task
+from kg.model.writes import ColumnList
 from kg.questions.gap_finder import current_segments
 from kg.questions.graph import Graph
 from kg.questions.logs.unjoined import Logs
 from kg.questions.standing.makers import Makers
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Span
+from kg.questions.walk.writes import Write
 from kg.rdf.ontology import code_term
 
 _NOT_BEGUN = (RunState.REQUESTED, RunState.QUEUED, RunState.DISPATCHED)
@@ -42,6 +45,10 @@ class Hazard(NamedTuple):
     as_view: bool = False
     pins: tuple[tuple[DatasetReference, str], ...] = ()
     """The versions that it read, which may be older than its time."""
+    renamed: tuple[DatasetReference, ...] = ()
+    """The tables to which it may have given the name."""
+    layouts: tuple[ColumnList | Absence, ...] = ()
+    """The columns that it may have left the table with, if it can have changed them."""
 
 
 class Hazards:
@@ -69,11 +76,13 @@ class Hazards:
 
     def _failure(self, write: PossibleWrite, attempt: Attempt | None) -> Hazard:
         if attempt is None:
-            return Hazard(Span(write.occurred_at, write.occurred_at, write.bound_to), "may not have ended", _REBUILD)
+            span = Span(write.occurred_at, write.occurred_at, write.bound_to)
+            return Hazard(span, "may not have ended", _REBUILD, layouts=(Absence.UNREPORTED,))
         graph, flows = self._graph, [flow for flow in write.may_have_used if isinstance(flow, PossibleFlow)]
         found = graph.records.load(DatasetReference, {flow.flows_from for flow in flows})
         sources = {dataset.iri: graph.naming.meant(dataset, write.occurred_at) for dataset in found}
         hazard = Hazard(self._span(attempt, write.occurred_at), "did not succeed", _REBUILD, None, bool(write.as_view))
+        hazard = hazard._replace(renamed=self._formers(write), layouts=write.may_have_left)
         if not write.may_have_used or any(flow.flows_from not in sources for flow in flows):
             return hazard
         reads = (binding.reads for binding in graph.linking(InputBinding, "bound_to", [attempt.iri]))
@@ -81,6 +90,24 @@ class Hazards:
             flows=tuple((Place(sources[f.flows_from], f.from_column), f.into_column) for f in flows),
             pins=tuple((graph.naming.meant(r.dataset, write.occurred_at), r.snapshot) for r in reads if r.snapshot),
         )
+
+    def _formers(self, write: PossibleWrite) -> tuple[DatasetReference, ...]:
+        found = self._graph.records.load(DatasetReference, write.may_have_renamed)
+        return tuple(self._graph.naming.meant(former, write.occurred_at) for former in found)
+
+    @cached_property
+    def moves(self) -> dict[DatasetReference, list[Write]]:
+        """The renames that failed work may have made and that left no write, as the old name's side of each."""
+        graph, found = self._graph, defaultdict(list)
+        for write in graph.load(PossibleWrite, "possible-renames", "write"):
+            new = graph.naming.meant(write.may_have_written.dataset, write.occurred_at)
+            span = self._failure(write, graph.records.one(Attempt, write.bound_to)).span
+            for old in set(self._formers(write)) - {new}:
+                record = records.Write(write.bound_to, new, Effect.RENAME, span.ended, certain=False, renamed_from=old)
+                found[old].append(
+                    Write(span.begun, span.ended, span.producer, dataset=old, record=record, moved_to=new)
+                )
+        return dict(found)
 
     def gaps(self, dataset: DatasetReference, producer: str | None) -> list[CaptureGap]:
         """What the capture of one attempt left open about a table."""

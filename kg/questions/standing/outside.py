@@ -10,6 +10,7 @@ from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 from kg.questions.standing.hazards import Hazards
 from kg.questions.standing.makers import Makers
+from kg.questions.standing.renames import all_moves
 from kg.questions.walk.hops import CurrentHops
 from kg.questions.walk.writes import Writes
 
@@ -56,7 +57,7 @@ class Outside:
         links = [(stone.source_dataset, stone.target_dataset) for stone in graph.all(Tombstone)]
         links += ((a, b) for segment in graph.shared(Hazards).segments for a in segment.entry for b in segment.exit)
         # A view can follow a renamed table, and a shared name can stand for any of its places.
-        both_ways = [*graph.moves, *((name, p) for name, places in graph.naming.shared.items() for _, p in places)]
+        both_ways = [*all_moves(graph), *((name, p) for name, places in graph.naming.shared.items() for _, p in places)]
         found = defaultdict(set)
         for source, target in (*links, *both_ways, *((b, a) for a, b in both_ways)):
             if graph.preferred(source) != graph.preferred(target):

@@ -12,6 +12,7 @@ import pyoxigraph as ox
 from kg.index.querylib import Term
 from kg.index.series import Series
 from kg.model import writes as records
+from kg.model.bindings import Binding
 from kg.model.codes import Effect, RunState
 from kg.model.digests import Id
 from kg.model.grouping import grouped
@@ -57,8 +58,13 @@ class Write(Span):
     def lacks(self, column: str) -> bool:
         """Whether the table is known to have had no such column after this write."""
         listed, folded = None if self.record.if_absent else self.record.columns, column.casefold()
-        names = map(str.casefold, listed.column_name if listed else [column])
+        names = map(str.casefold, (listed and listed.column_name) or [column])
         return not any(f"{folded}.".startswith(f"{name}.") for name in names)
+
+    @cached_property
+    def binding(self) -> Binding | None:
+        listed = self.record.columns
+        return Binding.from_text(listed.binding) if listed and listed.binding else None
 
 
 def unknown_write(

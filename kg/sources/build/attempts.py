@@ -1,7 +1,6 @@
 """The records of one attempt: its state, what it read and wrote, and its edges."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from kg.model.assertions import CaptureGap
 from kg.model.codes import BAD_ENDS, Cause, RunState
@@ -67,12 +66,8 @@ def attempt_records(attempt: AttemptFacts, task: Id, sequence: int, verdict: Rep
 
 def _with_flows(records: Iterable[Record], failure: Failure, *, is_whole: bool) -> Iterator[Record]:
     """Says what each possible write may have used. That is left open where statements were reported apart."""
-    for record in records:
-        if isinstance(record, PossibleWrite) and is_whole:
-            target = record.may_have_written.dataset
-            yield replace(record, may_have_used=failure.flows_into(target), as_view=failure.makes_view(target) or None)
-        else:
-            yield record
+    for record in (*records, *failure.unlisted_writes()):
+        yield failure.described(record, is_whole=is_whole) if isinstance(record, PossibleWrite) else record
     yield from failure.unbounded_gaps
 
 

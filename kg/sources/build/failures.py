@@ -1,19 +1,21 @@
 """What work that did not succeed may have brought into its outputs. None of it is an edge."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from kg.model.assertions import CaptureGap
 from kg.model.codes import Absence, CaptureMethod, Effect, Mode
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
-from kg.model.runs import PossibleFlow
+from kg.model.runs import PossibleFlow, PossibleWrite
 from kg.sources import limits, sqllinks
 from kg.sources.build import edges, writes
 from kg.sources.build.omissions import omitted_columns
 from kg.sources.facts import Link
-from kg.sources.links import reported_links
+from kg.sources.links import reported_links, targets
 from kg.sources.work import Basis, Work
+from kg.sql.warehouse import Change
 
 
 class Failure:
@@ -21,7 +23,7 @@ class Failure:
 
     def __init__(self, attempt: Id, work: Work) -> None:
         work, left_out = limits.bounded(work)
-        self._work, self._links = work, sqllinks.merged(work, reported_links(work))
+        self._attempt, self._work, self._links = attempt, work, sqllinks.merged(work, reported_links(work))
         self._omitted = {d for gap in omitted_columns(attempt, work, self._links) for d in gap.upstream_of}
         gaps = [*edges.capture_gaps(attempt, work, self._links, left_out), *sqllinks.unlisted_sources(attempt, work)]
         self.unbounded_gaps: list[CaptureGap] = [gap for gap in gaps if gap.may_write_any]
@@ -36,15 +38,31 @@ class Failure:
         )
         self._changes = grouped(writes.changes_of(work), lambda change: change.dataset)
 
-    def makes_view(self, target: DatasetReference) -> bool:
-        return any(change.effect is Effect.VIEW for change in self._changes[target])
+    def unlisted_writes(self) -> Iterator[PossibleWrite]:
+        """Those that only its SQL shows. A report may list no output, as an engine's does for a rename."""
+        work, listed = self._work, set(targets(self._work))
+        for target, changes in self._changes.items():
+            if target not in listed and any(change.effect is not Effect.DROP for change in changes):
+                yield PossibleWrite(self._attempt, target.at(), (work.end or work.reports[0]).time)
 
-    def flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
+    def described(self, write: PossibleWrite, *, is_whole: bool) -> PossibleWrite:
+        """With what it may have done. What it used is left open unless the work is the attempt's whole work."""
+        target = write.may_have_written.dataset
+        changes = self._changes[target]
+        renamed = {c.renamed_from.iri for c in changes if c.renamed_from and not writes.is_doubted(self._work, c)}
+        layouts = (writes.column_list(c) or Absence.UNREPORTED for c in changes if _may_change_columns(c))
+        return replace(
+            write,
+            may_have_used=self._flows_into(target) if is_whole else (),
+            as_view=any(change.effect is Effect.VIEW for change in changes) or None,
+            may_have_renamed=tuple(sorted(renamed)),
+            may_have_left=tuple(dict.fromkeys(layouts)),
+        )
+
+    def _flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
         """Empty where that is not known in full."""
         work = self._work
-        # What is renamed may be a view. Only the write that a committed rename leaves can be followed to that.
-        unrecorded = any(c.effect is Effect.RENAME and not c.survives_failure for c in self._changes[target])
-        if not self._is_captured or unrecorded:
+        if not self._is_captured:
             return ()
         own = [link for link in self._links if link.target.dataset == target]
         if not (own or (work.script and work.script.settles(target))):
@@ -56,14 +74,19 @@ class Failure:
     def _flows(self, target: DatasetReference, links: Sequence[Link]) -> Iterator[PossibleFlow]:
         # A reporter's column lineage is whole only if it accounts for each column of a schema.
         listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
-        # A view's `*` may come to show columns that its tables get later.
-        is_whole = target in self._claimed or any(change.expanded for change in self._changes[target])
-        named = (link for link in links if link.source.field_name and not is_whole)
+        named = (link for link in links if link.source.field_name and target not in self._claimed)
         unseen = self._work.script.may_copy_all_of if self._work.script else ()
         columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
         yield from map(_flow, (*columns, *filter(_is_in_clear, links)))
         detailed = {link.source.dataset for link in columns}
         yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)
+
+
+def _may_change_columns(change: Change) -> bool:
+    if change.columns or change.alters_columns:
+        return True
+    only_empties = change.effect is Effect.REPLACE and change.statement is not None and not change.flows
+    return not only_empties and change.effect not in (Effect.APPEND, Effect.UPDATE, Effect.DROP)
 
 
 def _flow(link: Link) -> PossibleFlow:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from itertools import pairwise
 
+from kg.model.bindings import order_text
 from kg.model.codes import Absence, Effect, Mode, RunState
 from kg.model.digests import Id
 from kg.model.writes import ColumnList, Write
@@ -30,14 +31,21 @@ def write_record(by: Id, change: Change, at: datetime, not_before: datetime | No
         change.if_absent or None,
         change.removes_rows or None,
         change.sets,
-        ColumnList(change.columns) if change.columns else None,
+        column_list(change),
         change.renamed_from,
         change.follows_renames or None,
         change.replaces_view or None,
         renamed_to=change.renamed_to.iri if change.renamed_to else None,
         passing=change.passing or None,
-        expanded=ColumnList(change.expanded) if change.expanded else None,
+        alters_columns=change.alters_columns or None,
     )
+
+
+def column_list(change: Change) -> ColumnList | None:
+    columns, binding = change.columns or (), change.binding if change.effect is Effect.VIEW else None
+    if not (columns or binding):
+        return None
+    return ColumnList(columns, order_text(columns) or None, binding.to_text() if binding else None)
 
 
 def changes_of(work: Work) -> list[Change]:
@@ -61,7 +69,8 @@ def _informed(parsed: Change, said: Change | None) -> Change:
         return parsed
     said = said._replace(statement=parsed.statement, flows=parsed.flows)
     if parsed.bare_query:
-        return said._replace(survives_failure=parsed.survives_failure)
+        # A view whose columns are not known has a gap, and needs no binding.
+        return said._replace(survives_failure=parsed.survives_failure, binding=parsed.binding if said.columns else None)
     # The reporter speaks of the work as a whole, which may have written the table in other statements too.
     return said._replace(certain=False) if said.effect is Effect.REPLACE else parsed
 
@@ -97,13 +106,19 @@ def of_success(attempt: Id, work: Work, made: Sequence[Made]) -> Iterator[Write]
 
 def of_failure(attempt: Id, work: Work) -> Iterator[Write]:
     """What the statements before the failing one may have ended. The one that failed is taken to change nothing."""
-    for change in changes_of(work) if work.script else ():
-        ends = change.sets or (change.effect in ENDINGS and not change.if_absent)
-        # Work that succeeded by its own word, and was overruled, may have run to its end.
-        if ends and (change.survives_failure or (work.state is RunState.SUCCEEDED and change.statement)):
-            doubted = change._replace(certain=False, columns=None)
+    for change in changes_of(work):
+        if is_doubted(work, change):
+            doubted = change._replace(certain=False, columns=None, binding=None)
             write = write_record(attempt, doubted, work.deciding.time, work.reports[0].time, None)
             yield replace(write, made_hop=(Absence.NONE,))
+
+
+def is_doubted(work: Work, change: Change) -> bool:
+    """Whether a change of failed work is recorded, as a write that is not certain."""
+    ends = change.sets or (change.effect in ENDINGS and not change.if_absent)
+    # Work that succeeded by its own word, and was overruled, may have run to its end.
+    may_stand = change.survives_failure or (work.state is RunState.SUCCEEDED and change.statement)
+    return bool(work.script and ends and may_stand)
 
 
 def _makers(edge: MadeHop, changes: Sequence[Change]) -> Sequence[Change]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+from kg.model.bindings import order_text
 from kg.model.codes import DescriptionKind, Mode
 from kg.model.datasets import CatalogEntry, Description, Tagging
 from kg.model.definitions import Exposure
@@ -104,6 +105,6 @@ def descriptions(manifest: Document, project: Project) -> Iterator[Fact]:
         for reporter in (software, own):
             yield Description(dataset, DescriptionKind.TAGS, reporter, time, tagging=tuple(taggings[dataset.iri]))
         if columns := project.warehouse.columns(dataset):
-            yield Description(dataset, DescriptionKind.COLUMNS, software)
+            yield Description(dataset, DescriptionKind.COLUMNS, software, column_order=order_text(columns))
             described.append(Columns(dataset, columns))
     yield Bundle(sorted(described, key=lambda columns: columns.dataset.iri))
