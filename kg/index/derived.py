@@ -13,6 +13,7 @@ from kg.index import querylib
 from kg.index.shortcuts import changed_shortcuts
 from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.datasets import Description
 from kg.model.grouping import grouped, ordered_set
 from kg.model.record import Record
 from kg.model.times import parse_time
@@ -42,7 +43,8 @@ def with_derived(
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
     # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
     decoder = Decoder(Overlay(store, added, besides=over).fetch)
-    decoder.know(record for record in known if record.iri not in over)
+    # Another family may give the same description in the name of another project.
+    decoder.know(record for record in known if record.iri not in over and not isinstance(record, Description))
     hops, gained, lost = summarise(store, decoder, opened, closed), set[Triple](), set[Triple]()
     if summaries:
         shortcuts, uses = changed_shortcuts(store, decoder, added, removed), changed_uses(store, added, removed)

@@ -1,6 +1,7 @@
 """The owners and tags that count now, stated on the dataset itself. The records about it keep the history."""
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence, Set
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -15,6 +16,7 @@ from kg.model.datasets import (
     standing_taggings,
 )
 from kg.model.grouping import grouped
+from kg.model.record import key_part
 from kg.model.references import Agent, DatasetReference, Setting, Software
 from kg.rdf.decoding import Decoder
 from kg.rdf.merging import knowledge_time
@@ -22,29 +24,38 @@ from kg.rdf.projection import LATEST_DESCRIPTION, OWNER, TAG, TAGGING
 from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
-_DESCRIBES = term("lin:describes")
-_SERIES = ("dataset", "kind", "reporter", "harvest", "owner")
+_DESCRIBES, _SPEAKS_FOR = term("lin:describes"), term("lin:speaksFor")
+_SERIES = ("dataset", "kind", "reporter", "project", "harvest", "owner")
+_Said = Description | CatalogEntry
 
 
 def all_shortcuts(store: Queryable) -> Iterator[set[Triple]]:
     """Those of a graph that has none yet, some datasets at a time."""
     described = [row["dataset"].value for row in querylib.select(store, "index/described")]
     for datasets in querylib.parts(described):
-        yield _stated(_latest(querylib.decoder(store), _from_history(store, datasets, frozenset())))
+        yield _stated(_latest(_load(querylib.decoder(store), _from_history(store, datasets, frozenset()))))
 
 
 def changed_shortcuts(
     store: Queryable, decoder: Decoder, added: Set[Triple], removed: Set[Triple]
 ) -> tuple[set[Triple], set[Triple]]:
-    """The triples that a change gains and loses. `decoder` reads both the stored records and the added ones."""
+    """The triples that a change gains and loses. `decoder` reads both the stored triples and the added ones."""
     new, gone = ({s[1:-1]: o[1:-1] for s, p, o in triples if p == _DESCRIBES} for triples in (added, removed))
-    rows = querylib.select(store, "answers/latest-descriptions", dataset={*new.values(), *gone.values()})
+    # A description can stay, and gain or lose a project that it speaks for.
+    joined, left = (
+        {(iri, o[1:-1]) for s, p, o in triples if p == _SPEAKS_FOR and (iri := s[1:-1]) not in new and iri not in gone}
+        for triples in (added, removed)
+    )
+    restated = {found.iri: found.describes.iri for found in _load(decoder, {iri for iri, _ in joined | left})}
+    rows = querylib.select(store, "answers/latest-descriptions", dataset={*(new | gone | restated).values()})
     # After a crash the index may hold some of the new descriptions already, with only some of their shortcuts.
     standing = {row["description"].value for row in rows} - new.keys()
     # An earlier description counts again only where the latest is removed, and no new one takes its place.
-    emptied = {gone[found.iri] for found in _latest(decoder, [*standing, *new]) if found.iri in gone}
-    candidates = {*standing, *new, *_from_history(store, emptied, gone.keys())} - gone.keys()
-    before, after = _stated(_latest(decoder, standing)), _stated(_latest(decoder, candidates))
+    unreplaced = _latest(_load(decoder, [*standing, *new])) if gone else ()
+    emptied = {gone[found.iri] for found in unreplaced if found.iri in gone}
+    earlier = _from_history(store, emptied.union(restated.values()), gone.keys() | restated.keys())
+    before = _stated(_latest(_load(decoder, standing, without=joined)))
+    after = _stated(_latest(_load(decoder, {*standing, *new, *restated, *earlier} - gone.keys(), without=left)))
     return after - before, before - after
 
 
@@ -58,19 +69,28 @@ def _from_history(store: Queryable, datasets: Collection[str], left_out: Set[str
     )
 
 
-def _latest(decoder: Decoder, iris: Collection[str]) -> list[Description | CatalogEntry]:
+def _load(decoder: Decoder, iris: Collection[str], without: Set[tuple[str, str]] = frozenset()) -> list[_Said]:
+    """`without` pairs descriptions with projects that they are not to speak for."""
+    descriptions = decoder.load(Description, iris)
+    for place, found in enumerate(descriptions if without else ()):
+        projects = tuple(project for project in found.speaks_for if (found.iri, key_part(project)) not in without)
+        descriptions[place] = replace(found, speaks_for=projects).named(found.iri)
+    loaded: list[_Said] = [*descriptions, *decoder.load(CatalogEntry, iris)]
+    return [found for found in loaded if _is_whole(found)]
+
+
+def _latest(loaded: Sequence[_Said]) -> list[_Said]:
     """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
-    loaded: list[Description | CatalogEntry] = [*decoder.load(Description, iris), *decoder.load(CatalogEntry, iris)]
-    whole = [found for found in loaded if _is_whole(found)]
     latest = _last_of_each(
-        ((found.describes, found.reported_by, _aspect(found), owner), found.iri, found.occurred_at)
-        for found in whole
-        for owner in found.owner or [None]
+        ((said.describes.iri, said.reported_by.iri, _aspect(said), owner), found.iri, said.occurred_at)
+        for found in loaded
+        for said in (found, *(found.implied() if isinstance(found, Description) else ()))
+        for owner in said.owner or [None]
     )
-    return [found for found in whole if found.iri in latest]
+    return [found for found in loaded if found.iri in latest]
 
 
-def _aspect(description: Description | CatalogEntry) -> object:
+def _aspect(description: _Said) -> object:
     return description.kind if isinstance(description, Description) else description.produced_by
 
 
@@ -83,7 +103,7 @@ def _last_of_each(dated: Iterable[tuple[Hashable, str, Any]]) -> set[str]:
     return found
 
 
-def _stated(latest: Sequence[Description | CatalogEntry]) -> set[Triple]:
+def _stated(latest: Sequence[_Said]) -> set[Triple]:
     descriptions = [found for found in latest if isinstance(found, Description)]
     owners = standing_owners(descriptions)
     # A harvested owner counts only where no producer or steward has named one.
@@ -100,7 +120,7 @@ def _stated(latest: Sequence[Description | CatalogEntry]) -> set[Triple]:
     return triples
 
 
-def _is_whole(description: Description | CatalogEntry) -> bool:
+def _is_whole(description: _Said) -> bool:
     """An imported description may lack a part. The gate is what reports that."""
     return (
         isinstance(description.describes, DatasetReference)

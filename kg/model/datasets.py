@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from kg.model.codes import AliasKind, Cause, DescriptionKind, IdentifierKind
@@ -39,13 +39,30 @@ class Tagging(Record):
 @dataclass(frozen=True)
 class Description(Record):
     KIND = "description"
+    KEY = ("describes", "kind", "reported_by", "occurred_at", "owner", "tagging")
     describes: DatasetReference
     kind: DescriptionKind
     reported_by: Software | Agent
     occurred_at: datetime | None = None
     owner: tuple[str, ...] = ()
     tagging: tuple[Tagging, ...] = ()
-    column_order: str | None = None
+    column_order: tuple[str, ...] = ()
+    """One for each list of columns that the reporter has given."""
+    speaks_for: tuple[Software, ...] = ()
+    """The projects in whose name it also counts."""
+
+    def implied(self) -> Iterator["Description | CatalogEntry"]:
+        """What it says in those names. A project's tags come with all else that it says, and so end the rest."""
+        for project in (project for project in self.speaks_for if isinstance(project, Software)):
+            yield replace(self, reported_by=project, speaks_for=())
+            if self.kind is DescriptionKind.TAGS:
+                yield Description(self.describes, DescriptionKind.OWNERSHIP, project, self.occurred_at)
+                yield CatalogEntry(self.describes, project, self.occurred_at)
+
+
+def _of_kind(kind: DescriptionKind, descriptions: Iterable[Description]) -> list[Description]:
+    said = (each for description in descriptions for each in (description, *description.implied()))
+    return [each for each in said if isinstance(each, Description) and each.kind is kind]
 
 
 def standing_owners(descriptions: Iterable[Description]) -> dict[DatasetReference, set[str]]:
@@ -53,7 +70,7 @@ def standing_owners(descriptions: Iterable[Description]) -> dict[DatasetReferenc
 
     A report that names nobody ends only the owners that its own reporter gave. Reports of one time add up.
     """
-    reports = [description for description in descriptions if description.kind is DescriptionKind.OWNERSHIP]
+    reports = _of_kind(DescriptionKind.OWNERSHIP, descriptions)
     empty = grouped((r for r in reports if not r.owner), lambda r: (r.describes, _unversioned(r.reported_by)))
     naming = grouped((r for r in reports if r.owner), lambda r: (r.describes, r.reported_by.KIND))
     owners: dict[DatasetReference, set[str]] = {}
@@ -80,7 +97,7 @@ def standing_taggings(descriptions: Iterable[Description]) -> Iterator[tuple[Dat
 
 def tag_series(descriptions: Iterable[Description]) -> Iterator[tuple[DatasetReference, list[Description]]]:
     """All that each reporter has said of each dataset's tags."""
-    of_tags = (description for description in descriptions if description.kind is DescriptionKind.TAGS)
+    of_tags = _of_kind(DescriptionKind.TAGS, descriptions)
     by_reporter = grouped(of_tags, lambda d: (d.describes, _unversioned(d.reported_by)))
     return ((dataset, series) for (dataset, _), series in by_reporter.items())
 

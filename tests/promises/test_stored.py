@@ -43,6 +43,13 @@ def test_every_id_is_there(kept):
     assert {kind: set(IDS[kind]) - ids for kind, ids in today.items() if set(IDS[kind]) - ids} == {}
 
 
+def test_records_that_are_derived_again_keep_their_ids(kept):
+    kinds = "lin:Description lin:Tagging lin:StateReport lin:Task lin:InputBinding lin:Materialization lin:Component"
+    query = f"SELECT ?record {{ VALUES ?kind {{ {kinds} }} ?record a ?kind }}"
+    then, now = ({row[0].value for row in view.query(query).rows} for view in (kept.as_of(IDS["finished"]), kept))
+    assert (any(":description:" in iri for iri in then), then - now) == (True, set())
+
+
 def test_every_ingest_keeps_its_documents(kept):
     assert IDS["ingests"].items() <= {write.id: write.documents for write in kept.history().writes}.items()
 

@@ -45,7 +45,7 @@ class Layouts:
         if not self._closing.owner(table, []):
             # Anybody may change a point of entry. Its reported schemas have no time, so all of them count.
             reported = self._graph.linking(Description, "describes", self._graph.by_iri([table]))
-            yield from (order_in(each.column_order) for each in reported if each.column_order)
+            yield from (order_in(order) for each in reported for order in each.column_order if order)
 
     def may_have(self, table: DatasetReference, column: str, start: Span, read: Span) -> bool:
         """Whether it may have got a column between some work and a read."""

@@ -23,7 +23,7 @@ def describe(reports: Sequence[Report], *, done: bool) -> Iterator[Record]:
         for aspect, (report, listing) in aspects.items():
             by = report.software
             if aspect == "column_paths" and listing["column_paths"]:
-                yield Description(dataset, DescriptionKind.COLUMNS, by, column_order=order_text(listing["columns"]))
+                yield Description(dataset, DescriptionKind.COLUMNS, by, column_order=(order_text(listing["columns"]),))
                 yield from (dataset.at(column=column) for column in listing["column_paths"])
             elif aspect == "other_names":
                 others = (other for other in listing["other_names"] if other != dataset)

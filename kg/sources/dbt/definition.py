@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 from kg.model.bindings import order_text
 from kg.model.codes import DescriptionKind, Mode
@@ -9,6 +10,7 @@ from kg.model.datasets import CatalogEntry, Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import digest_json
 from kg.model.documents import Document
+from kg.model.references import DatasetReference
 from kg.sources import limits
 from kg.sources.allowlist import setting
 from kg.sources.dbt.invocation import software_of, time_of
@@ -83,28 +85,34 @@ def _intended(project: Project, node: Node) -> Iterator[Flow]:
 
 
 def descriptions(manifest: Document, project: Project) -> Iterator[Fact]:
-    """A dataset without tags or owners gets an empty list of them, so that what was removed no longer counts.
+    """A dataset without tags gets an empty list of them, so that what was removed no longer counts.
 
-    Each project speaks under its own name, so that declaring another project's table as a source takes nothing off it.
-    Tags and owners are also given in the name of dbt alone, since stores and exports hold those records by their ids.
+    Each project speaks under its own name too, so that declaring another project's table as a source takes nothing
+    off it.
     """
     software, time = software_of(manifest), time_of(manifest)
     own = replace(software, name=f"dbt project {manifest.body['project']}")
+
+    def said(dataset: DatasetReference, kind: DescriptionKind, **what: Any) -> list[Description]:
+        found = Description(dataset, kind, software, time, **what, speaks_for=(own,))
+        if manifest.body.get("keeps_descriptions"):
+            return [found]
+        # A manifest that was stored without its descriptions must not imply that there are none.
+        return [replace(found, speaks_for=()), *(each for each in found.implied() if isinstance(each, Description))]
+
     taggings: dict[str, dict[Tagging, None]] = {}
     for name, dataset in project.datasets.items():
         node = project.nodes[name]
         ends = ((dataset.at(column=project.spelled(dataset, tag.get("field"))), tag) for tag in node.tags)
         taggings.setdefault(dataset.iri, {}).update((Tagging(end, setting(tag)), None) for end, tag in ends)
-        for reporter in (software, own) if node.owners else (own,):
-            yield Description(dataset, DescriptionKind.OWNERSHIP, reporter, time, owner=node.owners)
-        # A manifest that was stored without its descriptions does not say that there are none.
-        if manifest.body.get("keeps_descriptions"):
+        if node.owners:
+            yield from said(dataset, DescriptionKind.OWNERSHIP, owner=node.owners)
+        if node.description:
             yield CatalogEntry.saying(node.description, dataset, own, time)
     described = []
     for dataset in dict.fromkeys(project.datasets.values()):
-        for reporter in (software, own):
-            yield Description(dataset, DescriptionKind.TAGS, reporter, time, tagging=tuple(taggings[dataset.iri]))
+        yield from said(dataset, DescriptionKind.TAGS, tagging=tuple(taggings[dataset.iri]))
         if columns := project.warehouse.columns(dataset):
-            yield Description(dataset, DescriptionKind.COLUMNS, software, column_order=order_text(columns))
+            yield Description(dataset, DescriptionKind.COLUMNS, software, column_order=(order_text(columns),))
             described.append(Columns(dataset, columns))
     yield Bundle(sorted(described, key=lambda columns: columns.dataset.iri))
