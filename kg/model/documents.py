@@ -14,6 +14,8 @@ LOG_SPAN = "log-span:"
 """Begins the key of a document which says that its file has every write of some span of time."""
 ROUTINE = "routine:"
 """Begins the name of a resource that is a stored routine. See `kg/journal/routines.py`."""
+LEADS_TO, COMES_FROM = ">", "<"
+"""These join two such names, where a table was renamed."""
 
 
 @dataclass(frozen=True)

@@ -3,16 +3,27 @@
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, replace
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Literal, NamedTuple
 
 from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
-from kg.model.documents import ROUTINE, Document
+from kg.model.documents import COMES_FROM, LEADS_TO, ROUTINE, Document
 from kg.model.grouping import grouped
 from kg.model.times import format_time, parse_time
 from kg.sql.mentions import first_table, mentioned
-from kg.sql.routines import OF_TABLES, InForce, Routine, RoutineChange, applied, body_of, definitions_in
+from kg.sql.routines import (
+    EVERY_TABLE,
+    OF_TABLES,
+    InForce,
+    Routine,
+    RoutineChange,
+    applied,
+    body_of,
+    definitions_in,
+    left_by_failure,
+    timeless,
+)
 from kg.sql.ties import generated_columns_in, ties_in
 from kg.sql.warehouse import names_table
 
@@ -41,6 +52,8 @@ class Sent(NamedTuple):
     """An id that joins several documents' reports of one execution, such as its start and its end."""
     has_ties: bool = False
     """Whether to offer the foreign keys and partitions that it defines too. Logs follow writes through those."""
+    may_stand: bool = False
+    """A failure is the word of the task that sent it, which can have failed after the commit."""
 
 
 def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
@@ -54,21 +67,24 @@ def with_routines(document: Document, statements: Iterable[Sent]) -> Document:
         definitions = definitions_in(sent.sql, sent.dialect, sent.database)
         if sent.state == "file":
             # Files have no order in which they ran. One that drops and makes a table may be dated after its triggers'.
-            definitions = tuple(each for each in definitions if each.action not in OF_TABLES)
+            definitions = (*(each for each in definitions if each.action not in OF_TABLES), *timeless(definitions))
+        elif sent.state == "failed" and sent.may_stand and (left := left_by_failure(definitions)):
+            definitions, sent = left, sent._replace(state="unknown")
         if sent.has_ties:
             definitions += ties_in(sent.sql, sent.database)
         else:
             definitions += generated_columns_in(sent.sql, sent.dialect, sent.database)
-        has_triggers = any(routine.table and routine.sql for _, routine, _ in definitions)
         for action, routine, _ in definitions:
             if action in OF_TABLES:
                 offers.update(_resource(_END + name, day) for name in (routine.key, routine.name[-1]))
-                if action == "rename-table":
-                    reads.update(_wanted([routine.key], sent.at))
-                    offers.update([_resource(routine.name[-1], day)] if has_triggers else ())
+                if (old := routine.key) != (new := routine.name[-1]):
+                    # A write to the new name looks for the triggers of the old, and those for the ends of the new.
+                    offers.update([*_link(new, old), *_link(_END + old, _END + new)])
+                reads.update(_wanted([old], sent.at) if action == "rename-table" else ())
                 continue
             offers.add(_resource(routine.key, day))
-            reads.update([_resource(_END + routine.key)] if routine.table and routine.sql else ())
+            if routine.kind == "trigger" and routine.table and action.startswith("create"):
+                reads.update(_resource(_END + name) for name in (routine.key, EVERY_TABLE))
             # T-SQL drops a trigger without naming its table, so a trigger also looks for its own name.
             reads.update(map(_resource, [*mentioned(body_of(routine)), *(routine.name[-1:] if routine.table else ())]))
             # A write through a view fires the triggers of the table behind it.
@@ -102,6 +118,12 @@ def _wanted(names: Iterable[str], at: datetime) -> list[str]:
 def _resource(name: str, day: int | None = None) -> str:
     """A digest stands for the name, so that erasing the SQL leaves no word of it."""
     return f"{ROUTINE}{digest_text(name)[-12:]}" + ("" if day is None else f"@{day:07}")
+
+
+def _link(name: str, other: str) -> tuple[str, str]:
+    """The offers by which whoever asks for one name is also shown what is offered under another."""
+    one, two = _resource(name), _resource(other)
+    return f"{one}{LEADS_TO}{two}", f"{two}{COMES_FROM}{one}"
 
 
 def _to_json(definition: RoutineChange) -> dict[str, Any]:
@@ -146,6 +168,7 @@ class Routines:
         """
         routines: list[Routine] = []
         evidence: dict[str, tuple[str, ...]] = {}
+        renames: dict[RoutineChange, None] = {}
         wanted = [e for e in self._executions if e.state != "failed" and not any(d in besides for d in e.digests)]
         # A file that is dated later stands in where nothing else is known. The earliest such file counts.
         later = [e for e in wanted if e.state == "file" and e.ended > began]
@@ -163,6 +186,10 @@ class Routines:
                     after = [each if each in routines else replace(each, sql="") for each in after]
                 if after != routines or is_sure:
                     evidence[routine.sql] = execution.digests
+                routines = after
+            renames.update(dict.fromkeys(each for each in execution.definitions if each.action == "may-rename-table"))
+            # Such a rename can run at any later time, and so also move a trigger that is made after it.
+            while renames and len(after := reduce(applied, renames, routines)) > len(routines):
                 routines = after
         return InForce({routine: evidence.get(routine.sql, ()) if routine.sql else () for routine in routines})
 

@@ -18,7 +18,7 @@ from kg.sql.parsing import quietly
 from kg.sql.procedural import run_procedural
 from kg.sql.redact import redact_sql
 from kg.sql.results import Analysis, Gap, Output, Statement, Table
-from kg.sql.routines import OF_TABLES, defined_by
+from kg.sql.routines import defined_by
 from kg.sql.running import Frame, Runner, Step
 from kg.sql.session import Place, Session
 from kg.sql.splitting import Piece, Program, is_query, program_of
@@ -82,24 +82,25 @@ def _script(program: Program, session: Session, target: Place | None, lifetimes:
     if target and not written and not any(statement.gaps for statement in statements):
         number = len(statements) + 1
         statements.append(Statement(gaps=(Gap(number, "there is no query", target.table),), number=number))
-    for trigger in moved_triggers(session):
-        number, cause = len(statements) + 1, f"the {trigger} is not followed to the new name of its table"
-        statements.append(Statement(gaps=(Gap(number, cause),), number=number))
     analysis = overall(statements, (Output(t, columns) for t in written if (columns := session.defined.get(t))))
-    return replace(analysis, routines=frozenset(runner.followed), set_aside=session.set_aside())
+    moved = tuple(moved_triggers(session))
+    return replace(analysis, routines=frozenset(runner.followed), set_aside=session.set_aside(), moved_triggers=moved)
 
 
 def _carry_out(piece: Piece, step: Step) -> None:
     session = step.session
-    defaults = [name.text if name else None for name in (session.database, session.schema)]
-    for definition in (*defined_by(piece, session.dialect, *defaults), *of_table(piece, *defaults)):
+    database, schema = (name.text if name else None for name in (session.database, session.schema))
+    path = [name.text for name in session.search_path or filter(None, [session.schema])]
+    endings = session.hiding.lasting_endings(piece, session.dialect, is_sure=not session.guarded)
+    for definition in (
+        *defined_by(piece, endings, session.dialect, database, path),
+        *of_table(piece, database, schema),
+    ):
         routine = definition.routine
-        # A temporary table hides the lasting one of its name, whose triggers then outlast a DROP.
-        if not (definition.action in OF_TABLES and session.hides(routine.key)):
-            session.definitions.append(definition._replace(certain=definition.certain and not session.guarded))
+        session.definitions.append(definition._replace(certain=definition.certain and not session.guarded))
         if routine.kind == "trigger" and routine.table and routine.sql:
             step.definitions.lifetimes.keep(routine.key)
-            if session.hides(routine.key):
+            if routine.key in session.hiding:
                 step.effects.gap("a temporary table gets a trigger, which is not followed")
     if run_export(piece, step) or run_procedural(piece, step) or run_call(piece, step):
         return

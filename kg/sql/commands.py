@@ -8,9 +8,11 @@ from sqlglot.errors import SqlglotError
 
 from kg.sql import extents
 from kg.sql.definitions import Definitions
+from kg.sql.endings import renamed_schemas, unparsed_renames
 from kg.sql.lexer import Kind, words
 from kg.sql.names import Name
 from kg.sql.relations import Relation, UnsupportedError, Wildcard
+from kg.sql.results import SCHEMA_RENAMED
 from kg.sql.session import Session
 from kg.sql.splitting import Piece
 from kg.sql.values import unresolved
@@ -37,22 +39,18 @@ def run_command(piece: Piece, definitions: Definitions) -> bool:
     """Carries out a statement that needs no parser, and says whether this was one."""
     keys, session = piece.keys, definitions.scope.session
     head = keys[0]
-    if "SP_RENAME" in keys[:5]:
-        _sp_rename(piece, definitions)
+    if renames := list(unparsed_renames(piece, session.dialect)):
+        for old, new in renames:
+            definitions.rename(*(_table(name.text() if name else "", session) for name in (old, new)))
+    elif "SP_RENAME" in keys[:5]:
+        raise UnsupportedError("something is renamed that may not be a table")
+    elif renamed_schemas(piece):
+        raise UnsupportedError(SCHEMA_RENAMED)
     elif head == "PREPARE":
         raise UnsupportedError("dynamic SQL is run")
-    elif head == "RENAME" and (keys[1:2] in (["TABLE"], ["VIEW"]) or keys[2:3] == ["TO"]):
-        for pair in piece.text(1 if keys[2:3] == ["TO"] else 2).split(","):
-            old, new = re.split(r"\sTO\s", pair, flags=re.I)
-            definitions.rename(_table(old, session), _table(new, session))
     elif keys[:2] == ["EXCHANGE", "TABLES"] and keys.count("AND") == 1:
         names = piece.text(2, keys.index("AND")), piece.text(keys.index("AND") + 1)
         definitions.swap(*(session.place(_table(name, session)) for name in names))
-    elif head == "ALTER" and keys[-3:-1] == ["SET", "SCHEMA"] and (start := _changed_at(keys)):
-        moved = _table(piece.text(start, -3), session)
-        definitions.rename(
-            moved, exp.table_(moved.this, _table(piece.text(-1), session).this, moved.args.get("catalog"))
-        )
     elif head in ("SET", "RESET") and "PARTITIONOVERWRITEMODE" in (word.text.upper() for word in piece.words):
         session.dynamic_overwrite = None if head == "RESET" else keys[-1] != "STATIC" or session.guarded
     elif head == "SET" and "SEARCH_PATH" in keys[:3]:
@@ -151,14 +149,6 @@ def _name_end(keys: list[str], start: int) -> int:
 def _table(text: str, session: Session) -> exp.Table:
     grammar = session.dialect.name or ("tsql" if text.startswith("#") else "mysql" if "`" in text else "")
     return exp.maybe_parse(text.strip(), into=exp.Table, dialect=grammar)
-
-
-def _sp_rename(piece: Piece, definitions: Definitions) -> None:
-    names = [token.text[1:-1] for token in piece.words if token.kind is Kind.STRING]
-    if len(names) != 2 or not all(names):
-        raise UnsupportedError("something is renamed that may not be a table")
-    session = definitions.scope.session
-    definitions.rename(_table(names[0], session), _table(names[1], session))
 
 
 def _names(piece: Piece, start: int, session: Session) -> list[Name]:

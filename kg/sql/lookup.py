@@ -2,11 +2,12 @@
 
 from functools import reduce
 
-from kg.sql.dialects import dialect_named
+from kg.sql.dialects import Case, dialect_named
 from kg.sql.headers import header_of
+from kg.sql.names import Name
 from kg.sql.relations import UnsupportedError
 from kg.sql.results import Table
-from kg.sql.routines import DEFAULT_SCHEMAS, Routine, applied
+from kg.sql.routines import DEFAULT_SCHEMAS, STRAY, Routine, applied, as_stray
 from kg.sql.session import Session
 from kg.sql.ties import GENERATED, KIND, Tie
 
@@ -22,7 +23,7 @@ def _in_force(key: str, kind: str, session: Session) -> list[Routine]:
 
 
 def moved_triggers(session: Session) -> list[Routine]:
-    """The triggers of earlier scripts that this one leaves under another table's name, where later SQL misses them."""
+    """The triggers of earlier scripts that this one leaves under another table's name."""
     keys = dict.fromkeys(routine.key for action, routine, _ in session.definitions if action == "rename-table")
     earlier = [each for key in keys for each in session.catalog.routines(key) if each.kind == "trigger"]
     tables = {(each.name, each.sql): each.table for each in earlier}
@@ -81,4 +82,16 @@ def triggers_on(table: Table, session: Session) -> list[Routine]:
     """In the order of their names, in which PostgreSQL fires them."""
     name = tuple(part.lower() for part in table.parts)
     known = [each for each in _in_force(name[-1], "trigger", session) if each.table and not each.disabled]
-    return sorted((each for each in known if _rank(each.table, name, session)), key=lambda each: each.name)
+    fitting = [each for each in known if _rank(each.table, name, session)]
+    fitting += (as_stray(each) for each in known if each not in fitting and _may_be_on(each, table, session))
+    sure = {each.name[-1] for each in fitting if each.doubt != STRAY}
+    return sorted((t for t in fitting if t.doubt != STRAY or t.name[-1] not in sure), key=lambda each: each.name)
+
+
+def _may_be_on(trigger: Routine, table: Table, session: Session) -> bool:
+    """A trigger that was made with no known search path may be in any schema, unless the default one has its table."""
+    database, schema, _ = trigger.table
+    if schema or (database and len(table.parts) > 2 and table.parts[-3].lower() != database):
+        return False
+    in_default = ([Name(part, True, Case.IGNORED) for part in (each, trigger.key)] for each in DEFAULT_SCHEMAS)
+    return not any(map(session.catalog.ending_in, in_default))

@@ -11,6 +11,7 @@ OUTSIDE = "outside:"
 UNEXPANDED = "* cannot be expanded: the columns are unknown"
 UNLISTED = "is not among the known columns"
 TIME_TRAVEL = "a table is read as it was at another time"
+SCHEMA_RENAMED = "a schema or a database is renamed, and its tables are not followed to their new names"
 UNSEEN = "is called, whose code is not seen"
 """How the cause of a gap ends, where the gap stands for a function."""
 
@@ -136,3 +137,5 @@ class Analysis(Lineage):
     """The routines that it called or fired."""
     set_aside: tuple[Table, ...] = ()
     """The temporary tables that it fills and never reads, under the names that later SQL would use."""
+    moved_triggers: tuple[Routine, ...] = ()
+    """Those of earlier scripts that it leaves under another name of their table."""

@@ -1,7 +1,7 @@
 """Stored procedures, functions, triggers and views: what SQL defines, and which definitions are then in force."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -9,14 +9,23 @@ from typing import Literal, NamedTuple
 from kg.sql.blocks import Role
 from kg.sql.code_strings import code_in
 from kg.sql.dialects import Dialect, dialect_named
+from kg.sql.endings import Ending, Temporaries, is_about_temporary, renamed_schemas
 from kg.sql.headers import KINDS, header_of, kind_at, name_after, parameters_in
-from kg.sql.lexer import Kind
+from kg.sql.lexer import UNKNOWN_NAME, Kind
 from kg.sql.splitting import Piece, program_of
 from kg.sql.transactions import fates
 
-Action = Literal["create", "create-if-absent", "drop", "disable", "enable", "drop-table", "rename-table"]
-OF_TABLES = ("drop-table", "rename-table")
-"""These act on all the triggers of the routine's `table`. Its `name` is the table's new one."""
+Action = Literal[
+    "create", "create-if-absent", "drop", "disable", "enable", "drop-table", "rename-table", "may-rename-table"
+]
+OF_TABLES = ("drop-table", "rename-table", "may-rename-table")
+"""These act on all the triggers of the routine's `table`. Its `name` is the table's new one.
+
+The last is a rename that has no time, since it stands in a file or in the body of a procedure.
+"""
+EVERY_TABLE = "*"
+"""Stands for the table where its whole schema is renamed."""
+STRAY = "it is not known whether it is on this table"
 UNSURE = "it is not known which definition was in force"
 DEFAULT_SCHEMAS = ("public", "dbo", "main")
 _OVERLOADING = ("postgres", "redshift", "snowflake", "")
@@ -24,6 +33,7 @@ _WITH_TRIGGERS = ("postgres", "tsql", "mysql", "oracle", "sqlite", "teradata", "
 _MAY_DEFINE = re.compile(
     r"\b(proc|procedure|function|macro|routine|trigger|rule|view|drop|(sp_)?rename|set\s+schema)\b", re.IGNORECASE
 )
+_MAY_RENAME = re.compile(r"\b((sp_)?rename|set\s+schema)\b", re.IGNORECASE)
 _SETS_SCHEMA = re.compile(
     r"SET ((LOCAL|SESSION) )?(SEARCH_PATH|SCHEMA)|ALTER SESSION SET CURRENT_SCHEMA|SELECT (PG_CATALOG \. )?SET_CONFIG"
 )
@@ -94,14 +104,32 @@ def applied(routines: Iterable[Routine], definition: RoutineChange) -> list[Rout
     if action in ("enable", "disable"):
         change = {"disabled": action == "disable"} if certain else {"disabled": False, "doubt": UNSURE}
         return [*others, *(replace(routine, **change) for routine in same)]
+    if action == "may-rename-table":
+        placed = {(routine.name[-1], routine.table) for routine in (*others, *same)}
+        strays = (as_stray(_moved(routine, new)) for routine in same)
+        return [*others, *same, *(each for each in strays if (each.name[-1], each.table) not in placed)]
     if action == "rename-table":
-        moved = [replace(routine, table=new.name) for routine in same]
-        return [*others, *(moved if certain else (replace(each, doubt=UNSURE) for each in (*same, *moved)))]
+        moved = [_moved(routine, new) for routine in same]
+        return [*others, *(moved if certain else (*(replace(r, doubt=UNSURE) for r in same), *map(as_stray, moved)))]
     if action in ("drop", "drop-table"):
         return others if certain else [*others, *(replace(routine, doubt=UNSURE) for routine in same)]
     if same and (action == "create-if-absent" or (not certain and all(old.sql == new.sql for old in same))):
         return [*others, *same]
     return [*others, new if certain else replace(new, sql="" if same else new.sql, doubt=UNSURE)]
+
+
+def as_stray(trigger: Routine) -> Routine:
+    """A trigger that may be on a table. A write to that table then gets a gap, and none of the trigger's edges."""
+    return replace(trigger, sql="", doubt=STRAY)
+
+
+def _moved(trigger: Routine, rename: Routine) -> Routine:
+    if rename.key != EVERY_TABLE:
+        return replace(trigger, table=rename.name)
+    moved = replace(trigger, table=(*rename.name[:2], trigger.key))
+    # It keeps to its function, whose old name may come to stand for another.
+    names_schema = re.search(rf"\b(function|procedure)\s+\W?{re.escape(rename.table[1])}\W?\.", trigger.sql, re.I)
+    return replace(moved, doubt=trigger.doubt or "the schema of its function was renamed") if names_schema else moved
 
 
 def _is_about(new: Routine, old: Routine) -> bool:
@@ -113,7 +141,9 @@ def _is_about(new: Routine, old: Routine) -> bool:
 
 
 def _is_on(table: tuple[str, ...], routine: Routine) -> bool:
-    return routine.kind == "trigger" and bool(routine.table) and _same_name(table, routine.table)
+    if routine.kind != "trigger" or not routine.table:
+        return False
+    return _same_name((*table[:2], routine.key) if table[2] == EVERY_TABLE else table, routine.table)
 
 
 def _same_name(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
@@ -121,9 +151,26 @@ def _same_name(one: tuple[str, ...], other: tuple[str, ...]) -> bool:
     return one[2] == other[2] and len(schemas) == 1 and len({one[0], other[0]} - {""}) < 2
 
 
-def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str | None) -> Iterator[RoutineChange]:
-    """What one statement does to routines, if anything."""
+def defined_by(
+    piece: Piece, endings: Sequence[Ending], dialect: Dialect, database: str | None, path: Sequence[str]
+) -> Iterator[RoutineChange]:
+    """What one statement does to routines, if anything. `endings` are its drops and renames of lasting tables.
 
+    A routine is made in the first schema of the search path, but a table can be found in any.
+    """
+    first, *later = ["" if schema == UNKNOWN_NAME else schema for schema in path] or [""]
+    found = list(_defined_in(piece, endings, dialect, database, first))
+    yield from found
+    for schema in later:
+        for sure, other in zip(found, _defined_in(piece, endings, dialect, database, schema), strict=True):
+            if other.routine.table != sure.routine.table:
+                stray = RoutineChange("create-if-absent", as_stray(other.routine))
+                yield stray if other.routine.sql else other._replace(certain=False)
+
+
+def _defined_in(
+    piece: Piece, endings: Sequence[Ending], dialect: Dialect, database: str | None, schema: str
+) -> Iterator[RoutineChange]:
     def routine(kind: str, name: tuple[str, ...], at: int) -> Routine:
         on = piece.find(("TO",) if piece.key(at) == "AS" else ("ON",), at) if kind == "trigger" else len(piece.keys)
         table = qualified(name_after(piece, on)[0], database, schema) if on < len(piece.keys) else ()
@@ -132,7 +179,13 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
             signature = tuple(each.type for each in parameters_in(piece.bracket(at)[0], dialect) if each.is_input)
         return Routine(kind, qualified(name, database, schema), "", table, signature, dialect.name)
 
-    for old, new in _tables_ended(piece, dialect) if dialect.name in _WITH_TRIGGERS else ():
+    has_triggers = dialect.name in _WITH_TRIGGERS
+    for old, new in renamed_schemas(piece) if has_triggers and piece.key(1) == "SCHEMA" else ():
+        name, table = (qualified((*each, EVERY_TABLE), database, None) for each in (new, old))
+        yield RoutineChange("rename-table", Routine("trigger", name, table=table))
+    # In MySQL a view has no triggers.
+    for ending in endings if has_triggers and (dialect.name, piece.key(1)) != ("mysql", "VIEW") else ():
+        old, new = (name.name_at(0)[0] if name else () for name in ending)
         table = qualified(old, database, schema)
         # In MySQL, a new name without a schema is in the current one.
         renamed = qualified(new, *((database, schema) if dialect.name == "mysql" else table[:2])) if new else table
@@ -165,77 +218,52 @@ def defined_by(piece: Piece, dialect: Dialect, database: str | None, schema: str
         yield RoutineChange("create", replace(named, name=name, doubt="it was renamed from another routine"))
 
 
-def _tables_ended(piece: Piece, dialect: Dialect) -> Iterator[tuple[tuple[str, ...], tuple[str, ...]]]:
-    """The tables and views that a statement drops or renames, each with its new name, if it gets one."""
-    # In MySQL a view has no triggers.
-    head, is_table = piece.key(0), piece.key(1) == "TABLE" or (piece.key(1) == "VIEW" and dialect.name != "mysql")
-    if head == "DROP" and is_table:
-        first, end = name_after(piece, 1)
-        yield first, ()
-        yield from ((item.name_at(0)[0], ()) for item in piece.part(end).items() if piece.key(end) == ",")
-    elif head == "ALTER" and is_table:
-        old, end = name_after(piece, 1)
-        # In MySQL it is one of several actions, and needs no TO.
-        for action in (item for item in piece.part(end).items() if item.key(0) == "RENAME"):
-            new, last = action.name_at(1 + (action.key(1) in ("TO", "AS")))
-            yield from [(old, new)] if last == len(action.keys) else ()
-        if piece.keys[end : end + 2] == ["SET", "SCHEMA"]:
-            yield old, (*piece.name_at(end + 2)[0], old[-1])
-    elif head == "RENAME" and (is_table or piece.key(2) == "TO"):
-        for pair in piece.part(1 + is_table).items():
-            old, end = pair.name_at(0)
-            yield old, pair.name_at(end + 1)[0]
-    elif "SP_RENAME" in piece.keys[:5]:
-        names = [Piece.of(word.text[1:-1], dialect) for word in piece.words if word.kind is Kind.STRING]
-        if len(names) == 2 and all(name.words for name in names):
-            yield names[0].name_at(0)[0], names[1].name_at(0)[0]
-
-
 @lru_cache(maxsize=256)
 def definitions_in(sql: str, dialect: str | None, database: str | None = None) -> tuple[RoutineChange, ...]:
     """What redacted SQL does to routines, in order. What it rolls back, and what is temporary, is left out."""
-    return tuple(_definitions(sql, dialect_named(dialect), database)) if _MAY_DEFINE.search(sql) else ()
+    return tuple(_definitions(sql, dialect_named(dialect), database, Temporaries())) if _MAY_DEFINE.search(sql) else ()
 
 
-def _definitions(sql: str, dialect: Dialect, database: str | None, *, is_body: bool = False) -> Iterator[RoutineChange]:
-    pieces, schema = program_of(sql, dialect, is_body=is_body).pieces, None
-    # A temporary table hides the lasting one of its name, whose triggers then outlast a DROP.
-    temporary: set[str] = set()
+def _definitions(
+    sql: str, dialect: Dialect, database: str | None, temporaries: Temporaries, *, is_body: bool = False
+) -> Iterator[RoutineChange]:
+    pieces, path = program_of(sql, dialect, is_body=is_body).pieces, list[str]()
     is_lost = False  # The script has changed its current schema in a way that is not followed.
     for piece, fate in zip(pieces, fates(pieces, dialect), strict=True):
-        temporary.update(_made_temporary(piece))
-        if {"TEMP", "TEMPORARY"} & set(piece.keys[1:4]) and piece.key(0) in ("CREATE", "DROP"):
-            continue
         if fate.undone or piece.role is not Role.STATEMENT:
             continue
-        found: Iterable[RoutineChange] = defined_by(piece, dialect, database, schema)
+        is_sure = not (piece.guarded or fate.maybe_undone)
+        endings = temporaries.lasting_endings(piece, dialect, is_sure=is_sure)
+        if is_about_temporary(piece):
+            continue
+        found: Iterable[RoutineChange] = defined_by(piece, endings, dialect, database, path)
         if piece.keys[:2] == ["SET", "SEARCH_PATH"]:
-            schema = piece.name_at(3)[0][0].strip("'")
+            schemas = (item.name_at(0)[0][0].strip("'") for item in piece.part(3).items())
+            path = [schema for schema in schemas if schema not in ("$user", "default")]
         elif piece.key(0) == "USE" and len(piece.keys) == 2 and dialect.name == "tsql":
             database = piece.name_at(1)[0][0]
         elif piece.key(0) == "USE" or _SETS_SCHEMA.match(" ".join(piece.keys[:4])):
             is_lost = True
         elif piece.key(0) in ("DO", "EXEC", "EXECUTE") and "SP_RENAME" not in piece.keys[:5]:
-            found = _definitions(code_in(piece.words, dialect), dialect, database, is_body=True)
+            found = _definitions(code_in(piece.words, dialect), dialect, database, temporaries, is_body=True)
         for definition in found:
-            is_of_table = definition.action in OF_TABLES
-            if is_of_table and definition.routine.key in temporary:
-                temporary.add(definition.routine.name[-1])
-            elif definition.routine.name[1] != "pg_temp" and not definition.routine.name[2].startswith("#"):
-                in_doubt = piece.guarded or fate.maybe_undone or (is_of_table and is_lost)
-                yield definition._replace(certain=definition.certain and not in_doubt)
+            action, routine, certain = definition
+            if routine.name[1] != "pg_temp" and not routine.name[2].startswith("#"):
+                yield definition._replace(certain=certain and is_sure and not (is_lost and action in OF_TABLES))
+            if routine.kind in ("procedure", "function") and _MAY_RENAME.search(routine.sql):
+                yield from timeless(_definitions(body_of(routine), dialect, database, Temporaries(), is_body=True))
 
 
-def _made_temporary(piece: Piece) -> tuple[str, ...]:
-    """The name of the temporary table or view that a statement makes, if it makes one."""
-    at = piece.find(("TABLE", "VIEW")) if piece.key(0) == "CREATE" else piece.find(("INTO",))
-    if at >= len(piece.keys) or (piece.key(0) == "CREATE" and at > 4):
-        return ()
-    is_declared = bool({"TEMP", "TEMPORARY"} & {*piece.keys[1:at][:3], piece.key(at + 1)})
-    while piece.key(at + 1) in ("TEMP", "TEMPORARY", "TABLE"):
-        at += 1
-    name = name_after(piece, at)[0]
-    return name[-1:] if is_declared or name[:-1] == ("pg_temp",) else ()
+def left_by_failure(definitions: Sequence[RoutineChange]) -> tuple[RoutineChange, ...]:
+    """The triggers that a failed statement made or moved if it was committed after all."""
+    made = (routine for _, routine, _ in definitions if routine.kind == "trigger" and routine.sql)
+    return (*(RoutineChange("create-if-absent", as_stray(trigger)) for trigger in made), *timeless(definitions))
+
+
+def timeless(definitions: Iterable[RoutineChange]) -> Iterator[RoutineChange]:
+    """The renames of tables in SQL of which it is not known when it runs."""
+    renames = (routine for action, routine, _ in definitions if action in ("rename-table", "may-rename-table"))
+    return (RoutineChange("may-rename-table", routine) for routine in renames)
 
 
 def body_of(routine: Routine) -> str:

@@ -8,6 +8,7 @@ from sqlglot import exp
 from kg.model.bindings import Binding
 from kg.sql.catalog import Catalog
 from kg.sql.dialects import Case, Dialect
+from kg.sql.endings import Temporaries
 from kg.sql.names import Name
 from kg.sql.relations import Relation, UnsupportedError, opaque, stored
 from kg.sql.results import Table
@@ -57,6 +58,8 @@ class Session:
     """The variables that hold a row."""
     definitions: list[RoutineChange] = field(default_factory=list)
     """What the script has done to routines so far."""
+    hiding: Temporaries = field(default_factory=Temporaries)
+    """The temporary tables that hide a lasting one, whose triggers then outlast a DROP."""
     call: Callable[..., Relation | None] = lambda *_: None
     """Gives the result of a user's function, if its body is known. See `bodies.function_result`."""
     unread: set[Table] = field(default_factory=set)
@@ -125,10 +128,6 @@ class Session:
 
     def new_temporary(self, node: exp.Expr) -> Place:
         return Place(_temporary_key(self._names(self._spelled_out(node))[-1]), temporary=True)
-
-    def hides(self, name: str) -> bool:
-        """Whether a temporary table has a name, which is given in lower case."""
-        return any(not table.parts[0] and table.parts[-1].lower() == name for table in self.temporaries)
 
     def columns(self, table: Table) -> tuple[str, ...] | None:
         return self.defined[table] if table in self.defined else self.catalog.columns(table.parts)

@@ -30,6 +30,7 @@ _SAME_EVENTS = {"COPY": "INSERT", "BULK": "INSERT", "LOAD": "INSERT", "REPLACE":
 def fire(piece: Piece, runner: Runner) -> None:
     """Runs the triggers of the statement that has just been added to the runner's list."""
     statement, place = runner.statements[-1], runner.place
+    running = [(frame.routine.name, frame.routine.table) for frame in runner.frames if frame.routine]
     for change in statement.changes:
         if change.table.is_file or not (events := _events(piece, change)):
             continue
@@ -38,7 +39,7 @@ def fire(piece: Piece, runner: Runner) -> None:
             named = {word.text.strip('"').lower() for word in piece.words}
             fired = events & header.events - ({"UPDATE"} if header.watched and not header.watched & named else set())
             # A trigger's own write does not fire it again: either the database says so, or it adds no new edge.
-            if (fired or not trigger.sql) and not any(frame.routine == trigger for frame in runner.frames):
+            if (fired or not trigger.sql) and (trigger.name, trigger.table) not in running:
                 action = partial(_run, trigger, change, statement, fired)
                 runner.statement(Piece(()), place, action)
 

@@ -163,9 +163,12 @@ def _file_key(dataset: DatasetReference) -> tuple[str, str]:
 
 
 class Warehouse:
-    def __init__(self, namespace: str | None, dialect: str | None) -> None:
-        """`namespace` is for the tables that only the SQL names. With None, they stay unresolved."""
-        self.namespace, self.dialect = namespace, dialect
+    def __init__(self, namespace: str | None, dialect: str | None, *, shares_renames: bool = True) -> None:
+        """`namespace` is for the tables that only the SQL names. With None, they stay unresolved.
+
+        Without `shares_renames`, later SQL does not hear of this SQL's renames, and so misses the triggers that move.
+        """
+        self.namespace, self.dialect, self._shares_renames = namespace, dialect, shares_renames
         self._catalog = Catalog()
         self._datasets: dict[Parts, DatasetReference | None] = {}  # None where several datasets share the name.
         self._parts: dict[DatasetReference, list[Parts]] = {}
@@ -253,6 +256,8 @@ class Warehouse:
             for gap in statement.gaps:
                 target = self._dataset(gap.target) if gap.target else None
                 yield Unresolved(gap.cause, target, gap.column, unread=not statement.reads and gap.column is None)
+        for trigger in () if self._shares_renames else analysis.moved_triggers:
+            yield Unresolved(f"the {trigger} is not followed to the new name of its table", unread=True)
 
     def _moved(self, rename: Rename, *, columns: bool) -> Iterator[TableEdge | ColumnEdge]:
         """A table that is renamed brings its rows along."""

@@ -2,7 +2,8 @@
 
 import pytest
 
-from kg.sql.routines import definitions_in
+from kg.sql.routines import InForce, definitions_in
+from kg.sql.warehouse import Warehouse
 from tests.questions.histories import COLUMNS, changed
 from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
 from tests.support import SPARK, at, columns, field, job, pinned, table
@@ -152,19 +153,13 @@ def test_what_a_failed_attempt_may_have_copied_is_not_masked(store, failed, is_m
 
 
 @pytest.mark.parametrize(
-    ("then", "is_clear"), [("", False), ("; drop table u", True), ("; alter table u rename to s", True)]
+    ("then", "is_left"), [("", True), ("; drop table u", False), ("; alter table u rename to s", False)]
 )
-def test_a_trigger_that_is_left_under_a_new_name_blocks_a_no(store, then, is_clear):
-    made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
-    closed(store, fill(5, "t", "a"), made, postgres(20, f"alter table s rename to u{then}"))
-    assert (in_the_way(store, at="now") is None) == is_clear
-
-
-def test_a_procedure_that_renames_a_table_with_a_trigger_blocks_a_no(store):
-    made = postgres(10, f"create table s (x int, y int); {COPIES}; {TRIGGER}", "", "s")
-    body = "create procedure p() language plpgsql as $$ begin alter table s rename to u; end $$"
-    closed(store, fill(5, "t", "a"), made, postgres(15, body), postgres(20, "call p()"))
-    assert "trigger g is not followed" in in_the_way(store, at="now")
+def test_a_rename_that_later_sql_does_not_hear_of_is_a_gap_if_it_moves_a_trigger(then, is_left):
+    warehouse = Warehouse("postgres://db", "postgres", shares_renames=False)
+    warehouse.use(InForce({routine: () for _, routine, _ in definitions_in(f"{COPIES}; {TRIGGER}", "postgres")}))
+    reasons = [part.reason for part in warehouse.read(f"alter table s rename to u{then}").unresolved]
+    assert reasons == ["the trigger g is not followed to the new name of its table"] * is_left
 
 
 def test_sp_rename_moves_the_triggers_of_a_table():

@@ -6,7 +6,7 @@ import pytest
 
 import kg
 from tests.questions.test_standing import record, standing
-from tests.routines.test_definitions import DB, ran
+from tests.routines.test_definitions import DAY, DB, flows, ran, reasons, written
 from tests.routines.test_postgres import in_postgres
 from tests.support import feed
 
@@ -34,8 +34,52 @@ RENAMES = {
         "no",
     ),
 }
-HISTORIES = RENAMES
-QUICK = ("view", "old name")
+COPIES = """create table public.t (v text); create function f() returns trigger language plpgsql as
+    $$ begin insert into public.t (v) values (new.v); return new; end $$""".replace("\n", " ")
+ON = "create trigger g after insert on {} for each row execute function public.f()"
+RENAMER = "create procedure p() language plpgsql as $$ begin alter table s rename to u; end $$"
+SCHEMAS = "create schema one; create schema two; create table two.k (v text)"
+MOVE, MOVE_SCHEMA = "alter table s rename to u", "drop schema one; alter schema two rename to one"
+
+
+def fired(table, *scripts):
+    """The table that the trigger writes is replaced before the write that fires it."""
+    return [COPIES, *scripts, "truncate public.t", FILL.format(table)]
+
+
+TRIGGERS = {
+    "trigger": (fired("u", ON.format("s"), MOVE), "yes"),
+    "trigger moved twice": (fired("q", ON.format("s"), MOVE, "alter table u rename to q"), "yes"),
+    "trigger dropped": (fired("u", ON.format("s"), MOVE, "drop trigger g on u"), "no"),
+    "trigger gone with its table": (fired("u", ON.format("s"), MOVE, "drop table u; create table u (v text)"), "no"),
+    "trigger left behind": (fired("s", ON.format("s"), MOVE, "create table s (v text)"), "no"),
+    "trigger moved by a failure": (fired("u", ON.format("s"), f"select 1; {MOVE}!"), "unknown"),
+    "trigger moved by a last failure": (fired("u", ON.format("s"), f"{MOVE}!"), "unknown"),
+    "trigger made by a failure": (fired("s", ON.format("s") + "!"), "unknown"),
+    "trigger moved by a procedure": (fired("u", RENAMER, ON.format("s"), "call p()"), "unknown"),
+    "trigger made again": (
+        fired("u", RENAMER, ON.format("s"), "call p()", f"drop trigger g on u; {ON.format('u')}"),
+        "yes",
+    ),
+    "schema renamed": (fired("one.k", SCHEMAS, ON.format("two.k"), MOVE_SCHEMA), "yes"),
+    "later schema": (fired("two.k", SCHEMAS, f"set search_path = one, two; {ON.format('k')}"), "unknown"),
+    "user's schema": (fired("two.k", SCHEMAS, f"""set search_path = "$user", two; {ON.format("k")}"""), "unknown"),
+    "unknown schema": (
+        fired("two.k", SCHEMAS, f"begin; set local search_path = two; {ON.format('k')}; commit"),
+        "unknown",
+    ),
+    "moved in a later schema": (
+        fired("two.u", SCHEMAS, ON.format("two.k"), "set search_path = one, two; alter table k rename to u"),
+        "unknown",
+    ),
+    "another schema": (fired("one.k", SCHEMAS, "create table one.k (v text)", ON.format("two.k")), "no"),
+    "rows in a renamed schema": (
+        [SCHEMAS, FILL.format("two.k"), MOVE_SCHEMA, "create table t as select v from one.k"],
+        "unknown",
+    ),
+}
+HISTORIES = RENAMES | TRIGGERS
+QUICK = ("view", "old name", "trigger", "schema renamed", "later schema")
 START = "create table s as select v from a; create table w as select b.v from b, c"
 
 
@@ -67,7 +111,30 @@ def test_rows_are_followed_to_a_table_under_its_new_name(tmp_path, title):
     )
     feed(store, *runs)
     assert not record(store, standing(systems=[DB], closes={"starts_empty": True}), namespace=DB).rejected
+    target = "public.t" if COPIES in scripts else "t"
     for at in ("now", None) if verdict != "no" else ("now",):
-        answer = store.depends("t", "c", source_column="v", perimeter="risk", at=at)
+        answer = store.depends(target, "c", source_column="v", perimeter="risk", at=at)
         assert answer.verdict == verdict, (at, answer.obstacle)
-    assert store.depends("t", "b", perimeter="risk", at="now").obstacle is None
+    if title in RENAMES or (verdict != "unknown" and MOVE_SCHEMA not in scripts):
+        assert store.depends(target, "b", perimeter="risk", at="now").obstacle is None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("last", range(4))
+def test_a_trigger_is_found_under_later_names_whichever_report_comes_last(store, last):
+    scripts = [f"{COPIES}; {ON.format('s')}", MOVE, "alter table u rename to q", FILL.format("q")]
+    runs = [ran(f"run{n}", 2 * n * DAY, sql) for n, sql in enumerate(scripts)]
+    feed(store, *runs[:last], *runs[last + 1 :])
+    assert ("q", "public.t") not in flows(store)
+    brought = feed(store, runs[last])
+    assert ("q", "public.t") in flows(store)
+    store.retract(brought.ingest, agent="steward", reason="wrong database")
+    assert ("q", "public.t") not in flows(store)
+
+
+@pytest.mark.slow
+def test_a_rename_in_a_file_may_have_moved_a_trigger(store):
+    feed(store, ran("on", 0, f"{COPIES}; {ON.format('s')}"), ran("load", 20, FILL.format("u")))
+    written(store, 5, MOVE)
+    assert ("u", "public.t") not in flows(store)
+    assert "the trigger g is run, and it is not known whether it is on this table" in reasons(store)

@@ -3,16 +3,19 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
+from itertools import pairwise
 
 from kg.model.assertions import Tombstone
-from kg.model.grouping import reachable
+from kg.model.grouping import grouped, reachable
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
+from kg.questions.logs.unjoined import Logs
 from kg.questions.standing.hazards import Hazards
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.renames import all_moves
 from kg.questions.walk.hops import CurrentHops
 from kg.questions.walk.writes import Writes
+from kg.sql.results import SCHEMA_RENAMED
 
 
 class Outside:
@@ -58,11 +61,20 @@ class Outside:
         links += ((a, b) for segment in graph.shared(Hazards).segments for a in segment.entry for b in segment.exit)
         # A view can follow a renamed table, and a shared name can stand for any of its places.
         both_ways = [*all_moves(graph), *((name, p) for name, places in graph.naming.shared.items() for _, p in places)]
+        both_ways += self._namesakes()
         found = defaultdict(set)
         for source, target in (*links, *both_ways, *((b, a) for a, b in both_ways)):
             if graph.preferred(source) != graph.preferred(target):
                 found[graph.preferred(target)].add(graph.preferred(source))
         return dict(found)
+
+    def _namesakes(self) -> Iterator[tuple[DatasetReference, DatasetReference]]:
+        """Once a schema was renamed, a table may be one that had the same last name in another."""
+        graph = self._graph
+        is_logged = any(call.record.operation == "move" for call in graph.shared(Logs).unseen)
+        if is_logged or any(SCHEMA_RENAMED in hazard.what for hazard in graph.shared(Hazards).anywhere):
+            groups = grouped(graph.datasets(), lambda d: (d.namespace, d.name.rpartition(".")[2].casefold()))
+            yield from (pair for group in groups.values() for pair in pairwise(group))
 
     @cached_property
     def _lookalikes(self) -> dict[DatasetReference, set[DatasetReference]]:

@@ -35,7 +35,7 @@ class Project:
         self.nodes = gather(invocation)
         self.namespace = namespace_of(invocation, self.nodes.values())
         self.datasets = {name: found for name, node in self.nodes.items() if (found := node.dataset(self.namespace))}
-        self.warehouse = Warehouse(self.namespace, invocation.adapter)
+        self.warehouse = Warehouse(self.namespace, invocation.adapter, shares_renames=False)
         self.scripts: dict[str, Script] = {}
         self._database = next((n.database for n in self.nodes.values() if n.kind == "model" and n.database), None)
         self.catalogued: dict[DatasetReference, tuple[str, ...]] = {}

@@ -10,7 +10,7 @@ from kg.sources.logs.statements import WRITES, Statement
 from kg.sources.routines import Sent, with_routines
 
 KIND = "log-routine"
-_DEFINING = ("define", "do", "create", "alter", "drop", "rename")
+_DEFINING = ("define", "do", "create", "alter", "drop", "rename", "move")
 
 
 def definition_document(statement: Statement, sent: Sent, source: str) -> Iterator[Document]:

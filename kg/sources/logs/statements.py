@@ -97,7 +97,7 @@ def _sorted(tokens: Sequence[Token], dialect: Dialect) -> Statement | None:
         inner = _sorted(_after(tokens, start + 1), dialect) or Statement("")
         return inner._replace(verb="prepare", arguments=(said.spelled(1), inner.verb, *inner.arguments))
     found = _control(said) or _setting(said) or _write(said)
-    if found and not found.sql and (found.verb in WRITES or found.verb == "define"):
+    if found and not found.sql and (found.verb in WRITES or found.verb in ("define", "move")):
         text = "".join(token.text for token in tokens)
         if found.heads and EMPTY not in found.arguments and any(calls_in(said)):
             found = found._replace(arguments=(*found.arguments, CALLING))

@@ -14,6 +14,7 @@ from kg.sources.routines import Routines, Sent, State, with_routines
 from kg.sources.work import Listings, Reporter, Work
 from kg.sql.dialects import UNKNOWN, dialect_named
 from kg.sql.ordering import ENDINGS
+from kg.sql.results import SCHEMA_RENAMED
 from kg.sql.routines import InForce
 from kg.sql.splitting import joined, split
 from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table, names_table
@@ -47,7 +48,8 @@ def with_its_routines(event: Document) -> Document:
         state = "unknown"
     work = f"{body['run']['runId']} {facet['digest']}"
     return with_routines(
-        event, [Sent(facet["query"], dialect, namespace, parse_time(body["eventTime"]), state, work=work)]
+        event,
+        [Sent(facet["query"], dialect, namespace, parse_time(body["eventTime"]), state, work=work, may_stand=True)],
     )
 
 
@@ -146,7 +148,9 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
 
 def _moves_rows(sql: str, dialect: str | None) -> bool:
     """Whether the SQL takes rows from one table to another, in whichever database it ran."""
-    return any(flow.source != flow.target for flow in Warehouse("unknown", dialect).read(sql).flows)
+    script = Warehouse("unknown", dialect).read(sql)
+    moves_tables = any(part.reason == SCHEMA_RENAMED for part in script.unresolved)
+    return moves_tables or any(flow.source != flow.target for flow in script.flows)
 
 
 def _read(sql: str, parts: Sequence[Work], listed: Listings, tables: _RunTables) -> Script | None:
