@@ -12,7 +12,8 @@ import pyoxigraph as ox
 
 from kg.errors import StoreError
 from kg.index import querylib
-from kg.index.series import POSITION, Lists
+from kg.index.outlines import Outlines
+from kg.index.series import POSITION, Lists, Whole
 from kg.rdf.terms import Triple, literal, to_ntriples
 from kg.sparql.protocol import Row
 
@@ -70,6 +71,11 @@ class EmbeddedIndex:
     def lists(self) -> Lists:
         return Lists(lambda: self.oxigraph)
 
+    @property
+    def outlines(self) -> Outlines:
+        """They are kept where the lists are."""
+        return Outlines(Whole(lambda: self.oxigraph))
+
     def select(self, query: str) -> Iterable[Row]:
         return cast(ox.QuerySolutions, self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
@@ -88,12 +94,15 @@ class EmbeddedIndex:
     def apply(
         self, added: Iterable[Triple], removed: Iterable[Triple], position: str, *, loaded: Iterable[Triple] = ()
     ) -> Quads:
-        """Change the triples and the position in one transaction, and give what that did to the lists.
+        """Change the triples and the position in one transaction, and give what that did to the lists and outlines.
 
         `loaded` were added with `bulk_load` before it.
         """
-        added, removed, lists = list(added), list(removed), self.lists
-        gained, lost = lists.changed(chain(added, loaded), removed) if lists.are_kept else ("", "")
+        added, removed, gained, lost = list(added), list(removed), "", ""
+        new = [*added, *loaded]
+        for kept in (self.lists, self.outlines) if self.lists.are_kept else ():
+            more, less = kept.changed(new, removed)
+            gained, lost = gained + more, lost + less
         mark = f"GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> {literal(position)} }}"
         self._unflushed = True
         self.oxigraph.update(
@@ -110,10 +119,10 @@ class EmbeddedIndex:
         self.oxigraph.load(change.gained, ox.RdfFormat.TRIG)
 
     def keep_lists(self) -> None:
-        """Make the lists of recent records. From then on `apply` keeps them in step."""
+        """Make the lists of recent records, and the outlines. From then on `apply` keeps them in step."""
         self._unflushed = True
-        for quads in querylib.parts(self.lists.all_quads()):
-            self.oxigraph.update(f"INSERT DATA {{ {''.join(quads)} }}")
+        for quads in chain(self.outlines.all_quads(), map("".join, querylib.parts(self.lists.all_quads()))):
+            self.oxigraph.update(f"INSERT DATA {{ {quads} }}")
 
     def bulk_load(self, ntriples: str) -> None:
         """Add triples. A large load is no transaction, so a crash can leave a part of it. `apply` must follow."""

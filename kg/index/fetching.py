@@ -4,7 +4,6 @@ Oxigraph keeps a hash of each term, and most of a row's cost is in looking up th
 """
 
 from collections.abc import Collection, Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -23,7 +22,7 @@ _OF_A_PLAIN_ENDPOINT = 16
 
 
 def fetch(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
-    """At least the triples of `querylib.fetch` that the decoder reads."""
+    """At least the triples of `querylib.fetch` that records are decoded from."""
     if not isinstance(store, EmbeddedIndex):
         yield from querylib.fetch(store, subjects)
         return
@@ -38,7 +37,10 @@ def fetch(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
             yield from triples
     yield from querylib.fetch(store, busy)
     for part in querylib.parts(others):
-        yield from _numbered(store, part) if len(part) >= _MANY else (t for iri in part for t in _about(store, iri))
+        if len(part) >= _MANY:
+            yield from querylib.properties(store, part, decoded_properties())
+        else:
+            yield from (triple for iri in part for triple in _about(store, iri))
 
 
 def _about(store: EmbeddedIndex, iri: str) -> Iterator[Any]:
@@ -47,23 +49,9 @@ def _about(store: EmbeddedIndex, iri: str) -> Iterator[Any]:
     return ((node, quad.predicate, quad.object) for quad in quads)
 
 
-@cache
-def _properties() -> tuple[dict[str, ox.NamedNode], str]:
-    return _with_numbers(decoded_properties())
-
-
-def _with_numbers(iris: Collection[str]) -> tuple[dict[str, ox.NamedNode], str]:
-    nodes = {str(number): ox.NamedNode(iri) for number, iri in enumerate(iris)}
-    return nodes, " ".join([f"({node} {number})" for number, node in nodes.items()])
-
-
-def _numbered(store: EmbeddedIndex, iris: Collection[str]) -> Iterator[Any]:
-    """Each row names its record and its property by a number, which needs no looking up."""
-    (records, of_records), (properties, of_properties) = _with_numbers(iris), _properties()
-    rows: Any = store.select(
-        f"""SELECT ?r ?p ?value {{
-            {{ SELECT ?r ?property ?value {{ VALUES (?record ?r) {{ {of_records} }} ?record ?property ?value }} }}
-            VALUES (?property ?p) {{ {of_properties} }}
-        }}"""
-    )
-    return ((records[r.value], properties[p.value], value) for r, p, value in rows)
+def mentioned(store: Queryable, iris: Collection[str]) -> Collection[str]:
+    """At least those that something links to. The embedded index tells that at a fraction of a query's cost."""
+    if not isinstance(store, EmbeddedIndex):
+        return iris
+    find, default = store.oxigraph.quads_for_pattern, ox.DefaultGraph()
+    return [iri for iri in iris if next(find(None, None, ox.NamedNode(iri), default), None)]

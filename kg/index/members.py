@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import datetime
-from functools import cache
-from typing import Any
+from functools import cache, partial
+from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
@@ -22,10 +22,11 @@ from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
 from kg.model.grouping import grouped
 from kg.model.references import Endpoint
-from kg.rdf.decoding import Decoder, R
+from kg.model.times import parse_time
+from kg.rdf.decoding import Decoder, Fetch, R
 from kg.rdf.encoding import property_term
 from kg.rdf.expansion import load_groups
-from kg.rdf.terms import LIN, literal
+from kg.rdf.terms import LIN, RECORDED_AT, literal
 from kg.sparql.protocol import Queryable, Row
 
 _SIDES = {"source": f"{LIN}hopFrom", "target": f"{LIN}hopTo"}
@@ -49,11 +50,26 @@ class _Completed:
         return self._more[variable] if variable in self._more or self._row is None else self._row[variable]
 
 
+class LastUse(NamedTuple):
+    """A shared edge in one of its sets, with a group that was the last to use that set, and the number that have."""
+
+    hop: str
+    member: str
+    edge_set: str
+    group: str
+    seen: int
+
+    @classmethod
+    def of(cls, row: Row) -> "LastUse":
+        """From a row of `groups/hops`."""
+        return cls(row["hop"].value, row["member"].value, row["set"].value, row["group"].value, int(row["seen"].value))
+
+
 class Members(Decoder):
     """A decoder that also finds the members of groups."""
 
-    def __init__(self, store: Queryable) -> None:
-        super().__init__(lambda subjects: fetch(store, subjects))
+    def __init__(self, store: Queryable, fetching: Fetch | None = None) -> None:
+        super().__init__(fetching or partial(fetch, store))
         self._store, self.recent = store, Recent(store)
         self._made: dict[tuple[str, str], LineageAssertion] = {}
         self._group_of: dict[str, str] = {}
@@ -73,7 +89,10 @@ class Members(Decoder):
         return found
 
     def recorded_at(self, iri: str) -> datetime | None:
-        return super().recorded_at(self._group_of.get(iri, iri))
+        """Few answers show it, so it is not fetched with the record."""
+        wanted = {"record": [self._group_of.get(iri, iri)], "property": [RECORDED_AT[1:-1]]}
+        rows = querylib.select(self._store, "answers/properties", **wanted)
+        return min((parse_time(row["value"].value) for row in rows), default=None)
 
     def starting_with(self, digits: str) -> list[str]:
         """The ids of the members whose last part starts so."""
@@ -135,13 +154,12 @@ class Members(Decoder):
         found = [(row["hop"].value, (group, row["member"].value)) for iri, (_, group) in uses for row in shared[iri]]
         return list(zip((hop for hop, _ in found), self.assertions([pair for _, pair in found]), strict=True))
 
-    def hops(self, shared: Iterable[Row]) -> Iterator[tuple[str, LineageAssertion, int]]:
-        """From the rows of `groups/hops`: each hop, with the last assertion and their number in one set that has it."""
-        rows = list(shared)
+    def hops(self, uses: Sequence[LastUse]) -> Iterator[tuple[str, LineageAssertion, int]]:
+        """Each hop, with the last assertion and their number in one set that has it."""
         counted = set()
-        for row, edge in zip(rows, self._named(rows), strict=True):
-            part = row["member"].value, row["set"].value
-            yield row["hop"].value, edge, 0 if part in counted else int(row["seen"].value)
+        for use, edge in zip(uses, self.assertions([(use.group, use.member) for use in uses]), strict=True):
+            part = use.member, use.edge_set
+            yield use.hop, edge, 0 if part in counted else use.seen
             counted.add(part)
 
     def linking(self, field: str, targets: Collection[str]) -> list[LineageAssertion]:

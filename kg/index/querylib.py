@@ -7,9 +7,11 @@ valid query as it stands. Binding puts RDF terms in the place of UNDEF; text is 
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, TypeVar
+
+import pyoxigraph as ox
 
 from kg import resources
 from kg.index.sorting import sorted_on_disk
@@ -93,6 +95,31 @@ def describe(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
     """The triples that records were encoded as, without the projection's, which pile up on endpoints."""
     for row in select(store, "answers/describe", record=subjects):
         yield row["record"], row["property"], row["value"]
+
+
+def properties(store: Queryable, subjects: Iterable[str], wanted: tuple[str, ...]) -> Iterator[Any]:
+    """Some triples of some subjects, in one pass over each. It suits the embedded index.
+
+    Each row names its subject and its property by a number, since Oxigraph looks up the text of every other term.
+    """
+    names, of_names = _numbered_properties(wanted)
+    for part in parts(subjects):
+        records, of_records = _numbered(part)
+        rows: Any = store.select(
+            f"""SELECT ?r ?p ?value {{
+                {{ SELECT ?r ?property ?value {{ VALUES (?record ?r) {{ {of_records} }} ?record ?property ?value }} }}
+                VALUES (?property ?p) {{ {of_names} }}
+            }}"""
+        )
+        yield from [(records[r.value], names[p.value], value) for r, p, value in rows]
+
+
+def _numbered(iris: Collection[str]) -> tuple[dict[str, ox.NamedNode], str]:
+    nodes = {str(number): ox.NamedNode(iri) for number, iri in enumerate(iris)}
+    return nodes, " ".join([f"(<{iri}> {number})" for number, iri in enumerate(iris)])
+
+
+_numbered_properties = lru_cache(_numbered)
 
 
 def fetch(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:

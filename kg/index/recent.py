@@ -49,9 +49,9 @@ class Recent:
         """The records from a time on, or all, each with the IRI that it is under. `before` leaves out later ones."""
         keys, whole = [f"<{iri}>" for iri in iris], self._whole[series]
         found = {key: whole[key] for key in keys if key in whole}
-        if moment is not None:
+        if self._lists and (moment is not None or not series.only_when_full):
             lists = self._listed(series, keys)
-            found |= {key: sorted(lists[key]) for key in keys if lists[key] and min(lists[key])[0] <= moment}
+            found |= {key: sorted(lists[key]) for key in keys if series.reaches(lists[key], moment)}
         # A search that goes back step by step would scan a history at each step. So the second scan keeps all of it.
         unlisted = {key for key in keys if key not in found}
         again = unlisted if moment is None else unlisted & self._scanned[series]

@@ -18,18 +18,20 @@ from typing import Any, NamedTuple, TypeAlias, cast
 import pyoxigraph as ox
 
 from kg.index import querylib
+from kg.index.outlines import OUTLINES
 from kg.model.digests import mint
 from kg.model.times import parse_time
 from kg.rdf.terms import LIN, TYPE, Triple, literal, term, to_ntriples
 from kg.sparql.protocol import Queryable, Row
 
 POSITION = "urn:lineage-kg:index:position"
-"""The one named graph that is no list."""
+"""This and the outlines are the named graphs that are no lists."""
 _AT, _KEPT = "<urn:lineage-kg:index:at>", "<urn:lineage-kg:index:lists>"
 _TO_AN_ENDPOINT = frozenset(map(term, ("lin:writes", "lin:mayHaveWritten")))
 _TO_A_KEY = _TO_AN_ENDPOINT.union(map(term, ("lin:affects", "lin:renamedFrom", "lin:edgeSet", "lin:pipeline")))
 _DETAILS = ("rdf:type", "lin:occurredAt", "lin:startedAt", "lin:endedAt", "lin:effect", "lin:renamedTo", "lin:dataset")
-_READ = _TO_A_KEY.union(map(term, _DETAILS))
+_TO_A_PRODUCER = frozenset(map(term, ("lin:boundTo", "lin:writtenBy")))
+_READ = _TO_A_KEY.union(_TO_A_PRODUCER, map(term, _DETAILS))
 """Every property that a query in `queries/series/` names."""
 _DATASET = term("lin:dataset")
 
@@ -50,8 +52,8 @@ class _Kind(NamedTuple):
 
 class Series(_Kind, Enum):
     WRITES = "writes", 10, True, ("lin:affects", "lin:renamedFrom")
-    MATERIALIZATIONS = "materializations", 10, True
-    """They are dear to count, so a table has this list only while it has that of its writes."""
+    MATERIALIZATIONS = "materializations", 10
+    """Only those without a write, so most stores have none."""
     GROUPS = "groups", 10, True, ("lin:edgeSet",)
     RUNS = "runs", 32
     PIPELINE_RUNS = "pipeline-runs", 100
@@ -68,6 +70,12 @@ class Series(_Kind, Enum):
 
     def list_of(self, key: str) -> str:
         return mint("recent", [self.query, key])
+
+    def reaches(self, listed: set[Entry], moment: datetime | None) -> bool:
+        """Whether a list has all the records from a time on, or else all there are."""
+        if len(listed) < self.length:
+            return not self.only_when_full
+        return moment is not None and min(listed)[0] <= moment
 
     def latest(self, entries: set[Entry]) -> set[Entry]:
         if len(entries) < self.length:
@@ -95,7 +103,7 @@ def _by_key(rows: Iterable[tuple[str, Entry]]) -> Entries:
     return found
 
 
-class _Whole:
+class Whole:
     """A store with all its graphs in sight."""
 
     def __init__(self, store: Callable[[], ox.Store]) -> None:
@@ -114,7 +122,7 @@ class _Whole:
 class Lists:
     def __init__(self, store: Callable[[], ox.Store]) -> None:
         """The store is not held, since it stays open for as long as anything holds it."""
-        self._store = _Whole(store)
+        self._store = Whole(store)
 
     @property
     def are_kept(self) -> bool:
@@ -128,8 +136,9 @@ class Lists:
         return hashlib.sha256("\n".join(quads).encode()).digest()
 
     def has_strays(self) -> bool:
-        """Whether some named graph holds more than lists and the position."""
+        """Whether some named graph holds more than lists, outlines and the position."""
         is_ours = f'STRSTARTS(STR(?g), "urn:lineage-kg:recent:") && ?p = {_AT} || ?g = {_KEPT} && ?s = ?g && ?p = ?g'
+        is_ours += f" || ?g = <{OUTLINES}>"
         rows = self._store.select(f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (!({is_ours})) }}")
         return any(int(row["n"].value) > 1 for row in rows)
 
@@ -141,7 +150,6 @@ class Lists:
 
     def all_quads(self) -> Iterator[str]:
         """For a store that has no lists yet, in the syntax of INSERT DATA."""
-        written: set[str] = set()
         for series in Series:
             found: Entries = defaultdict(set)
             for key, entry in series.rows(self._store):
@@ -149,9 +157,7 @@ class Lists:
                 # Pruning at each power of two keeps the memory level, and the time linear where many records tie.
                 if (size := len(found[key])) > series.length and size & (size - 1) == 0:
                     found[key] = series.latest(found[key])
-            for key in found.keys() & written if series is Series.MATERIALIZATIONS else found:
-                written.update([key] if series is Series.WRITES and series.latest(found[key]) else ())
-                yield _quads(series, key, series.latest(found[key]))
+            yield from (_quads(series, key, series.latest(entries)) for key, entries in found.items())
         yield f"GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }}"
 
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
@@ -159,27 +165,15 @@ class Lists:
         touched, before, after = self._around(
             [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
         )
-        gained, lost, written = [], [], dict[str, bool]()
-        turned: set[str] = set()
+        gained, lost = [], []
         for series in Series if touched else ():
             new = _by_key(series.rows(after))
-            keys = {
-                *new,
-                *(key for key, _ in series.rows(before)),
-                *(turned if series is Series.MATERIALIZATIONS else ()),
-            }
+            keys = {*new, *(key for key, _ in series.rows(before))}
             held = self.read(series, keys)
-            if series is Series.MATERIALIZATIONS:
-                written.update(dict.fromkeys(self.read(Series.WRITES, keys - written.keys()), True))
-                wanted = {key for key in keys if written.get(key)}
-            else:
-                wanted = keys - self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
+            wanted = keys - self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
             kept = self._latest(series, wanted, held, new, touched)
             gained += [_quads(series, key, kept[key] - held[key]) for key in keys]
             lost += [_quads(series, key, held[key] - kept[key]) for key in keys]
-            if series is Series.WRITES:
-                written = {key: bool(kept[key]) for key in keys}
-                turned = {key for key in keys if written[key] != bool(held[key])}
         return "".join(gained), "".join(lost)
 
     def _too_few(self, series: Series, adding: dict[str, int]) -> set[str]:
@@ -203,7 +197,9 @@ class Lists:
         gone = {s for s, _, _ in removed}
         new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - gone
         # A change holds only the triples that differ, so the rest of a record that was there before is read.
-        stored = self._stored({s for s, _, _ in added}.union(gone) - new, _READ)
+        old = {s for s, _, _ in added}.union(gone) - new
+        stored = self._stored(old, _READ)
+        stored += self._stored(self._of_the_same_producers([*added, *stored], new) - old - new, _READ)
         emptied = {(s, p) for s, p, _ in removed if p != TYPE}
         staying = [triple for triple in stored if triple[:2] not in emptied and triple not in removed]
         touched = {s for s, p, _ in chain(added, stored) if p in _TO_A_KEY}
@@ -213,9 +209,16 @@ class Lists:
         def store(*parts: list[Triple]) -> Queryable:
             own = (t for t in chain(*parts) if t[0] in touched or (t[0] in ends and t[1] == _DATASET))
             (small := ox.Store()).load(to_ntriples(own), ox.RdfFormat.N_TRIPLES, lenient=True)
-            return _Whole(lambda: small)
+            return Whole(lambda: small)
 
         return {s[1:-1] for s in touched}, store(stored, places), store(staying, added, places)
+
+    def _of_the_same_producers(self, triples: list[Triple], new: set[str]) -> set[str]:
+        """Whether a materialization is in its series depends on the writes of its producer."""
+        outputs = {s for s, p, _ in triples if p in _TO_A_KEY}
+        producers = {o for s, p, o in triples if p in _TO_A_PRODUCER and s in outputs} - new
+        rows = querylib.select_terms(self._store, "answers/referrers", value=producers, property=_TO_A_PRODUCER)
+        return {str(row["record"]) for row in rows}
 
     def _stored(self, subjects: Collection[str], properties: Collection[str]) -> list[Triple]:
         rows = querylib.select_terms(self._store, "answers/properties", record=subjects, property=properties)

@@ -123,7 +123,7 @@ class AssertionGroup(Record):
 
     @cached_property
     def _cited(self) -> list[str]:
-        return sorted(cited.iri for cited in self.evidence)
+        return sorted(map(key_part, self.evidence))
 
     def assertion(self, edge: SharedEdge) -> LineageAssertion:
         source, target = self.ends(edge)

@@ -79,11 +79,13 @@ class Graph:
             return self._joined(kind, found, self.records.of_groups(group.iri for group in self.all(AssertionGroup)))
         return found
 
-    def linking(self, kind: type[R], field: str, targets: Collection[str]) -> list[R]:
-        """The records of a kind whose field links to one of the targets."""
+    def linking(self, kind: type[R], field: str, targets: Collection[str], *, alone: bool = False) -> list[R]:
+        """The records of a kind whose field links to one of the targets. With `alone`, no other kind is likely to."""
         terms = {"property": [property_term(field)[1:-1]], "class": [class_term(kind)[1:-1]]}
+        if alone:
+            found = self.load(kind, "referrers", "record", value=targets, property=terms["property"])
         # Of many classes a store has few records, and it is quicker to look at those than at each of many targets.
-        if len(targets) > FEW and len(few := self._some(kind)) < FEW:
+        elif len(targets) > FEW and len(few := self._some(kind)) < FEW:
             rows = self.rows("properties", record=few, property=terms["property"])
             wanted = set(targets)
             found = self.records.load(kind, sorted({r["record"].value for r in rows if r["value"].value in wanted}))

@@ -64,15 +64,15 @@ class RunCode:
     def _component(self, task: Task) -> str:
         return self._component_names.get(task.of_component, task.name)
 
-    def _names(self, task: Task, attempt: Attempt) -> list[str]:
+    def _names(self, task: Task, attempt: Attempt) -> Iterator[str]:
         """The names under which a pin may list a task, the most exact first."""
-        names = [task_name(task), task.name, self._component(task)]
+        yield from (task_name(task), task.name)
+        yield self._component(task)
         # A pin of the pipeline as a whole covers each task that ran the whole's code.
         whole = self.run.pipeline
         digests: list[str | None] = [said.value for said in self._stated.get(whole, ())] or [None]
         if self._is_pinned_whole and attempt.logic_digest in digests:
-            names.append(whole)
-        return names
+            yield whole
 
     def _pinned(self, task: Task, attempt: Attempt) -> list[Statement]:
         return next((self._stated[name] for name in self._names(task, attempt) if name in self._stated), [])
@@ -81,6 +81,7 @@ class RunCode:
         """Each task that ran other code than was pinned for it, or that ran though the pin does not select it."""
         manifest, selected = self.pin.manifest, self.pin.item(PinItem.COMPONENTS)
         found: dict[str, list[Statement]] = {}
+        chosen = set(selected.pinned)
 
         def add(item: str, pinned: list[Statement], attempt: Attempt, value: str) -> None:
             found.setdefault(item, list(pinned)).append(Statement(value, f"attempt {attempt.id}", attempt.ended_at))
@@ -93,7 +94,7 @@ class RunCode:
             )
             if ran and any(same_code(ran, said.value) is False for said in pinned):
                 add(f"{PinItem.LOGIC}: {name}", pinned, attempt, ran)
-            if not selected.unknown and {*selected.pinned}.isdisjoint(self._names(task, attempt)):
+            if not selected.unknown and chosen.isdisjoint(self._names(task, attempt)):
                 left_out = Statement(f"{task.name} is not selected", "the pin", manifest.sealed_at)
                 add(f"{PinItem.COMPONENTS}: {task.name}", [left_out], attempt, f"{task.name} ran")
         return (Conflict(item, tuple(statements)) for item, statements in found.items())

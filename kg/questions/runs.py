@@ -11,7 +11,7 @@ from kg.model.codes import BAD_ENDS, ENDED_STATES, Cause, DefinitionState, Outco
 from kg.model.digests import Id
 from kg.model.grouping import grouped
 from kg.model.manifests import PinItem
-from kg.model.references import Agent, Endpoint, Interval, Software
+from kg.model.references import Agent, DatasetReference, Endpoint, Interval, Software
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import (
     Attempt,
@@ -173,14 +173,23 @@ def _reports(graph: Graph, subjects: Sequence[Id]) -> dict[str, list[Statement]]
     return found
 
 
+def _read_ends(graph: Graph, readers: Sequence[Id]) -> list[Endpoint]:
+    """Most are whole tables with no snapshot. The IRI of such an endpoint says so, and it need not be fetched."""
+    ends = {row["endpoint"].value: row["dataset"].value for row in graph.rows("read-ends", reader=readers)}
+    wholes = (dataset.at() for dataset in graph.records.load(DatasetReference, set(ends.values())))
+    graph.records.know(whole for whole in wholes if whole.iri in ends)
+    return graph.records.load(Endpoint, ends)
+
+
 class _Reader:
     def __init__(self, graph: Graph, runs: Sequence[Run]) -> None:
         self._graph = graph
-        tasks = graph.linking(Task, "in_run", [run.iri for run in runs])
-        attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks])
+        tasks = graph.linking(Task, "in_run", [run.iri for run in runs], alone=True)
+        attempts = graph.linking(Attempt, "of_task", [task.iri for task in tasks], alone=True)
         self._tasks = grouped(tasks, lambda task: task.in_run)
         self._attempts = grouped(sorted(attempts, key=lambda a: a.sequence), lambda attempt: attempt.of_task)
-        self._reports = _reports(graph, [record.iri for record in (*runs, *tasks, *attempts)])
+        untried = (task for task in tasks if not self._attempts[task.iri])
+        self._reports = _reports(graph, [record.iri for record in (*runs, *untried, *attempts)])
         self._pins = read_pins(graph, runs)
         linked = {link for run in runs for link in (run.predecessor, run.started_by) if isinstance(link, Id)}
         self._ids: dict[object, str] = {iri: found.id for iri, found in producers(graph, linked).items()}
@@ -255,7 +264,7 @@ class _Reader:
     def detail(self, run: Run) -> RunDetail:
         graph, pin = self._graph, self._pins[run.iri]
         tries = {attempt.iri: (task, attempt) for task, attempt in self._tries(run)}
-        reads = set(map(Ref.of, graph.load(Endpoint, "read-ends", "endpoint", reader=[run.iri, *tries])))
+        reads = set(map(Ref.of, _read_ends(graph, [run.iri, *tries])))
         gaps = {
             Unseen(tries[g.produced_by][0].name, g.cause, g.reason)
             for g in graph.linking(CaptureGap, "produced_by", tries)

@@ -7,10 +7,12 @@ from itertools import zip_longest
 
 from kg.model.assertions import LineageAssertion, carries_values
 from kg.model.codes import Effect
+from kg.model.references import DatasetReference
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, read_history
 from kg.questions.walk.order import BEGINNING, Certainty, Instant
+from kg.questions.walk.outlined import OutlinedHops
 from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import FIELDS, Across, ColumnSteps, Step, Steps
@@ -129,7 +131,7 @@ class _ValueSteps(ColumnSteps):
     def __init__(self, graph: Graph, hops: Hops, marked: set[Place], *, steering: bool) -> None:
         super().__init__(graph, hops, Direction.DOWN)
         self._whole_tables = {place for place in marked if place.column is None}
-        self._steering = steering
+        self._steering, self._outlined = steering, hops if isinstance(hops, OutlinedHops) else None
 
     def __call__(self, places: Collection[Place]) -> dict[Place, list[Step]]:
         found = super().__call__(places)
@@ -138,6 +140,12 @@ class _ValueSteps(ColumnSteps):
             place: [self._judged(step) for step in steps if self._steering or _moves_values(step)]
             for place, steps in found.items()
         }
+
+    def _read(self, datasets: set[DatasetReference]) -> None:
+        parsed = self._outlined.only_parsed(datasets) if self._outlined else {}
+        self._whole.update((dataset, []) for dataset in parsed)
+        self.linked.update(dataset for dataset, leads_on in parsed.items() if leads_on)
+        super()._read(datasets - parsed.keys())
 
     def _judged(self, step: Step) -> Step:
         """Any edge out of a table that is tagged or steered as a whole counts. Elsewhere it must name the column."""

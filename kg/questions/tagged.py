@@ -24,8 +24,9 @@ from kg.questions.standing.retractions import retractions_from
 from kg.questions.standing.verdicts import TableVerdict, table_verdict, tables_inside
 from kg.questions.tags import marked_places
 from kg.questions.trace import Basis
-from kg.questions.walk.hops import CurrentHops, Direction, Place
+from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.order import Instant
+from kg.questions.walk.outlined import unshown_hops
 from kg.questions.walk.timeline import Timeline
 
 Verdict: TypeAlias = Literal["yes", "no", "unknown"]
@@ -93,7 +94,7 @@ def tagged(
         raise KgError("--intended shows what definitions expect, so it cannot go with --at or --perimeter")
     standing = None if perimeter is None else find_standing(graph, perimeter)
     marked, timeline = marked_places(graph, tag), Timeline(graph)
-    hops = intended_hops(graph) if intended else CurrentHops(graph)
+    hops = intended_hops(graph) if intended else unshown_hops(graph)
     values = Spread(graph, hops, marked, look, steering=False)
     spread = Spread(graph, hops, marked, look, steering=True) if indirect else values
     plain = values.in_clear(timed=not intended)

@@ -12,6 +12,7 @@ from kg.model.grouping import grouped
 from kg.model.references import Endpoint, Setting
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph, near, not_found
+from kg.questions.walk.columns import MANY_TABLES, has_other_cases
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import Instant
 from kg.questions.walk.timeline import Timeline
@@ -58,7 +59,9 @@ def _ever(graph: Graph, tag: str) -> list[Row]:
 
 def _by_reporter(graph: Graph, tag: str) -> Iterator[list[Endpoint]]:
     """The places that carry a tag, grouped by the dataset and by who tagged them."""
-    for dataset, rows in grouped(_ever(graph, tag), lambda row: row["dataset"].value).items():
+    ever = _ever(graph, tag)
+    graph.records.load(Tagging, {row["tagging"].value for row in ever})  # All at once is quicker.
+    for dataset, rows in grouped(ever, lambda row: row["dataset"].value).items():
         wanted = {row["tagging"].value for row in rows}
         ends = [tagging.tags for tagging in graph.records.load(Tagging, wanted)]
         # The descriptions are as many as the builds. They are read only where the index's summary leaves a doubt.
@@ -97,12 +100,15 @@ def _of_dropped_columns(timeline: Timeline, descriptions: list[Description]) -> 
 def marked_places(graph: Graph, tag: str) -> set[Place]:
     """A tag on a dataset covers all its columns, unless the same reporter tags some, and so says which are meant."""
     marked: set[Place] = set()
-    for ends in filter(None, _by_reporter(graph, tag)):
+    tagged = list(filter(None, _by_reporter(graph, tag)))
+    for ends in tagged:
         names = {end.field_name for end in ends if end.field_name}
+        # Of many tables, only those are listed that have a column whose name is spelled in several ways anywhere.
+        doubtful = names if len(tagged) < MANY_TABLES else {name for name in names if has_other_cases(graph, name)}
         for dataset in graph.naming.places(ends[0].dataset):
             # People write a column's name in any case, and a tag that is missed is worse than one too many.
-            folded = {name.casefold() for name in names}
-            alike = {known for known in graph.columns(dataset) if known.casefold() in folded} if names else set()
+            folded = {name.casefold() for name in doubtful}
+            alike = {known for known in graph.columns(dataset) if known.casefold() in folded} if folded else set()
             marked |= {Place(dataset, name) for name in names | alike} or {Place(dataset)}
     if not marked:
         raise _unknown_tag(graph, tag)

@@ -87,11 +87,12 @@ def _class_of(about: dict[str, list[Any]]) -> Any:
     return None
 
 
-def decoded_properties() -> list[str]:
-    """The IRI of every property that the decoder reads."""
-    kinds: Iterable[Any] = RECORD_CLASSES.values()
-    of_fields = (name for kind in kinds for slot in _slots(kind) for name in slot.predicates)
-    return sorted({_TYPE, RECORDED_AT[1:-1], *of_fields})
+@cache
+def decoded_properties(*kinds: Any) -> tuple[str, ...]:
+    """The IRI of every property that some kinds of record are decoded from, or else any kind."""
+    every: Iterable[Any] = RECORD_CLASSES.values()
+    slots = (slot for kind in kinds or every for slot in _slots(kind))
+    return tuple(sorted({_TYPE, *(name for slot in slots for name in slot.predicates)}))
 
 
 class Decoder:
@@ -110,14 +111,14 @@ class Decoder:
     def load(self, kind: type[R], iris: Iterable[str]) -> list[R]:
         """Those of the IRIs that are records of this kind, in the order given."""
         iris = list(iris)
-        pending = {iri for iri in iris if iri not in self._records and iri not in self._about}
+        pending = self._unread(iris)
         while pending:
             about = self._about
             about.update((iri, defaultdict(list)) for iri in pending)
             for subject, predicate, value in self._fetch(pending):
                 about[subject.value][predicate.value].append(value)
             self._classes.update((iri, _class_of(about[iri])) for iri in pending)
-            pending = {iri for parent in pending for iri in self._embedded(parent) if iri not in self._about}
+            pending = self._unread(iri for parent in pending for iri in self._embedded(parent))
         return [record for record in map(self._record, iris) if isinstance(record, kind)]
 
     def one(self, kind: type[R], iri: str) -> R | None:
@@ -126,6 +127,9 @@ class Decoder:
     def recorded_at(self, iri: str) -> datetime | None:
         """The knowledge time of a record that was loaded."""
         return min((parse_time(t.value) for t in self._about[iri][RECORDED_AT[1:-1]]), default=None)
+
+    def _unread(self, iris: Iterable[str]) -> set[str]:
+        return {iri for iri in iris if iri not in self._records and iri not in self._about}
 
     def _embedded(self, iri: str) -> list[str]:
         kind, about = self._classes[iri], self._about[iri]

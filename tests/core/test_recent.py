@@ -72,11 +72,10 @@ def listed_series(store):
             for key, entries in by_key.items():
                 times = sorted(time for time, _ in entries)
                 is_listed = len(entries) >= series.length or not series.only_when_full
-                is_listed &= series is not Series.MATERIALIZATIONS or bool(recent.latest(Series.WRITES, key))
                 wanted = {entry for entry in entries if is_listed and entry[0] >= times[-series.length :][0]}
                 assert set(recent.latest(series, key)) == wanted, series
                 found.update([series] if wanted else ())
-                for moment in times[::-1] if series.only_when_full else ():
+                for moment in times[::-1] if series in (Series.WRITES, Series.MATERIALIZATIONS, Series.GROUPS) else ():
                     since = {entry for _, entry in recent.since(series, [key[1:-1]], moment)}
                     assert since == {entry for entry in entries if entry[0] >= moment}
     return found
@@ -103,7 +102,7 @@ def test_the_lists_follow_late_events_retractions_and_tombstones(store, short_li
         seen |= listed_series(store)
         if step == 4:
             earlier = store.as_of(datetime.now(UTC))
-    assert seen >= ({*Series} if seed == 0 else {Series.RUNS, Series.WRITES})
+    assert seen >= ({*Series} - {Series.MATERIALIZATIONS} if seed == 0 else {Series.RUNS, Series.WRITES})
     assert store.verify().ok
     listed_series(earlier)
     with_lists = answers(store), answers(earlier)
@@ -121,6 +120,27 @@ def test_a_change_to_any_property_that_a_series_reads_is_noticed():
 def repeated(store, short_lists):
     feed(store, *(job(f"R{number}", 2 * number, ["a"], ["b"], job="copy") for number in range(4)))
     return store
+
+
+def test_a_materialization_is_listed_for_as_long_as_it_has_no_write(repeated, tmp_path):
+    text = repeated.export("ntriples")
+    (whole := tmp_path / "whole.nt").write_text(text)
+    (older := tmp_path / "older.nt").write_text(re.sub(r"(?m)^<urn:lineage-kg:write:.*\n", "", text))
+    other = kg.open(tmp_path / "other")
+
+    def is_listed():
+        assert other.verify().ok
+        assert [(write.effect, write.produced_by.id) for write in other.writes("b").writes] == made
+        return Series.MATERIALIZATIONS in listed_series(other)
+
+    made = [(write.effect, write.produced_by.id) for write in repeated.writes("b").writes]
+    assert len(made) == 4
+    assert other.ingest(older).rejected == 0
+    assert is_listed()
+    completed = other.ingest(whole)
+    assert not is_listed()
+    other.retract(completed.ingest, **SIGNED)
+    assert is_listed()
 
 
 def test_no_query_or_export_shows_the_lists(repeated):

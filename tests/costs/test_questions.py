@@ -89,7 +89,7 @@ def test_the_way_back_to_an_edge_out_of_use_scans_each_history_only_a_few_times(
     scans, rows = [], Series.rows
     monkeypatch.setattr(Series, "rows", lambda *given, **terms: scans.extend(terms["key"]) or rows(*given, **terms))
     assert {node.name: node.basis for node in store.trace("d").nodes}["old"] == "evidenced"
-    assert max(Counter(scans).values()) <= 4, "twice for a table's writes, and twice for its materializations"
+    assert max(Counter(scans).values()) <= 2
 
 
 def test_the_findings_page_validates_once_for_each_commit(store):

@@ -66,7 +66,7 @@ def test_the_ways_for_large_stores_give_the_same_answers(estate, monkeypatch):
     small = answers(estate)
     assert all(small[place].retracted for place in (0, 2))
     assert {node.column for node in small[1].nodes} >= {"address", "address.city"}
-    for module, name in ((fetching, "_MANY"), (fetching, "_OF_A_PLAIN_ENDPOINT"), (walk_columns, "_MANY_TABLES")):
+    for module, name in ((fetching, "_MANY"), (fetching, "_OF_A_PLAIN_ENDPOINT"), (walk_columns, "MANY_TABLES")):
         monkeypatch.setattr(module, name, 0)
     for module in (decided, walk_hops):
         monkeypatch.setattr(module, "FEW", 0)

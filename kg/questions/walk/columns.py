@@ -12,12 +12,19 @@ from kg.questions.walk.hops import CurrentHops, Direction, Place
 from kg.questions.walk.timeline import Timeline
 from kg.rdf.encoding import property_term
 
-_MANY_TABLES = 40
+MANY_TABLES = 40
+"""One pass over the names in the store is quicker than listing the columns of so many tables."""
 
 
 def _all_names(graph: Graph) -> dict[str, list[str]]:
     """The names of all columns of all datasets, under their outermost column."""
     return grouped((row["column"].value for row in graph.rows("column-names")), lambda column: field_path(column)[0])
+
+
+def has_other_cases(graph: Graph, column: str) -> bool:
+    """Whether any dataset has a column of that name in another case."""
+    others = graph.shared(_all_names).get(field_path(column)[0], ())
+    return any(other != column and other.casefold() == column.casefold() for other in others)
 
 
 class HopColumns:
@@ -44,9 +51,8 @@ class HopColumns:
     def alike(self, places: Collection[Place]) -> dict[Place, list[Place]]:
         """For each of some columns, its `other_names` from which a hop leads on."""
         graph, doubtful = self._graph, set(places)
-        self._is_wide |= len({place.dataset for place in places}) >= _MANY_TABLES
+        self._is_wide |= len({place.dataset for place in places}) >= MANY_TABLES
         if self._is_wide:
-            # One pass over the names in the store is quicker than listing the columns of so many tables.
             names = graph.shared(_all_names)
             ends = {
                 name.at(column=other).iri: place.dataset

@@ -7,6 +7,7 @@ from enum import Enum
 from typing import NamedTuple, Protocol
 
 from kg.index import querylib
+from kg.index.members import LastUse
 from kg.index.querylib import Term
 from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
@@ -218,19 +219,28 @@ class CurrentHops:
             *graph.rows(f"hops-{direction.value}-column", node=_columns(graph, columns, direction)),
         ]
         own = [row for row in rows if row["grain"].value in wanted]
-        return self._read(own, shared_at(graph, places, direction, grains))
+        return self._read(own, self._shared_at(places, direction, grains))
+
+    def _shared_at(
+        self, places: Collection[Place], direction: Direction, grains: Sequence[Granularity]
+    ) -> Iterable[tuple[str, LineageAssertion, int]]:
+        return self._of_sets(shared_at(self._graph, places, direction, grains))
+
+    def _of_sets(self, rows: Iterable[Row]) -> Iterable[tuple[str, LineageAssertion, int]]:
+        return self._graph.records.hops(list(map(LastUse.of, rows)))
 
     @property
     def hops(self) -> list[Hop]:
         graph = self._graph
-        return self._read(list(graph.rows("all-hops")), querylib.select(graph.store, "groups/shared-edges"))
+        shared = self._of_sets(querylib.select(graph.store, "groups/shared-edges"))
+        return self._read(list(graph.rows("all-hops")), shared)
 
-    def _read(self, rows: Sequence[Row], shared: Iterable[Row]) -> list[Hop]:
+    def _read(self, rows: Sequence[Row], shared: Iterable[tuple[str, LineageAssertion, int]]) -> list[Hop]:
         """Join what the summary has of some hops to what their edge sets have."""
         latest = {row["latest"].value: row for row in rows}
         own = self._graph.records.load(LineageAssertion, latest)
         parts = [(latest[edge.iri]["hop"].value, edge, int(latest[edge.iri]["seen"].value)) for edge in own]
-        by_hop = grouped([*parts, *self._graph.records.hops(shared)], lambda part: part[0])
+        by_hop = grouped([*parts, *shared], lambda part: part[0])
         for iri in by_hop.keys() - self._hops.keys():
             last = max((edge for _, edge, _ in by_hop[iri]), key=lambda edge: (edge.occurred_at, edge.iri))
             self._hops[iri] = Hop.asserted(iri, last, sum(seen for *_, seen in by_hop[iri]))

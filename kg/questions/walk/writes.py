@@ -9,6 +9,7 @@ from itertools import count
 
 import pyoxigraph as ox
 
+from kg.index.fetching import mentioned
 from kg.index.querylib import Term
 from kg.index.series import Series
 from kg.model import writes as records
@@ -196,7 +197,8 @@ class Writes:
             self._known.update([(iri, dataset)] if new else ())
             return new
 
-        found = grouped(recent.since(Series.WRITES, {*names, *longer}, moment), lambda pair: pair[1][1])
+        keys = {*names, *mentioned(graph.store, longer)}
+        found = grouped(recent.since(Series.WRITES, keys, moment), lambda pair: pair[1][1])
         for record in graph.records.load(records.Write, sorted(found)):
             iris = {iri for iri, _ in found[record.iri]}
             for write in self._sides(record, names) if iris & names.keys() else ():
