@@ -1,5 +1,6 @@
 """The `kg` command. A subcommand's module is imported only when it runs, so that start-up stays short."""
 
+import atexit
 import gc
 import importlib
 import io
@@ -101,4 +102,6 @@ def main() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     # A write holds a great many small tuples and no cycles. The collector need not look at them often.
     gc.set_threshold(1_000_000)
+    # Nor need it go through all of them as the process ends.
+    atexit.register(gc.freeze)
     cli(prog_name="kg")

@@ -1,12 +1,12 @@
 """From SHACL results to findings in a reader's words."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterator, Set
 
 from kg.model.findings import Finding, Severity
-from kg.rdf.terms import Triple, literal, term
+from kg.rdf.terms import literal, term
 from kg.shacl.checks import Origin, Outcome, sh
-from kg.shacl.graphs import Graph, StoredBlankNodeError, ends, follow
+from kg.shacl.graphs import Graph, MemoryGraph, StoredBlankNodeError, ends, follow
 from kg.shacl.literals import datatype_of, is_well_formed, language_of, text_of
 from kg.shacl.paths import Step
 from kg.shacl.shapes import shorten
@@ -67,15 +67,10 @@ def message_of(outcome: Outcome) -> str:
     return text_of(chosen).removeprefix(f"{outcome.origin.rule}: ")
 
 
-def ill_formed_literals(triples: Iterable[Triple]) -> Iterator[Outcome]:
+def ill_formed_literals(graph: MemoryGraph) -> Iterator[Outcome]:
     """Literals are checked as written, since the index turns "300"^^xsd:byte into a sound integer."""
-    sound: set[str] = set()
-    for s, p, o in triples:
-        if o[0] != '"' or o in sound:
-            continue
-        if is_well_formed(o):
-            sound.add(o)
-            continue
+    unsound = {node for node in graph.literals if not is_well_formed(node)}
+    for s, p, o in (triple for triple in graph if triple[2] in unsound) if unsound else ():
         kind = shorten(datatype_of(o) or "")
         message = f"{literal(text_of(o))} is no valid {kind}. Mend this value of {shorten(p)}, or its datatype."
         yield Outcome(WELL_FORMED, s, o, p, (literal(message),))

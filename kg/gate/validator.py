@@ -43,8 +43,8 @@ class Validator:
 
         A warning that stood before is not repeated.
         """
-        ill_formed = list(ill_formed_literals(added))
-        plus, minus = writes.net_change(added, removed)
+        ill_formed = list(ill_formed_literals(written := MemoryGraph(added)))
+        plus, minus = writes.net_change(written, MemoryGraph(removed))
         try:
             graph = writes.overlay(store, plus, minus)
             outcomes = self._engine.on_write(store, graph)
@@ -53,7 +53,7 @@ class Validator:
         if outcomes is not None:
             return list(to_findings(ill_formed + outcomes, graph))
         before = set(stored_triples(store))
-        after = MemoryGraph(before - minus | plus)
+        after = MemoryGraph(before.difference(minus).union(plus))
         outcomes, _ = self._engine.on_memory(after, for_store=True)
         if any(severity_of(outcome) is Severity.WARNING for outcome in outcomes):
             standing, _ = self._engine.on_memory(MemoryGraph(before), for_store=True)
@@ -89,7 +89,7 @@ class Validator:
         outcomes = None
         # A change that only removes may leave nothing to check, and a team's shapes may name a derived class.
         if earlier.conforms and earlier.checked and (added or not removed) and not self.needs_full_form:
-            change = writes.net_change(added, removed)
+            change = writes.net_change(MemoryGraph(added), MemoryGraph(removed))
             outcomes = self._engine.on_changed_store(store, change, lambda check: is_mild(check.origin), anew)
         if outcomes is None:
             return self.validate_store(store)

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from datetime import datetime
+from functools import cache
 from itertools import chain
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -18,7 +19,7 @@ from kg.model.grouping import grouped, ordered_set
 from kg.model.record import Record
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder
-from kg.rdf.ontology import code_term
+from kg.rdf.ontology import alignment, code_term
 from kg.rdf.projection import aligned, ended, is_whole, project
 from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
 from kg.sparql.protocol import Queryable
@@ -38,8 +39,11 @@ def with_derived(
     store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = (), *, summaries: bool = True
 ) -> Delta:
     """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
-    over = ended(added) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
-    opened = {s[1:-1] for s, p, o in added if p == TYPE and o == _ASSERTION}.union(_revived(store, removed)) - over
+    # A large change is gone through once here, and not again for each kind of derived triple.
+    sources = _sources()
+    telling = ordered_set([t for t in added if (t[2] if t[1] == TYPE else t[1]) in sources])
+    over = ended(telling) | {s[1:-1] for s, p, o in removed if p == TYPE and o == _ASSERTION}
+    opened = {s[1:-1] for s, p, o in telling if p == TYPE and o == _ASSERTION}.union(_revived(store, removed)) - over
     closed = [row["edge"].value for row in querylib.select(store, "answers/hop-of", edge=over)]
     # A tombstone has its assertion's IRI, and it is the stored assertion whose derived triples must go.
     decoder = Decoder(Overlay(store, added, besides=over).fetch)
@@ -47,13 +51,20 @@ def with_derived(
     decoder.know(record for record in known if record.iri not in over and not isinstance(record, Description))
     hops, gained, lost = summarise(store, decoder, opened, closed), set[Triple](), set[Triple]()
     if summaries:
-        shortcuts, uses = changed_shortcuts(store, decoder, added, removed), changed_uses(store, added, removed)
+        shortcuts, uses = changed_shortcuts(store, decoder, telling, removed), changed_uses(store, telling, removed)
         gained, lost = shortcuts[0] | uses[0], shortcuts[1] | uses[1]
     return Delta(
-        ordered_set(chain(added, aligned(added), hops.added, gained)),
+        ordered_set(chain(added, aligned(telling), hops.added, gained)),
         ordered_set(chain(removed, aligned(removed), hops.removed, lost)),
         (gained, lost),
     )
+
+
+@cache
+def _sources() -> frozenset[str]:
+    """The classes and properties that derived triples follow from."""
+    ours = ("LineageAssertion", "changes", "state", "describes", "speaksFor", "edgeSet", "occurredAt")
+    return frozenset(alignment()).union(term(f"lin:{name}") for name in ours)
 
 
 def _revived(store: Queryable, removed: Set[Triple]) -> set[str]:

@@ -17,7 +17,7 @@ from kg.journal.formats import handle, iri_is, iri_starts
 from kg.journal.log import Action, Log
 from kg.model.digests import Id
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
-from kg.model.grouping import ordered_set
+from kg.model.grouping import grouped, ordered_set
 from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 
@@ -220,7 +220,7 @@ class Records:
         end = self._log.head.seq if until is None else until
         changed = "SELECT DISTINCT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove')"
         query = f"""SELECT iri, added, removed FROM ({changed}) CROSS JOIN records ON {iri_is("name")}
-            WHERE +added <= :end ORDER BY iri, added"""
+            WHERE +added <= :end AND (removed IS NULL OR removed > :seq)"""
         before: set[Triple] = set()
         after: list[Triple] = []
         # Terms repeat, and a large commit would hold a copy for each triple.
@@ -230,9 +230,13 @@ class Records:
             staged = self._log.staged_records.get(entry)
             return staged or [(once(s, s), once(p, p), once(o, o)) for s, p, o in self.get(entry).triples]
 
-        for _, rows in groupby(self._db.execute(query, {"seq": seq, "end": end}), key=itemgetter(0)):
-            versions = [(added, removed, read(added)) for _, added, removed in rows if (removed or end + 1) > seq]
-            before.update(merge([t for added, removed, t in versions if added <= seq < (removed or seq + 1)]))
+        # In the order of the entries, which is that of the triples in memory.
+        for rows in grouped(self._db.execute(query, {"seq": seq, "end": end}), itemgetter(0)).values():
+            if len(rows) == 1 and rows[0][1] > seq and rows[0][2] is None:
+                after += read(rows[0][1])
+                continue
+            versions = [(added, removed, read(added)) for _, added, removed in rows]
+            before.update(merge([triples for added, _, triples in versions if added <= seq]))
             after += merge([triples for _, removed, triples in versions if removed is None or removed > end])
         if not before:
             return ordered_set(after), before

@@ -52,7 +52,7 @@ class Endpoint(Reference):
 
 
 # The same columns come up in every run, and working out an IRI is dearer than looking it up.
-@lru_cache(maxsize=2**15)
+@lru_cache(maxsize=2**16)
 def _endpoint(
     dataset: DatasetReference,
     iri: str,

@@ -91,4 +91,4 @@ def _encode(record: Record, iri: str) -> tuple[list[Triple], list[Record]]:
     return sorted(triples), [value for _, value in values if isinstance(value, Record)]
 
 
-_encode_shared = lru_cache(maxsize=2**15)(_encode)
+_encode_shared = lru_cache(maxsize=2**16)(_encode)

@@ -59,7 +59,7 @@ class Engine:
         subclasses = graph.links(Step(SUBCLASS_OF)).items()
         programs = self.programs(frozenset((s, o) for s, values in subclasses for o in values), for_store)
         evaluator = Evaluator(graph, Mirror(graph))
-        nodes = graph.nodes().union(*(program.named_targets for program in programs))
+        nodes = graph.nodes.union(*(program.named_targets for program in programs))
         focus = cache(lambda target: evaluator.where(target, nodes))
         outcomes = [c.outcome(hit) for c in self._checks(programs) for hit in evaluator.hits(c, focus(c.focus))]
         outcomes += self._left_to_pyshacl(programs, graph)
@@ -80,7 +80,7 @@ class Engine:
     def on_changed_store(
         self,
         store: Queryable,
-        change: tuple[Set[Triple], Set[Triple]],
+        change: tuple[MemoryGraph, MemoryGraph],
         chosen: Callable[[Check], bool],
         anew: Callable[[Check], bool],
     ) -> list[Outcome] | None:
@@ -88,7 +88,7 @@ class Engine:
 
         Those to be run `anew` look at the whole store. Any other must have had no result before the change.
         """
-        programs, (added, removed) = self.programs(_stored_hierarchy(store)), map(MemoryGraph, change)
+        programs, (added, removed) = self.programs(_stored_hierarchy(store)), change
         if SUBCLASS_OF in added.predicates() | removed.predicates() or not self._is_local(programs):
             return None
         checks = grouped(

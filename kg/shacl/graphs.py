@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from itertools import chain
+from functools import cached_property
+from itertools import chain, filterfalse
+from operator import itemgetter
 from typing import Protocol, TypeAlias
 
-from kg.model.grouping import reachable
+from kg.model.grouping import grouped, reachable
 from kg.rdf.terms import Triple
 from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
 from kg.sparql.protocol import Queryable
@@ -50,11 +52,33 @@ class MemoryGraph:
     def __iter__(self) -> Iterator[Triple]:
         return ((s, p, o) for p, links in self._forward.items() for s, found in links.items() for o in found)
 
+    @cached_property
     def nodes(self) -> set[str]:
         found: set[str] = set()
         for links in self._forward.values():
             found.update(links, *links.values())
         return found
+
+    @cached_property
+    def literals(self) -> list[str]:
+        return [node for node in self.nodes if node[0] == '"']
+
+    def among(self, triples: Iterable[Triple]) -> set[Triple]:
+        """Those of some triples that it has."""
+        by_link = grouped(triples, itemgetter(0, 1))
+        return {
+            (s, p, o)
+            for (s, p), asked in by_link.items()
+            for o in {o for _, _, o in asked}.intersection(self._forward.get(p, {}).get(s, ()))
+        }
+
+    def without(self, triples: Set[Triple]) -> "MemoryGraph":
+        return MemoryGraph(filterfalse(triples.__contains__, self)) if triples else self
+
+    def avoiding(self, nodes: set[str]) -> Iterator[Triple]:
+        """The triples that have none of these nodes."""
+        for p, links in self._forward.items():
+            yield from ((s, p, o) for s in links.keys() - nodes for o in links[s] if o not in nodes)
 
     def links(self, step: Step) -> Links:
         forward = self._forward.get(step.predicate, {})

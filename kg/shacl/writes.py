@@ -5,11 +5,8 @@ turns, at that node, the way that leads to failure. So the walk stops at a hub t
 witness, and a write costs the same however much history stands behind it.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Set
-from itertools import filterfalse
+from collections.abc import Iterable, Iterator, Set
 
-from kg.model.grouping import ordered_set
-from kg.rdf.terms import Triple
 from kg.shacl import joins, paths, witnesses
 from kg.shacl.checks import Check, Hit
 from kg.shacl.evaluation import Evaluator
@@ -29,24 +26,22 @@ from kg.shacl.paths import Chain, Choice, Path, Repeat, Step
 from kg.sparql.protocol import Queryable
 
 
-def net_change(added: Collection[Triple], removed: Collection[Triple]) -> tuple[Set[Triple], Set[Triple]]:
+def net_change(added: MemoryGraph, removed: MemoryGraph) -> tuple[MemoryGraph, MemoryGraph]:
     """The change with its literals as they would be stored. A triple in both parts stays."""
-    forms = as_stored([o for triples in (added, removed) for _, _, o in triples if o[0] == '"'])
-    plus, minus = (((s, p, forms.get(o, o)) for s, p, o in part) if forms else part for part in (added, removed))
-    gained = plus if isinstance(plus, Set) else ordered_set(plus)
-    return gained, {triple for triple in minus if triple not in gained}
+    if forms := as_stored([*added.literals, *removed.literals]):
+        added, removed = (MemoryGraph((s, p, forms.get(o, o)) for s, p, o in part) for part in (added, removed))
+    return added, removed.without(added.among(removed))
 
 
-def overlay(store: Queryable, added: Set[Triple], removed: Set[Triple]) -> Overlay:
+def overlay(store: Queryable, added: MemoryGraph, removed: MemoryGraph) -> Overlay:
     """Drops what would change nothing: a batch repeats the datasets and software that it refers to."""
-    if any(s[0] == "_" or o[0] == "_" for s, _, o in removed):
+    if any(node[0] == "_" for node in removed.nodes):
         raise StoredBlankNodeError
     stored = StoredGraph(store)
-    nodes = {s for s, _, _ in added} | {o for _, _, o in added if o[0] != '"'}
+    nodes = added.nodes.difference(added.literals)
     fresh = nodes - stored.mentioned(node for node in nodes if node[0] == "<")
-    held = stored.holding([*(t for t in added if t[0] not in fresh and t[2] not in fresh), *removed])
-    new = filterfalse(held.__contains__, added) if held else added
-    return Overlay(stored, MemoryGraph(new), MemoryGraph(removed & held), fresh)
+    held = stored.holding([*added.avoiding(fresh), *removed])
+    return Overlay(stored, added.without(added.among(held)), MemoryGraph(removed.among(held)), fresh)
 
 
 class Write:

@@ -114,7 +114,7 @@ def agree(seed: int) -> None:
         added = maker.triples(maker.pick([0, 1, 3, 6]))
         removed = set(maker.chance.sample(sorted(graph), maker.pick([0, 1, 1]))) - added
         after = _rows(engine.on_memory(MemoryGraph(graph - removed | added))[0])
-        outcomes = engine.on_write(store, writes.overlay(store, added, removed))
+        outcomes = engine.on_write(store, writes.overlay(store, MemoryGraph(added), MemoryGraph(removed)))
         assert outcomes is not None
         # A focus node that failed a check before need not be reported for it again.
         standing = {(focus, *check) for focus, _, *check in before}
