@@ -29,7 +29,9 @@ def spilled(graph: Graph, hops: Hops, values: Spread, marked: set[Place], look: 
             for contents in found:
                 held[Place(contents.write.dataset, contents.column)].append(contents)
             clear |= Spread(graph, hops, set(held), None, steering=False).left_in_clear(held)
-    return Spread(graph, hops, set(held), look, steering=False).left_in_clear(held) if held else set()
+    left = Spread(graph, hops, set(held), look, steering=False).left_in_clear(held) if held else set()
+    # Values that may be in any column of a table may be in the one that another path masks.
+    return left | {place for place in values.reached | values.present if Place(place.dataset) in left}
 
 
 def _left(graph: Graph, attempts: set[str], sources: set[Place]) -> Iterator[Contents]:
@@ -39,6 +41,9 @@ def _left(graph: Graph, attempts: set[str], sources: set[Place]) -> Iterator[Con
     for left in graph.linking(PossibleWrite, "bound_to", attempts):
         target, ended = graph.naming.meant(left.may_have_written.dataset, left.occurred_at), left.occurred_at
         write = unknown_write(target, left.bound_to, min(begun.get(left.bound_to) or ended, ended), ended, None)
+        if not left.may_have_used:
+            # What it did with its inputs is not known.
+            yield Contents(write)
         for flow in left.may_have_used:
             if isinstance(flow, PossibleFlow) and flow.in_clear and flow.flows_from in names:
                 places = by_table[names[flow.flows_from]]

@@ -134,6 +134,10 @@ def test_a_trigger_ends_only_with_its_own_table(store, between, last):
     [
         ("insert into t (x) select x from c", False),
         ("insert into s (x) select x from c", False),
+        ("insert into t (x) select secret(x) from c", False),
+        ("insert into s (x) select secret(x) from c", False),
+        ("insert into t (x) select count(*) from c", True),
+        ("insert into u (x) select secret(x) from c", True),
         ("insert into t (x) select md5(x) from c", True),
         ("insert into t (x) select y from c where x > 0", True),
     ],

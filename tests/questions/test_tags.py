@@ -135,3 +135,19 @@ def test_indirect_follows_a_filter_and_deny_fails_on_what_is_reached(store, run)
     checks = {"report": 0, "report --indirect": 1, "export": 1, "raw": 1, "report --deny export": 1, "reprot": 2}
     assert {check: run("tagged", "pii", "--deny", *check.split()).exit_code for check in checks} == checks
     assert run.json("tagged", "pii", "--deny", "report")["denied"][0]["verdict"] == "unknown"
+
+
+def test_a_failed_attempt_whose_columns_are_unknown_leaves_no_column_of_its_table_masked(store):
+    def hashing(source, column):
+        said = field(source, column, HASH)
+        return [{**said, "transformations": [{**each, "masking": True} for each in said["transformations"]]}]
+
+    hashed = spark("hash", 0, people(), "mart", {"mail": hashing("raw", "email")})
+    copied = spark(
+        "copy", 20, "mart", "report", {"mail": [field("mart", "mail", COPY)], "key": hashing("mart", "mail")}
+    )
+    feed(store, hashed, copied)
+    assert all(masked for masked, _ in flows(store).values())
+    feed(store, job("failed", 10, ["raw"], ["mart"], "FAIL", producer=SPARK))
+    masked = {place: masked for place, (masked, _) in flows(store).items()}
+    assert masked == {("mart", "mail"): False, ("report", "mail"): False, ("report", "key"): True}

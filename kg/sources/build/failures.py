@@ -68,7 +68,7 @@ class Failure:
         if not (own or (work.script and work.script.settles(target))):
             return ()
         unaccounted = work.inputs.keys() - {link.source.dataset for link in self._links}
-        flows = {*self._flows(target, own), *(PossibleFlow(source.iri) for source in unaccounted - {target})}
+        flows = {*self._flows(target, own), *(PossibleFlow(d.iri, in_clear=True) for d in unaccounted - {target})}
         return tuple(sorted(flows, key=lambda flow: flow.iri)) or (Absence.NONE,)
 
     def _flows(self, target: DatasetReference, links: Sequence[Link]) -> Iterator[PossibleFlow]:
@@ -79,7 +79,10 @@ class Failure:
         columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
         yield from map(_flow, (*columns, *filter(_is_in_clear, links)))
         detailed = {link.source.dataset for link in columns}
-        yield from (PossibleFlow(link.source.dataset.iri) for link in links if link.source.dataset not in detailed)
+        for link in (link for link in links if link.source.dataset not in detailed):
+            # Our own parse says of each column whether it is masked.
+            is_told = link.basis is Basis.PARSED and link.source.dataset not in unseen and target not in self._claimed
+            yield PossibleFlow(link.source.dataset.iri, in_clear=None if is_told else True)
 
 
 def _may_change_columns(change: Change) -> bool:
