@@ -40,10 +40,11 @@ class Step:
     @property
     def sources(self) -> dict[Ref, list[Edge]]:
         """The edges from each source table."""
-        return grouped(self.edges, lambda edge: table_of(edge.source))
+        return grouped(self.edges, lambda edge: without_column(edge.source))
 
 
-def table_of(ref: Ref) -> Ref:
+def without_column(ref: Ref) -> Ref:
+    """It keeps its snapshot and its partition."""
     return replace(ref, column=None)
 
 

@@ -46,11 +46,11 @@ def to_html(dossier: Dossier) -> str:
         svg=Markup(picture.svg),
         named=wording.namer([dossier.trace.start, *(end for edge in edges for end in (edge.source, edge.target))]),
         some=wording.some,
-        tables=lambda listed: list(dict.fromkeys(hops.table_of(edge.target) for edge in listed)),
+        tables=lambda listed: list(dict.fromkeys(hops.without_column(edge.target) for edge in listed)),
         edges=edges,
         formula=hops.steps(carried, dossier.formulas),
         last_steps=_last_steps(dossier, carried),
-        steering=hops.steps(edges[len(carried) :], dossier.formulas, hops.table_of) if dossier.values else [],
+        steering=hops.steps(edges[len(carried) :], dossier.formulas, hops.without_column) if dossier.values else [],
         own_columns=hops.steps(filter(lambda edge: _gives_a_value(dossier, edge), dossier.column_edges), {}),
         weak=[edge for edge in edges if edge.capture_method and not facts(edge.capture_method).evidenced],
         makers=grouped([*edges, *dossier.evidence], lambda edge: edge.produced_by),
@@ -73,7 +73,9 @@ def to_html(dossier: Dossier) -> str:
         registered=sorted(registered, key=lambda gap: not gap.overdue),
         open_gaps=gaps.by_reason(gap for gap in needing_action if gap not in registered),
         ends=gaps.by_reason(
-            dict.fromkeys(replace(gaps.without_detail(g), at=hops.table_of(g.at)) for g in ends if g not in registered)
+            dict.fromkeys(
+                replace(gaps.without_detail(g), at=hops.without_column(g.at)) for g in ends if g not in registered
+            )
         ),
         remedy=gaps.remedy,
         verdicts=list(_said_once(dossier.reproducibility)),
