@@ -36,11 +36,10 @@ def fetch(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
         else:
             yield from triples
     yield from querylib.fetch(store, busy)
-    for part in querylib.parts(others):
-        if len(part) >= _MANY:
-            yield from querylib.properties(store, part, decoded_properties())
-        else:
-            yield from (triple for iri in part for triple in _about(store, iri))
+    if len(others) >= _MANY:
+        yield from querylib.properties(store, others, decoded_properties())
+    else:
+        yield from (triple for iri in others for triple in _about(store, iri))
 
 
 def _about(store: EmbeddedIndex, iri: str) -> Iterator[Any]:

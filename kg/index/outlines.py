@@ -4,26 +4,29 @@ An outline is a text with the edges of one set from one dataset. Like the lists 
 named graph of the embedded index, and follow from the records alone. A set never changes, so a repeated run adds none.
 """
 
+import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from kg.index import querylib
 from kg.model.codes import CaptureMethod, Granularity, Mode, Subtype
 from kg.model.grouping import grouped
-from kg.model.references import Endpoint
+from kg.model.references import DatasetReference, Endpoint
 from kg.rdf.ontology import code_term, codes
 from kg.rdf.terms import LIN, Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 OUTLINES = "urn:lineage-kg:index:outlines"
-_MEMBER, _FROM_DATASET, _GRAIN = map(term, ("lin:member", "lin:hopFromDataset", "lin:hopGrain"))
-_OF_THE_SET = tuple(map(term, ("lin:hopToDataset", "lin:captureMethod")))
+_MEMBER, _GRAIN, _METHOD = map(term, ("lin:member", "lin:hopGrain", "lin:captureMethod"))
+_FROM_DATASET, _TO_DATASET = map(term, ("lin:hopFromDataset", "lin:hopToDataset"))
+_OF_A_DATASET = term("lin:namespace"), term("lin:name")
 _OF_AN_EDGE = tuple(map(term, ("lin:hopFrom", "lin:hopTo", "lin:dependencyMode", "lin:subtype", "lin:masking")))
-_READ = frozenset((_FROM_DATASET, _GRAIN, *_OF_THE_SET, *_OF_AN_EDGE))
 _ENDPOINT = f"urn:lineage-kg:{Endpoint.KIND}:"
 _MASKING = {"true": True, "false": False}
 _FLAGS = {literal(flag): word for word, flag in _MASKING.items()}
+_About: TypeAlias = dict[str, dict[str, str]]
+"""By subject and property, in N-Triples syntax."""
 
 
 class OutlinedEdge(NamedTuple):
@@ -35,21 +38,20 @@ class OutlinedEdge(NamedTuple):
 
 
 class Outline:
-    """Its text has a line for the set, and then one for each edge at field grain."""
+    """Its text has a line of JSON for the set, and then one for each edge at field grain."""
 
     def __init__(self, edge_set: str, text: str) -> None:
-        head, *self._lines = text.split("\n")
-        target, method, coarse = head.split()
+        target, namespace, name, method, coarse = json.loads(text[: text.index("\n")])
+        self._text = text
         self.edge_set, self.method = edge_set, codes(CaptureMethod)[f"<{LIN}{method}>"]
-        self.target = target
-        """The IRI of the dataset that the set's edges lead into."""
-        self.has_coarse_edges = coarse == "True"
+        self.target = DatasetReference(namespace, name).named(target)
+        self.has_coarse_edges: bool = coarse
         """Whether some edge is between whole tables or partitions."""
 
     def edges_from(self, endpoint: str) -> Iterator[OutlinedEdge]:
         """Those at field grain."""
-        start = f"{endpoint.removeprefix(_ENDPOINT)} "
-        for _, target, mode, subtype, masking in [line.split() for line in self._lines if line.startswith(start)]:
+        for rest in self._text.split(f"\n{endpoint.removeprefix(_ENDPOINT)} ")[1:]:
+            target, mode, subtype, masking = rest.partition("\n")[0].split()
             how = codes(Mode)[f"<{LIN}{mode}>"], codes(Subtype)[f"<{LIN}{subtype}>"], _MASKING.get(masking)
             yield OutlinedEdge(_ENDPOINT + target, *how)
 
@@ -80,24 +82,36 @@ class Outlines:
         members = [triple for triple in added if triple[1] == _MEMBER]
         return self._quads(members, added) if members else "", lost
 
-    def _quads(self, members: Sequence[Triple], added: Iterable[Triple]) -> str:
-        """A set may share edges with one that is stored. Only those are looked up."""
-        edges: dict[str, dict[str, str]] = {edge: {} for _, _, edge in members}
-        for s, p, o in added:
-            if p in _READ and s in edges:
-                edges[s][p] = o
-        stored = [edge[1:-1] for edge, about in edges.items() if not about]
-        for s, p, o in querylib.properties(self._store, stored, tuple(name[1:-1] for name in _READ)):
-            edges[str(s)][str(p)] = str(o)
+    def _quads(self, members: Sequence[Triple], added: Sequence[Triple]) -> str:
+        wanted = (_FROM_DATASET, _TO_DATASET, _GRAIN, _METHOD, *_OF_AN_EDGE)
+        edges = self._about({edge for _, _, edge in members}, wanted, added)
+        targets = self._about({edge[_TO_DATASET] for edge in edges.values()}, _OF_A_DATASET, added)
         parts = grouped(members, lambda triple: (edges[triple[2]][_FROM_DATASET], triple[0]))
-        return "".join(_quad(*key, _text([edges[edge] for _, _, edge in own])) for key, own in parts.items())
+        return "".join(_quad(*key, _text([edges[edge] for *_, edge in own], targets)) for key, own in parts.items())
+
+    def _about(self, subjects: set[str], wanted: tuple[str, ...], added: Iterable[Triple]) -> _About:
+        """Those that a change does not add are looked up."""
+        found: _About = {subject: {} for subject in subjects}
+        for s, p, o in added:
+            if s in found and p in wanted:
+                found[s][p] = o
+        stored = [subject[1:-1] for subject, about in found.items() if len(about) < len(wanted)]
+        for s, p, o in querylib.properties(self._store, stored, tuple(name[1:-1] for name in wanted)):
+            found[str(s)].setdefault(str(p), str(o))
+        return found
 
 
-def _text(edges: Sequence[dict[str, str]]) -> str:
-    field = code_term(Granularity.FIELD)
+def _text(edges: Sequence[dict[str, str]], targets: _About) -> str:
+    field, target = code_term(Granularity.FIELD), edges[0][_TO_DATASET]
     lines = sorted(" ".join([_short(edge[name]) for name in _OF_AN_EDGE]) for edge in edges if edge[_GRAIN] == field)
-    head = " ".join([*(_short(edges[0][name]) for name in _OF_THE_SET), str(len(lines) < len(edges))])
-    return "\n".join([head, *lines])
+    names = (_plain(targets[target][name]) for name in _OF_A_DATASET)
+    head = json.dumps([target[1:-1], *names, _short(edges[0][_METHOD]), len(lines) < len(edges)])
+    return "\n".join([head, *lines, ""])
+
+
+def _plain(value: str) -> str:
+    """The text of a literal. Oxigraph escapes it as JSON does."""
+    return str(json.loads(value[: value.rindex('"') + 1], strict=False))
 
 
 def _short(value: str) -> str:

@@ -103,7 +103,7 @@ def properties(store: Queryable, subjects: Iterable[str], wanted: tuple[str, ...
     Each row names its subject and its property by a number, since Oxigraph looks up the text of every other term.
     """
     names, of_names = _numbered_properties(wanted)
-    for part in parts(subjects):
+    for part in parts(subjects, 4 * _TERMS_PER_QUERY):
         records, of_records = _numbered(part)
         rows: Any = store.select(
             f"""SELECT ?r ?p ?value {{

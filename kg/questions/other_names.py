@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from kg.index.series import Series
 from kg.model.codes import Cause
 from kg.model.references import DatasetReference
 from kg.model.times import format_time
@@ -21,8 +22,13 @@ def other_places(graph: Graph, name: DatasetReference, taken: DatasetReference) 
             yield Gap(Ref.of(taken.at()), Cause.OTHER, reason)
 
 
-def unfollowed_downstream(timeline: Timeline, start: DatasetReference) -> Iterator[Gap]:
+def unfollowed_downstream(timeline: Timeline, *starts: DatasetReference) -> Iterator[Gap]:
     """A walk from a name misses what was read under the table's former name, and written under its next."""
+    renamed = timeline.graph.having(Series.PASSING_NAMES, starts).union(*timeline.graph.moves)
+    return (gap for start in starts if start in renamed for gap in _unfollowed(timeline, start))
+
+
+def _unfollowed(timeline: Timeline, start: DatasetReference) -> Iterator[Gap]:
     graph, at = timeline.graph, Ref.of(start.at())
     for old in (old for old, new in graph.moves if new == start != old):
         hops = CurrentHops(graph).touching([Place(old)], Direction.DOWN, ANY_GRAIN)

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -16,6 +16,7 @@ from kg.model.results import OPTIONAL, Result
 from kg.model.runs import (
     Attempt,
     DeclaredOutput,
+    InputBinding,
     Materialization,
     PossibleWrite,
     Publication,
@@ -32,6 +33,9 @@ from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
 from kg.questions.recent import latest_runs
 from kg.questions.scope import find_run
 from kg.rdf.ontology import codes
+from kg.rdf.terms import LIN
+
+_INPUT = f"urn:lineage-kg:{InputBinding.KIND}:"
 
 
 @dataclass(frozen=True)
@@ -173,12 +177,12 @@ def _reports(graph: Graph, subjects: Sequence[Id]) -> dict[str, list[Statement]]
     return found
 
 
-def _read_ends(graph: Graph, readers: Sequence[Id]) -> list[Endpoint]:
-    """Most are whole tables with no snapshot. The IRI of such an endpoint says so, and it need not be fetched."""
-    ends = {row["endpoint"].value: row["dataset"].value for row in graph.rows("read-ends", reader=readers)}
-    wholes = (dataset.at() for dataset in graph.records.load(DatasetReference, set(ends.values())))
-    graph.records.know(whole for whole in wholes if whole.iri in ends)
-    return graph.records.load(Endpoint, ends)
+def _ends(graph: Graph, iris: Collection[str]) -> list[Endpoint]:
+    """Most are whole tables with no snapshot. The IRI of such an endpoint says so, and it need not be decoded."""
+    rows = graph.rows("properties", record=iris, property=[f"{LIN}dataset"])
+    datasets = graph.records.load(DatasetReference, {row["value"].value for row in rows})
+    graph.records.know(whole for dataset in datasets if (whole := dataset.at()).iri in iris)
+    return graph.records.load(Endpoint, iris)
 
 
 class _Reader:
@@ -264,7 +268,10 @@ class _Reader:
     def detail(self, run: Run) -> RunDetail:
         graph, pin = self._graph, self._pins[run.iri]
         tries = {attempt.iri: (task, attempt) for task, attempt in self._tries(run)}
-        reads = set(map(Ref.of, _read_ends(graph, [run.iri, *tries])))
+        ids = {run.iri: run.id} | {iri: attempt.id for iri, (_, attempt) in tries.items()}
+        bound = list(graph.rows("bound", work=ids))
+        reads = set(map(Ref.of, _ends(graph, {row["endpoint"].value for row in bound if row["endpoint"]})))
+        outputs = {iri for row in bound if not (iri := row["record"].value).startswith(_INPUT) or not row["endpoint"]}
         gaps = {
             Unseen(tries[g.produced_by][0].name, g.cause, g.reason)
             for g in graph.linking(CaptureGap, "produced_by", tries)
@@ -273,14 +280,14 @@ class _Reader:
             pin_digest=pin.manifest.digest,
             pin=tuple(pin.item(item) for item in PinItem),
             inputs=tuple(sorted(reads, key=lambda ref: ref.order)),
-            outputs=self._outputs({run.iri: run.id} | {iri: attempt.id for iri, (_, attempt) in tries.items()}),
+            outputs=self._outputs(sorted(outputs), ids),
             quality=checks(graph.linking(QualityResult, "produced_by", [run.iri, *tries])),
             gaps=tuple(sorted(gaps, key=lambda gap: (gap.task, gap.reason))),
         )
 
-    def _outputs(self, ids: dict[Id, str]) -> tuple[Output, ...]:
+    def _outputs(self, iris: list[str], ids: dict[Id, str]) -> tuple[Output, ...]:
         graph = self._graph
-        written = {write.iri: write for write in graph.linking(Materialization, "bound_to", ids)}
+        written = {write.iri: write for write in graph.records.load(Materialization, iris)}
         outputs = [
             Output(Ref.of(w.writes), "materialized", ids[w.bound_to], w.occurred_at, w.digest, w.row_count)
             for w in written.values()
@@ -296,9 +303,9 @@ class _Reader:
                     publication.digest,
                 )
             )
-        for declared in graph.linking(DeclaredOutput, "bound_to", ids):
+        for declared in graph.records.load(DeclaredOutput, iris):
             outputs.append(Output(Ref.of(declared.declares), "declared", ids[declared.bound_to], declared.occurred_at))
-        for left in graph.linking(PossibleWrite, "bound_to", ids):
+        for left in graph.records.load(PossibleWrite, iris):
             outputs.append(
                 Output(Ref.of(left.may_have_written), "may-have-written", ids[left.bound_to], left.occurred_at)
             )

@@ -113,7 +113,7 @@ def tagged(
     # What a table passed on unseen outlasts its own contents, so the gaps are those of every table on the way.
     finder, datasets = GapFinder(graph, Direction.DOWN), {place.dataset for place in spread.routes.depths}
     gaps = [*finder.gaps([d.at() for d in datasets], [d.at() for d in datasets - spread.steps.linked])]
-    gaps += (gap for d in {place.dataset for place in marked} for gap in unfollowed_downstream(timeline, d))
+    gaps += unfollowed_downstream(timeline, *{place.dataset for place in marked})
     sources = tuple(map(_ref, sorted(marked, key=place_order)))
     assumed = assumptions(spread.paths, spread.sure.values())
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))

@@ -140,7 +140,9 @@ class Decoder:
         if iri not in self._records:
             self._records[iri] = None
             if kind := self._classes.get(iri):
-                record = kind(**self._fields(kind, self._about[iri]))
+                # A frozen class sets its fields one by one, which takes as long as reading them.
+                record = object.__new__(kind)
+                vars(record).update(self._fields(kind, self._about[iri]))
                 # Another catalog may have named the record in its own way.
                 self._records[iri] = record.named(iri)
         return self._records[iri]
@@ -166,7 +168,7 @@ class Decoder:
         text = node.value
         if slot.has_language:
             return Text(text, getattr(node, "language", None) or "")
-        if isinstance(node, ox.Literal):
+        if type(node) is ox.Literal:
             return _READERS.get(node.datatype.value, str)(text)
         if text in slot.codes:
             return slot.codes[text]

@@ -100,6 +100,16 @@ def test_a_walk_through_outlines_reads_a_fraction_of_the_rows(built, monkeypatch
     assert few["rows"] < many["rows"] / 2
 
 
+def test_an_outline_keeps_any_name(store):
+    name = 'a "b"\\ \t\u2028é😀'
+    marked = table("a", tags={"tags": [{"key": "pii", "value": "true", "field": "x"}]})
+    written = table(name, columnLineage=columns(x=[field("a", "x", "DIRECT/IDENTITY")]))
+    feed(store, job("load", 0, [], [marked]), job("copy", 2, ["a"], [written]))
+    [copied] = store.impact("a", column="x").nodes
+    assert [(flow.name, flow.column) for flow in store.tagged("pii").flows] == [(copied.name, "x")]
+    assert store.verify().ok
+
+
 def test_verify_finds_a_missing_outline(built):
     with closing(EmbeddedIndex(built.path / "index.oxigraph")) as index:
         index.oxigraph.update(f"CLEAR GRAPH <{OUTLINES}>")

@@ -44,7 +44,6 @@ class OutlinedHops(CurrentHops):
         self._index, self._sketches = index, Members(index, self._fetch)
         self._is_code = ox.NamedNode(property_term("kind")[1:-1]), ox.NamedNode(code_term(EvidenceKind.CODE)[1:-1])
         self._outlines: dict[str, list[Outline]] = {}
-        self._datasets: dict[str, DatasetReference] = {}
         self._last: dict[str, list[tuple[AssertionGroup, int]]] = {}
         """For each edge set, the last groups to use it, each with the number that have."""
 
@@ -54,12 +53,12 @@ class OutlinedHops(CurrentHops):
         yield from fetch(self._index, [iri for iri in subjects if not iri.startswith((GROUP, _EVIDENCE))])
 
     def _read_from(self, names: Collection[str]) -> None:
-        """The outlines at some datasets, with the targets and the last uses of their sets."""
+        """The outlines at some datasets, with the last uses of their sets."""
         new = [name for name in names if name not in self._outlines]
         found = self._index.outlines.read(new)
         self._outlines.update((name, found[name]) for name in new)
         targets = {o.edge_set: o.target for name in new for o in found[name] if o.edge_set not in self._last}
-        self._datasets.update((d.iri, d) for d in self._graph.records.load(DatasetReference, set(targets.values())))
+        self._graph.records.know(targets.values())
         rows = list(querylib.select(self._index, "groups/last-uses", set=targets))
         groups = self._sketches.load(AssertionGroup, [row["group"].value for row in rows])
         for row, group in zip(rows, groups, strict=True):
@@ -80,7 +79,7 @@ class OutlinedHops(CurrentHops):
         self._read_from({source.dataset.iri for source in sources})
         found = [(s, o, edge) for s in sources for o in self._outlines[s.dataset.iri] for edge in o.edges_from(s.iri)]
         # Most columns keep their name, and the IRI of such a target says so with no looking up.
-        same = (self._datasets[outline.target].at(column=source.field_name) for source, outline, _ in found)
+        same = (outline.target.at(column=source.field_name) for source, outline, _ in found)
         targets: dict[str, Endpoint] = {end.iri: end for end in same}
         others = self._graph.records.load(Endpoint, {edge.target for *_, edge in found} - targets.keys())
         targets.update((end.iri, end) for end in others)
@@ -99,10 +98,10 @@ class OutlinedHops(CurrentHops):
         names = graph.by_iri(set(datasets).difference(*graph.moves))
         self._read_from(names)
         coarse = [(names[iri], o) for iri in names for o in self._outlines[iri] if o.has_coarse_edges]
-        targets = graph.by_iri(self._datasets[outline.target] for _, outline in coarse)
+        targets = graph.by_iri(outline.target for _, outline in coarse)
         unparsed = {targets[row["dataset"].value] for row in graph.rows("unparsed-writes", dataset=targets)}
         sets = {outline.edge_set: outline for _, outline in coarse}
-        sound = {iri for iri, o in sets.items() if targets[o.target] not in unparsed and self._is_our_parse(o)}
+        sound = {iri for iri, o in sets.items() if targets[o.target.iri] not in unparsed and self._is_our_parse(o)}
         doubtful = {names[iri] for iri in with_own_hops(graph, names)}
         doubtful.update(dataset for dataset, outline in coarse if outline.edge_set not in sound)
         leading_on = {dataset for dataset, _ in coarse}

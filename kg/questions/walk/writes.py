@@ -58,9 +58,10 @@ class Write(Span):
 
     def lacks(self, column: str) -> bool:
         """Whether the table is known to have had no such column after this write."""
-        listed, folded = None if self.record.if_absent else self.record.columns, column.casefold()
-        names = map(str.casefold, (listed and listed.column_name) or [column])
-        return not any(f"{folded}.".startswith(f"{name}.") for name in names)
+        listed = None if self.record.if_absent else self.record.columns
+        if not listed or not listed.column_name or column in listed.column_name:
+            return False
+        return not any(f"{column.casefold()}.".startswith(f"{name.casefold()}.") for name in listed.column_name)
 
     @cached_property
     def binding(self) -> Binding | None:
