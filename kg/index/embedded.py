@@ -23,7 +23,7 @@ _IN_SIGHT: list[ox.NamedNode | ox.BlankNode] = [ox.NamedNode(POSITION)]
 _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
 _SMALL_LOAD = 2**20
 """Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
-_SPENT_LOG_BYTES = 2**20
+_SPENT_LOG_BYTES = 2**18
 
 
 def is_damage(error: BaseException) -> bool:

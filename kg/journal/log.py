@@ -17,6 +17,7 @@ from kg.errors import StoreError
 from kg.journal import clock, derivation, formats, ledger
 from kg.journal.database import WAL, address, prepare
 from kg.journal.packing import Packing
+from kg.model.digests import quickly_canonical
 from kg.model.documents import Document
 from kg.model.times import format_time, parse_time
 from kg.rdf.terms import Triple
@@ -74,7 +75,7 @@ def checksum(seq: int, action: str, name: str, digest: bytes) -> bytes:
 
 
 def dump(content: Any) -> str:
-    return json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True, check_circular=False)
+    return quickly_canonical(content) or json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 class Log:

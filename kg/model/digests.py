@@ -5,15 +5,15 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
+import orjson
 import rfc8785
 
 _SAFE_INTEGER = 2**53 - 1
-_BEYOND_ONE_UNIT = re.compile("[\ud800-\udfff\U00010000-\U0010ffff]")
-_compact = partial(json.JSONEncoder, ensure_ascii=False, separators=(",", ":"), check_circular=False)
-_encode_key, _encode_sorted = _compact().encode, _compact(sort_keys=True, allow_nan=False).encode
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_ODD_FLOATS = [re.compile(ending + r"(?:[,}\]]|$)") for ending in (r"\.0", r"e[+-]?\d+")]
+"""Two patterns that each start with a fixed character are searched several times faster than one."""
 
 
 class Id(str):
@@ -24,7 +24,12 @@ class Id(str):
 
 def mint(kind: str, key: Sequence[Any]) -> Id:
     """The IRI for a key of strings, small integers and nulls. For those, this JSON is that of RFC 8785."""
-    return Id(f"urn:lineage-kg:{kind}:{hashlib.sha256(_encode_key(key).encode()).hexdigest()[:32]}")
+    try:
+        text = orjson.dumps(key)
+    except TypeError:
+        # An integer of over 64 bits has always been given an id too.
+        text = json.dumps(key, ensure_ascii=False, separators=(",", ":")).encode()
+    return Id(f"urn:lineage-kg:{kind}:{hashlib.sha256(text).hexdigest()[:32]}")
 
 
 def digest_text(text: str) -> str:
@@ -36,24 +41,20 @@ def digest_json(value: Any) -> str:
     return digest_text(quickly_canonical(value) or rfc8785.dumps(representable(value)).decode())
 
 
-def _plain_number(text: str) -> None:
-    if "e" in text or text.endswith(".0") or ("." not in text and abs(int(text)) > _SAFE_INTEGER):
-        raise ValueError(text)
-
-
-_check_numbers = json.JSONDecoder(parse_float=_plain_number, parse_int=_plain_number).decode
-
-
 def quickly_canonical(value: Any) -> str | None:
-    """The standard library's JSON is that of RFC 8785, but for some numbers and the order of astral characters.
+    """orjson writes the JSON of RFC 8785, but for some numbers and the order of astral characters.
 
     Gives None where it may differ, and for half a surrogate pair.
     """
     try:
-        _check_numbers(text := _encode_sorted(value))
-    except ValueError:
+        text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER).decode()
+        if "null" in text:
+            # orjson writes NaN as null.
+            json.dumps(value, allow_nan=False, check_circular=False)
+    except (TypeError, ValueError):
         return None
-    return text if text.isascii() or not _BEYOND_ONE_UNIT.search(text) else None
+    differs = any(number.search(text) for number in _ODD_FLOATS) or (not text.isascii() and _ASTRAL.search(text))
+    return None if differs else text
 
 
 def representable(value: Any) -> Any:

@@ -60,7 +60,7 @@ def shared_edge_iri(hop: str) -> Id:
     return Id(SHARED_EDGE + hop.rpartition(":")[2])
 
 
-@lru_cache(maxsize=2**15)
+@lru_cache(maxsize=2**16)
 def shared_edge(
     source: Endpoint, target: Endpoint, mode: Mode, subtype: Subtype, method: CaptureMethod, masking: bool | None
 ) -> SharedEdge:

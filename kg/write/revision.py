@@ -51,6 +51,8 @@ class Revision:
         self._records = records
         self._recorded_at = literal(recorded_at)
         self._references: set[str] = set()
+        self._stored_endpoints: set[Id] = set()
+        """Those that were found in the journal since the last `finish`, after which a tombstone may remove some."""
         self._released: set[int] = set()
         self._rederived: set[int] = set()
         """Records derived again from local evidence. A copy from another store does not keep these alive."""
@@ -104,7 +106,8 @@ class Revision:
 
     def _without_stored_endpoints(self, records: Sequence[Record]) -> Iterator[Record]:
         """Each run lists its tables' columns again. Of one that is stored, only the dataset needs vouching for."""
-        stored = self._records.existing([record.iri for record in records if isinstance(record, Endpoint)])
+        stored = self._stored_endpoints
+        stored |= self._records.existing([r.iri for r in records if isinstance(r, Endpoint) and r.iri not in stored])
         datasets = {}
         for record in records:
             if isinstance(record, Endpoint) and record.iri in stored:
@@ -304,6 +307,7 @@ class Revision:
                 else:
                     unsupported[stored.seq] = stored
         self._loose.clear()
+        self._stored_endpoints.clear()
         for _, stored in sorted(unsupported.items()):
             if self._is_supported(stored.seq):
                 continue

@@ -1,6 +1,7 @@
 """The RDF files work in other people's tools, without our Python."""
 
 import inspect
+import json
 import re
 from dataclasses import fields
 from enum import StrEnum
@@ -10,7 +11,7 @@ import pyshacl
 import pytest
 import rdflib
 import rfc8785
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rdflib import OWL, PROV, RDF, RDFS, SH, SKOS
 from rdflib.plugins.sparql.parser import parseQuery
@@ -19,7 +20,7 @@ import kg
 from kg import resources
 from kg.index import querylib
 from kg.model import codes
-from kg.model.digests import digest_json, digest_text, representable
+from kg.model.digests import digest_json, digest_text, mint, representable
 from kg.rdf import ontology
 from kg.rdf.decoding import RECORD_CLASSES
 from kg.rdf.encoding import PIN_TERMS, property_term
@@ -126,5 +127,18 @@ JSON = st.recursive(
 
 @settings(max_examples=150, deadline=None, derandomize=True, database=None)
 @given(JSON)
+@example([1.0, -0.0, 1e16, 1e21, 1e-5, 1e-7, 0.1])
+@example({"a": None, "b": float("nan")})
+@example(1e-7)
+@example([2**53 - 1, 2**53, "\ud800"])
 def test_a_digest_is_that_of_rfc_8785(value):
     assert digest_json(value) == digest_text(rfc8785.dumps(representable(value)).decode())
+
+
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
+@given(st.lists(st.none() | st.booleans() | st.integers() | st.text() | st.lists(st.text())))
+@example(["".join(map(chr, range(0x100))), "\u2028\U0001f577", 2**64])
+@example(["".join(map(chr, range(0x100))), "\u2028\U0001f577"])
+def test_an_id_is_minted_from_the_same_json_as_in_the_release(key):
+    text = json.dumps(key, ensure_ascii=False, separators=(",", ":"))
+    assert mint("run", key) == f"urn:lineage-kg:run:{digest_text(text)[7:39]}"

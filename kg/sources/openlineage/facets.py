@@ -1,15 +1,24 @@
 """The allow-list: the facets that are read, and the parts of each. Whatever is not named here is dropped."""
 
+from functools import lru_cache
 from typing import Annotated, Any, Literal, Required
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, Field
 from typing_extensions import TypedDict
 
 from kg.redaction.locations import clean_name, clean_url
 from kg.redaction.text import clean_prose
 from kg.sources.allowlist import Text
 
-Name = Annotated[Text, AfterValidator(clean_name), StringConstraints(min_length=1)]
+
+@lru_cache(maxsize=1024)
+def _name(sent: str) -> str:
+    if not (name := clean_name(sent)):
+        raise ValueError("it is empty without its credentials")
+    return name
+
+
+Name = Annotated[Text, AfterValidator(_name)]
 Url = Annotated[str, AfterValidator(clean_url)]
 Count = Annotated[int, Field(ge=0, lt=2**53)]
 
