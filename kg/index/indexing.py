@@ -26,7 +26,7 @@ _LAYOUT = "6"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
-_TRIPLES_PER_LOAD = 250_000
+_TRIPLES_PER_LOAD = 100_000
 """Oxigraph holds several copies of all that it loads at once."""
 _EDGES_PER_SUMMARY = 10_000
 
