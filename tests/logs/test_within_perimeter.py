@@ -1,5 +1,7 @@
 """A logged write into a perimeter's table is in the way of a no until it is explained. Then its SQL is followed."""
 
+import pytest
+
 from tests.logs.support import NAMESPACE, Log
 from tests.questions.test_standing import record, standing
 from tests.support import AIRFLOW, feed, job, table
@@ -33,3 +35,28 @@ def test_an_explained_write_is_followed_by_its_sql(store, tmp_path):
         store.justify(write.id, agent="Risk officer", evidence="T-1", reason="agreed")
     assert [answer(name).verdict for name in EDITS] == ["no", "yes", "unknown"]
     assert any("which Risk officer explained" in text for text in answer("fixed").assumptions)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("move", "name"), [("schema one rename to two", "two.s"), ("table one.s rename to u", "one.u")]
+)
+def test_a_logged_rename_takes_a_trigger_along(store, tmp_path, move, name):
+    copies = "begin insert into public.audit (v) values (new.v); return new; end"
+    log = Log()
+    log.session("owner", f"create function public.f() returns trigger language plpgsql as $$ {copies} $$")
+    log.session("owner", "create trigger g after insert on one.s for each row execute function public.f()")
+    log.session("owner", f"alter {move}")
+    log.session("analyst", f"insert into {name} (v) select email from public.people")
+    store.ingest(log.save(tmp_path / "log.json"), namespace=NAMESPACE)
+    assert store.depends("shop.public.audit", "shop.public.people").verdict == "yes"
+
+
+@pytest.mark.slow
+def test_a_logged_trigger_may_be_in_a_later_schema_of_the_search_path(store, tmp_path):
+    log = Log()
+    log.session("owner", "set search_path = one, two", "create trigger g after insert on s execute function f()")
+    log.session("analyst", "insert into two.s (v) select email from public.people")
+    store.ingest(log.save(tmp_path / "log.json"), namespace=NAMESPACE)
+    found = store.gaps()
+    assert any("whether it is on this table" in gap.reason for gap in (*found.gaps, *found.unplaced))

@@ -23,7 +23,7 @@ from kg.sources.logs.tables import table_documents, table_reads
 from kg.sources.routines import Sent, State
 
 KIND, DEFAULT_PATH = "postgres-log", "postgres-log-path"
-_DEFINING = frozenset({"create", "alter", "rename", "drop", "define", "do", "default-path"})
+_DEFINING = frozenset({"create", "alter", "rename", "move", "drop", "define", "do", "default-path"})
 _LASTS_FOR_SESSION = frozenset({"path", "role", "reset", "discard", "discard-temporary", "prepare"})
 _LONGEST_SESSION_DAYS = 400
 
@@ -73,8 +73,8 @@ def _stored(part: Part, places: dict[tuple[Statement, ...], int], clock: Clock) 
 
 def _definitions(ran: Ran, committed: bool | None, part: Part, namespace: str, source: str) -> Iterator[Document]:
     statement = ran.statement
-    path = [name for name in ran.setting.path or () if name != "$user"][:1]
-    sql = "".join(f'SET search_path TO "{name}";' for name in path if name.isidentifier()) + statement.sql
+    schemas = ", ".join(f'"{name}"' for name in ran.setting.path or () if name.isidentifier())
+    sql = f"SET search_path TO {schemas};{statement.sql}" if schemas else statement.sql
     if committed is not False:
         state: State = "done" if committed else "unknown"
         sent = Sent(sql, "postgres", namespace, ran.at, state, part.database or None, ran.place, has_ties=True)
