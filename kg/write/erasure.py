@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from kg.index import querylib
 from kg.model.assertions import LineageAssertion, Tombstone
+from kg.model.datasets import Description
 from kg.model.digests import Id
 from kg.model.record import Record
 from kg.model.references import Endpoint, Evidence
@@ -14,6 +15,8 @@ from kg.rdf.terms import literal
 from kg.sources.registry import scrub
 from kg.write.unsharing import cited_by_members, still_linked, take_out_of_groups
 from kg.write.writer import Change, Writer
+
+_DESCRIPTION = f"urn:lineage-kg:{Description.KIND}:"
 
 
 class Erasure:
@@ -43,7 +46,9 @@ class Erasure:
             records.claims.vouch(f"tombstone:{edge.iri}", revision.keep([Tombstone.of(edge)]))
         self._change.rederive(keys)
         revision.finish()
-        self._gone.update(stored.iri for stored in revision.removed if not records.exists(stored.iri))
+        removed = {stored.iri for stored in revision.removed}
+        # A description stays while another report gives it, but its past versions list the scrubbed reports' columns.
+        self._gone.update(iri for iri in removed if iri.startswith(_DESCRIPTION) or not records.exists(iri))
         self._drop_references()
 
     def _remove(self, iri: str) -> None:

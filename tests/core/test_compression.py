@@ -14,7 +14,9 @@ from tests.core.test_store import tamper
 from tests.questions.histories import ran
 from tests.support import (
     cache_text,
+    columns,
     feed,
+    field,
     index_text,
     job,
     journal_text,
@@ -58,6 +60,16 @@ def test_erased_text_is_seen_in_every_copy_and_then_in_none(store):
     store.tombstone([edge.id for edge in store.edges(run="task0").edges], agent="Counsel")
     store.export()
     assert b"diagnosis" not in stored_bytes(store)
+
+
+def test_an_erased_column_is_in_no_earlier_list_of_its_tables_columns(store):
+    def listing(*names):
+        return table("a", schema={"fields": [{"name": name} for name in names]})
+
+    copied = table("b", columnLineage=columns(x=[field("a", "diagnosis", "DIRECT/IDENTITY")]))
+    feed(store, job("one", 0, [listing("id", "diagnosis")], [copied]), job("two", 5, [listing("id")], ["c"]))
+    assert store.tombstone([edge.id for edge in store.edges(run="one").edges], agent="Counsel").kept == ()
+    assert (b"diagnosis" in stored_bytes(store), store.verify().ok) == (False, True)
 
 
 def test_a_tombstone_erases_a_dictionary_and_packs_again_what_rested_on_it(store):
