@@ -10,8 +10,7 @@ from kg.model.edgesets import AssertionGroup, EdgeSet, SharedEdge
 from kg.model.references import Endpoint
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.ontology import defined_names
-from kg.rdf.projection import SHORTCUTS
-from kg.rdf.terms import LIN, PREFIXES, TYPE, term
+from kg.rdf.terms import LIN, PREFIXES, term
 from kg.shacl.checks import sh
 
 _IRI = re.compile(r"<[^<> ]*>")
@@ -19,8 +18,6 @@ _SUMMARY = ("Hop", "hop", "seen", "earliest", "latest", "madeHop", "recordedAt")
 # These can read any triple without naming its property.
 _OPEN_ENDED = ("sparql", "select", "ask", "closed")
 _OURS = "<urn:lineage-kg:"
-_OF_A_HOP = ("hop", "hopFrom", "hopTo", "hopFromDataset", "hopToDataset", "hopGrain", "seen", "earliest", "latest")
-_DERIVED = SHORTCUTS.union(term(f"lin:{name}") for name in _OF_A_HOP)
 
 
 @cache
@@ -30,11 +27,6 @@ def _differing() -> frozenset[str]:
     properties = (property_term(field.name) for kind in kinds for field in fields(kind))
     summary = (term(f"lin:{name}") for name in _SUMMARY)
     return frozenset((*map(class_term, kinds), *properties, *summary, *map(sh, _OPEN_ENDED)))
-
-
-def is_derived(predicate: str) -> bool:
-    """Whether the index derives some triples with this property, which the records then do not show."""
-    return predicate in _DERIVED or not predicate.startswith((f"<{LIN}", TYPE))
 
 
 def need_full_form(shapes: Iterable[str]) -> bool:

@@ -9,18 +9,17 @@ from pathlib import Path
 from kg import resources
 from kg.errors import InputError, KgError
 from kg.gate.findings import WELL_FORMED, ill_formed_literals, is_mild, severity_of, to_findings
-from kg.gate.forms import is_derived, need_full_form
+from kg.gate.forms import need_full_form
 from kg.gate.validation import Profile, Validation
 from kg.model.digests import digest_text
-from kg.model.findings import Finding, Severity
+from kg.model.findings import Finding, Severity, Suspects
 from kg.rdf.syntax import RdfFile
 from kg.rdf.terms import Triple, to_ntriples
 from kg.shacl import writes
 from kg.shacl.checks import Check, Outcome
 from kg.shacl.compiler import compile_shapes, unknown_terms
 from kg.shacl.engine import Engine, stored_triples
-from kg.shacl.formulas import ANY_STEP
-from kg.shacl.graphs import MemoryGraph, StoredBlankNodeError, StoredGraph
+from kg.shacl.graphs import NOTHING, MemoryGraph, StoredBlankNodeError, StoredGraph
 from kg.shacl.shapes import ShapesGraph, parse_turtle
 from kg.sparql.protocol import Queryable
 
@@ -63,7 +62,8 @@ class Validator:
 
     def lifted(self, store: Queryable, warnings: Collection[Finding]) -> set[Finding]:
         """Which of these warnings from earlier writes no longer apply."""
-        outcomes = self._engine.on_nodes(store, {f"<{warning.focus}>" for warning in warnings})
+        nodes = {f"<{warning.focus}>" for warning in warnings}
+        outcomes = self._engine.on_nodes(store, lambda _: nodes)
         now = self.validate_store(store).findings if outcomes is None else to_findings(outcomes, StoredGraph(store))
         standing = {(finding.message, finding.focus) for finding in now}
         return {warning for warning in warnings if (warning.message, warning.focus) not in standing}
@@ -73,26 +73,16 @@ class Validator:
         notes = [] if checked else ["No shape found a target in the store, so nothing was checked."]
         return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), checked, notes)
 
-    def validate_again(
-        self, store: Queryable, earlier: Validation, added: Collection[Triple], removed: Collection[Triple]
-    ) -> Validation:
-        """As `validate_store`, for a store whose records have changed so since these shapes gave an earlier result.
+    def validate_suspects(self, store: Queryable, suspects: Suspects) -> Validation | None:
+        """As `validate_store`, where no violation and no other warning can be. None if that does not settle it."""
+        nodes = {rule: None if iris is None else {f"<{iri}>" for iri in iris} for rule, iris in suspects.items()}
 
-        The gate has let no violation in, so only warnings are looked for, and most only around the change.
-        """
-        warned = {outcome.origin for outcome in earlier.results}
+        def nodes_of(check: Check) -> Set[str] | None:
+            return nodes.get(check.origin.rule, NOTHING) if is_mild(check.origin) else NOTHING
 
-        def anew(check: Check) -> bool:
-            steps = check.focus.steps | check.failure.steps
-            return check.origin in warned or any(step == ANY_STEP or is_derived(step.predicate) for step in steps)
-
-        outcomes = None
-        # A change that only removes may leave nothing to check, and a team's shapes may name a derived class.
-        if earlier.conforms and earlier.checked and (added or not removed) and not self.needs_full_form:
-            change = writes.net_change(MemoryGraph(added), MemoryGraph(removed))
-            outcomes = self._engine.on_changed_store(store, change, lambda check: is_mild(check.origin), anew)
-        if outcomes is None:
-            return self.validate_store(store)
+        outcomes = None if self.needs_full_form else self._engine.on_nodes(store, nodes_of)
+        if outcomes is None or not (outcomes or self._engine.has_targets(store)):
+            return None
         return self._validation(outcomes, to_findings(outcomes, StoredGraph(store)), True, [])
 
     def validate_files(self, paths: Sequence[Path]) -> Validation:

@@ -1,7 +1,9 @@
 """What the gate and the readers have to say about data."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeAlias
 
 from kg.model.results import OPTIONAL, Result
 
@@ -29,3 +31,7 @@ class Finding(Result):
     line: int | None = None
     label: str | None = field(default=None, metadata=OPTIONAL)
     """The focus in a reader's words, such as a run's id or a dataset's name."""
+
+
+Suspects: TypeAlias = Mapping[str, Sequence[str] | None]
+"""The rules that may have findings, each with the IRIs of the nodes that may have one. None stands for any node."""

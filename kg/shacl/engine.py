@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Set
 from functools import cache
-from typing import cast
 
-from kg.model.grouping import grouped
 from kg.rdf.terms import Triple
 from kg.shacl import writes
 from kg.shacl.checks import SUBCLASS_OF, Check, Outcome
@@ -41,14 +39,17 @@ class Engine:
             # No query can name a class that is a blank node.
             return self._on_copy(store)
         programs = self.programs(hierarchy)
-        targets = dict.fromkeys(target for program in programs for target in program.targets)
         survey = Survey(store)
         try:
             outcomes = [outcome for check in self._checks(programs) for outcome in survey.outcomes(check)]
         except UnreliableQueryError:
             return self._on_copy(store)
         outcomes += self._left_to_pyshacl(programs, stored_triples(store))
-        return outcomes, bool(outcomes) or any(survey.pruned(target) is not FALSE for target in targets)
+        return outcomes, bool(outcomes) or self.has_targets(store)
+
+    def has_targets(self, store: Queryable) -> bool:
+        survey, programs = Survey(store), self.programs(_stored_hierarchy(store))
+        return any(survey.pruned(target) is not FALSE for program in programs for target in program.targets)
 
     def _on_copy(self, store: Queryable) -> tuple[list[Outcome], bool]:
         outcomes, focus = self.on_memory(MemoryGraph(stored_triples(store)), for_store=True)
@@ -77,42 +78,20 @@ class Engine:
         except (StoredBlankNodeError, UnreliableQueryError):
             return None
 
-    def on_changed_store(
-        self,
-        store: Queryable,
-        change: tuple[MemoryGraph, MemoryGraph],
-        chosen: Callable[[Check], bool],
-        anew: Callable[[Check], bool],
-    ) -> list[Outcome] | None:
-        """The results of the `chosen` checks in a store that holds a change, or None if it must be validated whole.
-
-        Those to be run `anew` look at the whole store. Any other must have had no result before the change.
-        """
-        programs, (added, removed) = self.programs(_stored_hierarchy(store)), change
-        if SUBCLASS_OF in added.predicates() | removed.predicates() or not self._is_local(programs):
-            return None
-        checks = grouped(
-            filter(chosen, self._checks(programs)), lambda c: anew(c) or bool(c.select and c.select.witness)
-        )
-        # Only a check with a witness asks more of the earlier graph than an overlay can say.
-        undone = cast(StoredGraph, Overlay(StoredGraph(store), removed, added, set()))
-        named = frozenset().union(*(program.named_targets for program in programs))
-        survey, write = Survey(store), writes.Write(Overlay(undone, added, removed, set()), named)
-        try:
-            found = [outcome for check in checks[True] for outcome in survey.outcomes(check)]
-            return found + [check.outcome(hit) for check, hit in write.hits(checks[False])]
-        except (StoredBlankNodeError, UnreliableQueryError):
-            return None
-
-    def on_nodes(self, store: Queryable, nodes: Set[str]) -> list[Outcome] | None:
-        """The results at some stored nodes, or None if the whole graph must be validated."""
+    def on_nodes(self, store: Queryable, nodes_of: Callable[[Check], Set[str] | None]) -> list[Outcome] | None:
+        """The results of each check at some stored nodes, or for None at all. None if the whole must be validated."""
         programs = self.programs(_stored_hierarchy(store))
         if not self._is_local(programs):
             return None
-        evaluator = Evaluator(StoredGraph(store))
+        evaluator, survey = Evaluator(StoredGraph(store)), Survey(store)
+
+        def outcomes(check: Check) -> Iterable[Outcome]:
+            if (nodes := nodes_of(check)) is None:
+                return survey.outcomes(check)
+            return map(check.outcome, evaluator.hits(check, evaluator.where(check.focus, nodes))) if nodes else ()
+
         try:
-            checks = self._checks(programs)
-            return [c.outcome(hit) for c in checks for hit in evaluator.hits(c, evaluator.where(c.focus, nodes))]
+            return [outcome for check in self._checks(programs) for outcome in outcomes(check)]
         except (StoredBlankNodeError, UnreliableQueryError):
             return None
 

@@ -33,6 +33,7 @@ from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
 from kg.storage.full import FullForms
 from kg.storage.generations import Generations, remove
 from kg.storage.undo import UndoLog
+from kg.storage.warned import Warned
 
 _BUSY = "is in the middle of a call from this thread. Let that call return first."
 _Owner = tuple[int, threading.Thread, str]
@@ -188,6 +189,7 @@ class Session:
         if self._folder:
             SqlCache(self._folder).discard()
             UndoLog(self._folder).discard()
+            Warned(self._folder).discard()
 
     def rebuild(self) -> None:
         self._discard_caches()

@@ -8,18 +8,15 @@ from typing import Self
 
 from kg.gate.validation import Validation
 from kg.gate.validator import Validator
-from kg.journal.log import Action, Position
-from kg.journal.records import Records
+from kg.journal.log import Position
 from kg.model.edgesets import Form
 from kg.questions.graph import Graph
 from kg.storage.session import Session
+from kg.storage.warned import Warned
 from kg.workspace import Workspace, commits
 from kg.workspace.documentation import Documentation, documentation
 from kg.write.inbox import Refused, list_refused
 from kg.write.writer import team_shapes
-
-_NEAR = 0.75
-"""A change that is more than a quarter of the journal is not worth checking apart."""
 
 
 class View(Workspace):
@@ -70,18 +67,17 @@ class View(Workspace):
         commits.seen.set(self.commit.digest)
         yield self.graph
 
-    def validate_since(self, commit: Position, earlier: Validation) -> Validation | None:
-        """As `validate(compact=True)`, from what that gave at an earlier commit. None if that would not be quicker."""
-        log, end = self.session.log, self.commit.seq
-        if not (end * _NEAR <= commit.seq <= end and log.holds(commit)):
-            return None
-        validator = Validator(list(team_shapes(log).values()))
-        if validator.needs_full_form or any(
-            log.entries(kind, after=commit.seq) for kind in (Action.ERASE, Action.SHAPES)
-        ):
-            return None
-        store = self.session.index_at(self._as_of, Form.COMPACT)
-        return validator.validate_again(store, earlier, *Records(log).changes_since(commit.seq, end))
+    def findings(self) -> tuple[Validation, bool]:
+        """What `validate(compact=True)` gives, and whether the whole graph had to be validated for it."""
+        log, warned = self.session.log, Warned(self.path)
+        if (suspects := warned.suspects(log, self.commit)) is not None:
+            validator = Validator(list(team_shapes(log).values()))
+            if found := validator.validate_suspects(self.session.index_at(self._as_of, Form.COMPACT), suspects):
+                return found, False
+        found = self.validate(compact=True)
+        if self._as_of is None:
+            warned.note_validation(self.commit, found.findings)
+        return found, True
 
     def documentation(self) -> Documentation:
         return documentation(self.graph, self.session.log)

@@ -31,6 +31,7 @@ from kg.sparql.protocol import Index
 from kg.sql.cache import SqlCache
 from kg.storage.session import Session
 from kg.storage.undo import UndoLog
+from kg.storage.warned import Warned
 from kg.write.boundaries import resolve_boundaries
 from kg.write.bundles import restate_bundles
 from kg.write.revision import Revision
@@ -140,7 +141,7 @@ class Change:
     def __init__(self, writer: Writer, recorded_at: datetime, analyses: SqlCache, full_form: Index | None) -> None:
         """The gate judges the change in `full_form`, if that is given, and else in the index."""
         self._writer, self._analyses, self.full_form = writer, analyses, full_form
-        self._since = writer.log.head.seq
+        self._before = writer.log.head
         self._findings: list[Finding] = []
         self._origins: dict[str, tuple[str | None, int | None]] = {}
         self.recorded_at = recorded_at
@@ -191,10 +192,10 @@ class Change:
         self.revision.spell_out_linked(partial(Members(writer.index).load, LineageAssertion))
         self.revision.finish()
         resolve_boundaries(writer.index, writer.records, self.revision)
-        delta_for = partial(delta_since, log=writer.log, seq=self._since, known=self.revision.written)
+        delta_for = partial(delta_since, log=writer.log, seq=self._before.seq, known=self.revision.written)
         self._delta = delta_for(writer.index, full=bool(writer.session.remote))
         judged = delta_for(self.full_form, full=True) if self.full_form else self._delta
-        found = writer.validator.check_write(self.full_form or writer.index, judged.added, judged.removed)
+        found = self._gated = writer.validator.check_write(self.full_form or writer.index, judged.added, judged.removed)
         references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
         self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
         return self._findings + [self.placed(finding) for finding in found]
@@ -215,6 +216,8 @@ class Change:
             self._analyses.discard()
         writer.log.commit(writer.id, self.recorded_at)
         self._analyses.save(self._analyses.unsaved)
+        if writer.session.folder and not (self.erased or self.full_form or writer.session.remote):
+            Warned(writer.session.folder).note_commit(self._before, writer.log.head, self._gated)
         if writer.log.clock_warning and not writer.told_of_clock:
             print(f"warning: {writer.log.clock_warning}", file=sys.stderr)
             writer.told_of_clock = True
@@ -222,4 +225,4 @@ class Change:
             # A remote index is compared as a whole, and an ingest keeps the lock for its further commits anyway.
             writer.session.rebuild()
         else:
-            writer.update_index(self._delta, self._since, bool(self.erased))
+            writer.update_index(self._delta, self._before.seq, bool(self.erased))

@@ -1,12 +1,10 @@
 """Large stores and long histories are read in other ways than small ones. The answers are the same."""
 
-import random
 
 import pytest
 
 import kg
 from benchmarks import dbt_project
-from kg.gate.validator import Validator
 from kg.index import fetching
 from kg.index.recent import Recent
 from kg.model.assertions import hop_iri
@@ -21,8 +19,7 @@ from kg.questions.walk import columns as walk_columns
 from kg.questions.walk import hops as walk_hops
 from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.steps import ANY_GRAIN, DATASETS, FIELDS
-from kg.web import pages, view
-from tests.core.test_recent import SIGNED, act, some_events
+from tests.core.test_recent import SIGNED
 from tests.support import columns, event, feed, field, job, parent, table
 
 
@@ -129,26 +126,3 @@ def test_each_pipelines_last_times_are_those_of_all_runs(store, monkeypatch):
     monkeypatch.setattr(Recent, "_lists", None)
     with store._graph() as graph:
         assert len(latest_times(graph, 60)["jobs", "many"]) == 52
-
-
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
-def test_the_findings_page_shows_what_a_whole_validation_finds(store, monkeypatch, seed):
-    chance, whole, calls = random.Random(seed), Validator.validate_store, []
-    monkeypatch.setattr(view, "_NEAR", 0)
-    monkeypatch.setattr(Validator, "validate_store", lambda *given: calls.append(1) or whole(*given))
-
-    def shown():
-        with view.View.of(store.path) as seen:
-            return pages.PAGES["/findings"](seen, {}).values["validation"]
-
-    feed(store, job("first", 0, [], ["a"]))
-    shown()
-    # A source that nothing writes is a warning of a new kind, until something does.
-    for events, rules in ((job("read", 2, ["x"], ["a"]), 2), (job("load", 4, [], ["x"]), 1)):
-        feed(store, events)
-        assert len({finding.rule for finding in shown().findings}) == rules
-    assert len(calls) == 1
-    feed(store, some_events(chance))
-    for _ in range(2 + 4 * seed):
-        act(store, chance)
-        assert shown().to_json() | {"commit": None} == store.validate(compact=True).to_json() | {"commit": None}

@@ -2,12 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kg.errors import KgError
-from kg.gate.validation import Validation
-from kg.journal.log import Position
 from kg.model.findings import Finding
 from kg.model.grouping import grouped
 from kg.storage.history import set_aside_input
@@ -20,8 +17,6 @@ from kg.web.view import View
 T = TypeVar("T")
 _IN_A_GROUP = 10
 _kept: dict[str, tuple[object, Any]] = {}
-_validated: dict[Path, tuple[Position, Position, Validation]] = {}
-"""For each store: its head at the last view, the commit that this showed, and what was found."""
 
 
 class Group(NamedTuple):
@@ -32,25 +27,16 @@ class Group(NamedTuple):
 
 
 def _until_the_next_commit(view: View, ask: Callable[[], T]) -> T:
-    """For the questions that read the whole graph."""
-    commit = view.head, view.moment
+    """For the questions that may read much of the graph."""
+    commit = view.path, view.head, view.commit, view.moment
     if (kept := _kept.get(ask.__name__)) is None or kept[0] != commit:
         kept = _kept[ask.__name__] = commit, ask()
     answer: T = kept[1]
     return answer
 
 
-def _validation(view: View) -> Validation:
-    """Only the server's first view validates the whole graph."""
-    head, commit, found = _validated.get(view.path) or (None, None, None)
-    if found is None or (head, commit) != (view.head, view.commit):
-        found = (commit and found and view.validate_since(commit, found)) or view.validate(compact=True)
-        _validated[view.path] = view.head, view.commit, found
-    return found
-
-
 def findings(view: View, given: Given) -> Page | Download:
-    validation, refused = _validation(view), view.refused().events
+    (validation, is_whole), refused = _until_the_next_commit(view, view.findings), view.refused().events
     set_aside = [found for _, found in set_aside_input(view.session.log)]
     if wants_sheet(given):
         rows = [("stored", found, found.label or found.focus) for found in validation.findings]
@@ -65,6 +51,7 @@ def findings(view: View, given: Given) -> Page | Download:
     return Page(
         "findings",
         validation=validation,
+        is_whole=is_whole,
         groups=groups._replace(rows=[_group(view, given, key, same) for key, same in groups.rows]),
         events=paged(refused, given),
         set_aside=paged(set_aside, given, "unread"),
