@@ -82,7 +82,7 @@ def _load(decoder: Decoder, iris: Collection[str], without: Set[tuple[str, str]]
 def _latest(loaded: Sequence[_Said]) -> list[_Said]:
     """Each reporter's last descriptions, its last to name each owner, and the undated ones. The rest cannot count."""
     latest = _last_of_each(
-        ((said.describes.iri, said.reported_by.iri, _aspect(said), owner), found.iri, said.occurred_at)
+        ((said.describes.iri, _series(said), owner), found.iri, said.occurred_at)
         for found in loaded
         for said in (found, *(found.implied() if isinstance(found, Description) else ()))
         for owner in said.owner or [None]
@@ -90,8 +90,11 @@ def _latest(loaded: Sequence[_Said]) -> list[_Said]:
     return [found for found in loaded if found.iri in latest]
 
 
-def _aspect(description: _Said) -> object:
-    return description.kind if isinstance(description, Description) else description.produced_by
+def _series(said: _Said) -> Hashable:
+    """An entry is also ended by another version of its reporter, as when dbt is upgraded."""
+    if isinstance(said, Description):
+        return said.reported_by.iri, said.kind
+    return said.reported_by.name, said.produced_by
 
 
 def _last_of_each(dated: Iterable[tuple[Hashable, str, Any]]) -> set[str]:

@@ -8,9 +8,9 @@ import pytest
 from tests.dbt.artifacts import model, write
 
 
-def manifest(folder, project, day, tags, owner, words):
+def manifest(folder, project, day, tags, owner, words, version=12):
     node = model("m", "select 1 as x", tags=list(tags), meta={"owner": owner} if owner else {}, description=words)
-    path = write(folder, "manifest.json", "manifest/v12", folder.name, day, nodes=node) / "manifest.json"
+    path = write(folder, "manifest.json", f"manifest/v{version}", folder.name, day, nodes=node) / "manifest.json"
     content = json.loads(path.read_text())
     content["metadata"]["project_name"] = project
     path.write_text(json.dumps(content))
@@ -45,3 +45,11 @@ def test_manifests_in_any_order_and_taken_back(store, tmp_path, seed):
         answer = tags, set(table.owners), set(filter(None, (table.description or "").split("\n\n")))
         assert answer == expected(list(stored.values())), stored
     assert store.verify().findings == ()
+
+
+def test_a_description_that_is_removed_with_an_upgrade_of_dbt_ends(store, tmp_path):
+    store.ingest(manifest(tmp_path / "before", "p", 0, (), "", "Holds no personal data", version=11))
+    upgrade = store.ingest(manifest(tmp_path / "after", "p", 1, (), "", "")).ingest
+    assert [table.description for table in store.datasets("dw.s.m").datasets] == [None]
+    store.retract(upgrade, agent="Data steward")
+    assert [table.description for table in store.datasets("dw.s.m").datasets] == ["Holds no personal data"]
