@@ -15,6 +15,7 @@ A record names itself in every line. Within a frame the byte 255, which UTF-8 ne
 import hashlib
 import re
 import sqlite3
+from collections import Counter
 from functools import cached_property, lru_cache
 
 import zstandard
@@ -31,6 +32,8 @@ SHORTEST = 64
 DAMAGED = "an entry of the journal is damaged, and `kg verify` shows which"
 _WORTH_A_BASE = 0.7
 """An entry becomes a base itself unless resting on one shrinks it to this part of its size alone."""
+_OWN_BASE_AT = 50
+"""A commit's records share their times and digests. So where it has this many of a kind, one becomes a new base."""
 _NAMES = re.compile(rb'"(?:name|unique_id)":"([^"]*)"')
 _IDS_AND_DATES = re.compile(rb"[0-9a-f-]{8,}")
 
@@ -69,6 +72,8 @@ class Packing:
         self._codec = lru_cache(maxsize=48)(self._load)
         self._newest: dict[bytes, int] = {}
         """The latest base of each likeness that was looked up."""
+        self._packed: Counter[bytes] = Counter()
+        """How many records of each likeness the open commit has had."""
 
     def forget(self) -> None:
         """Call this when entries were rolled back or replaced, since a `seq` may then name other text."""
@@ -78,6 +83,7 @@ class Packing:
     def look_again(self) -> None:
         """Call this when another connection may have written, since it may have erased a base."""
         self._newest.clear()
+        self._packed.clear()
 
     def pack(self, seq: int, action: str, name: str, content: str) -> str | bytes:
         if len(content) < SHORTEST:
@@ -86,10 +92,11 @@ class Packing:
 
     def _pack(self, seq: int, action: str, name: str, text: bytes) -> bytes:
         likeness = _likeness(action, name, text)
-        if base := self._newest_base(likeness):
+        self._packed[likeness] += action != "document"
+        if (base := self._newest_base(likeness)) and self._packed[likeness] != _OWN_BASE_AT:
             frame = self._codec(base).compressor.compress(text)
             # Most entries shrink so well on their base that compressing them alone need not be tried.
-            if len(frame) * 6 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compressor.compress(text)):
+            if len(frame) * 3 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compressor.compress(text)):
                 return _resting_on(base) + frame
         self._newest[likeness] = max(seq, base)
         return _BASE + likeness + self._alone.compressor.compress(text)

@@ -1,6 +1,5 @@
 """Large stores and long histories are read in other ways than small ones. The answers are the same."""
 
-
 import pytest
 
 import kg
