@@ -26,6 +26,8 @@ def faults(log: Log, after: int = 0) -> Generator[tuple[int | None, str], None, 
             yield None, "the journal is marked as format 1, and its entries are of a later format"
         for table in replay.tables:
             yield from ((seq, f"the {table} table does not match the entries") for seq in replay.differences(table))
+        if replay.is_old and not after:
+            yield from ((seq, "the records table does not match the entries") for seq in replay.odd_records())
 
 
 def mend(log: Log) -> list[str]:
@@ -39,7 +41,7 @@ def mend(log: Log) -> list[str]:
         odd = replay.odd_objects()
         for name, kind in odd:
             # The log is never replaced, and nor is a table that it cannot give again.
-            if name in replay.tables or kind != "table":
+            if name in replay.tables or kind != "table" or (name, "view") in odd:
                 quoted = name.replace('"', '""')
                 db.execute(f'DROP {kind} IF EXISTS main."{quoted}"')
         present = {name for name, _, _ in db.execute(_OBJECTS)}
@@ -76,7 +78,7 @@ class _Replay:
 
     @property
     def tables(self) -> tuple[str, ...]:
-        """Format 1 has no notes to tell what its claims should be. Its other old tables are replaced before any use."""
+        """Format 1 has no notes to tell what its claims should be. Its other old tables are not in a new journal."""
         if self.is_old:
             return _IN_EVERY_FORMAT
         return (*_IN_EVERY_FORMAT, *formats.LEFT_EMPTY, *(ledger.TABLES if self.is_noted else ()))
@@ -92,6 +94,14 @@ class _Replay:
         expected = {(name, kind, *sql.split()) for name, (kind, sql) in _made().items()}
         actual = {(name, kind, *sql.split()) for name, kind, sql in self._db.execute(_OBJECTS)}
         return sorted({(name, kind) for name, kind, *_ in expected ^ actual})
+
+    def odd_records(self) -> list[int | None]:
+        """As `differences`, for the table of format 1. A store that cannot be written goes on reading it."""
+        stored = "SELECT added, removed, iri FROM main.records"
+        given = "SELECT seq, removed, name FROM main.entries LEFT JOIN replayed.removals ON added = seq"
+        given += " WHERE action = 'add'"
+        query = f"SELECT * FROM ({stored} EXCEPT {given}) UNION SELECT * FROM ({given} EXCEPT {stored}) LIMIT 50"
+        return list(dict.fromkeys(seq if isinstance(seq, int) else None for seq, *_ in self._db.execute(query)))
 
     def differences(self, table: str) -> list[int | None]:
         """The entries that the first differing rows are about. None stands for rows that name no entry."""

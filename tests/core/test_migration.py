@@ -148,6 +148,14 @@ def test_a_read_only_folder_answers_with_the_effects_and_its_own_head(old, monke
     assert [path.read_bytes() for path in old.path.iterdir()] == [stored]
 
 
+def test_the_old_table_of_records_is_verified_where_it_cannot_be_replaced(old, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda *_: False)
+    assert old.verify().ok
+    with closing(sqlite3.connect(old.path / "journal.sqlite")) as db, db:
+        db.execute("UPDATE records SET removed = added + 1 WHERE added = (SELECT min(added) FROM records)")
+    assert [finding.rule for finding in old.verify().findings] == ["journal-tables"]
+
+
 def test_a_journal_that_was_tampered_with_is_left_as_it_is(old):
     with closing(sqlite3.connect(old.path / "journal.sqlite")) as db, db:
         db.execute("UPDATE entries SET content = '{' WHERE seq = 1")
