@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
+ERASED_ORDER = "(erased)"
+"""In the place of a reported order that had a column which a tombstone erased."""
+
 
 class Reliance(IntEnum):
     """Each includes those before it."""

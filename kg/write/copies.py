@@ -8,11 +8,12 @@ from kg.index.derived import Overlay
 from kg.index.embedded import EmbeddedIndex
 from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState
-from kg.model.datasets import BoundaryNode
+from kg.model.datasets import BoundaryNode, Description
 from kg.model.decisions import StandingDecision
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
 from kg.model.record import Reference
+from kg.model.references import Endpoint
 from kg.model.runs import Attempt, Materialization
 from kg.questions.decided import current_repeats
 from kg.questions.graph import Graph
@@ -21,7 +22,7 @@ from kg.rdf.encoding import class_term, triples_of
 from kg.rdf.merging import knowledge_time
 from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
-from kg.write.erasure import Erasure
+from kg.write.erasure import Erasure, without_columns
 from kg.write.revision import IN_USE, SUPERSEDES, link_digest
 from kg.write.standing import Endings
 from kg.write.writer import Change, Writer
@@ -51,7 +52,7 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
     copy.erase_here()
     decided = copy.adopt_decisions(decoder, over := ended(triples))
-    copy.leave_out_erased()
+    copy.leave_out_erased(decoder)
     copy.prefer_the_better_informed()
     shared = copy.meet_groups(decoder)
     writer.records.claims.vouch(document.keys[0], [*shared, *copy.put()])
@@ -120,7 +121,7 @@ class _Copy:
         marker = (f"<{iri}>", TYPE, _TOMBSTONE)
         return records.is_blocked(iri) and any(marker in stored.triples for stored in records.live(iri))
 
-    def leave_out_erased(self) -> None:
+    def leave_out_erased(self, decoder: Decoder) -> None:
         """Drop the copy's assertions that were erased here, with the endpoints and evidence that only they use."""
         erased = [self._about.pop(iri) for iri in self._of_type[_ASSERTION] if self._is_tombstone_here(iri)]
         if erased:
@@ -129,6 +130,11 @@ class _Copy:
             for kind in _ERASABLE:
                 for iri in (iri for iri in self._of_type[kind] if f"<{iri}>" in orphans):
                     del self._about[iri]
+            ends = decoder.load(Endpoint, self._of_type[class_term(Endpoint)])
+            left_out = {end.unpinned() for end in ends if end.iri not in self._about}
+            columns = [end for end in left_out if not self._writer.records.exists(end.iri)]
+            for iri in self._of_type[class_term(Description)]:
+                self._about[iri] = without_columns(self._about[iri], columns)
 
     def prefer_the_better_informed(self) -> None:
         """Of a run, attempt or definition in both stores, keep the one whose reports include all of the other's."""

@@ -1,22 +1,36 @@
 """A tombstone: takes assertions' content out of the journal, with all that only they needed."""
 
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from kg.index import querylib
 from kg.model.assertions import LineageAssertion, Tombstone
+from kg.model.bindings import ERASED_ORDER, order_in
 from kg.model.datasets import Description
 from kg.model.digests import Id
-from kg.model.record import Record
+from kg.model.record import Record, key_part
 from kg.model.references import Endpoint, Evidence
-from kg.model.writes import ColumnList
+from kg.model.writes import ColumnList, Write
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
-from kg.rdf.terms import literal
+from kg.rdf.terms import RECORDED_AT, Triple, literal, term
+from kg.shacl.literals import text_of
 from kg.sources.registry import scrub
 from kg.write.unsharing import cited_by_members, still_linked, take_out_of_groups
 from kg.write.writer import Change, Writer
 
 _DESCRIPTION = f"urn:lineage-kg:{Description.KIND}:"
+_DESCRIBES, _ORDER = term("lin:describes"), term("lin:columnOrder")
+
+
+def without_columns(description: Sequence[Triple], erased: Iterable[Endpoint]) -> list[Triple]:
+    """A description's triples, with a mark in the place of each order that lists one of these columns."""
+    datasets = {o[1:-1] for _, p, o in description if p == _DESCRIBES}
+    names = {end.field_name.casefold() for end in erased if end.field_name and end.dataset.iri in datasets}
+    mark = literal(ERASED_ORDER)
+    return sorted(
+        {(s, p, mark if p == _ORDER and names.intersection(order_in(text_of(o))) else o) for s, p, o in description}
+    )
 
 
 class Erasure:
@@ -100,3 +114,27 @@ class Erasure:
                 self.kept.append(f"the evidence {record.name!r}, which other records cite")
             elif record in own and isinstance(record, Endpoint) and (record.field_name or record.snapshot):
                 self.kept.append(f"the name {Ref.of(record)}, which other records use")
+        ends = (end for end in own if isinstance(end, Endpoint) and end.field_name and end == end.unpinned())
+        self._unlist({end for end in ends if end.iri in self._gone})
+
+    def _unlist(self, columns: set[Endpoint]) -> None:
+        """A list of columns that came from another store has no document here to be derived again from."""
+        records, datasets = self._writer.records, {end.dataset.iri for end in columns}
+        described = self._graph.linking(Description, "describes", datasets)
+        for stored in [stored for found in described if found.column_order for stored in records.live(found.iri)]:
+            said = sorted(triple for triple in stored.triples if triple[1] != RECORDED_AT)
+            if (unlisted := without_columns(said, columns)) != said:
+                entry = records.put(stored.iri, unlisted, stored.recorded_at)
+                for family in records.claims.vouching(stored.seq):
+                    records.claims.vouch(family, [entry])
+                records.remove(stored)
+                self._gone.add(stored.iri)
+        # A write's list is named by its content, so it cannot lose a name.
+        listed = {
+            (key_part(write.affects), name)
+            for write in self._graph.linking(Write, "affects", datasets)
+            if isinstance(write.columns, ColumnList) and records.exists(write.columns.iri)
+            for name in write.columns.column_name
+        }
+        kept = (end for end in columns if (end.dataset.iri, end.field_name) in listed)
+        self.kept += sorted(f"the name {Ref.of(end)}, which a write lists" for end in kept)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import TypeAlias
 
-from kg.model.bindings import order_in
+from kg.model.bindings import ERASED_ORDER, order_in
 from kg.model.codes import Effect
 from kg.model.datasets import Description
 from kg.model.references import DatasetReference
@@ -45,7 +45,8 @@ class Layouts:
         if not self._closing.owner(table, []):
             # Anybody may change a point of entry. Its reported schemas have no time, so all of them count.
             reported = self._graph.linking(Description, "describes", self._graph.by_iri([table]))
-            yield from (order_in(order) for each in reported for order in each.column_order if order)
+            orders = (order for each in reported for order in each.column_order if order)
+            yield from (None if order == ERASED_ORDER else order_in(order) for order in orders)
 
     def may_have(self, table: DatasetReference, column: str, start: Span, read: Span) -> bool:
         """Whether it may have got a column between some work and a read."""
