@@ -22,7 +22,7 @@ from kg.storage.files import JOURNAL
 
 _GATED, _VALIDATED = "warned.cache", "validated.cache"
 """Writers keep the first, for the latest commits. The second is from the last whole validation, for all before it."""
-_NODES_OF_A_RULE = 100
+_NODES_OF_A_RULE = 20
 """Past so many, a rule is checked everywhere. So the files do not grow with the history."""
 
 

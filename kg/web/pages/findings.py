@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from kg.errors import KgError
@@ -16,7 +17,7 @@ from kg.web.view import View
 
 T = TypeVar("T")
 _IN_A_GROUP = 10
-_kept: dict[str, tuple[object, Any]] = {}
+_kept: dict[tuple[Path, str], tuple[object, Any]] = {}
 
 
 class Group(NamedTuple):
@@ -28,9 +29,9 @@ class Group(NamedTuple):
 
 def _until_the_next_commit(view: View, ask: Callable[[], T]) -> T:
     """For the questions that may read much of the graph."""
-    commit = view.path, view.head, view.commit, view.moment
-    if (kept := _kept.get(ask.__name__)) is None or kept[0] != commit:
-        kept = _kept[ask.__name__] = commit, ask()
+    key, commit = (view.path, ask.__name__), (view.head, view.commit, view.moment)
+    if (kept := _kept.get(key)) is None or kept[0] != commit:
+        kept = _kept[key] = commit, ask()
     answer: T = kept[1]
     return answer
 
