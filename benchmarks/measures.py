@@ -73,6 +73,13 @@ def _page(store: Workspace, path: str, **given: str) -> None:
         PAGES[path](view, given)
 
 
+def _first_findings(store: Workspace) -> None:
+    """Without what a server keeps in memory from view to view."""
+    if page := sys.modules.get("kg.web.pages.findings"):  # The release has none.
+        page._kept.clear()
+    _page(store, "/findings")
+
+
 def _first_trace(past: Workspace, table: str) -> None:
     """Without the copy of that time which an earlier turn has left."""
     for replay in past.path.glob("generations/replay-*"):
@@ -141,6 +148,7 @@ def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[],
         "`/run`": partial(_page, store, "/run", id=run),
         "`/lineage`, of a column": partial(_page, store, "/lineage", name=last, column="id"),
         "`/depends`": partial(_page, store, "/depends", target=last, source=dbt_project.table(0)),
+        "`/search`": partial(_page, store, "/search", q="m1"),
         "`/coverage`": partial(_page, store, "/coverage"),
         "`/findings`, again": partial(_page, store, "/findings"),
     }
@@ -150,7 +158,7 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
     """Each question on a history and on ten times that. A day has a dbt build, and a Spark run that pins snapshots."""
     project, application, works = Project(models), Application(tasks=5, columns=6, versions=True), {}
     long, events, times = kg.open(folder / "long"), folder / "events.jsonl", []
-    whole: dict[tuple[str, int], float] = {}
+    first: dict[tuple[str, int], Callable[[], object]] = {}
     for day in range(10 * builds):
         _ingest(long, spark_app.write(events, application.run(day)))
         _ingest(long, project.write(folder / "target", day))
@@ -166,9 +174,9 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
             "`trace`, past a late edge": partial(store.trace, end),
             "`--as-of`": partial(_first_trace, store.as_of(times[day - 1]), last),
         }
-        whole["`/findings`, a server's first view", day] = _cpu_seconds(partial(_page, store, "/findings"), limit)
+        first["`/findings`, a server's first view", day] = partial(_first_findings, store)
         works |= {(name, day): work for name, work in asked.items()}
-    taken = _medians(works, limit) | whole
+    taken = _medians(first, limit) | _medians(works, limit)
     for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
         view, seconds = partial(_page, store, "/findings"), []
         view()
@@ -204,21 +212,31 @@ def spark(folder: Path, first: str, repeats: str) -> dict[str, float]:
 
 
 def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, Any]]:
-    """The store's size and times after the second build, a tenth of the days, and all of them."""
-    project, store, stages = Project(models), kg.open(folder / "store"), []
+    """The store's size and times after the second build, a tenth of the days, and all of them.
+
+    The questions are asked at the end, by turns, of copies that were kept at those sizes.
+    """
+    project, store = Project(models), kg.open(folder / "store")
     seconds: list[float] = []
-    for day in range(days):
-        seconds.append(_cpu_seconds(partial(_ingest, store, project.write(folder / "target", day))))
-        print(f"build {day + 1}: {seconds[-1]:.2f} s, {megabytes_in(store.path):.1f} MB", file=sys.stderr, flush=True)
-        if day + 1 in (2, max(days // 10, 2), days):
-            asked = _everyday(store, models, day)
+    stages: dict[int, dict[str, Any]] = {}
+    works: dict[tuple[str, int], Callable[[], object]] = {}
+    for builds in range(1, days + 1):
+        seconds.append(_cpu_seconds(partial(_ingest, store, project.write(folder / "target", builds - 1))))
+        print(f"build {builds}: {seconds[-1]:.2f} s, {megabytes_in(store.path):.1f} MB", file=sys.stderr, flush=True)
+        if builds in (2, max(days // 10, 2), days):
+            stages[builds] = {
+                "builds": builds,
+                "MB on disk": megabytes_in(store.path),
+                "CPU s of all builds": sum(seconds),
+                "CPU s of one more build": statistics.median(seconds[1:][-5:]),
+            }
+            kept = store if builds == days else kg.open(shutil.copytree(store.path, folder / f"after-{builds}"))
+            asked = _everyday(kept, models, builds - 1)
             chosen = chain(islice(asked, 4), ["`tagged`", "`runs --last 1`", "`datasets`"])
-            stage = {"builds": day + 1, "MB on disk": megabytes_in(store.path), "CPU s of all builds": sum(seconds)}
-            stage["CPU s of one more build"] = statistics.median(seconds[1:][-5:])
-            stages.append(
-                stage | {f"CPU s of {q}": s for q, s in _medians({q: asked[q] for q in chosen}, limit).items()}
-            )
-    return stages
+            works |= {(name, builds): asked[name] for name in chosen}
+    for (name, builds), taken in _medians(works, limit).items():
+        stages[builds][f"CPU s of {name}"] = taken
+    return list(stages.values())
 
 
 if __name__ == "__main__":

@@ -95,7 +95,8 @@ def depends(
 ) -> Dependency:
     if run is not None and perimeter is not None:
         raise KgError("give a run or a standing perimeter. A run has the perimeter that a standing one issues anyway.")
-    ask = partial(_answer, graph, target, source, look)
+    # A hop keeps the history that was read of it, which decides the path that is found first. So these are not shared.
+    ask = partial(_answer, graph, CurrentHops(graph), target, source, look)
     found = ask(run, perimeter)
     if found.verdict != "unknown" or found.leads or perimeter is not None:
         return found
@@ -110,7 +111,13 @@ def depends(
 
 
 def _answer(
-    graph: Graph, target: Place, source: Place, look: Instant | None, run: str | None, perimeter: str | None
+    graph: Graph,
+    hops: CurrentHops,
+    target: Place,
+    source: Place,
+    look: Instant | None,
+    run: str | None,
+    perimeter: str | None,
 ) -> Dependency:
     """A name may have stood for several places. Any of them can give a yes, and a no must hold for every source."""
     naming, standing = graph.naming, None if perimeter is None else find_standing(graph, perimeter)
@@ -122,7 +129,7 @@ def _answer(
 
     def answer(made: DatasetReference) -> Dependency:
         ends = ((Place(made, target.column), Place(used, source.column)) for used in sources)
-        found = min((_Question(graph, *pair, scope, look).answer(standing) for pair in ends), key=_precedence)
+        found = min((_Question(graph, hops, *pair, scope, look).answer(standing) for pair in ends), key=_precedence)
         if found.verdict == "yes" and found.current is not False and made != naming.meant(target.dataset):
             since, place = next(p for p in naming.shared[target.dataset] if p[0] > _since(graph, target.dataset, made))
             moved = f"; it no longer holds: {target.dataset.name} came to stand for {place.name}"
@@ -142,15 +149,21 @@ def _precedence(answer: Dependency) -> tuple[int, bool, bool]:
 
 class _Question:
     def __init__(
-        self, graph: Graph, target: Place, source: Place, scope: RunScope | None, look: Instant | None
+        self,
+        graph: Graph,
+        hops: CurrentHops,
+        target: Place,
+        source: Place,
+        scope: RunScope | None,
+        look: Instant | None,
     ) -> None:
         self._graph, self._scope, self._look, self._timeline = graph, scope, look, Timeline(graph)
+        self._current = hops
         self._target, self._refs = target, (Ref.of(target.at()), Ref.of(source.at()))
         renamed, rename = (target, None) if scope else self._timeline.successor(target, look or NOW)
         targets = [renamed] if look else list(dict.fromkeys([target, renamed]))
         grains = DATASETS if target.column is None and source.column is None else FIELDS
-        hops = scope.through_views if scope else graph.shared(CurrentHops)
-        self._between = Between(graph, hops, targets, source, grains, rename)
+        self._between = Between(graph, scope.through_views if scope else hops, targets, source, grains, rename)
         self._renamed = [f"{target.dataset.name} has been renamed to {renamed.dataset.name}"] * (renamed != target)
 
     def answer(self, standing: StandingPerimeter | None = None) -> Dependency:
@@ -217,7 +230,7 @@ class _Question:
             arrivals = paths.every()
             for look in (Instant.after(arrival.transfer.write) for arrival in arrivals if arrival.step.to == place):
                 if timeline.successor(target, look)[0] == place:
-                    found = _Question(graph, target, self._between.source, None, look).answer()
+                    found = _Question(graph, self._current, target, self._between.source, None, look).answer()
                     if found.verdict == "yes":
                         return replace(found, reason=found.reason.partition(";")[0], current=None, ended_at=None)
         return None

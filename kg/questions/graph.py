@@ -93,6 +93,10 @@ class Graph:
             found = self.load(kind, "linking", "record", value=targets, **terms)
         return self._joined(kind, found, self.records.linking(field, targets)) if kind is LineageAssertion else found
 
+    def has_more(self, kind: type[Record], *, than: int) -> bool:
+        """Whether there are more records of a kind. No more than so many are passed over."""
+        return any(True for _ in self.store.select(f"SELECT ?r {{ ?r a {class_term(kind)} }} LIMIT 1 OFFSET {than:d}"))
+
     def _some(self, kind: type[Record]) -> list[str]:
         if kind not in self._few:
             rows = self.rows("some-records", **{"class": [class_term(kind)[1:-1]]})

@@ -2,10 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
-from itertools import chain
 
-from kg.index import querylib
-from kg.index.embedded import EmbeddedIndex
 from kg.model.codes import DefinitionState
 from kg.model.definitions import Component, ExpectedDerivation
 from kg.model.grouping import reachable
@@ -14,7 +11,6 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Hop
 from kg.questions.walk.indexed import IndexedHops
-from kg.rdf.encoding import class_term
 from kg.rdf.ontology import codes
 from kg.sparql.protocol import Row
 
@@ -60,20 +56,14 @@ def intended_hops(graph: Graph, definitions: Collection[str] | None = None) -> I
 
 
 def expected_rows(graph: Graph, query: str, components: Collection[str]) -> Iterator[Row]:
-    """The rows of a query on what some components are expected to derive.
+    """The rows of a query on what some components are expected to derive. It takes either them or those records.
 
     Each run adds a task to each component. Where those far outnumber all expected derivations, they are passed over.
     """
-    if isinstance(graph.store, EmbeddedIndex):
-        half = sum(int(row["number"].value) for row in graph.rows("component-links", component=components)) // 2
-        if not graph.store.ask(
-            f"ASK {{ SELECT ?record {{ ?record a {class_term(ExpectedDerivation)} }} OFFSET {half} }}"
-        ):
-            records = [str(row["record"]) for row in graph.rows("expected-of", component=components)]
-            text = querylib.text(f"answers/{query}").replace("VALUES ?component", "VALUES ?record")
-            parts = (querylib.bind(text, {"record": part}) for part in querylib.parts(records))
-            return chain.from_iterable(map(graph.store.select, parts))
-    return graph.rows(query, component=components)
+    half = sum(int(row["number"].value) for row in graph.rows("component-links", component=components)) // 2
+    if graph.has_more(ExpectedDerivation, than=half):
+        return graph.rows(query, component=components)
+    return graph.rows(query, record=[row["record"].value for row in graph.rows("expected-of", component=components)])
 
 
 def intended_tables_upstream(

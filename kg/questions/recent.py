@@ -1,18 +1,21 @@
 """Finds the latest records without reading all the earlier ones."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import datetime
 from itertools import count
 from typing import NamedTuple
 
 from kg.index import querylib
+from kg.index.querylib import Term
 from kg.index.series import Series
 from kg.model.grouping import grouped
+from kg.model.runs import Run, run_iri
 from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.order import BEGINNING
-from kg.rdf.terms import literal, term
+from kg.rdf.terms import LIN, literal, term
 from kg.sparql.protocol import Row
 
 
@@ -60,6 +63,19 @@ def latest_times(graph: Graph, number: int) -> dict[tuple[str, str], list[dateti
     for run in (run for name in unlisted for run in latest_runs(graph, name)):
         times[run.namespace, run.pipeline].update([run.at] if run.at else ())
     return {key: sorted(own)[-number:] for key, own in times.items()}
+
+
+def recent_runs(graph: Graph, ids: Collection[str]) -> list[ListedRun] | None:
+    """The runs in the list of each pipeline, and any with one of these ids. None if the index has no lists."""
+    recent = graph.records.recent
+    if not recent.has_lists:
+        return None
+    pipelines = {row["pipeline"].value for row in graph.rows("pipelines")}
+    times = {run: time for name in pipelines for time, run in recent.latest(Series.PIPELINE_RUNS, literal(name))}
+    rows = graph.rows("referrers", value=[Term(literal(text)) for text in ids], property=[f"{LIN}externalId"])
+    named = graph.records.load(Run, {*map(run_iri, ids), *(row["record"].value for row in rows)} - times.keys())
+    listed = (ListedRun(*_names(row), times[row["run"].value]) for row in graph.rows("listed-runs", run=times))
+    return [*listed, *(ListedRun(r.iri, r.id, r.namespace, r.pipeline, r.started_at or r.ended_at) for r in named)]
 
 
 def _from_list(graph: Graph, pipeline: str | None, number: int) -> set[ListedRun]:

@@ -1,5 +1,7 @@
 """Large stores and long histories are read in other ways than small ones. The answers are the same."""
 
+import random
+
 import pytest
 
 import kg
@@ -9,7 +11,7 @@ from kg.index.recent import Recent
 from kg.model.assertions import hop_iri
 from kg.model.grouping import grouped
 from kg.model.runs import PossibleWrite
-from kg.questions import decided, intent
+from kg.questions import decided
 from kg.questions import graph as graphs
 from kg.questions.edges import current_edges
 from kg.questions.recent import latest_runs, latest_times
@@ -18,8 +20,12 @@ from kg.questions.walk import columns as walk_columns
 from kg.questions.walk import hops as walk_hops
 from kg.questions.walk.hops import Direction, Place
 from kg.questions.walk.steps import ANY_GRAIN, DATASETS, FIELDS
+from kg.web import pages
+from kg.web.rendering import Links, render
+from kg.web.view import View
 from tests.core.test_recent import SIGNED
-from tests.support import columns, event, feed, field, job, parent, table
+from tests.costs.test_questions import random_history
+from tests.support import at, columns, event, feed, field, job, parent, table
 
 
 def copy(run, minute, source, target, names, **more):
@@ -62,7 +68,7 @@ def test_the_ways_for_large_stores_give_the_same_answers(estate, monkeypatch):
     small = answers(estate)
     assert all(small[place].retracted for place in (0, 2))
     assert {node.column for node in small[1].nodes} >= {"address", "address.city"}
-    for module, name in ((fetching, "_MANY"), (fetching, "_OF_A_PLAIN_ENDPOINT"), (walk_columns, "MANY_TABLES")):
+    for module, name in ((fetching, "_MANY"), (fetching, "_OF_A_PLAIN_ENDPOINT"), (walk_columns, "_FEW_COLUMNS")):
         monkeypatch.setattr(module, name, 0)
     for module in (decided, walk_hops):
         monkeypatch.setattr(module, "FEW", 0)
@@ -108,7 +114,7 @@ def test_expected_edges_are_the_same_when_tasks_outnumber_them(store, tmp_path, 
     sparing = both()
     assert asked.count("expected-of") == 2
     assert sparing[0].edges
-    monkeypatch.setattr(intent, "EmbeddedIndex", type(None))
+    monkeypatch.setattr(graphs.Graph, "has_more", lambda *_, than: True)
     assert both() == sparing
 
 
@@ -125,3 +131,31 @@ def test_each_pipelines_last_times_are_those_of_all_runs(store, monkeypatch):
     monkeypatch.setattr(Recent, "_lists", None)
     with store._graph() as graph:
         assert len(latest_times(graph, 60)["jobs", "many"]) == 52
+
+
+def test_a_search_of_many_runs_says_which_it_left_out(store):
+    ids = {"airflowDagRun": {"dagRun": {"run_id": "Manual-7"}}}
+    feed(
+        store, [event("START", f"Load-{n:03}", n, job="load", **(ids if n == 7 else {})) for n in range(graphs.FEW + 1)]
+    )
+
+    def found(text, **more):
+        with View.of(store.path) as view:
+            page = pages.PAGES["/search"](view, given := {"q": text, **more})
+            shown = render("search", Links("/search", given), moment=None, head=None, refused=0, **page.values)
+        assert ("Search all runs" in shown) != bool(more)
+        return page.values["runs"].total
+
+    assert [found(text) for text in ("load", "load-2", "load-00", "Load-003", "Manual-7")] == [100, 1, 0, 1, 1]
+    assert [found(text, all_runs="1") for text in ("load", "load-00")] == [graphs.FEW + 1, 10]
+
+
+@pytest.mark.parametrize("seed", [6, pytest.param(7, marks=pytest.mark.slow)])
+def test_depends_shows_one_path_whatever_a_page_asked_before(store, seed):
+    feed(store, *random_history(random.Random(seed)))
+    asked = [
+        (*pair, moment) for pair in (("d", "a"), ("d", "b"), ("c", "a"), ("d", "patch")) for moment in (at(30), None)
+    ]
+    alone = [store.depends(target, source, at=moment) for target, source, moment in asked]
+    with View.of(store.path) as view:
+        assert [view.depends(target, source, at=moment) for target, source, moment in asked] == alone

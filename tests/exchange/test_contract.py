@@ -153,8 +153,9 @@ def test_contents_are_followed_alike(store, remote):
 
 @pytest.mark.parametrize("question", [q for q in QUESTIONS if q.startswith(("trace", "impact", "tagged"))])
 def test_the_ways_for_large_stores_give_one_answer_too(estate, published, run, question, monkeypatch):
-    for name in ("decided.FEW", "walk.hops.FEW", "walk.columns.MANY_TABLES"):
+    for name in ("decided.FEW", "walk.hops.FEW", "walk.columns._FEW_COLUMNS"):
         monkeypatch.setattr(f"kg.questions.{name}", 0)
+    monkeypatch.setattr("kg.questions.graph.Graph.has_more", lambda *_, than: False)
     assert_one_answer(estate, run, question, published.options)
 
 

@@ -14,6 +14,12 @@ from kg.rdf.encoding import property_term
 
 MANY_TABLES = 40
 """One pass over the names in the store is quicker than listing the columns of so many tables."""
+_FEW_COLUMNS = 3000
+"""The LIMIT of `some-columns`. With fewer, it is quicker for any number of tables."""
+
+
+def _has_few_columns(graph: Graph) -> bool:
+    return all(int(row["number"].value) < _FEW_COLUMNS for row in graph.rows("some-columns"))
 
 
 def _all_names(graph: Graph) -> dict[str, list[str]]:
@@ -51,7 +57,7 @@ class HopColumns:
     def alike(self, places: Collection[Place]) -> dict[Place, list[Place]]:
         """For each of some columns, its `other_names` from which a hop leads on."""
         graph, doubtful = self._graph, set(places)
-        self._is_wide |= len({place.dataset for place in places}) >= MANY_TABLES
+        self._is_wide |= len({place.dataset for place in places}) >= MANY_TABLES or graph.shared(_has_few_columns)
         if self._is_wide:
             names = graph.shared(_all_names)
             ends = {

@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kg.index import querylib
+from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
+from kg.model.runs import Run
 from kg.questions.answers import Ref
 from kg.questions.datasets import describe
 from kg.questions.exposures import all_exposures
 from kg.questions.gap_finder import current_perimeters
-from kg.questions.graph import Graph
+from kg.questions.graph import FEW, Graph
 from kg.questions.owners import owners_now
-from kg.questions.recent import ListedRun, latest_runs
+from kg.questions.recent import ListedRun, latest_runs, recent_runs
 from kg.questions.runs import summaries
 from kg.questions.tags import standing_tags
 from kg.rdf.encoding import property_term
@@ -36,7 +38,8 @@ def search(view: View, given: Given) -> Page | Download:
     def part(key: str, rows: Sequence[object]) -> Part:
         return paged(rows, given, key, _ROWS)
 
-    datasets, runs = part("page", _datasets(graph, words)), part("runs", _runs(graph, words))
+    matching, all_runs = _runs(graph, words, given["q"].split(), all_runs="all_runs" in given)
+    datasets, runs = part("page", _datasets(graph, words)), part("runs", matching)
     documented = view.documentation()
     known = all_exposures(graph, documented.exposures)
     exposures = [e for e in known if _fits(words, e.name, e.kind or "", e.description or "", *e.owners)]
@@ -48,6 +51,7 @@ def search(view: View, given: Given) -> Page | Download:
         exposures=part("exposures", exposures),
         tags=part("tags", [(tag, places) for tag, places in standing_tags(graph).items() if _fits(words, tag)]),
         perimeters=part("perimeters", [p for p in current_perimeters(graph) if _fits(words, p.id)]),
+        all_runs=all_runs,
         runs=runs._replace(rows=summaries(graph, whole(graph, runs.rows))),
     )
 
@@ -78,7 +82,7 @@ def _datasets(graph: Graph, words: list[str]) -> list[DatasetReference]:
 def _columns(graph: Graph, words: list[str]) -> list[Ref]:
     """One word at least is in the column's own name. The others, and text before a dot, may be in the table's."""
     own = {word.rpartition(".")[2] for word in words}
-    names = {row["column"].value for row in graph.rows("columns")}
+    names = {row["column"].value for row in graph.rows("column-names")}
     fitting = [literal(name) for name in sorted(names) if any(part in name.casefold() for part in own)]
     rows = querylib.select_terms(
         graph.store, "answers/referrers", value=fitting, property=[property_term("field_name")]
@@ -110,8 +114,11 @@ def _as_known(graph: Graph, ref: Ref) -> Ref | None:
     return ref if ref.column in known else replace(ref, column=alike[0]) if alike else None
 
 
-def _runs(graph: Graph, words: list[str]) -> list[ListedRun]:
-    other_ids: dict[str, list[str]] = defaultdict(list)
-    for row in graph.rows("run-ids"):
-        other_ids[row["run"].value] += [row["external"].value] if row["external"] else []
-    return latest_first(run for run in latest_runs(graph) if _fits(words, run.id, run.pipeline, *other_ids[run.iri]))
+def _runs(graph: Graph, words: list[str], typed: list[str], *, all_runs: bool) -> tuple[list[ListedRun], bool]:
+    """With whether all were searched. Else those were that are among a pipeline's latest, or have a typed id."""
+    latest = None if all_runs or not graph.has_more(Run, than=FEW) else recent_runs(graph, typed)
+    runs = latest_runs(graph) if latest is None else latest
+    rows = graph.rows("properties", record=[run.iri for run in runs], property=[property_term("external_id")[1:-1]])
+    other_ids = grouped(rows, lambda row: row["record"].value)
+    found = (r for r in runs if _fits(words, r.id, r.pipeline, *(row["value"].value for row in other_ids[r.iri])))
+    return latest_first(found), latest is None
