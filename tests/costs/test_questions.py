@@ -8,6 +8,7 @@ import pytest
 
 import kg
 from kg.index.series import Series
+from kg.questions.walk.hops import Sighting
 from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.order import BEGINNING
 from kg.web import pages
@@ -90,6 +91,14 @@ def test_the_way_back_to_an_edge_out_of_use_scans_each_history_only_a_few_times(
     monkeypatch.setattr(Series, "rows", lambda *given, **terms: scans.extend(terms["key"]) or rows(*given, **terms))
     assert {node.name: node.basis for node in store.trace("d").nodes}["old"] == "evidenced"
     assert max(Counter(scans).values()) <= 2
+    monkeypatch.undo()
+    placed, of = [], Sighting.of
+    monkeypatch.setattr(Sighting, "of", lambda edge: placed.append(edge) or of(edge))
+    sparing = store.trace("d"), store.impact("old")
+    assert len(placed) < 40, "each reads only the latest assertions, and those around the old edge"
+    monkeypatch.setattr(Lookback, "read_around_old_edges", lambda _: None)
+    assert (store.trace("d"), store.impact("old")) == sparing
+    assert len(placed) > 150
 
 
 def test_the_findings_page_validates_once_for_each_commit(store):
@@ -157,5 +166,6 @@ def test_answers_are_those_of_the_whole_history(store, monkeypatch, seed):
 
     feed(store, *random_history(random.Random(seed)))
     sparing = answers()
+    monkeypatch.setattr(Lookback, "read_around_old_edges", lambda _: None)
     monkeypatch.setattr(Lookback, "_needed_since", lambda *_: BEGINNING)
     assert sparing == answers()

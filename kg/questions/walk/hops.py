@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol
 from kg.index import querylib
 from kg.index.members import LastUse
 from kg.index.querylib import Term
+from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
@@ -256,16 +257,17 @@ class CurrentHops:
         )
 
 
-def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING) -> bool:
-    """Read the sightings of these hops from a time on. False if there were no more to read."""
+def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING, before: datetime = END) -> bool:
+    """Read the sightings of these hops between two times. False if there were no more to read."""
     wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
     period = {} if since == BEGINNING else {"since": [Term(literal(since))]}
-    rows = list(querylib.select(graph.store, "answers/sightings", hop=wanted, **period))
-    known = max((hop.read_since for hop in wanted.values()), default=END)
+    later = querylib.select(graph.store, "answers/sightings", hop=wanted, **period)
+    rows = [row for row in later if before == END or parse_time(row["occurred"].value) < before]
+    known = min(before, max((hop.read_since for hop in wanted.values()), default=END))
     for iri, edge in graph.records.of_hops(wanted, since if period else None, None if known == END else known):
         wanted[iri].sightings.add(Sighting.of(edge))
     for hop in wanted.values():
-        hop.read_since = since
+        hop.read_since = since if before >= hop.read_since else hop.read_since
     ends = {row[end].value for row in rows for end in ("source", "target")}
     snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
     for row in rows:
@@ -273,6 +275,17 @@ def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING)
         pins = snapshots.get(row["source"].value), snapshots.get(row["target"].value)
         wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, row["producer"].value, *times, *pins))
     return bool(wanted)
+
+
+def sighting_times(graph: Graph, hop: Hop) -> list[datetime]:
+    """When each of its assertions was made, in order. None of them is read for that."""
+    if len(hop.sightings) >= hop.seen:
+        return sorted(sighting.ended for sighting in hop.sightings)
+    sets = {row["set"].value for row in querylib.select(graph.store, "groups/sets-of", hop=[hop.iri])}
+    own = (
+        parse_time(row["occurred"].value) for row in querylib.select(graph.store, "answers/sightings", hop=[hop.iri])
+    )
+    return sorted([*own, *(time for _, (time, _) in graph.records.recent.since(Series.GROUPS, sets, None))])
 
 
 def narrowed(graph: Graph, hop: Hop, sightings: Collection[Sighting]) -> Hop:

@@ -1,14 +1,20 @@
 """How much of each hop's history a search reads: only the assertions that can carry on the path it has come by."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
+from functools import cache, partial
 
 from kg.index.series import Series
-from kg.questions.walk.hops import Direction, Hop, Place, read_history
+from kg.model.grouping import grouped
+from kg.questions.walk.hops import Direction, Hop, Place, read_history, sighting_times
 from kg.questions.walk.order import BEGINNING, END, Certainty
 from kg.questions.walk.steps import Step
 from kg.questions.walk.timeline import Timeline
+
+_OUT_OF_USE = 8
+"""An edge counts as out of use when so many writes of its table have followed its last assertion."""
 
 
 class Lookback:
@@ -39,6 +45,41 @@ class Lookback:
         for moment, same in hops.items():
             if read_history(self._timeline.graph, same, moment):
                 self._timeline.writes.read_for(same)
+
+    def read_around_old_edges(self) -> None:
+        """A path through an edge that is out of use is most likely made of the assertions just before and after it.
+
+        Those are read first. It spares the search a way back through all the history since.
+        """
+        graph, times = self._timeline.graph, cache(partial(sighting_times, self._timeline.graph))
+        steps = [step for step in self._steps if step.evidenced]
+        flows = [(step.to, step.hop, step.near) if self._up else (step.near, step.hop, step.to) for step in steps]
+        flows.sort(key=lambda flow: flow[1].iri)
+        later = grouped(flows, lambda flow: flow[0])
+        earlier = grouped(((target, hop, source) for source, hop, target in flows), lambda flow: flow[0])
+        done: set[tuple[Place, datetime, bool]] = set()
+
+        def follow(place: Place, moment: datetime, *, forward: bool) -> None:
+            """From each place to the next, by the first assertion after the moment, or else the last before it."""
+            queue, seen = [(place, moment)], {place}
+            for place, moment in queue:
+                if (place, moment, forward) in done:
+                    continue
+                done.add((place, moment, forward))
+                for _, hop, onward in (later if forward else earlier)[place]:
+                    at = bisect_right(all_times := times(hop), moment)
+                    read_history(graph, [hop], all_times[max(at - 2, 0)], (all_times[at + 2 :] or [END])[0])
+                    nearest = all_times[at : at + 1] if forward else all_times[max(at - 1, 0) : at]
+                    # A view shows the rows of any time.
+                    is_view = graph.preferred(hop.target.dataset) in self._views
+                    queue += [] if onward in seen else [(onward, moment if is_view or not nearest else nearest[0])]
+                    seen.add(onward)
+
+        for source, hop, target in flows:
+            last = max(hop.sightings, key=lambda sighting: (sighting.ended, sighting.begun), default=None)
+            if last and len(self._timeline.since(graph.preferred(hop.target.dataset), last.ended)) > _OUT_OF_USE:
+                follow(target, last.ended, forward=True)
+                follow(source, last.begun, forward=False)
 
     def _needed_since(self, step: Step, since: datetime) -> datetime:
         timeline, graph = self._timeline, self._timeline.graph

@@ -103,6 +103,8 @@ class Paths:
             if not (lookback := self._lookback(set(unsettled(arrivals)))):
                 break
             lookback.stretch = stretch
+            if not stretch:
+                lookback.read_around_old_edges()
             arrivals = self._search(lookback)
             if not lookback.held_back:
                 break
