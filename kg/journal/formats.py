@@ -35,6 +35,7 @@ def _script(name: str) -> str:
 _ADDED = _script("format-2.sql").format(handle=handle("name"), likeness=packing.LIKENESS, is_base=packing.IS_BASE)
 SCHEMA = _script("schema.sql") + _ADDED
 _UPGRADE = f"""BEGIN IMMEDIATE;
+    CREATE TABLE IF NOT EXISTS claims (family, record);
     CREATE TEMP TABLE old_claims AS SELECT * FROM claims;
     DROP TABLE claims; DROP TABLE IF EXISTS records; DROP TABLE IF EXISTS document_keys;
     {_ADDED}
@@ -47,7 +48,8 @@ LEFT_EMPTY = ("removals", "keys")
 
 
 def has_old_tables(db: sqlite3.Connection) -> bool:
-    return db.execute("SELECT 1 FROM sqlite_master WHERE type = 'table' AND name = 'claims'").fetchone() is not None
+    query = "SELECT 1 FROM sqlite_master WHERE type = 'table' AND name IN ('claims', 'records', 'document_keys')"
+    return db.execute(query).fetchone() is not None
 
 
 def upgrade(db: sqlite3.Connection) -> None:

@@ -166,6 +166,13 @@ def test_a_journal_that_was_tampered_with_is_left_as_it_is(old):
     assert (old.path / "journal.sqlite").read_bytes() == stored
 
 
+@pytest.mark.parametrize("lost", ["claims", "records"])
+def test_a_table_that_was_lost_does_not_stop_it(old, lost):
+    with closing(sqlite3.connect(old.path / "journal.sqlite")) as db:
+        db.execute(f"DROP TABLE {lost}")
+    assert (old.depends("report", "new").verdict, old.verify().ok) == ("yes", True)
+
+
 def test_later_rules_migrate_again_and_earlier_ones_are_refused(old, monkeypatch):
     expected = edge_ids(old)
     with journal(old) as log:

@@ -15,16 +15,20 @@ from kg.rdf.expansion import load_groups, spelled_out
 from kg.rdf.terms import TYPE, Triple, literal, to_ntriples
 
 
-def spell_out_groups(graph: ox.Store, source: str) -> None:
-    """Put each group's assertions into the graph, and take the groups, sets and shared edges out."""
-
+def decoder_of(graph: ox.Store) -> Decoder:
     def fetch(subjects: Collection[str]) -> Iterator[Any]:
         return (quad.triple for iri in subjects for quad in graph.quads_for_pattern(ox.NamedNode(iri), None, None))
+
+    return Decoder(fetch)
+
+
+def spell_out_groups(graph: ox.Store, source: str) -> None:
+    """Put each group's assertions into the graph, and take the groups, sets and shared edges out."""
 
     def instances(kind: type[Any]) -> list[Any]:
         return [quad.subject for quad in graph.quads_for_pattern(None, _node(TYPE), _node(class_term(kind)))]
 
-    decoder, groups = Decoder(fetch), instances(AssertionGroup)
+    decoder, groups = decoder_of(graph), instances(AssertionGroup)
     triples: set[Triple] = set()
     for node in groups:
         if lack := _lack(decoder, node.value) if isinstance(node, ox.NamedNode) else "an IRI":

@@ -1,9 +1,9 @@
 """Reads an export as a copy of its records. What a store derives from records is left out, and derived again."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import pyoxigraph as ox
 
@@ -11,11 +11,13 @@ from kg.errors import InputError
 from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
 from kg.model.documents import COPY, Document
+from kg.model.edgesets import COMPACT_KINDS
+from kg.model.references import DatasetReference
 from kg.rdf.decoding import Decoder
 from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
-from kg.sources.profile.compact import spell_out_groups
+from kg.sources.profile.compact import decoder_of, spell_out_groups
 from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Reading, warning
 
 MAX_SIZE = 2**31
@@ -23,6 +25,7 @@ _NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv"
 _OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
 _HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
 _HOP_LINK, _DESCRIBES, _EXPORT = term("lin:hop"), term("lin:describes"), "<urn:lineage-kg:export>"
+_DATASET = term("lin:DatasetReference")
 
 
 def recognises(source: Source) -> bool:
@@ -51,7 +54,16 @@ def copy_in(source: Source) -> Reading:
         raise InputError("it uses the profile's namespace, and holds no record", source.name)
     if any(part.startswith("_:") for triple in kept for part in triple):
         raise InputError("a record is, or points at, a blank node. Give each an IRI", source.name)
-    kept += _unbacked(graph, about, kept)
+    if taken := next((s for s, _, _ in kept if s[1:].startswith(COMPACT_KINDS)), None):
+        raise InputError(f"{taken} has the IRI of a part of an edge set, and is none. Give it another", source.name)
+    decoder = decoder_of(graph)
+    kept += _unbacked(decoder, about, kept)
+    if misnamed := _misnamed(decoder, kept):
+        message = (
+            f"{len(misnamed)} dataset(s) lack the IRI that follows from their namespace and name, such as "
+            f"<{misnamed[0].iri}> for <{replace(misnamed[0]).iri}>. Questions by name miss what this file says of them."
+        )
+        yield warning("not-understood", message, source.name)
     if ignored:
         listed = ", ".join(f"{name} ({number})" for name, number in ignored.most_common(5))
         yield warning(
@@ -78,17 +90,19 @@ def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[
                 yield s, p, o
 
 
-def _unbacked(graph: ox.Store, about: dict[str, list[Triple]], kept: list[Triple]) -> list[Triple]:
+def _misnamed(decoder: Decoder, kept: list[Triple]) -> list[DatasetReference]:
+    datasets = decoder.load(DatasetReference, [s[1:-1] for s, p, o in kept if p == TYPE and o == _DATASET])
+    whole = (found for found in datasets if isinstance(found.namespace, str) and isinstance(found.name, str))
+    return [found for found in whole if found.iri != replace(found).iri]
+
+
+def _unbacked(decoder: Decoder, about: dict[str, list[Triple]], kept: list[Triple]) -> list[Triple]:
     """Derivations that no assertion in the file projects. They go to the gate, which names the rule."""
-
-    def fetch(subjects: Collection[str]) -> Iterable[Any]:
-        return (quad.triple for iri in subjects for quad in graph.quads_for_pattern(ox.NamedNode(iri), None, None))
-
     stated = {triple for triples in about.values() for triple in triples if triple[1] == _DERIVED_FROM}
     if stated:
         assertion, closed = term("lin:LineageAssertion"), ended(kept)
         current = {s[1:-1] for s, p, o in kept if p == TYPE and o == assertion} - closed
-        for edge in filter(is_whole, Decoder(fetch).load(LineageAssertion, current)):
+        for edge in filter(is_whole, decoder.load(LineageAssertion, current)):
             stated.difference_update(project(edge))
     return sorted(triple for triple in stated if not triple[0].startswith("_:"))
 
