@@ -7,6 +7,7 @@ named graph of the embedded index, and follow from the records alone. A set neve
 import json
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 from kg.index import querylib
@@ -22,11 +23,12 @@ _MEMBER, _GRAIN, _METHOD = map(term, ("lin:member", "lin:hopGrain", "lin:capture
 _FROM_DATASET, _TO_DATASET = map(term, ("lin:hopFromDataset", "lin:hopToDataset"))
 _OF_A_DATASET = term("lin:namespace"), term("lin:name")
 _OF_AN_EDGE = tuple(map(term, ("lin:hopFrom", "lin:hopTo", "lin:dependencyMode", "lin:subtype", "lin:masking")))
+_OF_A_MEMBER = (_FROM_DATASET, _TO_DATASET, _GRAIN, _METHOD, *_OF_AN_EDGE)
 _ENDPOINT = f"urn:lineage-kg:{Endpoint.KIND}:"
 _MASKING = {"true": True, "false": False}
 _FLAGS = {literal(flag): word for word, flag in _MASKING.items()}
 _About: TypeAlias = dict[str, dict[str, str]]
-"""By subject and property, in N-Triples syntax."""
+"""By property and subject, in N-Triples syntax."""
 
 
 class OutlinedEdge(NamedTuple):
@@ -72,40 +74,47 @@ class Outlines:
         """For a store that has none yet, in the syntax of INSERT DATA."""
         for sets in querylib.parts([row["set"].value for row in querylib.select(self._store, "index/edge-sets")], 100):
             members = querylib.properties(self._store, sets, (_MEMBER[1:-1],))
-            yield self._quads([(str(s), _MEMBER, str(o)) for s, _, o in members], ())
+            yield self._quads((str(s), _MEMBER, str(o)) for s, _, o in members)
 
-    def changed(self, added: Sequence[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
+    def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
         """The quads that a change gains and loses."""
         gone = {s for s, p, _ in removed if p == _MEMBER}
         rows = querylib.select_terms(self._store, "index/set-outlines", set=gone)
         lost = "".join(_quad(str(row["dataset"]), str(row["set"]), row["text"].value) for row in rows)
-        members = [triple for triple in added if triple[1] == _MEMBER]
-        return self._quads(members, added) if members else "", lost
+        return self._quads(added), lost
 
-    def _quads(self, members: Sequence[Triple], added: Sequence[Triple]) -> str:
-        wanted = (_FROM_DATASET, _TO_DATASET, _GRAIN, _METHOD, *_OF_AN_EDGE)
-        edges = self._about({edge for _, _, edge in members}, wanted, added)
-        targets = self._about({edge[_TO_DATASET] for edge in edges.values()}, _OF_A_DATASET, added)
-        parts = grouped(members, lambda triple: (edges[triple[2]][_FROM_DATASET], triple[0]))
-        return "".join(_quad(*key, _text([edges[edge] for *_, edge in own], targets)) for key, own in parts.items())
-
-    def _about(self, subjects: set[str], wanted: tuple[str, ...], added: Iterable[Triple]) -> _About:
-        """Those that a change does not add are looked up."""
-        found: _About = {subject: {} for subject in subjects}
+    def _quads(self, added: Iterable[Triple]) -> str:
+        """Those of the sets among some triples. A first build has a million, so they are passed over once."""
+        about: _About = {name: {} for name in (*_OF_A_MEMBER, *_OF_A_DATASET)}
+        members = []
         for s, p, o in added:
-            if s in found and p in wanted:
-                found[s][p] = o
-        stored = [subject[1:-1] for subject, about in found.items() if len(about) < len(wanted)]
+            if p in about:
+                about[p][s] = o
+            elif p == _MEMBER:
+                members.append((s, o))
+        self._look_up({edge for _, edge in members}, _OF_A_MEMBER, about)
+        parts = grouped(members, lambda member: (about[_FROM_DATASET][member[1]], member[0]))
+        self._look_up({about[_TO_DATASET][own[0][1]] for own in parts.values()}, _OF_A_DATASET, about)
+        return "".join(_quad(*key, _text([edge for _, edge in own], about)) for key, own in parts.items())
+
+    def _look_up(self, subjects: set[str], wanted: tuple[str, ...], about: _About) -> None:
+        """Those that a change does not add are in the store."""
+        stored = [subject[1:-1] for subject in subjects if subject not in about[wanted[0]]]
         for s, p, o in querylib.properties(self._store, stored, tuple(name[1:-1] for name in wanted)):
-            found[str(s)].setdefault(str(p), str(o))
-        return found
+            about[str(p)][str(s)] = str(o)
 
 
-def _text(edges: Sequence[dict[str, str]], targets: _About) -> str:
-    field, target = code_term(Granularity.FIELD), edges[0][_TO_DATASET]
-    lines = sorted(" ".join([_short(edge[name]) for name in _OF_AN_EDGE]) for edge in edges if edge[_GRAIN] == field)
-    names = (_plain(targets[target][name]) for name in _OF_A_DATASET)
-    head = json.dumps([target[1:-1], *names, _short(edges[0][_METHOD]), len(lines) < len(edges)])
+def _text(edges: Sequence[str], about: _About) -> str:
+    field, target = code_term(Granularity.FIELD), about[_TO_DATASET][edges[0]]
+    source, end, mode, subtype, masking = (about[name] for name in _OF_AN_EDGE)
+    digits = slice(len(_ENDPOINT) + 1, -1)
+    lines = sorted(
+        f"{source[e][digits]} {end[e][digits]} {_short(mode[e])} {_short(subtype[e])} {_short(masking[e])}"
+        for e in edges
+        if about[_GRAIN][e] == field
+    )
+    names = (_plain(about[name][target]) for name in _OF_A_DATASET)
+    head = json.dumps([target[1:-1], *names, _short(about[_METHOD][edges[0]]), len(lines) < len(edges)])
     return "\n".join([head, *lines, ""])
 
 
@@ -114,8 +123,9 @@ def _plain(value: str) -> str:
     return str(json.loads(value[: value.rindex('"') + 1], strict=False))
 
 
-def _short(value: str) -> str:
-    return _FLAGS.get(value) or value[1:-1].removeprefix(_ENDPOINT).removeprefix(LIN)
+@cache
+def _short(code: str) -> str:
+    return _FLAGS.get(code) or code[1:-1].removeprefix(LIN)
 
 
 def _quad(dataset: str, edge_set: str, text: str) -> str:
