@@ -16,6 +16,7 @@ from kg.storage import files, generations, past
 from kg.storage.generations import Generations
 from kg.storage.session import Session
 from kg.storage.undo import UndoLog
+from kg.storage.warned import Warned
 
 Copy = tuple[int, EmbeddedIndex]
 """An index, and the entry that it shows."""
@@ -42,6 +43,7 @@ def other_copies(session: Session, folder: Path) -> Iterator[list[Copy]]:
             for built in (*kept.replays(), *kept.full_forms()):
                 generations.remove(built.folder)
             UndoLog(folder).discard()
+            Warned(folder).discard()
         yield copies
 
 

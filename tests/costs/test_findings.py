@@ -73,6 +73,10 @@ def test_commits_that_left_no_note_are_validated_once(begun):
     assert not was_whole(begun)
 
 
+def test_verify_leaves_no_note_that_it_has_not_checked(begun):
+    assert (was_whole(begun), begun.verify().ok, was_whole(begun)) == (False, True, True)
+
+
 def test_a_damaged_note_and_that_of_another_store_count_for_nothing(begun, tmp_path):
     other, path = kg.open(tmp_path / "other"), begun.path / "warned.cache"
     feed(other, *(job(f"r{number}", number, [], ["a"]) for number in range(9)))
