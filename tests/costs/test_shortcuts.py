@@ -135,9 +135,8 @@ def test_each_pipelines_last_times_are_those_of_all_runs(store, monkeypatch):
 
 def test_a_search_of_many_runs_says_which_it_left_out(store):
     ids = {"airflowDagRun": {"dagRun": {"run_id": "Manual-7"}}}
-    feed(
-        store, [event("START", f"Load-{n:03}", n, job="load", **(ids if n == 7 else {})) for n in range(graphs.FEW + 1)]
-    )
+    runs = [event("START", f"Load-{n:03}", n, job="load", **(ids if n == 7 else {})) for n in range(graphs.FEW + 1)]
+    feed(store, runs, [event("START", name, 0, job="load") for name in ("end of May", "ab12-cd")])
 
     def found(text, **more):
         with View.of(store.path) as view:
@@ -147,7 +146,8 @@ def test_a_search_of_many_runs_says_which_it_left_out(store):
         return page.values["runs"].total
 
     assert [found(text) for text in ("load", "load-2", "load-00", "Load-003", "Manual-7")] == [100, 1, 0, 1, 1]
-    assert [found(text, all_runs="1") for text in ("load", "load-00")] == [graphs.FEW + 1, 10]
+    assert [found(text, all_runs="1") for text in ("load", "load-00")] == [graphs.FEW + 3, 10]
+    assert [found(text) for text in ("end of May", "end of May of load", "AB12-CD")] == [1, 1, 1]
 
 
 @pytest.mark.parametrize("seed", [6, pytest.param(7, marks=pytest.mark.slow)])

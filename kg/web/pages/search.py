@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import accumulate
 
 from kg.index import querylib
 from kg.model.grouping import grouped
@@ -26,6 +27,7 @@ from kg.web.view import View
 from kg.workspace.documentation import Documentation
 
 _ROWS = 25
+_WORDS_OF_AN_ID = 20
 # Answers join names with these, as in "R1 of balance", and people paste the whole.
 _JOINING = ("of", "in", "->", "→")
 
@@ -114,9 +116,15 @@ def _as_known(graph: Graph, ref: Ref) -> Ref | None:
     return ref if ref.column in known else replace(ref, column=alike[0]) if alike else None
 
 
+def _possible_ids(typed: list[str]) -> set[str]:
+    """An id may have spaces, and be followed by its pipeline. Tools print one UUID in either case."""
+    openings = accumulate(typed[:_WORDS_OF_AN_ID], lambda text, word: f"{text} {word}")
+    return {spelt for text in (*typed, *openings, " ".join(typed)) for spelt in (text, text.lower(), text.upper())}
+
+
 def _runs(graph: Graph, words: list[str], typed: list[str], *, all_runs: bool) -> tuple[list[ListedRun], bool]:
     """With whether all were searched. Else those were that are among a pipeline's latest, or have a typed id."""
-    latest = None if all_runs or not graph.has_more(Run, than=FEW) else recent_runs(graph, typed)
+    latest = None if all_runs or not graph.has_more(Run, than=FEW) else recent_runs(graph, _possible_ids(typed))
     runs = latest_runs(graph) if latest is None else latest
     rows = graph.rows("properties", record=[run.iri for run in runs], property=[property_term("external_id")[1:-1]])
     other_ids = grouped(rows, lambda row: row["record"].value)
