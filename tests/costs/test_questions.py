@@ -165,6 +165,7 @@ def test_answers_are_those_of_the_whole_history(store, monkeypatch, seed):
             return [trace.nodes for trace in traces], by_snapshot, held.depends("d", "patch").verdict
 
     feed(store, *random_history(random.Random(seed)))
+    monkeypatch.setattr("kg.questions.walk.lookback._OUT_OF_USE", 1)
     sparing = answers()
     monkeypatch.setattr(Lookback, "read_around_old_edges", lambda _: None)
     monkeypatch.setattr(Lookback, "_needed_since", lambda *_: BEGINNING)

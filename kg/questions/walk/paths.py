@@ -103,7 +103,8 @@ class Paths:
             if not (lookback := self._lookback(set(unsettled(arrivals)))):
                 break
             lookback.stretch = stretch
-            if not stretch:
+            # At one time, a place's depth goes by the path that is found, so that must be the latest.
+            if not stretch and self._start.span is None:
                 lookback.read_around_old_edges()
             arrivals = self._search(lookback)
             if not lookback.held_back:
