@@ -9,6 +9,8 @@ import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 
+from kg.errors import StoreError
+
 _COLUMNS = {
     "families": ("id", "name"),
     "vouchers": ("family", "record"),
@@ -65,6 +67,11 @@ def _note(rows: sqlite3.Cursor) -> Note:
 def statements(content: str, schema: str) -> Iterator[tuple[str, list[tuple[object, ...]]]]:
     """The SQL and its rows that apply a note to the tables of a schema. Losses come first."""
     for name, groups in sorted(json.loads(content).items(), reverse=True):
+        if name[1:] not in _COLUMNS:
+            raise StoreError(
+                f"the journal has a table {name[1:]} from an unreleased version of its format. "
+                "Nothing was changed. Use `kg export`, and ingest that into a new store."
+            )
         table, columns = f"{schema}.{name[1:]}", _COLUMNS[name[1:]]
         rows = [(first, second)[: len(columns)] for first, seconds in groups.items() for second in seconds]
         if name.startswith("+"):

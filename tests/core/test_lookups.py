@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 
+from kg.errors import StoreError
 from kg.journal import verification
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
@@ -54,6 +55,15 @@ def test_a_look_up_takes_no_more_steps_among_more_records(named):
             return len(counted)
 
     assert steps(300) < 1.2 * steps(10)
+
+
+def test_a_note_on_a_table_that_the_format_lacks_is_refused_with_a_way_out():
+    with closing(Log()) as log:
+        with log.transaction() as moment:
+            log.append(Action.TABLES, "", '{"+claims":{"run:a":[1]}}')
+            log.commit("odd", moment)
+        with pytest.raises(StoreError, match="kg export"):
+            verification.check(log)
 
 
 def test_each_changed_entry_of_a_commit_is_named_and_a_forged_checksum_breaks_the_chain():
