@@ -69,8 +69,9 @@ def message_of(outcome: Outcome) -> str:
 
 def ill_formed_literals(graph: MemoryGraph) -> Iterator[Outcome]:
     """Literals are checked as written, since the index turns "300"^^xsd:byte into a sound integer."""
-    unsound = {node for node in graph.literals if not is_well_formed(node)}
-    for s, p, o in (triple for triple in graph if triple[2] in unsound) if unsound else ():
+    if not (unsound := {node for node in graph.literals if not is_well_formed(node)}):
+        return
+    for s, p, o in (triple for triple in graph if triple[2] in unsound):
         kind = shorten(datatype_of(o) or "")
         message = f"{literal(text_of(o))} is no valid {kind}. Mend this value of {shorten(p)}, or its datatype."
         yield Outcome(WELL_FORMED, s, o, p, (literal(message),))

@@ -16,6 +16,7 @@ from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.rdf.ontology import code_term, codes
 from kg.rdf.terms import LIN, Triple, literal, term
+from kg.shacl.literals import text_of
 from kg.sparql.protocol import Queryable
 
 OUTLINES = "urn:lineage-kg:index:outlines"
@@ -113,14 +114,9 @@ def _text(edges: Sequence[str], about: _About) -> str:
         for e in edges
         if about[_GRAIN][e] == field
     )
-    names = (_plain(about[name][target]) for name in _OF_A_DATASET)
+    names = (text_of(about[name][target]) for name in _OF_A_DATASET)
     head = json.dumps([target[1:-1], *names, _short(about[_METHOD][edges[0]]), len(lines) < len(edges)])
     return "\n".join([head, *lines, ""])
-
-
-def _plain(value: str) -> str:
-    """The text of a literal. Oxigraph escapes it as JSON does."""
-    return str(json.loads(value[: value.rindex('"') + 1], strict=False))
 
 
 @cache

@@ -93,7 +93,8 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
             yield seq, f"{what} {lost if content is None else 'has content, though a tombstone erased it'}"
         elif content is not None and actual != digest:
             yield seq, f"{what} was changed: its content does not match its digest"
-        previous, expected = chain if is_link else linked if is_intact else None, seq + 1
+        carried = linked if is_intact else None
+        previous, expected = chain if is_link else carried, seq + 1
     if last != Action.COMMIT:
         yield expected, "is missing: the journal ends in the middle of a commit"
     elif _lists_a_later_commit(log, expected):

@@ -25,9 +25,10 @@ def restate_bundles(
     for digest, records in bundles.items():
         # Newer rules may build other records, and a tombstone may have removed a reference that the bundle brings.
         name = f"bundle:{DERIVATION}:{len(log.entries(Action.ERASE))}:{digest[-32:]}"
-        if claims.first(name) is None:
+        if (first := claims.first(name)) is None:
             revision.restate(name, (), list(records()))
-        if first := claims.first(name):
+            first = claims.first(name)
+        if first:
             claims.vouch(f"{_user(family.name)} {name}", [first])
     candidates = ((user.partition(" ")[2], record) for user, record in left)
     return [name for name, record in candidates if not claims.any_like(f"user:* {name}", record)]
