@@ -1,6 +1,6 @@
 """What an evidenced path takes for granted, and what puts a weaker one in doubt, in words."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from kg.index.series import Series
 from kg.model.codes import Effect
@@ -52,17 +52,12 @@ def doubt(graph: Graph, junction: Junction, arrival: Arrival) -> str | None:
     return "a write and the read that needs it overlap in time, so either can have come first"
 
 
-def assumptions(paths: Paths, arrivals: Iterable[Arrival], look: Instant | None = None) -> tuple[str, ...]:
-    """Those at the junction before each arrival. With `look`, also those from the last arrival until then."""
-    graph, arrivals = paths.timeline.graph, list(arrivals)
+def assumptions(paths: Paths, ends: Collection[Arrival], look: Instant | None = None) -> tuple[str, ...]:
+    """All those on the paths with these ends. With `look`, also those from each end until then."""
+    graph, arrivals = paths.timeline.graph, _with_predecessors(ends)
     junctions = [junction for arrival in arrivals for junction in paths.junctions(arrival)]
-    junctions += [(contents, Read(look)) for contents in arrivals[-1].trail.held] if look and arrivals else []
-    overlooked = {
-        write: None
-        for contents, read in junctions
-        if read.span and not (contents.snapshot and read.snapshot)
-        for write in paths.timeline.overlooked(contents, read.span)
-    }
+    junctions += [junction for end in ends for junction in paths.last_junctions(end, look)]
+    overlooked = {write: None for junction in junctions for write in paths.timeline.overlooked(*junction)}
     found = [*_unordered(junctions), *_failed_between(paths, junctions), *_followed_renames(graph, arrivals)]
     for (dataset, unknown), writes in grouped(overlooked, lambda w: (w.dataset, w.effect is Effect.UNKNOWN)).items():
         last = by_whom(graph, max(writes, key=lambda write: (write.ended, write.producer)))
@@ -73,6 +68,16 @@ def assumptions(paths: Paths, arrivals: Iterable[Arrival], look: Instant | None 
             else f"{dataset.name} is taken to have kept some of its earlier rows through {which} that removed rows"
         )
     return tuple(sorted(set(found)))
+
+
+def _with_predecessors(ends: Iterable[Arrival]) -> list[Arrival]:
+    """A path may pass a place by another assertion than that place's own path ends with."""
+    found: dict[int, Arrival] = {}
+    for last in ends:
+        arrival: Arrival | None = last
+        while arrival and id(arrival) not in found:
+            found[id(arrival)], arrival = arrival, arrival.before
+    return list(found.values())
 
 
 def _failed_between(paths: Paths, junctions: Iterable[tuple[Contents, Read]]) -> Iterator[str]:

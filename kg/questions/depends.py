@@ -271,7 +271,7 @@ class _Question:
             path=tuple(present(graph, edges)),
             gaps=GapFinder(graph, Direction.UP, self._scope).conflicts(on_way),
             current=current,
-            assumptions=(*self._renamed, *assumptions(paths, path, until)),
+            assumptions=(*self._renamed, *assumptions(paths, [end], until)),
             ended_at=ended_at,
         )
 

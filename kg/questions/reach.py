@@ -53,7 +53,7 @@ def by_names(timeline: Timeline, routes: Routes, *, evidenced_only: bool) -> Rea
         filtered={place.at() for place in filtered},
         crossings=[Crossing(step.near.at(), step.to.at(), step) for step in steps],
         truncated=routes.truncated,
-        assumptions=assumptions(paths, _with_predecessors(list(arrivals.values()))),
+        assumptions=assumptions(paths, arrivals.values()),
     )
 
 
@@ -103,15 +103,6 @@ def by_contents(timeline: Timeline, routes: Routes, start: Read, depth: int | No
         earlier = {a.step.to.dataset for a, _ in graded if a.transfer.write.begun <= look.ended}
         reach.passed = {dataset.at() for dataset in earlier - {end.dataset for end in reach.depths}}
         reach.passed -= {a.step.to.dataset.at() for a, _ in graded if id(a) in shown}
-    surest = {arrival.step.to: arrival for arrival, certainty in reversed(graded) if certainty is Certainty.SURE}
-    reach.assumptions = assumptions(paths, _with_predecessors(list(surest.values())))
+    surest = {end(a.step.to, a): a for a, certainty in reversed(graded) if certainty is Certainty.SURE}
+    reach.assumptions = assumptions(paths, surest.values(), look)
     return reach
-
-
-def _with_predecessors(arrivals: list[Arrival]) -> list[Arrival]:
-    found: dict[int, Arrival] = {}
-    for last in arrivals:
-        arrival: Arrival | None = last
-        while arrival and id(arrival) not in found:
-            found[id(arrival)], arrival = arrival, arrival.before
-    return list(found.values())

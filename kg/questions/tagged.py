@@ -115,7 +115,8 @@ def tagged(
     gaps = [*finder.gaps([d.at() for d in datasets], [d.at() for d in datasets - spread.steps.linked])]
     gaps += unfollowed_downstream(timeline, *{place.dataset for place in marked})
     sources = tuple(map(_ref, sorted(marked, key=place_order)))
-    assumed = assumptions(spread.paths, spread.sure.values())
+    # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
+    assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
     unreached, revision = {}, None
     if standing:

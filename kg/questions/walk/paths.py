@@ -15,7 +15,19 @@ from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
-from kg.questions.walk.timeline import ALWAYS, SEEN, UNSEEN, UNSURE, Contents, Junction, Read, Timeline, Window, weakest
+from kg.questions.walk.timeline import (
+    ALWAYS,
+    SEEN,
+    UNSEEN,
+    UNSURE,
+    Contents,
+    Junction,
+    Read,
+    Timeline,
+    Window,
+    meeting,
+    weakest,
+)
 from kg.questions.walk.writes import Write, unknown_write
 
 
@@ -162,13 +174,19 @@ class Paths:
         return sighting.source_snapshot if self._up else sighting.target_snapshot
 
     def junctions(self, arrival: Arrival) -> Iterator[tuple[Contents, Read]]:
-        """The contents and the read that meet where a step follows the one before."""
-        before = arrival.before.trail if arrival.before else self._trail(arrival.step.near)
+        """The contents and the read that meet where a step follows the one before. `cross` judges these."""
+        before, transfer = arrival.before.trail if arrival.before else self._trail(arrival.step.near), arrival.transfer
         if self._up:
-            read = Read(before.renamed) if before.renamed else before.read
-            yield from ((contents, read) for contents in arrival.transfer.left)
-        elif arrival.transfer.write.effect is not Effect.VIEW:
-            yield from ((contents, arrival.transfer.read) for contents in before.held)
+            left = transfer.left[:-1] if before.renamed else transfer.left
+            yield from [(transfer.left[-1], Read(before.renamed))] if before.renamed else ()
+            yield from meeting((*before.held, *left)) if before.read == Read(None) else ((c, before.read) for c in left)
+        elif transfer.write.effect is not Effect.VIEW:
+            yield from ((contents, transfer.read) for contents in before.held)
+
+    def last_junctions(self, arrival: Arrival, look: Instant | None) -> list[tuple[Contents, Read]]:
+        """Downstream: those by which the place where a path ends holds what it brought, at a time or else at any."""
+        held = () if self._up else arrival.trail.held
+        return [(contents, Read(look)) for contents in held] if look else meeting(held)
 
     def transfers(self, step: Step, sightings: Iterable[Sighting]) -> Iterator[Transfer]:
         for transfer in self._placed(step, sightings):

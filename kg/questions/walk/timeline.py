@@ -55,6 +55,15 @@ def weakest(*junctions: Junction) -> Junction:
     return min(junctions, key=lambda junction: junction.certainty, default=SEEN)
 
 
+def meeting(chain: Sequence[Contents]) -> list[tuple[Contents, Read]]:
+    """For all these to be there at one time, each must last until the latest of them has come."""
+    timed = [contents for contents in chain if not contents.write.timeless]
+    if len(timed) < 2:
+        return []
+    last = max((contents.write for contents in timed), key=lambda write: (write.ended, write.statement or 0))
+    return [(contents, Read(Instant.after(last))) for contents in timed if contents.write is not last]
+
+
 class Timeline:
     def __init__(self, graph: Graph, *, by_snapshot: bool = False) -> None:
         """In a walk `by_snapshot`, a read with no pin is mostly an inference."""
@@ -107,11 +116,7 @@ class Timeline:
 
     def together(self, chain: Sequence[Contents]) -> Junction:
         """Whether there was a time at which all these were there, such as a view and the rows of its table."""
-        timed = [contents for contents in chain if not contents.write.timeless]
-        if len(timed) < 2:
-            return SEEN
-        last = max((contents.write for contents in timed), key=lambda write: (write.ended, write.statement or 0))
-        return weakest(*(self.saw(c, Read(Instant.after(last))) for c in timed if c.write is not last))
+        return weakest(*(self.saw(contents, read) for contents, read in meeting(chain)))
 
     def _lasted(self, contents: Contents, until: Span, version: Write | None, *, by_pins: bool) -> Junction:
         write, before = contents.write, self.order.before
@@ -325,9 +330,14 @@ class Timeline:
                     found.append(write)
         return found
 
-    def overlooked(self, contents: Contents, span: Span) -> list[Write]:
+    def overlooked(self, contents: Contents, read: Read) -> list[Write]:
         """The writes between some contents and their read that may have removed them, and are taken not to have."""
         write, before = contents.write, self.order.before
-        later = [] if write.timeless or contents.name_only else self.since(write.dataset, write.begun)
+        if write.timeless or contents.name_only or (read.snapshot is not None and read.snapshot == contents.snapshot):
+            return []
+        version = None if read.snapshot is None else self.version(write.dataset, read, write.begun)
+        if (until := version or read.span) is None:
+            return []
+        later = self.since(write.dataset, write.begun)
         doubtful = (other for other in later if other.effect is Effect.UNKNOWN or other.record.removes_rows)
-        return [other for other in doubtful if before(write, other) and before(other, span)]
+        return [other for other in doubtful if before(write, other) and (other is version or before(other, until))]
