@@ -59,12 +59,8 @@ class Generations:
         return [folder for folder in self.folders() if folder.name.startswith((_REPLAY, _FULL))]
 
     def _listed(self, kind: str) -> list[Generation]:
-        found = []
-        for folder in self.folders():
-            with suppress(FileNotFoundError):
-                if folder.name.startswith(kind):
-                    found.append(Generation(folder, (folder / _POSITION).read_text("ascii", errors="replace")))
-        return found
+        folders = (folder for folder in self.folders() if folder.name.startswith(kind))
+        return [Generation(folder, position) for folder in folders if (position := position_of(folder)) is not None]
 
     def _new_folder(self, kind: str, seq: int) -> Path:
         self._folder.mkdir(exist_ok=True)
@@ -140,6 +136,13 @@ def complete(folder: Path, position: str) -> None:
     draft.rename(folder / _POSITION)
 
 
+def position_of(folder: Path) -> str | None:
+    """None unless the folder counts."""
+    with suppress(FileNotFoundError):
+        return (folder / _POSITION).read_text("ascii", errors="replace")
+    return None
+
+
 def link(source: Path, folder: Path) -> None:
     """Fill a folder with a copy of an index that nobody is writing. RocksDB never changes a table file."""
     for path in source.iterdir():
@@ -170,6 +173,11 @@ def remove(folder: Path) -> bool:
             if held:
                 shutil.rmtree(folder)
     return not folder.exists()
+
+
+def await_removal(folders: list[Path]) -> None:
+    while folders := [folder for folder in folders if not remove(folder)]:
+        time.sleep(0.02)
 
 
 @contextmanager

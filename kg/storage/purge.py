@@ -61,9 +61,9 @@ def _purge(folder: Path, locked: _Locked, *, build_outside: bool) -> None:
             clean = session.log.head.seq
             current = {found.folder for found in Generations(folder).published()[:1]}
             old = [found for found in Generations(folder).folders() if found not in current]
-        _await_removal(old)
+        generations.await_removal(old)
         # A reader of an old generation may have made a replay or a full form from it meanwhile.
-        _await_removal(Generations(folder).made_by_readers())
+        generations.await_removal(Generations(folder).made_by_readers())
         _wipe_journal(folder, locked, clean)
 
 
@@ -86,11 +86,6 @@ def _swap(folder: Path, session: Session, *, build_outside: bool) -> bool:
                 return False
         session.replace_index(folder / _DRAFT)
     return True
-
-
-def _await_removal(folders: list[Path]) -> None:
-    while folders := [folder for folder in folders if not generations.remove(folder)]:
-        time.sleep(0.02)
 
 
 def _wipe_journal(folder: Path, locked: _Locked, clean: int) -> None:

@@ -32,6 +32,7 @@ from kg.storage import files, past
 from kg.storage.files import INDEX, JOURNAL, LOCK, JournalBehindError
 from kg.storage.full import FullForms
 from kg.storage.generations import Generations, remove
+from kg.storage.leases import Leases
 from kg.storage.undo import UndoLog
 from kg.storage.warned import Warned
 
@@ -110,7 +111,8 @@ class Session:
             if remote := self.remote:
                 from kg.index.remote import remote_index
 
-                self._index = remote_index.open_index(remote, self.log)
+                self._index = remote_index.open_index(remote, self.log, Leases(self._folder).end)
+                self.publish(self.log.head)
             else:
                 self._open_embedded(self._folder)
         assert self._index is not None
@@ -128,12 +130,15 @@ class Session:
         self.publish(self.log.head)
 
     def publish(self, position: Position, *, alone: bool = False) -> None:
-        """Show readers the embedded index, which has reached this commit. Any thread may call this.
+        """Show readers the index, which has reached this commit. Any thread may call this.
 
         Readers of a journal that has no write-ahead log yet would block its migration, so they get no generation.
         """
-        is_new = alone or self._published != mark(position)
-        if self._folder and isinstance(self._index, EmbeddedIndex) and self.log.has_wal and is_new:
+        if not (self._folder and self._index is not None and self.log.has_wal):
+            return
+        if not isinstance(self._index, EmbeddedIndex):
+            Leases(self._folder).grant(mark(position))
+        elif alone or self._published != mark(position):
             Generations(self._folder).publish(self._index, position.seq, mark(position), alone=alone)
             self._published = mark(position)
 
@@ -224,6 +229,7 @@ class Session:
         """Use a remote index from now on, or with None the embedded one. The choice is kept only once it works."""
         assert self._folder is not None
         self.close()
+        Leases(self._folder).end()
         if remote is None:
             self._open_embedded(self._folder)
         else:
@@ -233,6 +239,8 @@ class Session:
             # An index that is left behind would hold on to what a later tombstone erases.
             self.discard_index()
         setting.keep(self._folder, remote)
+        if remote and self.log.has_wal:
+            Leases(self._folder).grant(mark(self.log.head))
 
     def discard_index(self) -> None:
         """Remove the embedded index's files. It is rebuilt when it is next needed."""
@@ -280,13 +288,23 @@ def open_if_free(folder: Path, *, write: bool = False) -> Session | None:
 
 
 def shared(folder: Path) -> Session | None:
-    """The session by which this thread holds the store's lock."""
+    """The session by which this thread holds the store's lock, or a lease on its remote index."""
     return _sessions.get(_owner(folder))
 
 
 def is_in_use(folder: Path) -> bool:
     """By this thread."""
     return _owner(folder) in _sessions or _owner(folder) in _snapshots
+
+
+@contextmanager
+def sharing(folder: Path, session: Session) -> Iterator[None]:
+    """Meanwhile this thread gets the same session whenever it opens the store."""
+    _sessions[owner := _owner(folder)] = session
+    try:
+        yield
+    finally:
+        del _sessions[owner]
 
 
 @contextmanager
@@ -355,8 +373,7 @@ def _open(folder: Path | None, *, write: bool, create: bool, wait: bool = True) 
         session = stack.enter_context(closing(Session(log, locked, folder)))
         session.behind = files.behind(folder, log) if folder else None
         if locked:
-            _sessions[_owner(locked)] = session
-            stack.callback(_sessions.pop, _owner(locked))
+            stack.enter_context(sharing(locked, session))
         session.cleanup = stack.pop_all()
     return session
 

@@ -1,14 +1,9 @@
 """The verbs that show the SQL behind an edge, and so need the journal as well as the graph."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from copy import copy
 from datetime import datetime
 from typing import TYPE_CHECKING
 
-from kg.questions.graph import Graph
 from kg.questions.trace import TraceOptions
-from kg.storage.session import Session
 from kg.workspace.view import View
 from kg.write.inbox import count_refused
 
@@ -42,10 +37,3 @@ class Auditing(View):
                 lambda ref: documentation(graph, session.log).of(ref),
             )
             return compile_dossier(graph, name, options, journal)
-
-    @contextmanager
-    def _graph_in(self, session: Session | None) -> Iterator[Graph]:
-        view = copy(self)
-        view._held = session
-        with view._graph() as graph:
-            yield graph

@@ -30,6 +30,6 @@ class Checking(View):
             before = None if base is None else read_side(Path(base), namespace)
             stored = None
             if before is None or files.exists(self.path):
-                documents = Documents(stack.enter_context(self._session()).log)
-                stored = Stored(stack.enter_context(self._graph()), documents)
+                session = stack.enter_context(self._session())
+                stored = Stored(stack.enter_context(self._graph_in(session)), Documents(session.log))
             return check(after, before, namespace, stored)

@@ -68,8 +68,8 @@ class View:
             yield view
 
     @contextmanager
-    def _session(self, *, write: bool = False, create: bool = False, lock: bool = False) -> Iterator[sessions.Session]:
-        """A read takes no lock, unless `lock` asks for it."""
+    def _session(self, *, write: bool = False, create: bool = False) -> Iterator[sessions.Session]:
+        """A read takes no lock."""
         if self._endpoint:
             raise KgError("this needs the store's own journal, which an endpoint does not have: leave out the endpoint")
         if write and self._as_of:
@@ -79,17 +79,17 @@ class View:
                 yield (session := self._held)
         else:
             purge.resume(self.path)
-            with self._opened(write=write, create=create, lock=lock) as session, session.in_use(write=write):
+            with self._opened(write=write, create=create) as session, session.in_use(write=write):
                 yield session
         if session.has_erased:
             session.has_erased = False
             purge.finish(self.path)
 
     @contextmanager
-    def _opened(self, *, write: bool, create: bool, lock: bool) -> Iterator[sessions.Session]:
+    def _opened(self, *, write: bool, create: bool) -> Iterator[sessions.Session]:
         # Events that the receiver has acknowledged count in every answer, and come before every other write.
         behind = (write or self._waits) and inbox.has_waiting(self.path)
-        if write or lock or sessions.shared(self.path):
+        if write or sessions.shared(self.path):
             with sessions.opened(self.path, write=write or behind, create=create) as session:
                 session.between_batches = partial(inbox.let_in, self.path)
                 migration.migrate(self.path, session)
@@ -130,6 +130,14 @@ class View:
             return
         with self._store(for_questions=True) as store:
             yield Graph(store, self._refused_runs)
+
+    @contextmanager
+    def _graph_in(self, session: sessions.Session | None) -> Iterator[Graph]:
+        """The graph at the commit of a session that is open already."""
+        view = copy(self)
+        view._held = session
+        with view._graph() as graph:
+            yield graph
 
     @contextmanager
     def _one_look(self) -> Iterator[Self]:

@@ -3,7 +3,7 @@
 It holds the full form, since users' own SPARQL can ask the server directly.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from kg.errors import StoreError
 from kg.index import indexing, querylib
@@ -14,11 +14,19 @@ from kg.index.remote.marker import Markers
 from kg.index.remote.milliseconds import EXACT_TIMES
 from kg.index.remote.paging import RemoteGraph
 from kg.index.remote.publish import Published, Publisher
-from kg.journal.log import Log
+from kg.journal.log import Log, Position
 from kg.rdf.terms import Triple
 
 
 class RemoteIndex(RemoteGraph):
+    def __init__(self, address: Address, before_change: Callable[[], None]) -> None:
+        """`before_change` returns when nobody reads the graph."""
+        super().__init__(Connection(address))
+        self._before_change = before_change
+
+    def shows(self, position: Position) -> bool:
+        return self.position() == indexing.mark(position) and indexing.is_stamped(self)
+
     def position(self) -> str | None:
         marker = Markers(self.connection).read()
         return marker.position if marker and marker.finished and not marker.milliseconds else None
@@ -26,6 +34,7 @@ class RemoteIndex(RemoteGraph):
     def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
         plus = set(added)
         minus = set(removed) - plus
+        self._before_change()
         try:
             changes = Changes(self.connection, position)
             before = changes.markers.read()
@@ -42,10 +51,11 @@ class RemoteIndex(RemoteGraph):
         """No connection stays open."""
 
 
-def open_index(address: Address, log: Log) -> RemoteIndex:
+def open_index(address: Address, log: Log, before_change: Callable[[], None]) -> RemoteIndex:
     """The index at the journal's head. One that is behind is caught up, and any other is rebuilt."""
-    index = RemoteIndex(Connection(address))
+    index = RemoteIndex(address, before_change)
     if not (indexing.is_stamped(index) and indexing.catch_up(index, log, full=True)):
+        before_change()
         rebuild(address, log)
     return index
 
