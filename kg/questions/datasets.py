@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +16,7 @@ from kg.questions.answers import DatasetName
 from kg.questions.catalog import Words
 from kg.questions.graph import Graph
 from kg.rdf.ontology import codes, facts
+from kg.rdf.terms import LIN
 
 Observation = Literal["observed", "unobserved", "unresolved-upstream"]
 
@@ -140,12 +141,17 @@ def _tags(descriptions: Sequence[Description]) -> tuple[Tag, ...]:
 
 
 def _observed(graph: Graph, datasets: list[DatasetReference]) -> set[DatasetReference]:
-    wanted = graph.by_iri(datasets)
-    methods = codes(CaptureMethod)
-    rows = graph.rows("incoming-methods", dataset=wanted)
-    evidenced = (row for row in rows if facts(methods[str(row["method"])]).evidenced)
-    pairs = ((wanted.get(row["source"].value), wanted[row["dataset"].value]) for row in evidenced)
-    return {target for source, target in pairs if source != target}
+    """The few edges into a table as a whole settle most. Only for the others are those into each column read."""
+    names, methods = graph.by_iri(datasets), codes(CaptureMethod)
+
+    def fed(nodes: Mapping[str, DatasetReference], side: str) -> set[DatasetReference]:
+        rows = graph.rows("incoming-methods", node=nodes, side=[f"{LIN}{side}"])
+        evidenced = (row for row in rows if facts(methods[str(row["method"])]).evidenced)
+        pairs = ((names.get(row["source"].value), nodes[row["node"].value]) for row in evidenced)
+        return {target for source, target in pairs if source != target}
+
+    found = fed({name.at().iri: dataset for dataset in datasets for name in graph.names(dataset)}, "hopTo")
+    return found | fed(graph.by_iri(set(datasets) - found), "hopToDataset")
 
 
 class Lookalikes:
