@@ -144,6 +144,8 @@ class CaptureGap(Record):
     """The only thing amiss is that the datasets were written, and no edge leads into them."""
     may_write_any: bool | None = None
     """The unseen code may also have written datasets that nobody named."""
+    may_move_tables: bool | None = None
+    """The code renames a schema or a database, so a table may go on under its last name in another."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from kg.sql.catalog import Catalog, Parts
 from kg.sql.dialects import UNKNOWN
 from kg.sql.lexer import Kind, tokenize
 from kg.sql.memory import analysed
-from kg.sql.results import OUTSIDE, Analysis, ColumnEdge, Rename, Statement, Table, TableEdge
+from kg.sql.results import OUTSIDE, SCHEMA_RENAMED, Analysis, ColumnEdge, Rename, Statement, Table, TableEdge
 from kg.sql.routines import InForce
 
 _FILE_SYSTEM = re.compile(r"(file|s3[an]?|gs|gcs|hdfs|dbfs|abfss?|wasbs?|s?ftp|https?)\b|outside$", re.IGNORECASE)
@@ -74,6 +74,11 @@ class Unresolved(NamedTuple):
     """Not even the tables that the statement reads are known."""
     unplaced: Table | None = None
     """The source that fits no dataset, if that is the reason."""
+
+    @property
+    def moves_tables(self) -> bool:
+        """Whether it is the rename of a schema or a database."""
+        return self.reason == SCHEMA_RENAMED
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import re
 import pytest
 
 import kg
+from kg.questions.standing.outside import Outside
 from tests.questions.test_standing import record, standing
 from tests.routines.test_definitions import DAY, DB, flows, ran, reasons, written
 from tests.routines.test_postgres import in_postgres
@@ -117,6 +118,14 @@ def test_rows_are_followed_to_a_table_under_its_new_name(tmp_path, title):
         assert answer.verdict == verdict, (at, answer.obstacle)
     if title in RENAMES or (verdict != "unknown" and MOVE_SCHEMA not in scripts):
         assert store.depends(target, "b", perimeter="risk", at="now").obstacle is None
+
+
+def test_rows_may_pass_a_renamed_schema_though_its_script_has_another_gap(store):
+    outside = [FILL.format("two.k"), f"call p(); {MOVE_SCHEMA}", "create table s as select v from one.k"]
+    runs = (ran(f"hop{n}", 10 * n, sql, job="other") for n, sql in enumerate(outside, start=-5))
+    feed(store, *runs)
+    with store._graph() as graph:
+        assert graph.dataset("c") in Outside(graph).ancestors(graph.dataset("s"))
 
 
 @pytest.mark.slow

@@ -15,7 +15,6 @@ from kg.questions.standing.makers import Makers
 from kg.questions.standing.renames import all_moves
 from kg.questions.walk.hops import CurrentHops
 from kg.questions.walk.writes import Writes
-from kg.sql.results import SCHEMA_RENAMED
 
 
 class Outside:
@@ -72,7 +71,7 @@ class Outside:
         """Once a schema was renamed, a table may be one that had the same last name in another."""
         graph = self._graph
         is_logged = any(call.record.operation == "move" for call in graph.shared(Logs).unseen)
-        if is_logged or any(SCHEMA_RENAMED in hazard.what for hazard in graph.shared(Hazards).anywhere):
+        if is_logged or any(graph.rows("any-moved-schema")):
             groups = grouped(graph.datasets(), lambda d: (d.namespace, d.name.rpartition(".")[2].casefold()))
             yield from (pair for group in groups.values() for pair in pairwise(group))
 

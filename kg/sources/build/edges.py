@@ -118,8 +118,8 @@ def capture_gaps(attempt: Id, work: Work, links: Sequence[Link], left_out: Seque
         reason = f"column {part.column}: {part.reason}" if part.column else part.reason
         written = (part.target,) if part.target else outputs
         columns = (part.column,) if part.target and part.column else ()
-        anywhere = not (part.target or part.column)
-        yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns, None, anywhere or None)
+        reach = not (part.target or part.column) or None, part.moves_tables or None
+        yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, written, inputs, columns, None, *reach)
     if (not work.script or work.reporter is Reporter.ENGINE) and calls_procedure(work.query):
         reason = "the SQL calls a procedure or dynamic SQL"
         yield CaptureGap(attempt, Cause.UNPARSED_CODE, reason, outputs, inputs, may_write_any=True)

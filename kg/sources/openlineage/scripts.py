@@ -14,7 +14,6 @@ from kg.sources.routines import Routines, Sent, State, with_routines
 from kg.sources.work import Listings, Reporter, Work
 from kg.sql.dialects import UNKNOWN, dialect_named
 from kg.sql.ordering import ENDINGS
-from kg.sql.results import SCHEMA_RENAMED
 from kg.sql.routines import InForce
 from kg.sql.splitting import joined, split
 from kg.sql.warehouse import Change, Script, Unresolved, Warehouse, is_table, names_table
@@ -149,7 +148,7 @@ def _attach(attempt: AttemptFacts, tables: _RunTables) -> None:
 def _moves_rows(sql: str, dialect: str | None) -> bool:
     """Whether the SQL takes rows from one table to another, in whichever database it ran."""
     script = Warehouse("unknown", dialect).read(sql)
-    moves_tables = any(part.reason == SCHEMA_RENAMED for part in script.unresolved)
+    moves_tables = any(part.moves_tables for part in script.unresolved)
     return moves_tables or any(flow.source != flow.target for flow in script.flows)
 
 
