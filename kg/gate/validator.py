@@ -37,15 +37,17 @@ class Validator:
         self.needs_full_form = bool(team_shapes) and need_full_form(map(_as_ntriples, self._team_shapes))
         """The profile has shapes for both forms. A team's are written for the full one."""
 
-    def check_write(self, store: Queryable, added: Collection[Triple], removed: Collection[Triple]) -> list[Finding]:
+    def check_write(
+        self, store: Queryable, added: Collection[Triple], removed: Collection[Triple], undescribed: Set[str] = NOTHING
+    ) -> list[Finding]:
         """The findings that a change would cause in an index with no violation. Nothing is written.
 
-        A warning that stood before is not repeated.
+        A warning that stood before is not repeated. `undescribed` nodes are known to be no subjects in the index.
         """
         ill_formed = list(ill_formed_literals(written := MemoryGraph(added)))
         plus, minus = writes.net_change(written, MemoryGraph(removed))
         try:
-            graph = writes.overlay(store, plus, minus)
+            graph = writes.overlay(store, plus, minus, undescribed)
             outcomes = self._engine.on_write(store, graph)
         except StoredBlankNodeError:
             outcomes = None

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import pyoxigraph as ox
 
 from kg.index import querylib
+from kg.index.fetching import fetch
 from kg.index.shortcuts import changed_shortcuts
 from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
@@ -155,4 +156,4 @@ class Overlay:
         staged = (self._added.get(f"<{subject}>", ()) for subject in subjects if subject not in self._besides)
         text = to_ntriples(chain.from_iterable(staged))
         new = (quad.triple for quad in ox.parse(text, ox.RdfFormat.N_TRIPLES))
-        return chain(new, querylib.fetch(self._store, subjects))
+        return chain(new, fetch(self._store, subjects))

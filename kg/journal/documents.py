@@ -2,9 +2,12 @@
 
 import json
 from collections.abc import Collection, Container, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
+
+import orjson
 
 from kg.errors import StoreError
 from kg.journal import parts, routines
@@ -32,9 +35,17 @@ def freeze(document: Document) -> str:
 
 
 def thaw(digest: str, content: str) -> Document:
-    stored = json.loads(content)
+    stored = _load(content)
     names = {name: tuple(stored.get(name, ())) for name in ("keys", "reads", "offers", "ties")}
     return Document(**stored | names, digest=digest)
+
+
+def _load(content: str) -> Any:
+    """orjson is several times quicker, but it refuses NaN and rounds a long integer."""
+    with suppress(ValueError, TypeError):
+        if orjson.dumps(value := orjson.loads(content)).decode() == content:
+            return value
+    return json.loads(content)
 
 
 def key_rows(document: Document, seq: int) -> list[tuple[str, int]]:

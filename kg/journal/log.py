@@ -17,7 +17,7 @@ from kg.errors import StoreError
 from kg.journal import clock, derivation, formats, ledger
 from kg.journal.database import WAL, address, prepare
 from kg.journal.packing import Packing
-from kg.model.digests import quickly_canonical
+from kg.model.digests import quick_json
 from kg.model.documents import Document
 from kg.model.times import format_time, parse_time
 from kg.rdf.terms import Triple
@@ -75,7 +75,7 @@ def checksum(seq: int, action: str, name: str, digest: bytes) -> bytes:
 
 
 def dump(content: Any) -> str:
-    return quickly_canonical(content) or json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+    return quick_json(content) or json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
 class Log:
@@ -101,6 +101,8 @@ class Log:
         self.staged_records: dict[int, list[Triple]] = {}
         self.staged_documents: dict[int, Document] = {}
         """What the open transaction has added, by entry, to save reading it back."""
+        self.staged_newcomers: set[str] = set()
+        """The records that no entry named before the open transaction, in N-Triples syntax."""
         self._watching = False
 
     @property
@@ -196,6 +198,7 @@ class Log:
                 self.packing.forget()
             self.staged_records.clear()
             self.staged_documents.clear()
+            self.staged_newcomers.clear()
             self.head = self._read_head()
 
     def commit(self, ingest: str, recorded_at: datetime) -> None:

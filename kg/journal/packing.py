@@ -34,7 +34,7 @@ _WORTH_A_BASE = 0.7
 """An entry becomes a base itself unless resting on one shrinks it to this part of its size alone."""
 _OWN_BASE_AT = 50
 """A commit's records share their times and digests. So where it has this many of a kind, one becomes a new base."""
-_NAMES = re.compile(rb'"(?:name|unique_id)":"([^"]*)"')
+_NAMES = [re.compile(rb'"%b":"([^"]*)"' % key) for key in (b"name", b"unique_id")]
 _IDS_AND_DATES = re.compile(rb"[0-9a-f-]{8,}")
 
 
@@ -45,7 +45,7 @@ class DamagedEntryError(StoreError):
 def _likeness(action: str, name: str, text: bytes) -> bytes:
     """Records of one class are alike, and so are documents that name the same jobs, tables and columns."""
     if action == "document":
-        traits = _IDS_AND_DATES.sub(b"", b" ".join(_NAMES.findall(text)))
+        traits = _IDS_AND_DATES.sub(b"", b" ".join([name for key in _NAMES for name in key.findall(text)]))
     else:
         traits = f"{action} {name.rpartition(':')[0]}".encode()
     return hashlib.sha256(traits).digest()[:8]

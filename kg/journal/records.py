@@ -65,6 +65,8 @@ class Records:
         if known:
             earlier = self.get(known[-1][0]).triples
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
+        else:
+            self._log.staged_newcomers.add(f"<{iri}>")
         seq = self._add(iri, content, recorded_at)
         self._log.staged_records[seq] = [*triples, (f"<{iri}>", RECORDED_AT, recorded_at)]
         return seq

@@ -44,8 +44,16 @@ def digest_json(value: Any) -> str:
 def quickly_canonical(value: Any) -> str | None:
     """orjson writes the JSON of RFC 8785, but for some numbers and the order of astral characters.
 
-    Gives None where it may differ, and for half a surrogate pair.
+    Gives None where it may differ, or where `quick_json` does.
     """
+    if (text := quick_json(value)) is None:
+        return None
+    differs = any(number.search(text) for number in _ODD_FLOATS) or (not text.isascii() and _ASTRAL.search(text))
+    return None if differs else text
+
+
+def quick_json(value: Any) -> str | None:
+    """JSON with sorted keys and no spaces. None for a long integer, NaN or half a surrogate pair."""
     try:
         text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS | orjson.OPT_STRICT_INTEGER).decode()
         if "null" in text:
@@ -53,8 +61,7 @@ def quickly_canonical(value: Any) -> str | None:
             json.dumps(value, allow_nan=False, check_circular=False)
     except (TypeError, ValueError):
         return None
-    differs = any(number.search(text) for number in _ODD_FLOATS) or (not text.isascii() and _ASTRAL.search(text))
-    return None if differs else text
+    return text
 
 
 def representable(value: Any) -> Any:

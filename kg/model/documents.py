@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from kg.model.edgesets import ungrouped
@@ -58,8 +59,8 @@ class Derived:
 
     @property
     def records(self) -> list[Record]:
-        """All of them, with each group of assertions spelled out."""
-        return [*ungrouped(self.own), *(record for records in self.bundles.values() for record in records())]
+        """All of them, with each group of assertions and each list of columns spelled out."""
+        return list(ungrouped(chain(self.own, *(records() for records in self.bundles.values()))))
 
 
 WORK = "work:"

@@ -14,7 +14,7 @@ from kg.model.assertions import LineageAssertion, grain_of
 from kg.model.codes import CaptureMethod, Confidence, Granularity, Mode, Subtype
 from kg.model.digests import Id, mint
 from kg.model.record import UNREPORTED, Record, key_part
-from kg.model.references import DatasetReference, Endpoint, Evidence, Software
+from kg.model.references import Columns, DatasetReference, Endpoint, Evidence, Software
 
 ASSERTION, GROUP, EDGE_SET, SHARED_EDGE = (
     f"urn:lineage-kg:{kind}:" for kind in (LineageAssertion.KIND, "group", "edge-set", "shared-edge")
@@ -203,4 +203,7 @@ def contradicting(groups: Iterable[Grouped]) -> set[Id]:
 
 def ungrouped(records: Iterable[Record]) -> Iterator[Record]:
     for record in records:
-        yield from record.assertions() if isinstance(record, Grouped) else [record]
+        if isinstance(record, Grouped):
+            yield from record.assertions()
+        else:
+            yield from record.endpoints() if isinstance(record, Columns) else [record]

@@ -68,6 +68,17 @@ def _endpoint(
 
 
 @dataclass(frozen=True)
+class Columns(Reference):
+    """The columns that a dataset is known to have. It stands for their endpoints, and only those are stored."""
+
+    dataset: DatasetReference
+    names: tuple[str, ...]
+
+    def endpoints(self) -> list[Endpoint]:
+        return [self.dataset.at(column=name) for name in self.names]
+
+
+@dataclass(frozen=True)
 class Software(Reference):
     KIND = "software"
     name: str

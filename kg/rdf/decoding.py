@@ -31,7 +31,7 @@ RECORD_CLASSES: dict[str, type[Record]] = {
     class_term(kind)[1:-1]: kind
     for module in (assertions, datasets, definitions, logs, manifests, perimeters, references, runs, writes)
     for kind in vars(module).values()
-    if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference)
+    if isinstance(kind, type) and issubclass(kind, Record) and kind not in (Record, Reference, references.Columns)
 } | {class_term(kind)[1:-1]: kind for kind in (AssertionGroup, EdgeSet, SharedEdge, StandingDecision)}
 _XSD, _TYPE = PREFIXES["xsd"], TYPE[1:-1]
 _READERS: dict[str, Callable[[str], Any]] = {

@@ -113,9 +113,9 @@ class StoredGraph:
         self._whole: dict[Step, dict[str, list[str]]] = {}
         self._partial: dict[Step, dict[str, list[str]]] = {}
 
-    def mentioned(self, nodes: Iterable[str]) -> set[str]:
-        """Those of the nodes that are the subject or object of a triple."""
-        test = "FILTER (EXISTS { ?n ?p ?o } || EXISTS { ?s ?q ?n })"
+    def mentioned(self, nodes: Iterable[str], *, as_subjects: bool) -> set[str]:
+        """Those of the nodes that are the subject of a triple, or else its object."""
+        test = "FILTER EXISTS { ?n ?p ?o }" if as_subjects else "FILTER EXISTS { ?s ?p ?n }"
         queries = (f"SELECT ?n {{ VALUES ?n {{ {' '.join(chunk)} }} {test} }}" for chunk in _chunks(nodes))
         return {str(row["n"]) for query in queries for row in self._store.select(query)}
 

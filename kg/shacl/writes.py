@@ -7,6 +7,7 @@ witness, and a write costs the same however much history stands behind it.
 
 from collections.abc import Iterable, Iterator, Set
 
+from kg.rdf.terms import TYPE
 from kg.shacl import joins, paths, witnesses
 from kg.shacl.checks import Check, Hit
 from kg.shacl.evaluation import Evaluator
@@ -33,13 +34,16 @@ def net_change(added: MemoryGraph, removed: MemoryGraph) -> tuple[MemoryGraph, M
     return added, removed.without(added.among(removed))
 
 
-def overlay(store: Queryable, added: MemoryGraph, removed: MemoryGraph) -> Overlay:
+def overlay(store: Queryable, added: MemoryGraph, removed: MemoryGraph, undescribed: Set[str] = NOTHING) -> Overlay:
     """Drops what would change nothing: a batch repeats the datasets and software that it refers to."""
     if any(node[0] == "_" for node in removed.nodes):
         raise StoredBlankNodeError
     stored = StoredGraph(store)
-    nodes = added.nodes.difference(added.literals)
-    fresh = nodes - stored.mentioned(node for node in nodes if node[0] == "<")
+    # A node that the write gives no type is nearly always stored. To take a new one for stored costs only time.
+    fresh = {node for node in added.links(Step(TYPE)) if node[0] == "<"}
+    fresh -= stored.mentioned(fresh.difference(undescribed), as_subjects=True)
+    fresh -= stored.mentioned(fresh, as_subjects=False)
+    fresh.update(node for node in added.nodes if node[0] == "_")
     held = stored.holding([*added.avoiding(fresh), *removed])
     return Overlay(stored, added.without(added.among(held)), MemoryGraph(removed.among(held)), fresh)
 

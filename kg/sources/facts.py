@@ -12,7 +12,17 @@ from kg.model.digests import Id
 from kg.model.findings import Finding
 from kg.model.manifests import PinItem, PinValue
 from kg.model.record import Record
-from kg.model.references import Agent, DatasetReference, Endpoint, Evidence, Interval, Setting, Software, Unknown
+from kg.model.references import (
+    Agent,
+    Columns,
+    DatasetReference,
+    Endpoint,
+    Evidence,
+    Interval,
+    Setting,
+    Software,
+    Unknown,
+)
 from kg.model.runs import attempt_iri, run_iri
 from kg.sources.logged import Joined, Transaction
 from kg.sources.work import Basis, Report, Work
@@ -257,13 +267,6 @@ class Place(NamedTuple):
     """The digest of a hand-written document. Findings on what a record refers to then point here too."""
 
 
-class Columns(NamedTuple):
-    """The columns that a dataset is known to have."""
-
-    dataset: DatasetReference
-    names: tuple[str, ...]
-
-
 class Bundle(NamedTuple):
     """Facts that many families state alike, as each build of a dbt project states its definition."""
 
@@ -271,7 +274,7 @@ class Bundle(NamedTuple):
 
 
 _RunPlane: TypeAlias = RunFacts | NumberedAttempt | Read | Write | StatedChange | Seal | Attestation
-_DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation | Columns | Bundle
+_DefinitionPlane: TypeAlias = DefinitionFacts | ComponentFacts | Expectation | Bundle
 Fact: TypeAlias = _RunPlane | _DefinitionPlane | Edge | ActivityFacts | Joined | Mention | Record | Finding
 """A record that involves no judgement, such as an alias or a perimeter, is given as it is."""
 

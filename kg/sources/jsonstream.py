@@ -1,17 +1,16 @@
 """Finds the JSON objects in a text of any length: one object, arrays, JSON Lines, or a log with prefixes."""
 
+import gc
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 from typing import IO, Any
 
 MAX_SIZE = 64 * 2**20
 MAX_DEPTH = 128
 
 _CHUNK = 2**18
-_NESTING = (dict, list)
 _LOOKAHEAD = 4096
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _OBJECT = re.compile(r'\{\s*(?:["}]|\Z)')
@@ -47,13 +46,12 @@ class Noise:
 
 
 def too_deep(value: Any) -> bool:
+    """For parsed JSON. The collector lists the items of all the lists and objects of a level in one quick call."""
     level = [value]
     for _ in range(MAX_DEPTH):
-        children = chain.from_iterable([item.values() if type(item) is dict else item for item in level])
-        level = [child for child in children if type(child) in _NESTING]
-        if not level:
+        if not (level := gc.get_referents(*level)):
             return False
-    return True
+    return any(isinstance(item, dict | list) for item in level)
 
 
 class Scanner:
@@ -161,7 +159,7 @@ class Scanner:
             reason = _TOO_LARGE
         elif not self._text.isascii() and _NOT_UNICODE.search(self._text, start, end):
             reason = "it is not UTF-8; save the file as UTF-8"
-        elif isinstance(value, dict | list) and too_deep(value):
+        elif too_deep(value):
             reason = TOO_DEEP
         else:
             return Found(line, value, prefixed)

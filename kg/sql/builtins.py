@@ -9,8 +9,6 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import sqlglot
-
 from kg.sql.dialects import Case, Dialect
 from kg.sql.names import Name
 
@@ -52,6 +50,9 @@ def builtin_names(dialect: str) -> frozenset[str]:
     files = (file for file in _FOLDER.glob("*.txt") if file.stem in lists or not dialect)
     names = {name for file in files for name in file.read_text(encoding="utf-8").split()}
     if dialect not in _LISTED_IN_FULL:
+        # It is slow to import, and many ingests analyse no SQL.
+        import sqlglot
+
         parser = sqlglot.Dialect.get_or_raise(dialect).parser_class
         names.update(map(str.lower, (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS)))
     return frozenset(names)

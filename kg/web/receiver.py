@@ -16,7 +16,7 @@ from starlette.responses import JSONResponse, Response
 from kg.errors import InputError
 from kg.journal.documents import freeze
 from kg.journal.inbox import Inbox
-from kg.sources.jsonstream import MAX_DEPTH, MAX_SIZE, TOO_DEEP, too_deep
+from kg.sources.jsonstream import MAX_SIZE, TOO_DEEP, too_deep
 from kg.sources.openlineage.envelope import to_document
 from kg.web.bodies import Bodies, media_type, overloaded
 from kg.web.metrics import Metrics
@@ -141,14 +141,12 @@ def _read(body: bytearray, batch: bool, source: str) -> _Read:
         raise HTTPException(400, "a batch is a JSON array of events")
     if batch and len(value) > _MAX_BATCH:
         raise HTTPException(413, f"a batch holds at most {_MAX_BATCH} events")
-    # Counting brackets is far quicker than a walk, and few events have enough of them to be too deep.
-    may_be_deep = body.count(b"{") + body.count(b"[") > MAX_DEPTH
     events, faults, warnings = [], {}, []
     for number, event in enumerate(value if batch else [value]):
         try:
             if not isinstance(event, dict):
                 raise InputError("it is not a JSON object. Arrays of events go to /api/v1/lineage/batch.")
-            if may_be_deep and too_deep(event):
+            if too_deep(event):
                 raise InputError(TOO_DEEP)
             document, found = to_document(event, source, None)
         except InputError as error:

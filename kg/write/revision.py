@@ -18,7 +18,7 @@ from kg.model.digests import Id, mint
 from kg.model.edgesets import ASSERTION, EDGE_SET, GROUP, Grouped, contradicting
 from kg.model.grouping import grouped
 from kg.model.record import Record, Reference
-from kg.model.references import THIS_PROGRAM, DatasetReference, Endpoint, Evidence
+from kg.model.references import THIS_PROGRAM, Columns, DatasetReference, Evidence
 from kg.rdf.encoding import encode, triples_of, value_term
 from kg.rdf.terms import TYPE, Triple, literal, term
 from kg.write.groups import Held, StoredGroups
@@ -51,8 +51,8 @@ class Revision:
         self._records = records
         self._recorded_at = literal(recorded_at)
         self._references: set[str] = set()
-        self._stored_endpoints: set[Id] = set()
-        """Those that were found in the journal since the last `finish`, after which a tombstone may remove some."""
+        self._listed: set[Columns] = set()
+        """Those whose endpoints were stored since the last `finish`, after which a tombstone may remove some."""
         self._released: set[int] = set()
         self._rederived: set[int] = set()
         """Records derived again from local evidence. A copy from another store does not keep these alive."""
@@ -81,8 +81,8 @@ class Revision:
         groups = cast(list[Grouped], kinds.pop(Grouped, []))
         expected = cast(list[ExpectedDerivation], kinds.pop(ExpectedDerivation, []))
         self.spell_out(cast(list[LineageAssertion], kinds[LineageAssertion]))
-        rest = [record for record in records if not isinstance(record, Grouped | ExpectedDerivation)]
-        vouched = self._keep_derived(self._without_stored_endpoints(rest))
+        rest = [record for record in records if not isinstance(record, Grouped | ExpectedDerivation | Columns)]
+        vouched = self._keep_derived([*rest, *self._unstored(cast(list[Columns], kinds[Columns]))])
         vouched += map(self._bundle, grouped(expected, lambda edge: edge.of_component).values())
         if loose := self._records.named(released.difference(vouched), ASSERTION):
             derived = {iri for found in groups for iri in found.edges}
@@ -104,18 +104,13 @@ class Revision:
                 current += record.source.dataset, record.target.dataset
         return self.keep(current)
 
-    def _without_stored_endpoints(self, records: Sequence[Record]) -> Iterator[Record]:
+    def _unstored(self, lists: Sequence[Columns]) -> list[Record]:
         """Each run lists its tables' columns again. Of one that is stored, only the dataset needs vouching for."""
-        stored = self._stored_endpoints
-        stored |= self._records.existing([r.iri for r in records if isinstance(r, Endpoint) and r.iri not in stored])
-        datasets = {}
-        for record in records:
-            if isinstance(record, Endpoint) and record.iri in stored:
-                self.written.append(record)
-                datasets[record.dataset.iri] = record.dataset
-            else:
-                yield record
-        yield from datasets.values()
+        ends = [end for columns in dict.fromkeys(lists) if columns not in self._listed for end in columns.endpoints()]
+        self._listed.update(lists)
+        stored = self._records.existing(end.iri for end in ends) if ends else ()
+        self.written += (end for end in ends if end.iri in stored)
+        return [*(columns.dataset for columns in lists), *(end for end in ends if end.iri not in stored)]
 
     def _bundle(self, records: Sequence[Record]) -> int:
         """An entry that vouches for records which each run of a definition repeats, so that a run vouches once."""
@@ -307,7 +302,7 @@ class Revision:
                 else:
                     unsupported[stored.seq] = stored
         self._loose.clear()
-        self._stored_endpoints.clear()
+        self._listed.clear()
         for _, stored in sorted(unsupported.items()):
             if self._is_supported(stored.seq):
                 continue

@@ -22,7 +22,10 @@ class Unit:
 class Spool:
     def __init__(self) -> None:
         self._db = sqlite3.connect("")
-        self._db.execute("CREATE TABLE spool (digest TEXT PRIMARY KEY, key TEXT, whole INTEGER, content TEXT)")
+        self._db.executescript(
+            "PRAGMA page_size = 65536; PRAGMA journal_mode = OFF;"
+            "CREATE TABLE spool (digest TEXT PRIMARY KEY, key TEXT, whole INTEGER, size INTEGER, content TEXT)"
+        )
         self._groups: Groups[str] = Groups()
         self.size = 0
         self.repeats = 0
@@ -31,8 +34,9 @@ class Spool:
         self._db.close()
 
     def add(self, document: Document) -> None:
-        row = (document.digest, document.keys[0], document.whole, freeze(document))
-        if self._db.execute("INSERT OR IGNORE INTO spool VALUES (?, ?, ?, ?)", row).rowcount:
+        content = freeze(document)
+        row = (document.digest, document.keys[0], document.whole, len(content), content)
+        if self._db.execute("INSERT OR IGNORE INTO spool VALUES (?, ?, ?, ?, ?)", row).rowcount:
             self.size += 1
         else:
             self.repeats += 1
@@ -46,7 +50,7 @@ class Spool:
         rows: dict[str, list[int]] = defaultdict(list)
         sizes: dict[str, int] = defaultdict(int)
         authored = set()
-        for row, key, whole, size in self._db.execute("SELECT rowid, key, whole, length(content) FROM spool"):
+        for row, key, whole, size in self._db.execute("SELECT rowid, key, whole, size FROM spool"):
             group = self._groups.find(key)
             rows[group].append(row)
             sizes[group] += size

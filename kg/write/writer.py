@@ -195,7 +195,10 @@ class Change:
         delta_for = partial(delta_since, log=writer.log, seq=self._before.seq, known=self.revision.written)
         self._delta = delta_for(writer.index, full=bool(writer.session.remote))
         judged = delta_for(self.full_form, full=True) if self.full_form else self._delta
-        found = self._gated = writer.validator.check_write(self.full_form or writer.index, judged.added, judged.removed)
+        # The full form also describes the members of groups, which no entry names.
+        new = frozenset() if self.full_form or writer.session.remote else writer.log.staged_newcomers
+        found = writer.validator.check_write(self.full_form or writer.index, judged.added, judged.removed, new)
+        self._gated = found
         references = {record.iri for record in self.revision.written if isinstance(record, Reference)}
         self.shared_warnings = [self.placed(finding) for finding in found if finding.focus in references]
         return self._findings + [self.placed(finding) for finding in found]

@@ -7,7 +7,7 @@ from kg.model.codes import AliasKind, DescriptionKind, EvidenceKind
 from kg.model.datasets import Alias, CatalogEntry, Description, Tagging
 from kg.model.digests import Id
 from kg.model.record import Record
-from kg.model.references import DatasetReference, Endpoint
+from kg.model.references import Columns, DatasetReference, Endpoint
 from kg.model.runs import QualityResult
 from kg.sources.work import Check, Listing, Report, Work
 
@@ -24,7 +24,7 @@ def describe(reports: Sequence[Report], *, done: bool) -> Iterator[Record]:
             by = report.software
             if aspect == "column_paths" and listing["column_paths"]:
                 yield Description(dataset, DescriptionKind.COLUMNS, by, column_order=(order_text(listing["columns"]),))
-                yield from (dataset.at(column=column) for column in listing["column_paths"])
+                yield Columns(dataset, tuple(listing["column_paths"]))
             elif aspect == "other_names":
                 others = (other for other in listing["other_names"] if other != dataset)
                 yield from (Alias(other, dataset, AliasKind.SYMLINK, by) for other in others)

@@ -70,8 +70,6 @@ def _records(fact: facts.Fact) -> Iterator[Record]:
             yield from definitions.definition_records(fact)
         case facts.ComponentFacts():
             yield from definitions.component_records(fact)
-        case facts.Columns(dataset, names):
-            yield from (dataset.at(column=name) for name in names)
         case facts.Bundle():
             yield from (record for part in fact.facts for record in _records(part))
         case facts.Expectation():

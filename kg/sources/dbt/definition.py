@@ -10,13 +10,13 @@ from kg.model.datasets import CatalogEntry, Description, Tagging
 from kg.model.definitions import Exposure
 from kg.model.digests import digest_json
 from kg.model.documents import Document
-from kg.model.references import DatasetReference
+from kg.model.references import Columns, DatasetReference
 from kg.sources import limits
 from kg.sources.allowlist import setting
 from kg.sources.dbt.invocation import software_of, time_of
 from kg.sources.dbt.nodes import Node
 from kg.sources.dbt.project import Project
-from kg.sources.facts import Bundle, Columns, ComponentFacts, DefinitionFacts, Fact
+from kg.sources.facts import Bundle, ComponentFacts, DefinitionFacts, Fact
 from kg.sql.warehouse import Flow
 
 
