@@ -3,6 +3,7 @@
 import sys
 import uuid
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -158,9 +159,19 @@ class Writing(Watching):
         every_run: bool,
     ) -> "Decision":
         from kg.write.decisions import Grounds, decide
+        from kg.write.erasure import Erasure
+        from kg.write.inbox import refused_documents
+        from kg.write.remains import remains
 
+        erasures: list[Erasure] = []
         with self._session(write=True) as session:
             ids = [id] if isinstance(id, str) else list(id)
             actor = self._actor or Actor(agent)
             grounds = Grounds(actor.name, evidence, reason, actor.authenticated_by)
-            return decide(session, ids, state, grounds, every_run=every_run)
+            decision = decide(session, ids, state, grounds, every_run=every_run, on_erasure=erasures.append)
+        # The search reads the whole journal, so it comes after the lock is given up.
+        for erasure in (found for found in erasures if found.columns):
+            with self.without_waiting()._session() as session:
+                stays = remains(session.log, refused_documents(self.path), erasure.columns, erasure.edges)
+                decision = replace(decision, kept=(*decision.kept, *stays))
+        return decision

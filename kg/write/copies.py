@@ -8,13 +8,14 @@ from kg.index.derived import Overlay
 from kg.index.embedded import EmbeddedIndex
 from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState
-from kg.model.datasets import BoundaryNode, Description
+from kg.model.datasets import BoundaryNode, Description, Tagging
 from kg.model.decisions import StandingDecision
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
-from kg.model.record import Reference
-from kg.model.references import Endpoint
+from kg.model.record import Record, Reference
+from kg.model.references import Endpoint, Evidence
 from kg.model.runs import Attempt, Materialization
+from kg.model.writes import ColumnList
 from kg.questions.decided import current_repeats
 from kg.questions.graph import Graph
 from kg.rdf.decoding import RECORD_CLASSES, Decoder
@@ -22,9 +23,10 @@ from kg.rdf.encoding import class_term, triples_of
 from kg.rdf.merging import knowledge_time
 from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
-from kg.write.erasure import Erasure, without_columns
+from kg.write.erasure import Erasure
 from kg.write.revision import IN_USE, SUPERSEDES, link_digest
 from kg.write.standing import Endings
+from kg.write.unnaming import PRODUCER_FIELDS, ErasedWork, without_columns
 from kg.write.writer import Change, Writer
 
 _TOMBSTONE, _ASSERTION, _CHANGE = (term(f"lin:{name}") for name in ("Tombstone", "LineageAssertion", "StateChange"))
@@ -34,7 +36,8 @@ _PERMANENT.add(_DECISION)
 _REPORTED_ON = (term("lin:Run"), term("lin:Attempt"), term("lin:Definition"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
 _WRITTEN_BY = term("lin:writtenBy")
-_ERASABLE = {term("lin:Endpoint"), term("lin:Evidence")}
+_ERASABLE = ((Tagging, ColumnList), (Endpoint, Evidence))
+"""What goes with its last user. The first may be the last users of the second."""
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
 _OVERTAKEN, _CHANGES = term("lin:overtakenBy"), term("lin:changes")
 _ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
@@ -75,9 +78,9 @@ class _Copy:
     def erase_here(self) -> None:
         """Erase the local assertions for which the copy has a tombstone."""
         graph = Graph(self._writer.index)
-        for edge in graph.records.load(LineageAssertion, sorted(self._of_type[_TOMBSTONE])):
-            if not self._is_tombstone_here(edge.iri):
-                Erasure(self._writer, self._change, graph, edge).stage()
+        ours = graph.records.load(LineageAssertion, sorted(self._of_type[_TOMBSTONE]))
+        if due := [edge for edge in ours if not self._is_tombstone_here(edge.iri)]:
+            Erasure(self._writer, self._change, graph, *due).stage()
 
     def adopt_decisions(self, decoder: Decoder, over: set[str]) -> list[StandingDecision]:
         """Have each store's standing erasures take the other's repeats. Gives the copy's decisions in force."""
@@ -122,19 +125,33 @@ class _Copy:
         return records.is_blocked(iri) and any(marker in stored.triples for stored in records.live(iri))
 
     def leave_out_erased(self, decoder: Decoder) -> None:
-        """Drop the copy's assertions that were erased here, with the endpoints and evidence that only they use."""
-        erased = [self._about.pop(iri) for iri in self._of_type[_ASSERTION] if self._is_tombstone_here(iri)]
-        if erased:
-            orphans = {o for triples in erased for _, _, o in triples}
-            orphans -= {o for triples in self._about.values() for _, _, o in triples}
-            for kind in _ERASABLE:
-                for iri in (iri for iri in self._of_type[kind] if f"<{iri}>" in orphans):
-                    del self._about[iri]
-            ends = decoder.load(Endpoint, self._of_type[class_term(Endpoint)])
-            left_out = {end.unpinned() for end in ends if end.iri not in self._about}
-            columns = [end for end in left_out if not self._writer.records.exists(end.iri)]
-            for iri in self._of_type[class_term(Description)]:
-                self._about[iri] = without_columns(self._about[iri], columns)
+        """Drop the copy's assertions that were erased here, and all that their tombstones would have taken."""
+        erased = {iri for iri in self._of_type[_ASSERTION] if self._is_tombstone_here(iri)}
+        if not erased:
+            return
+        work = ErasedWork(
+            *(decoder.load(LineageAssertion, iris) for iris in (erased, self._of_type[_ASSERTION] - erased))
+        )
+        dropped = [triple for iri in erased for triple in self._about.pop(iri)]
+        parts: list[type[Record]] = [*PRODUCER_FIELDS, Description]
+        for kind in parts:
+            for record in decoder.load(kind, self._of_type[class_term(kind)]):
+                if (rest := work.unnamed(record)) != record:
+                    dropped += (triples := self._about.pop(record.iri))
+                    if rest:
+                        times = [(f"<{rest.iri}>", p, o) for _, p, o in triples if p == RECORDED_AT]
+                        self._about.setdefault(rest.iri, sorted([*triples_of(rest), *times]))
+        for kinds in _ERASABLE:
+            orphans = {o for _, _, o in dropped} - {o for triples in self._about.values() for _, _, o in triples}
+            for iri in (iri for kind in kinds for iri in self._of_type[class_term(kind)] if f"<{iri}>" in orphans):
+                dropped += self._about.pop(iri)
+        ends = decoder.load(Endpoint, self._of_type[class_term(Endpoint)])
+        left_out = {end.unpinned() for end in ends if end.iri not in self._about}
+        columns = [end for end in left_out if not self._writer.records.exists(end.iri)]
+        for iri in (
+            self._of_type[class_term(Description)] | self._of_type[class_term(ColumnList)]
+        ) & self._about.keys():
+            self._about[iri] = without_columns(self._about[iri], columns)
 
     def prefer_the_better_informed(self) -> None:
         """Of a run, attempt or definition in both stores, keep the one whose reports include all of the other's."""

@@ -123,7 +123,13 @@ class Grounds:
 
 
 def decide(
-    session: Session, wanted: Sequence[str], state: AssertionState, grounds: Grounds, *, every_run: bool = False
+    session: Session,
+    wanted: Sequence[str],
+    state: AssertionState,
+    grounds: Grounds,
+    *,
+    every_run: bool,
+    on_erasure: Callable[[Erasure], None],
 ) -> Decision:
     """One commit decides on all that is named, or on none of it."""
     writer, actor = Writer(session, "decision"), Actor(grounds.agent, grounds.authenticated_by)
@@ -190,6 +196,8 @@ def decide(
         if refusals := _refusals(change):
             return Decision(iris[0], was[iris[0]], changed=False, findings=refusals)
         change.commit()
+    if erasure:
+        on_erasure(erasure)
     kept, made = tuple(dict.fromkeys(erasure.kept if erasure else ())), tuple(found.iri for found in standing)
     count = len(edges.keys() & due)
     return left(Decision((due or iris)[0], state, True, count, kept=kept, ids=tuple(due), standing=made))

@@ -1,36 +1,26 @@
 """A tombstone: takes assertions' content out of the journal, with all that only they needed."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from kg.index import querylib
+from kg.journal.records import Stored
 from kg.model.assertions import LineageAssertion, Tombstone
-from kg.model.bindings import ERASED_ORDER, order_in
-from kg.model.datasets import Description
+from kg.model.datasets import Description, Tagging
 from kg.model.digests import Id
 from kg.model.record import Record, key_part
 from kg.model.references import Endpoint, Evidence
 from kg.model.writes import ColumnList, Write
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
-from kg.rdf.terms import RECORDED_AT, Triple, literal, term
-from kg.shacl.literals import text_of
+from kg.rdf.encoding import triples_of
+from kg.rdf.merging import knowledge_time
+from kg.rdf.terms import RECORDED_AT, Triple, literal
 from kg.sources.registry import scrub
+from kg.write.unnaming import PRODUCER_FIELDS, ErasedWork, unbound, without_columns
 from kg.write.unsharing import cited_by_members, still_linked, take_out_of_groups
 from kg.write.writer import Change, Writer
 
 _DESCRIPTION = f"urn:lineage-kg:{Description.KIND}:"
-_DESCRIBES, _ORDER = term("lin:describes"), term("lin:columnOrder")
-
-
-def without_columns(description: Sequence[Triple], erased: Iterable[Endpoint]) -> list[Triple]:
-    """A description's triples, with a mark in the place of each order that lists one of these columns."""
-    datasets = {o[1:-1] for _, p, o in description if p == _DESCRIBES}
-    names = {end.field_name.casefold() for end in erased if end.field_name and end.dataset.iri in datasets}
-    mark = literal(ERASED_ORDER)
-    return sorted(
-        {(s, p, mark if p == _ORDER and names.intersection(order_in(text_of(o))) else o) for s, p, o in description}
-    )
 
 
 class Erasure:
@@ -39,6 +29,8 @@ class Erasure:
         self._gone = change.erased
         self._first_rederived = 0
         self.kept: list[str] = []
+        self.columns: set[Endpoint] = set()
+        """The edges' columns that nothing points at any more. `remains.py` finds where their names stay as text."""
         self.edges = list(edges)
         """The edges, and the earlier forms of them that they superseded."""
         seen = {edge.iri for edge in edges}
@@ -63,7 +55,7 @@ class Erasure:
         removed = {stored.iri for stored in revision.removed}
         # A description stays while another report gives it, but its past versions list the scrubbed reports' columns.
         self._gone.update(iri for iri in removed if iri.startswith(_DESCRIPTION) or not records.exists(iri))
-        self._drop_references()
+        self._drop_references([*revision.removed, *self._unname_copies()])
 
     def _remove(self, iri: str) -> None:
         self._gone.add(iri)
@@ -93,48 +85,84 @@ class Erasure:
                 self.kept.append(f"the redacted evidence from {place or document.digest}, which other edges share")
         return keys
 
-    def _drop_references(self) -> None:
+    def _unname_copies(self) -> list[Stored]:
+        """Do to copied records what scrubbing does to derived ones. Returns the entries that were removed."""
+        records, graph = self._writer.records, self._graph
+        made = graph.linking(LineageAssertion, "produced_by", {edge.produced_by for edge in self.edges})
+        work = ErasedWork(self.edges, (edge for edge in made if edge.iri not in self._gone))
+        said = [r for kind, field in PRODUCER_FIELDS.items() for r in graph.linking(kind, field, work.producers)]
+        removed = []
+        for record in (*said, *graph.linking(Description, "describes", work.datasets)):
+            if (rest := work.unnamed(record)) != record and (entries := self._copied(record.iri)):
+                removed += entries
+                self._rewrite(entries, (rest.iri, triples_of(rest)) if rest else None)
+        taggings = {found.iri for found in graph.records.load(Tagging, _linked(removed))}
+        others = (found for found in graph.linking(Description, "tagging", taggings) if found.iri not in self._gone)
+        used = {tagging.iri for found in others for tagging in found.tagging} | still_linked(records, taggings)
+        for iri in sorted(taggings - used):
+            removed += records.live(iri)
+            self._remove(iri)
+        return removed
+
+    def _copied(self, iri: str) -> list[Stored]:
+        """A record's entries, unless this store derives it too."""
+        entries, claims = self._writer.records.live(iri), self._writer.records.claims
+        return [] if any(claims.is_vouched_for(stored.seq, count_copies=False) for stored in entries) else entries
+
+    def _rewrite(self, entries: Sequence[Stored], successor: tuple[str, list[Triple]] | None) -> None:
+        """The successor takes over their knowledge time, and the families that vouch for them."""
+        records = self._writer.records
+        families = sorted({family for stored in entries for family in records.claims.vouching(stored.seq)})
+        for stored in entries:
+            records.remove(stored)
+            self._gone.add(stored.iri)
+        if successor:
+            entry = records.put(*successor, min((stored.recorded_at for stored in entries), key=knowledge_time))
+            for family in families:
+                records.claims.vouch(family, [entry])
+
+    def _in_use(self, iris: Collection[str]) -> set[str]:
+        """Those that a record which stays points at, or that were derived again."""
+        # Where the gate judges the full form, it must find the pinned columns that members of groups still use.
+        rows = querylib.select(self._change.full_form or self._graph.store, "index/mentions", value=iris)
+        used = {row["value"].value for row in rows if row["record"].value not in self._gone}
+        used.update(record.iri for record in self._change.revision.written[self._first_rederived :])
+        return used | still_linked(self._writer.records, iris)
+
+    def _drop_references(self, removed: Sequence[Stored]) -> None:
         """Endpoints and evidence go too, unless another record points at them."""
-        revision, graph = self._change.revision, self._graph
         own: list[Endpoint | Evidence] = [cited for edge in self.edges for cited in edge.evidence]
         own += [end for edge in self.edges for side in (edge.source, edge.target) for end in (side, side.unpinned())]
-        linked = {Id(o[1:-1]) for stored in revision.removed for _, _, o in stored.triples if o.startswith("<")}
-        others = [record for kind in (Endpoint, Evidence, ColumnList) for record in graph.records.load(kind, linked)]
+        linked = _linked(removed)
+        others = [r for kind in (Endpoint, Evidence, ColumnList) for r in self._graph.records.load(kind, linked)]
         candidates: dict[str, Record] = {record.iri: record for record in (*own, *others)}
-        users = defaultdict(set)
-        # Where the gate judges the full form, it must find the pinned columns that members of groups still use.
-        for row in querylib.select(self._change.full_form or graph.store, "index/mentions", value=candidates):
-            users[row["value"].value].add(row["record"].value)
-        linked_now = still_linked(self._writer.records, candidates)
-        rederived = {record.iri for record in revision.written[self._first_rederived :]}
+        used = self._in_use(candidates)
         for iri, record in candidates.items():
-            if not (users[iri] - self._gone or iri in rederived or iri in linked_now):
+            if iri not in used:
                 self._remove(iri)
             elif record in own and isinstance(record, Evidence):
                 self.kept.append(f"the evidence {record.name!r}, which other records cite")
-            elif record in own and isinstance(record, Endpoint) and (record.field_name or record.snapshot):
+            elif record in own and isinstance(record, Endpoint) and record != record.dataset.at():
                 self.kept.append(f"the name {Ref.of(record)}, which other records use")
-        ends = (end for end in own if isinstance(end, Endpoint) and end.field_name and end == end.unpinned())
-        self._unlist({end for end in ends if end.iri in self._gone})
+        ends = (end for end in candidates.values() if isinstance(end, Endpoint) and end.field_name)
+        gone = {end for end in ends if end == end.unpinned() and end.iri in self._gone}
+        self._unlist(gone)
+        self.columns = gone.intersection(own)
 
     def _unlist(self, columns: set[Endpoint]) -> None:
-        """A list of columns that came from another store has no document here to be derived again from."""
-        records, datasets = self._writer.records, {end.dataset.iri for end in columns}
-        described = self._graph.linking(Description, "describes", datasets)
-        for stored in [stored for found in described if found.column_order for stored in records.live(found.iri)]:
+        """Reported orders and copied views list the columns of a table without pointing at them."""
+        records, graph = self._writer.records, self._graph
+        described = graph.linking(Description, "describes", {end.dataset.iri for end in columns})
+        lists = graph.all(ColumnList) if columns else []
+        bound = [found for found in lists if found.binding and unbound(found.binding, columns) != found.binding]
+        views = graph.linking(Write, "columns", {found.iri for found in bound})
+        derived = {key_part(view.columns) for view in views if records.exists(view.iri) and not self._copied(view.iri)}
+        listing = {*(found.iri for found in described if found.column_order), *(found.iri for found in bound)} - derived
+        for stored in [stored for iri in sorted(listing) for stored in records.live(iri)]:
             said = sorted(triple for triple in stored.triples if triple[1] != RECORDED_AT)
             if (unlisted := without_columns(said, columns)) != said:
-                entry = records.put(stored.iri, unlisted, stored.recorded_at)
-                for family in records.claims.vouching(stored.seq):
-                    records.claims.vouch(family, [entry])
-                records.remove(stored)
-                self._gone.add(stored.iri)
-        # A write's list is named by its content, so it cannot lose a name.
-        listed = {
-            (key_part(write.affects), name)
-            for write in self._graph.linking(Write, "affects", datasets)
-            if isinstance(write.columns, ColumnList) and records.exists(write.columns.iri)
-            for name in write.columns.column_name
-        }
-        kept = (end for end in columns if (end.dataset.iri, end.field_name) in listed)
-        self.kept += sorted(f"the name {Ref.of(end)}, which a write lists" for end in kept)
+                self._rewrite([stored], (stored.iri, unlisted))
+
+
+def _linked(entries: Iterable[Stored]) -> set[Id]:
+    return {Id(o[1:-1]) for stored in entries for _, _, o in stored.triples if o.startswith("<")}

@@ -152,6 +152,10 @@ def _refused(folder: Path) -> list[Kept]:
         return inbox.refused()
 
 
+def refused_documents(folder: Path) -> list[Document]:
+    return [kept.document for kept in _refused(folder) if kept.document]
+
+
 class _EveryRun:
     def __contains__(self, _: object) -> bool:
         return True

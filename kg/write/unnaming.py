@@ -1,0 +1,90 @@
+"""Takes column names out of copied records, which have no document here to be scrubbed and derived again."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+
+from kg.model.assertions import CaptureGap, Disagreement, LineageAssertion
+from kg.model.bindings import ERASED_ORDER, Binding, order_in
+from kg.model.codes import Effect
+from kg.model.datasets import Description
+from kg.model.record import Record
+from kg.model.references import Endpoint, Software
+from kg.model.runs import QualityResult
+from kg.model.writes import Write
+from kg.rdf.terms import Triple, literal, term
+from kg.shacl.literals import text_of
+
+_DESCRIBES, _ORDER, _BINDING = term("lin:describes"), term("lin:columnOrder"), term("lin:binding")
+PRODUCER_FIELDS: dict[type[Record], str] = {
+    Write: "written_by",
+    CaptureGap: "produced_by",
+    Disagreement: "produced_by",
+    QualityResult: "produced_by",
+}
+
+
+class ErasedWork:
+    """The work that has no edge left. Where its events are stored, they lose their datasets and their SQL."""
+
+    def __init__(self, erased: Iterable[LineageAssertion], left: Iterable[LineageAssertion]) -> None:
+        going_on = {edge.produced_by for edge in left}
+        edges = [edge for edge in erased if edge.produced_by not in going_on]
+        self.producers = {edge.produced_by for edge in edges}
+        self._targets = {edge.target.dataset for edge in edges}
+        self._reports = {
+            (end.dataset, time)
+            for edge in edges
+            for end in (edge.source, edge.target)
+            for time in filter(None, (edge.not_before, edge.occurred_at))
+        }
+        self.datasets = {dataset.iri for dataset, _ in self._reports}
+
+    def unnamed(self, record: Record) -> Record | None:
+        """What stays of a record. It claims no more than before, and leaves no less in doubt."""
+        match record:
+            case Description(reported_by=Software()) if (record.describes, record.occurred_at) in self._reports:
+                return replace(record, tagging=tuple(each for each in record.tagging if not each.tags.field_name))
+            case Write() if record.written_by in self.producers and (record.columns or record.sets_column):
+                # Without the names, it cannot be told whose values it ended.
+                effect = Effect.UNKNOWN if record.sets_column else record.effect
+                return replace(record, effect=effect, columns=None, sets_column=(), alters_columns=True)
+            # Only a tombstone on each of its tables can stand in for the gap in answers about the past.
+            case CaptureGap() if record.column_name and self._targets.issuperset(record.upstream_of):
+                if record.produced_by in self.producers:
+                    return replace(record, column_name=(), reason="the columns that were in doubt have been erased")
+            case Disagreement() | QualityResult(checks=Endpoint(field_name=str())):
+                return None if record.produced_by in self.producers else record
+        return record
+
+
+def without_columns(triples: Sequence[Triple], erased: Collection[Endpoint]) -> list[Triple]:
+    """The triples of a description or a column list, with a mark for each order or bound column that is erased."""
+    datasets = {o[1:-1] for _, p, o in triples if p == _DESCRIBES}
+    names = {end.field_name.casefold() for end in erased if end.field_name and end.dataset.iri in datasets}
+
+    def marked(predicate: str, value: str) -> str:
+        if predicate == _BINDING and erased:
+            return literal(unbound(text_of(value), erased))
+        return literal(ERASED_ORDER) if predicate == _ORDER and names.intersection(order_in(text_of(value))) else value
+
+    return sorted({(s, p, marked(p, o)) for s, p, o in triples})
+
+
+def unbound(text: str, erased: Collection[Endpoint]) -> str:
+    """A binding's text. The mark fits no column, so a view that relies on the order is in doubt from now on."""
+    gone = {(last_name(end.dataset.name), end.field_name.casefold()) for end in erased if end.field_name}
+    try:
+        binding = Binding.from_text(text)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        # Another program wrote it. The search of the journal reports a name in it.
+        return text
+    tables = tuple(
+        table._replace(columns=tuple(ERASED_ORDER if (last_name(table.name), c) in gone else c for c in table.columns))
+        for table in binding.tables
+    )
+    return text if tables == binding.tables else binding._replace(tables=tables).to_text()
+
+
+def last_name(table: str) -> str:
+    """SQL may name a table with fewer or more qualifiers."""
+    return table.casefold().rpartition(".")[2]
