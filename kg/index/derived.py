@@ -12,6 +12,7 @@ import pyoxigraph as ox
 
 from kg.index import querylib
 from kg.index.fetching import fetch
+from kg.index.implied import compacted
 from kg.index.shortcuts import changed_shortcuts
 from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
@@ -37,9 +38,18 @@ class Delta(NamedTuple):
 
 
 def with_derived(
-    store: Queryable, added: Set[Triple], removed: Set[Triple], known: Iterable[Record] = (), *, summaries: bool = True
+    store: Queryable,
+    added: Set[Triple],
+    removed: Set[Triple],
+    known: Iterable[Record] = (),
+    *,
+    summaries: bool = True,
+    full: bool = False,
 ) -> Delta:
-    """Extend a change with the derived triples that follow from it. The index must not hold the change yet."""
+    """Extend a change with the derived triples that follow from it. The index must not hold the change yet.
+
+    `full` says which form it holds.
+    """
     # A large change is gone through once here, and not again for each kind of derived triple.
     sources = _sources()
     telling = ordered_set([t for t in added if (t[2] if t[1] == TYPE else t[1]) in sources])
@@ -54,10 +64,11 @@ def with_derived(
     if summaries:
         shortcuts, uses = changed_shortcuts(store, decoder, telling, removed), changed_uses(store, telling, removed)
         gained, lost = shortcuts[0] | uses[0], shortcuts[1] | uses[1]
+    plus, minus = [*added, *aligned(telling)], [*removed, *aligned(removed)]
+    if not full:
+        plus, minus = compacted(store, plus, minus)
     return Delta(
-        ordered_set(chain(added, aligned(telling), hops.added, gained)),
-        ordered_set(chain(removed, aligned(removed), hops.removed, lost)),
-        (gained, lost),
+        ordered_set(chain(plus, hops.added, gained)), ordered_set(chain(minus, hops.removed, lost)), (gained, lost)
     )
 
 

@@ -11,6 +11,7 @@ from kg.index import full as full_form
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
 from kg.index.embedded import EmbeddedIndex, Quads
+from kg.index.implied import compacted
 from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
@@ -22,7 +23,7 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "6"
+_LAYOUT = "7"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000
@@ -80,7 +81,7 @@ def delta_since(
     added, removed = records.changes_since(seq, until)
     if full:
         added, removed = full_form.change(index, records, added, removed)
-    return with_derived(index, added, removed, known)
+    return with_derived(index, added, removed, known, full=full)
 
 
 def catch_up(index: Index, log: Log, *, full: bool = False) -> bool:
@@ -126,7 +127,7 @@ def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
 def fill(index: EmbeddedIndex, log: Log, seq: int, *, full: bool = False) -> EmbeddedIndex:
     """Load an empty index with the graph as it stood at an entry, in the compact form or the `full` one."""
     if not full:
-        return _load(index, Records(log).graph_at(seq))
+        return _load(index, Records(log).graph_at(seq), compact=True)
     _load(index, full_form.graph_at(Records(log), seq), lists=False)
     index.apply((), full_form.later_times(index), "unfinished")
     return index
@@ -156,11 +157,12 @@ def _scratch() -> Iterator[EmbeddedIndex]:
         yield index
 
 
-def _load(index: EmbeddedIndex, records: Iterable[str], *, lists: bool = True) -> EmbeddedIndex:
+def _load(index: EmbeddedIndex, records: Iterable[str], *, compact: bool = False, lists: bool = True) -> EmbeddedIndex:
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
-        text = "".join(contents)
-        index.bulk_load(text + to_ntriples(aligned(from_ntriples(text))))
+        triples = from_ntriples("".join(contents))
+        triples += aligned(triples)
+        index.bulk_load(to_ntriples(compacted(index, triples)[0] if compact else triples))
     for derived in chain(all_shortcuts(index), all_uses(index)):
         index.apply(derived, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))

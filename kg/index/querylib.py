@@ -91,6 +91,12 @@ def triples(store: Queryable, subjects: Collection[str]) -> Iterator[Triple]:
         yield str(row["subject"]), str(row["property"]), str(row["value"])
 
 
+def stated(store: Queryable, subjects: Collection[str], properties: Collection[str]) -> list[Triple]:
+    """The triples with some subjects and properties, all in N-Triples syntax. Each pair is looked up."""
+    rows = select_terms(store, "answers/properties", record=subjects, property=properties)
+    return [(str(row["record"]), str(row["property"]), str(row["value"])) for row in rows]
+
+
 def describe(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
     """The triples that records were encoded as, without the projection's, which pile up on endpoints."""
     for row in select(store, "answers/describe", record=subjects):

@@ -198,13 +198,13 @@ class Lists:
         new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - gone
         # A change holds only the triples that differ, so the rest of a record that was there before is read.
         old = {s for s, _, _ in added}.union(gone) - new
-        stored = self._stored(old, _READ)
-        stored += self._stored(self._of_the_same_producers([*added, *stored], new) - old - new, _READ)
+        stored = querylib.stated(self._store, old, _READ)
+        stored += querylib.stated(self._store, self._of_the_same_producers([*added, *stored], new) - old - new, _READ)
         emptied = {(s, p) for s, p, _ in removed if p != TYPE}
         staying = [triple for triple in stored if triple[:2] not in emptied and triple not in removed]
         touched = {s for s, p, _ in chain(added, stored) if p in _TO_A_KEY}
         ends = {o for _, p, o in chain(added, stored) if p in _TO_AN_ENDPOINT}
-        places = self._stored(ends - new, [_DATASET])
+        places = querylib.stated(self._store, ends - new, [_DATASET])
 
         def store(*parts: list[Triple]) -> Queryable:
             own = (t for t in chain(*parts) if t[0] in touched or (t[0] in ends and t[1] == _DATASET))
@@ -219,10 +219,6 @@ class Lists:
         producers = {o for s, p, o in triples if p in _TO_A_PRODUCER and s in outputs} - new
         rows = querylib.select_terms(self._store, "answers/referrers", value=producers, property=_TO_A_PRODUCER)
         return {str(row["record"]) for row in rows}
-
-    def _stored(self, subjects: Collection[str], properties: Collection[str]) -> list[Triple]:
-        rows = querylib.select_terms(self._store, "answers/properties", record=subjects, property=properties)
-        return [(str(row["record"]), str(row["property"]), str(row["value"])) for row in rows]
 
 
 def _suffices(series: Series, held: set[Entry], pool: set[Entry]) -> bool:

@@ -11,6 +11,8 @@ _SPELLED_OUT = (
     *("prov:wasDerivedFrom", "prov:wasInfluencedBy", "prov:qualifiedDerivation"),
 )
 """In the compact form, these find only the assertions that are not members of a group."""
+_IMPLIED = ("lin:recordedAt", "prov:Activity", "prov:startedAtTime", "prov:endedAtTime")
+"""The compact form leaves these out for attempts and their parts."""
 _ON_EDGES = (
     *("lin:producedBy", "lin:captureMethod", "lin:evidence", "lin:manual", "lin:relation", "lin:Endpoint"),
     *("lin:hopFrom", "lin:hopTo", "lin:hopFromDataset", "lin:hopToDataset", "lin:seen", "lin:latest", "lin:earliest"),
@@ -39,6 +41,8 @@ def form_for(query: str, *, compact: bool = False) -> Form:
 
 def compact_warnings(query: str) -> tuple[str, ...]:
     """For a query on the compact form. It must declare its prefixes."""
-    if not (names := _among(query, _SPELLED_OUT)):
-        return ()
-    return (f"The compact form has {', '.join(names)} only for the assertions that are not in a lin:AssertionGroup.",)
+    texts = {
+        _SPELLED_OUT: "The compact form has {} only for the assertions that are not in a lin:AssertionGroup.",
+        _IMPLIED: "The compact form leaves {} implied for many records of a run. Leave out --compact to see them all.",
+    }
+    return tuple(text.format(", ".join(names)) for terms, text in texts.items() if (names := _among(query, terms)))

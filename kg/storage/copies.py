@@ -10,7 +10,6 @@ from filelock import FileLock, Timeout
 from kg.index import indexing
 from kg.index.embedded import EmbeddedIndex
 from kg.journal.log import Log
-from kg.journal.records import Records
 from kg.sparql.protocol import Queryable
 from kg.storage import files, generations, past
 from kg.storage.generations import Generations
@@ -59,7 +58,7 @@ def wrong_generations(log: Log, copies: Sequence[Copy]) -> Iterator[int]:
     if not ordered:
         return
     reached = ordered[0][0]
-    with indexing.temporary(Records(log).graph_at(reached)) as expected:
+    with indexing.replayed(log, reached, full=False) as expected:
         for seq, copy in ordered:
             past.move(expected, log, reached, seq)
             reached = seq

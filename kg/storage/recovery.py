@@ -13,6 +13,7 @@ from pathlib import Path
 from kg.errors import KgError, StoreError
 from kg.index import indexing, querylib
 from kg.index.embedded import EmbeddedIndex
+from kg.index.implied import compacted
 from kg.journal import inbox, tables, verification
 from kg.journal.database import DURABLE, address
 from kg.journal.log import START, Log, Position
@@ -131,7 +132,8 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
         added, removed = records.changes_since(since.seq)
         if full:
             added, removed = (set(expanded(some, Decoder(records.fetch), endpoints=False)) for some in (added, removed))
-        yield from _on_records(_as_indexed(added) - _held(actual, added), _LACKS)
+        stated = added if full else set(compacted(actual, added)[0])
+        yield from _on_records(_as_indexed(stated) - _held(actual, stated), _LACKS)
         yield from _on_records((_as_indexed(removed) - _as_indexed(added)) & _held(actual, removed), _ADDS)
         return
     with indexing.replayed(session.log, session.log.head.seq, full=full) as expected:

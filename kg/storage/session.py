@@ -20,6 +20,7 @@ from filelock import FileLock, Timeout
 from kg.errors import KgError, StoreError
 from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
+from kg.index.implied import OF_RUNS
 from kg.index.indexing import mark, open_index, rebuild
 from kg.index.remote.address import Address
 from kg.journal import clock, packing
@@ -165,8 +166,8 @@ class Session:
         return self.index if position == self.seen and not self.remote else self._past.at(position.seq).index
 
     def needs_copy(self, form: Form) -> bool:
-        """Without a group, the two forms are the same."""
-        return form is Form.FULL and Records(self.log).has_ever_had(GROUP)
+        """Without a run or a group, the two forms are the same."""
+        return form is Form.FULL and any(map(Records(self.log).has_ever_had, (*OF_RUNS, GROUP)))
 
     def full_forms(self) -> FullForms:
         """Whoever calls this closes it."""

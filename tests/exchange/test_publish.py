@@ -48,6 +48,18 @@ def test_a_compact_graph_answers_questions_and_is_never_taken_for_the_full_one(s
         there.query(count, compact=True)
 
 
+def test_a_compact_graph_keeps_the_times_of_an_attempts_parts_when_the_attempt_gets_an_earlier_one(store, remote):
+    earlier, path = kg.open(store.path.parent / "earlier"), store.path.parent / "earlier.ttl"
+    started, ended = job("one", 0, ["a"], ["b"])
+    feed(earlier, started)
+    feed(store, started, ended)
+    remote.publish(store, compact=True)
+    path.write_text(earlier.export(), encoding="utf-8")
+    store.ingest(path)
+    remote.publish(store, compact=True, quick=True)
+    assert remote.triples() == parsed(store.export("ntriples", compact=True), "ntriples")
+
+
 @pytest.mark.parametrize("quick", [False, True])
 def test_each_kind_of_change_travels_by_itself(small, remote, quick, monkeypatch):
     remote.publish(small, quick=quick)

@@ -124,7 +124,7 @@ def published(address: Address, *, for_questions: bool, form: Form = Form.EITHER
         raise StoreError(f"{address} is empty, or may not be read. `kg publish` fills it; --graph names another.")
     if form is Form.COMPACT and marker and not marker.compact:
         raise StoreError(f"{address} holds the full form, which has no groups or edge sets. Leave out --compact.")
-    if form is Form.FULL and finds("any-group"):
+    if form is Form.FULL and ((marker and marker.compact) or finds("any-group")):
         raise StoreError(
             f"{address} holds the compact form, in which most assertions are not spelled out. "
             "Add --compact to use it as it is, or publish the full form to another graph."

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from kg.errors import KgError, StoreError
 from kg.index import querylib
+from kg.index.implied import parts_of
 from kg.index.indexing import mark, position_in
 from kg.index.remote.address import DEFAULT, shown
 from kg.index.remote.changes import Changes, Ownership, is_lineage
@@ -148,6 +149,8 @@ class Publisher:
         query = "SELECT DISTINCT name FROM entries WHERE seq > ? AND action IN ('add', 'remove')"
         for part in querylib.parts(name for (name,) in self._log.db.execute(query, (seq,))):
             yield from reachable([*part, *self._spelled_out(part)], self._knock_on)
+            if self._changes.compact:
+                yield from (node[1:-1] for node in parts_of(self._local, (f"<{name}>" for name in part)))
 
     def _spelled_out(self, records: Iterable[str]) -> Iterator[str]:
         """What stands for the groups among some records in the full form. A removed one has left its members."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from kg.errors import InputError
+from kg.index.implied import implied_times
 from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
 from kg.model.documents import COPY, Document
@@ -49,7 +50,8 @@ def copy_in(source: Source) -> Reading:
         about[subject := str(quad.subject)].append((subject, str(quad.predicate), str(quad.object)))
 
     ignored: Counter[str] = Counter()
-    kept = sorted(_records(about, ignored))
+    kept = list(_records(about, ignored))
+    kept = sorted([*kept, *implied_times(kept)])
     if not kept:
         raise InputError("it uses the profile's namespace, and holds no record", source.name)
     if any(part.startswith("_:") for triple in kept for part in triple):
