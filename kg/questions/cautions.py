@@ -8,6 +8,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.codes import Mode
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
+from kg.questions import foreign
 from kg.questions.checks import failed_checks_on
 from kg.questions.decided import retractions_near
 from kg.questions.graph import Graph
@@ -30,6 +31,7 @@ def with_cautions(graph: Graph, found: Trace, options: TraceOptions) -> Trace:
     behind = found.nodes if found.direction == "upstream" else ()
     return replace(
         found,
+        assumptions=(*found.assumptions, *foreign.caution(graph)),
         retracted=retracted_on_the_way(graph, [found], options),
         failed_checks=failed_checks_on(graph, [start, *behind], look),
         outside_writes=outside_writes(graph, Place(dataset, start.column), look),

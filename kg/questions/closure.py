@@ -10,6 +10,7 @@ from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, Standing
 from kg.model.references import DatasetReference, Interval
 from kg.model.runs import Run
 from kg.model.times import format_time
+from kg.questions import foreign
 from kg.questions.answers import Ref
 from kg.questions.gap_finder import GapFinder, current_perimeters
 from kg.questions.graph import Graph
@@ -42,6 +43,8 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
     if not fitting:
         at_grain = f" at {grain} grain" if closed else ""
         return Closure(None, (f"run {scope.run.id} has no closed perimeter{at_grain}",))
+    if unfollowed := foreign.caution(graph):
+        return Closure(None, unfollowed)
     way = _Way(graph, scope, target.dataset, grain)
     obstacles: list[str] = []
     for perimeter in fitting:

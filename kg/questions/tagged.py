@@ -8,6 +8,7 @@ from kg.errors import KgError
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
+from kg.questions import foreign
 from kg.questions.answers import Gap, Ref
 from kg.questions.assumptions import assumptions
 from kg.questions.exposures import exposures_of
@@ -118,6 +119,7 @@ def tagged(
     # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
     assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
+    assumed += foreign.caution(graph)
     unreached, revision = {}, None
     if standing:
         tables = set(deny or tables_inside(graph, standing)) - {place.dataset for place in masked}

@@ -12,6 +12,7 @@ from kg.model.codes import Granularity, World
 from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
 from kg.model.times import format_time
+from kg.questions import foreign
 from kg.questions.answers import Ref
 from kg.questions.assumptions import by_whom
 from kg.questions.closure import span_in_words, span_of
@@ -66,6 +67,8 @@ def enclosure(
 
     Without `steering`, the walk leaves out the columns that only filter, join, sort, group or branch.
     """
+    for reason in graph.shared(foreign.foreign_iris):
+        return Enclosure(Obstacle(reason, foreign.REMEDY))
     walk = _Walk(graph, perimeter, sources, target, look, steering=steering)
     obstacle = next(walk.obstacles(), None)
     return Enclosure(obstacle) if obstacle else walk.grounds()
