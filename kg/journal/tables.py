@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 
+from kg.errors import StoreError
 from kg.journal import formats, ledger
 from kg.journal.documents import key_rows, thaw
 from kg.journal.log import Action, Log, sortable
@@ -20,7 +21,9 @@ def faults(log: Log, after: int = 0) -> Generator[tuple[int | None, str], None, 
     """What differs from the entries. With `after`, only what later entries describe is compared."""
     with _Replay(log, after).done() as replay:
         if odd := replay.odd_objects():
-            yield from ((None, f"the journal's {kind} {name} is not as lineage-kg made it") for name, kind in odd)
+            for name, kind in odd:
+                fault = "is a stray one: drop it by hand" if _is_stray(name, kind) else "is not as lineage-kg made it"
+                yield None, f"the journal's {kind} {name} {fault}"
             return
         if replay.is_noted and log.format == 1:
             yield None, "the journal is marked as format 1, and its entries are of a later format"
@@ -35,10 +38,10 @@ def mend(log: Log) -> list[str]:
     db = log.db
     with _Replay(log, 0).done() as replay, db:
         if is_old := replay.is_old:
-            formats.upgrade(db)
+            _upgrade(db)
         else:
             db.execute("BEGIN IMMEDIATE")
-        odd = replay.odd_objects()
+        odd = [found for found in replay.odd_objects() if not _is_stray(*found)]
         for name, kind in odd:
             # The log is never replaced, and nor is a table that it cannot give again.
             if name in replay.tables or kind != "table" or (name, "view") in odd:
@@ -58,6 +61,23 @@ def mend(log: Log) -> list[str]:
         # These changes restore what the log has noted already, so the next commit must not note them.
         ledger.forget(db)
     return sorted({*wrong, *(name for name, _ in odd)}.difference(formats.LEFT_EMPTY if is_old else ()))
+
+
+def _upgrade(db: sqlite3.Connection) -> None:
+    try:
+        formats.upgrade(db)
+    except sqlite3.OperationalError as error:
+        if "already" not in str(error):
+            raise
+        raise StoreError(
+            f"the journal cannot be migrated: {error}. lineage-kg did not make that, and needs its name. Nothing was "
+            "changed. Move it out of journal.sqlite with a SQLite client, and run the command again."
+        ) from None
+
+
+def _is_stray(name: str, kind: str) -> bool:
+    """Someone else's table, whose rows are not ours to delete."""
+    return kind == "table" and name not in _made()
 
 
 def _made() -> dict[str, tuple[str, str]]:

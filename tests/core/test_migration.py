@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import kg
-from kg.journal import derivation, tables
+from kg.journal import derivation, formats, tables
 from kg.journal.log import Action, Log
 from kg.model.times import now
 from kg.rdf.terms import term
@@ -171,6 +172,34 @@ def test_a_table_that_was_lost_does_not_stop_it(old, lost):
     with closing(sqlite3.connect(old.path / "journal.sqlite")) as db:
         db.execute(f"DROP TABLE {lost}")
     assert (old.depends("report", "new").verdict, old.verify().ok) == ("yes", True)
+
+
+def edit(store, script):
+    with closing(sqlite3.connect(store.path / "journal.sqlite")) as db:
+        db.executescript(script)
+        return list(db.iterdump())
+
+
+def test_a_stray_table_with_a_name_of_format_2_is_named_and_nothing_is_lost(old):
+    made = re.compile(r"^CREATE (?:TABLE|VIEW|INDEX) (\w+)", re.MULTILINE)
+    names = set(made.findall(formats.SCHEMA)) - set(made.findall("\n".join(edit(old, ""))))
+    assert len(names) > 3
+    for name in sorted(names):
+        before = edit(old, f"CREATE TABLE {name} (a); INSERT INTO {name} VALUES ('mine')")
+        with pytest.raises(kg.StoreError, match=f"cannot be migrated: .*{name}.* Move it out"):
+            old.edges()
+        assert edit(old, "") == before
+        edit(old, f"DROP TABLE {name}")
+    assert old.verify().ok
+
+
+def test_any_other_stray_table_stays_and_is_not_said_to_be_mended(old, capsys):
+    edit(old, "CREATE TABLE notes (a); INSERT INTO notes VALUES ('mine')")
+    assert (old.depends("report", "new").verdict, old.rebuild().mended) == ("yes", ())
+    assert "Mended" not in capsys.readouterr().err
+    assert ["notes is a stray one" in finding.message for finding in old.verify().findings] == [True]
+    with journal(old) as log:
+        assert log.db.execute("SELECT a FROM notes").fetchall() == [("mine",)]
 
 
 def test_later_rules_migrate_again_and_earlier_ones_are_refused(old, monkeypatch):
