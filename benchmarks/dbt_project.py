@@ -69,23 +69,29 @@ class Project:
             nodes[names[-1]] = _node(names[-1], **code, columns=listed, config={"materialized": "table"})
         return {"nodes": nodes, "sources": sources}
 
+    def _manifest_on(self, day: int) -> dict[str, dict[str, Any]]:
+        return self._manifest
+
     def write(self, folder: Path, day: int) -> Path:
         """Make the folder a `target/` after that day's build, with a catalog of all the tables."""
         chance, clock, results = random.Random(day), _FIRST_DAY + timedelta(days=day), []
-        for name, node in self._manifest["nodes"].items():
+        manifest = self._manifest_on(day)
+        for name, node in manifest["nodes"].items():
             started, clock = clock, clock + timedelta(milliseconds=chance.randrange(100, 500))
             timing = [{"name": "execute", "started_at": started.isoformat(), "completed_at": clock.isoformat()}]
             ran = {key: node[key] for key in ("compiled_code", "relation_name")}
             ran["adapter_response"] = {"rows_affected": chance.randrange(10**6)}
-            results.append({"unique_id": name, "status": "success", "timing": timing, **ran})
+            results.append({"unique_id": name, "status": node.get("status", "success"), "timing": timing, **ran})
         columns = {name: {"name": name, "index": index} for index, name in enumerate(self._columns)}
         catalog = {
-            part: {name: {"metadata": _node(name), "columns": columns} for name in nodes}
-            for part, nodes in self._manifest.items()
+            part: {
+                name: {"metadata": _node(name), "columns": columns} for name in nodes if not name.startswith("test.")
+            }
+            for part, nodes in manifest.items()
         }
         folder.mkdir(parents=True, exist_ok=True)
         for file, schema, content in (
-            ("manifest", "manifest/v12", self._manifest),
+            ("manifest", "manifest/v12", manifest),
             ("run_results", "run-results/v6", {"results": results, "args": {"which": "build"}}),
             ("catalog", "catalog/v1", catalog),
         ):
@@ -98,3 +104,31 @@ class Project:
             }
             (folder / f"{file}.json").write_text(json.dumps({"metadata": metadata, **content}), encoding="utf-8")
         return folder
+
+
+class Troubled(Project):
+    """The first layer also reads `RETIRED`, on day 0 alone. Each model has a test, which fails every third day."""
+
+    RETIRED = "dw.source.retired"
+
+    def _manifest_on(self, day: int) -> dict[str, dict[str, Any]]:
+        nodes, sources, retired = {}, dict(self._manifest["sources"]), "source.big.raw.retired"
+        for number, (name, model) in enumerate(self._manifest["nodes"].items()):
+            nodes[name] = model
+            if day == 0 and model["depends_on"]["nodes"][0] in sources:
+                sources[retired] = _node(retired)
+                sql = f"{model['compiled_code']} and a.id in (select id from {sources[retired]['relation_name']})"
+                parents = {"nodes": [*model["depends_on"]["nodes"], retired]}
+                nodes[name] = model | {"raw_code": sql, "compiled_code": sql, "depends_on": parents}
+            test = f"test.big.not_null_m{number}"
+            nodes[test] = _node(
+                test,
+                relation_name=None,
+                compiled_code=f"select id from {model['relation_name']} where id is null",
+                test_metadata={"name": "not_null"},
+                attached_node=name,
+                column_name="id",
+                depends_on={"nodes": [name]},
+                status="pass" if day % 3 else "fail",
+            )
+        return {"nodes": nodes, "sources": sources}

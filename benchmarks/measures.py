@@ -21,7 +21,7 @@ from typing import Any, TypeVar
 
 import kg
 from benchmarks import dbt_project, spark_app
-from benchmarks.dbt_project import Project, invocation
+from benchmarks.dbt_project import Project, Troubled, invocation
 from benchmarks.scale import megabytes_in
 from benchmarks.spark_app import Application
 from kg.web.pages import PAGES
@@ -154,6 +154,22 @@ def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[],
     }
 
 
+def _troubled(folder: Path, models: int, builds: int) -> dict[tuple[str, int], Callable[[], object]]:
+    """Questions through an edge that only the first build made, in a project whose tests fail now and then."""
+    project, long, last = Troubled(models), kg.open(folder / "troubled"), dbt_project.table(models - 2)
+    works: dict[tuple[str, int], Callable[[], object]] = {}
+    for day in range(10 * builds):
+        _ingest(long, project.write(folder / "target", day))
+        if day + 1 in (builds, 10 * builds):
+            store = kg.open(shutil.copytree(long.path, folder / f"troubled-{day}"))
+            assert store.trace(last).failed_checks
+            assert store.depends(last, project.RETIRED).current is False
+            works["`trace`, through a retired edge and failed checks", day] = partial(store.trace, last)
+            works["`impact`, through a retired edge", day] = partial(store.impact, project.RETIRED)
+            works["`depends`, through a retired edge", day] = partial(store.depends, last, project.RETIRED)
+    return works
+
+
 def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, list[float]]:
     """Each question on a history and on ten times that. A day has a dbt build, and a Spark run that pins snapshots."""
     project, application, works = Project(models), Application(tasks=5, columns=6, versions=True), {}
@@ -176,7 +192,7 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         }
         first["`/findings`, a server's first view", day] = partial(_first_findings, store)
         works |= {(name, day): work for name, work in asked.items()}
-    taken = _medians(first, limit) | _medians(works, limit)
+    taken = _medians(first, limit) | _medians(works | _troubled(folder, models, builds), limit)
     for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
         view, seconds = partial(_page, store, "/findings"), []
         view()

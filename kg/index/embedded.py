@@ -14,6 +14,7 @@ from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.outlines import Outlines
 from kg.index.series import POSITION, Lists, Whole
+from kg.index.tallies import Tallies
 from kg.rdf.terms import Triple, literal, to_ntriples
 from kg.sparql.protocol import Row
 
@@ -76,6 +77,11 @@ class EmbeddedIndex:
         """They are kept where the lists are."""
         return Outlines(Whole(lambda: self.oxigraph))
 
+    @property
+    def tallies(self) -> Tallies:
+        """They too are kept where the lists are."""
+        return Tallies(Whole(lambda: self.oxigraph))
+
     def select(self, query: str) -> Iterable[Row]:
         return cast(ox.QuerySolutions, self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
@@ -94,13 +100,13 @@ class EmbeddedIndex:
     def apply(
         self, added: Iterable[Triple], removed: Iterable[Triple], position: str, *, loaded: Iterable[Triple] = ()
     ) -> Quads:
-        """Change the triples and the position in one transaction, and give what that did to the lists and outlines.
+        """Change the triples and the position in one transaction, and give what that did to the named graphs.
 
         `loaded` were added with `bulk_load` before it.
         """
         added, removed, gained, lost = list(added), list(removed), "", ""
         new = [*added, *loaded]
-        for kept in (self.lists, self.outlines) if self.lists.are_kept else ():
+        for kept in (self.lists, self.outlines, self.tallies) if self.lists.are_kept else ():
             more, less = kept.changed(new, removed)
             gained, lost = gained + more, lost + less
         mark = f"GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> {literal(position)} }}"
@@ -119,9 +125,10 @@ class EmbeddedIndex:
         self.oxigraph.load(change.gained, ox.RdfFormat.TRIG)
 
     def keep_lists(self) -> None:
-        """Make the lists of recent records, and the outlines. From then on `apply` keeps them in step."""
+        """Make the lists of recent records, the outlines and the tallies. From then on `apply` keeps them in step."""
         self._unflushed = True
-        for quads in chain(self.outlines.all_quads(), map("".join, querylib.parts(self.lists.all_quads()))):
+        lists = map("".join, querylib.parts(self.lists.all_quads()))
+        for quads in chain(self.outlines.all_quads(), self.tallies.all_quads(), lists):
             self.oxigraph.update(f"INSERT DATA {{ {quads} }}")
 
     def bulk_load(self, ntriples: str) -> None:

@@ -23,7 +23,7 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "7"
+_LAYOUT = "8"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _RECORDS_PER_LOAD = 20_000

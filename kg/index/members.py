@@ -73,6 +73,7 @@ class Members(Decoder):
         self._store, self.recent = store, Recent(store)
         self._made: dict[tuple[str, str], LineageAssertion] = {}
         self._group_of: dict[str, str] = {}
+        self._sets: dict[str, list[Row]] = {}
         self._searched: set[str] = set()
 
     def load(self, kind: type[R], iris: Iterable[str]) -> list[R]:
@@ -145,12 +146,19 @@ class Members(Decoder):
             ends = {side: ox.NamedNode(getattr(edge, side).iri) for side in _SIDES} if query == "sightings" else {}
             yield _Completed(row, edge=iri, record=iri, **ends)
 
+    def sets_of(self, hops: Collection[str]) -> list[Row]:
+        """The rows of `groups/sets-of`."""
+        new = [hop for hop in hops if hop not in self._sets]
+        found = grouped(querylib.select(self._store, "groups/sets-of", hop=new), lambda row: row["hop"].value)
+        self._sets.update((hop, found[hop]) for hop in new)
+        return [row for hop in hops for row in self._sets[hop]]
+
     def of_hops(
         self, hops: Collection[str], since: datetime | None, before: datetime | None
     ) -> list[tuple[str, LineageAssertion]]:
         """The members that repeat some hops, between two times, each with its hop."""
-        shared = grouped(querylib.select(self._store, "groups/sets-of", hop=hops), lambda row: row["set"].value)
-        uses = self.recent.since(Series.GROUPS, shared, since, before)
+        shared = grouped(self.sets_of(hops), lambda row: row["set"].value)
+        uses = self.recent.lasting(Series.GROUPS, shared, since, before)
         found = [(row["hop"].value, (group, row["member"].value)) for iri, (_, group) in uses for row in shared[iri]]
         return list(zip((hop for hop, _ in found), self.assertions([pair for _, pair in found]), strict=True))
 

@@ -1,7 +1,8 @@
 """Lists of the latest records of each table, edge set and pipeline, since Oxigraph has no index on time.
 
 A series is a query in `queries/series/` that gives records, each with a key and a time. The list for one key holds the
-latest few records, and all others of the same times. So it has every record from its earliest time on.
+latest few records, and all others of the same times. So it has every record from its earliest time on. Some series keep
+the earlier records too, in `pages`.
 
 Each list is a named graph of the embedded index, out of sight of the gate, of exports and of users' queries. It follows
 from the records alone, in whatever order they came, and changes in the same transaction as they do.
@@ -10,33 +11,35 @@ from the records alone, in whatever order they came, and changes in the same tra
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import Enum
 from itertools import chain
 from typing import Any, NamedTuple, TypeAlias, cast
 
 import pyoxigraph as ox
 
-from kg.index import querylib
+from kg.index import pages, querylib
 from kg.index.outlines import OUTLINES
+from kg.index.pages import Entry
+from kg.index.tallies import TALLIES
 from kg.model.digests import mint
+from kg.model.grouping import grouped
 from kg.model.times import parse_time
 from kg.rdf.terms import LIN, TYPE, Triple, literal, term, to_ntriples
 from kg.sparql.protocol import Queryable, Row
 
 POSITION = "urn:lineage-kg:index:position"
-"""This and the outlines are the named graphs that are no lists."""
-_AT, _KEPT = "<urn:lineage-kg:index:at>", "<urn:lineage-kg:index:lists>"
+LONG = timedelta(days=1)
+"""Work that lasted no longer began within this of its end, so its end alone tells whether it can bear on a time."""
+_PAGES, _IN, _KEPT = "urn:lineage-kg:index:pages", "urn:lineage-kg:index:in-", "<urn:lineage-kg:index:lists>"
 _TO_AN_ENDPOINT = frozenset(map(term, ("lin:writes", "lin:mayHaveWritten")))
 _TO_A_KEY = _TO_AN_ENDPOINT.union(map(term, ("lin:affects", "lin:renamedFrom", "lin:edgeSet", "lin:pipeline")))
 _DETAILS = ("rdf:type", "lin:occurredAt", "lin:startedAt", "lin:endedAt", "lin:effect", "lin:renamedTo", "lin:dataset")
 _TO_A_PRODUCER = frozenset(map(term, ("lin:boundTo", "lin:writtenBy")))
-_READ = _TO_A_KEY.union(_TO_A_PRODUCER, map(term, _DETAILS))
+_READ = _TO_A_KEY.union(_TO_A_PRODUCER, map(term, (*_DETAILS, "lin:notBefore")))
 """Every property that a query in `queries/series/` names."""
 _DATASET = term("lin:dataset")
 
-Entry: TypeAlias = tuple[datetime, str]
-"""A record's time and its IRI."""
 Entries: TypeAlias = dict[str, set[Entry]]
 """By key, in N-Triples syntax."""
 
@@ -48,13 +51,17 @@ class _Kind(NamedTuple):
     """A key with fewer records has no list. Its whole history is quick to read, and most tables stay that way."""
     links: tuple[str, ...] = ()
     """The properties that lead from a record straight to its key, by which records are quick to count."""
+    is_paged: bool = False
+    """Its list is the last of its pages, and so a few records longer on average."""
 
 
 class Series(_Kind, Enum):
-    WRITES = "writes", 10, True, ("lin:affects", "lin:renamedFrom")
+    WRITES = "writes", 10, True, ("lin:affects", "lin:renamedFrom"), True
     MATERIALIZATIONS = "materializations", 10
     """Only those without a write, so most stores have none."""
-    GROUPS = "groups", 10, True, ("lin:edgeSet",)
+    GROUPS = "groups", 10, True, ("lin:edgeSet",), True
+    LONG = "long", 10, False, (), True
+    """The writes and groups that lasted more than `LONG`."""
     RUNS = "runs", 32
     PIPELINE_RUNS = "pipeline-runs", 100
     # Of these, questions only ask whether there is any.
@@ -65,11 +72,15 @@ class Series(_Kind, Enum):
     def rows(self, store: Queryable, /, **terms: Collection[str]) -> Iterator[tuple[str, Entry]]:
         """From the records themselves, which takes as long as the history of the keys."""
         for row in querylib.select_terms(store, f"series/{self.query}", **terms):
-            if entry := _entry(row):
+            if entry := _entry(row, only_long=self is Series.LONG):
                 yield str(row["key"]), entry
 
     def list_of(self, key: str) -> str:
         return mint("recent", [self.query, key])
+
+    @property
+    def predicate(self) -> str:
+        return f"<{_IN}{self.query}>"
 
     def reaches(self, listed: set[Entry], moment: datetime | None) -> bool:
         """Whether a list has all the records from a time on, or else all there are."""
@@ -77,21 +88,29 @@ class Series(_Kind, Enum):
             return not self.only_when_full
         return moment is not None and min(listed)[0] <= moment
 
-    def latest(self, entries: set[Entry]) -> set[Entry]:
+    def kept(self, entries: set[Entry]) -> tuple[set[str], set[Entry]]:
+        """The pages and the list of some entries."""
         if len(entries) < self.length:
-            return set() if self.only_when_full else entries
+            return set(), set() if self.only_when_full else entries
+        if self.is_paged:
+            return pages.split(entries, self.length)
         least = sorted(entries)[-self.length][0]
-        return {entry for entry in entries if entry[0] >= least}
+        return set(), {entry for entry in entries if entry[0] >= least}
 
 
-def _entry(row: Row) -> Entry | None:
-    """None if its time is no time.
+def is_long(begun: datetime, ended: datetime) -> bool:
+    return ended - begun > LONG
+
+
+def _entry(row: Row, *, only_long: bool) -> Entry | None:
+    """None if it is too short, or its time is no time.
 
     The gate checks the times of a series' own records, but an export may put their properties on any other. The lists
     are made after the commit, so an error here would stop the store for good.
     """
     try:
-        return parse_time(row["time"].value), row["record"].value
+        time = parse_time(row["time"].value)
+        return None if only_long and not is_long(parse_time(row["begun"].value), time) else (time, row["record"].value)
     except ValueError:
         return None
 
@@ -136,11 +155,15 @@ class Lists:
         return hashlib.sha256("\n".join(quads).encode()).digest()
 
     def has_strays(self) -> bool:
-        """Whether some named graph holds more than lists, outlines and the position."""
-        is_ours = f'STRSTARTS(STR(?g), "urn:lineage-kg:recent:") && ?p = {_AT} || ?g = {_KEPT} && ?s = ?g && ?p = ?g'
-        is_ours += f" || ?g = <{OUTLINES}>"
+        """Whether some named graph holds more than lists, pages, outlines, tallies and the position."""
+        is_ours = f'STRSTARTS(STR(?g), "urn:lineage-kg:recent:") && STRSTARTS(STR(?p), "{_IN}")'
+        is_ours += f" || ?g = {_KEPT} && ?s = ?g && ?p = ?g"
+        is_ours += "".join(f" || ?g = <{graph}>" for graph in (_PAGES, OUTLINES, *TALLIES))
         rows = self._store.select(f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (!({is_ours})) }}")
         return any(int(row["n"].value) > 1 for row in rows)
+
+    def has_any(self, series: Series) -> bool:
+        return self._store.ask(f"ASK {{ GRAPH ?list {{ ?record {series.predicate} ?time }} }}")
 
     def read(self, series: Series, keys: Iterable[str]) -> Entries:
         lists = {series.list_of(key): key for key in keys}
@@ -148,17 +171,32 @@ class Lists:
         # These times were written from Python's own, and need none of the care of `parse_time`.
         return _by_key((lists[name.value], (datetime.fromisoformat(at.value), iri.value)) for name, iri, at in rows)
 
+    def pages(self, series: Series, keys: Iterable[str]) -> dict[str, list[str]]:
+        """In order of time."""
+        lists = {series.list_of(key): key for key in keys}
+        found = grouped(querylib.select(self._store, "index/pages", list=lists), lambda row: row["list"].value)
+        return {key: sorted(row["text"].value for row in found[name]) for name, key in lists.items()}
+
     def all_quads(self) -> Iterator[str]:
         """For a store that has no lists yet, in the syntax of INSERT DATA."""
         for series in Series:
-            found: Entries = defaultdict(set)
-            for key, entry in series.rows(self._store):
-                found[key].add(entry)
-                # Pruning at each power of two keeps the memory level, and the time linear where many records tie.
-                if (size := len(found[key])) > series.length and size & (size - 1) == 0:
-                    found[key] = series.latest(found[key])
-            yield from (_quads(series, key, series.latest(entries)) for key, entries in found.items())
+            for found in self._histories(series) if series.is_paged else [self._pruned(series)]:
+                yield from (_quads(series, key, *series.kept(entries)) for key, entries in found.items())
         yield f"GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }}"
+
+    def _histories(self, series: Series) -> Iterator[Entries]:
+        """A few keys at a time, which keeps the memory level."""
+        keys = {key for key, _ in series.rows(self._store)}
+        return (_by_key(series.rows(self._store, key=part)) for part in querylib.parts(keys, 20))
+
+    def _pruned(self, series: Series) -> Entries:
+        found: Entries = defaultdict(set)
+        for key, entry in series.rows(self._store):
+            found[key].add(entry)
+            # Pruning at each power of two keeps the memory level, and the time linear where many records tie.
+            if (size := len(found[key])) > series.length and size & (size - 1) == 0:
+                _, found[key] = series.kept(found[key])
+        return found
 
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
         """The quads that a change gains and loses. The store may hold some of the added triples already."""
@@ -167,13 +205,21 @@ class Lists:
         )
         gained, lost = [], []
         for series in Series if touched else ():
-            new = _by_key(series.rows(after))
-            keys = {*new, *(key for key, _ in series.rows(before))}
+            new, old = _by_key(series.rows(after)), _by_key(series.rows(before))
+            keys = {*new, *old}
             held = self.read(series, keys)
-            wanted = keys - self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
-            kept = self._latest(series, wanted, held, new, touched)
-            gained += [_quads(series, key, kept[key] - held[key]) for key in keys]
-            lost += [_quads(series, key, held[key] - kept[key]) for key in keys]
+            keys -= self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
+            pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
+            # A key's history is read only where the change reaches behind its list, or that would fall short.
+            short = [key for key in keys if not _suffices(series, held[key], pools[key], old[key])]
+            were = self.pages(series, [key for key in short if held[key] and series.is_paged])
+            paged = ((key, entry) for key, own in were.items() for entry in pages.entries_of(own))
+            for key, entry in chain(paged, series.rows(self._store, key=[key for key in short if key not in were])):
+                pools[key].update(() if entry[1] in touched else [entry])
+            for key in keys:
+                (are, listed), stored = series.kept(pools[key]), set(were.get(key, ()))
+                gained.append(_quads(series, key, are - stored, listed - held[key]))
+                lost.append(_quads(series, key, stored - are, held[key] - listed))
         return "".join(gained), "".join(lost)
 
     def _too_few(self, series: Series, adding: dict[str, int]) -> set[str]:
@@ -183,14 +229,6 @@ class Lists:
         rows = querylib.select_terms(self._store, "index/links", key=adding, link=list(map(term, series.links)))
         stored = {str(row["key"]): int(row["number"].value) for row in rows}
         return {key for key, number in adding.items() if stored.get(key, 0) + number < series.length}
-
-    def _latest(self, series: Series, keys: set[str], held: Entries, new: Entries, touched: set[str]) -> Entries:
-        """The lists after a change. A key's history is read only where its list would fall short."""
-        pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
-        short = [key for key in keys if not _suffices(series, held[key], pools[key])]
-        for key, entry in series.rows(self._store, key=short):
-            pools[key].update(() if entry[1] in touched else [entry])
-        return defaultdict(set, {key: series.latest(pool) for key, pool in pools.items()})
 
     def _around(self, added: list[Triple], removed: set[Triple]) -> tuple[set[str], Queryable, Queryable]:
         """The records of any series that a change touches, and two small stores of them: before it, and after it."""
@@ -221,14 +259,19 @@ class Lists:
         return {str(row["record"]) for row in rows}
 
 
-def _suffices(series: Series, held: set[Entry], pool: set[Entry]) -> bool:
-    """Whether the new list is among these: the entries of the old one that stay, and those of the change."""
+def _suffices(series: Series, held: set[Entry], pool: set[Entry], old: set[Entry]) -> bool:
+    """Whether the pool has all that is new: the list's entries that stay, and those of the change, which were `old`."""
     if len(held) < series.length:
         return not series.only_when_full
     least = min(held)[0]
-    return sum(time >= least for time, _ in pool) >= series.length
+    if sum(time >= least for time, _ in pool) < series.length:
+        return False
+    # The last page must still start where it did, and the others stay as they are.
+    return not series.is_paged or min(pool)[0] == min(pool | old)[0] == least
 
 
-def _quads(series: Series, key: str, entries: set[Entry]) -> str:
-    triples = to_ntriples((f"<{record}>", _AT, literal(time)) for time, record in entries)
-    return triples and f"GRAPH <{series.list_of(key)}> {{ {triples} }}\n"
+def _quads(series: Series, key: str, texts: set[str], entries: set[Entry]) -> str:
+    name, predicate = f"<{series.list_of(key)}>", series.predicate
+    listed = to_ntriples((f"<{record}>", predicate, literal(time)) for time, record in entries)
+    paged = to_ntriples((name, predicate, literal(text)) for text in texts)
+    return (listed and f"GRAPH {name} {{ {listed} }}\n") + (paged and f"GRAPH <{_PAGES}> {{ {paged} }}\n")

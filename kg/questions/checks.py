@@ -1,11 +1,14 @@
 """The quality checks on the tables behind a figure, whichever job ran them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from kg.index.embedded import EmbeddedIndex
+from kg.index.tallies import Tallies
 from kg.model.codes import Outcome
+from kg.model.definitions import Component
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import Result
@@ -48,6 +51,8 @@ class _Result(NamedTuple):
     checked: Endpoint
     metric: str
     name: str
+    number: int = 1
+    """It may be the latest of so many with its outcome."""
 
     @classmethod
     def of(cls, row: Row, checked: Endpoint) -> "_Result":
@@ -77,7 +82,10 @@ def checks_on(
             return snapshot in versions
         return result.at < until.get(dataset, END)
 
-    results = sorted(filter(bears, _results(graph, pins)), key=lambda result: result[:3])
+    all_bear = set(until.values()) == {END} and all(any(not ref.snapshot for ref in refs) for refs in pins.values())
+    tallies = _tallies(graph) if all_bear else None
+    found = _tallied(graph, tallies, pins) if tallies else filter(bears, _results(graph, pins))
+    results = sorted(found, key=lambda result: result[:3])
     series = grouped(results, lambda result: (_ref(graph, result).order[:3], result.metric, result.name))
     wanted = (key for key in sorted(series) if not only_failed or any(result.failed for result in series[key]))
     histories = _histories(graph, [series[key] for key in wanted])
@@ -91,8 +99,35 @@ def _results(graph: Graph, datasets: Collection[DatasetReference]) -> Iterator[_
     ends = {str(end.iri): end for end in graph.records.load(Endpoint, {row["endpoint"].value for row in rows})}
     yield from (_Result.of(row, ends[row["endpoint"].value]) for row in rows)
     for own in grouped(graph.rows("tests-reading", dataset=names), lambda row: row["result"].value).values():
-        read = (names[row["dataset"].value] for row in own)
-        yield _Result.of(own[0], min(read, key=lambda dataset: (dataset.name, dataset.namespace)).at())
+        yield _Result.of(own[0], _first(names[row["dataset"].value] for row in own))
+
+
+def _first(datasets: Iterable[DatasetReference]) -> Endpoint:
+    return min(datasets, key=lambda dataset: (dataset.name, dataset.namespace)).at()
+
+
+def _tallies(graph: Graph) -> Tallies | None:
+    return graph.store.tallies if isinstance(graph.store, EmbeddedIndex) and graph.records.recent.has_lists else None
+
+
+def _tallied(graph: Graph, tallies: Tallies, datasets: Collection[DatasetReference]) -> Iterator[_Result]:
+    """Of the same results, each check's latest with each outcome."""
+    names = graph.by_iri(datasets)
+    tests = grouped(graph.rows("tests-of", dataset=names), lambda row: row["component"].value)
+    counted = tallies.read([*names, *tests])
+    for found in graph.records.load(QualityResult, counted):
+        (owner, number), outcome = counted[found.iri], found.outcome
+        checked = found.checks or _first(names[row["dataset"].value] for row in tests[owner])
+        how = found.occurred_at or BEGINNING, outcome is Outcome.FAIL, found.iri, outcome is not Outcome.SKIPPED
+        yield _Result(*how, checked, found.metric, found.name or "", number)
+
+
+def _failing(graph: Graph) -> list[DatasetReference]:
+    if not (tallies := _tallies(graph)):
+        return graph.load(DatasetReference, "failed-datasets", "dataset")
+    owners = tallies.failing()
+    tests = (found for found in graph.records.load(Component, owners) if found.classification == "test")
+    return [*graph.records.load(DatasetReference, owners), *(read for test in tests for read in test.expected_input)]
 
 
 def _ref(graph: Graph, result: _Result) -> Ref:
@@ -101,7 +136,7 @@ def _ref(graph: Graph, result: _Result) -> Ref:
 
 def failed_checks_on(graph: Graph, places: Collection[Ref], look: Instant | None) -> tuple[CheckHistory, ...]:
     """Only the checks of tables with a failure are read, so a clean history costs nothing."""
-    failing = set(map(graph.preferred, graph.load(DatasetReference, "failed-datasets", "dataset")))
+    failing = set(map(graph.preferred, _failing(graph)))
     own = [ref for ref in places if DatasetReference(ref.namespace, ref.name) in failing]
     return checks_on(graph, own, look, only_failed=True) if own else ()
 
@@ -127,6 +162,11 @@ def _histories(graph: Graph, series: list[list[_Result]]) -> list[CheckHistory]:
         for r in whole
     }
     return [
-        CheckHistory(runs[last.iri], runs[failed[-1].iri] if failed else None, sum(r.ran for r in own), len(failed))
+        CheckHistory(
+            runs[last.iri],
+            runs[failed[-1].iri] if failed else None,
+            sum(r.number for r in own if r.ran),
+            sum(r.number for r in failed),
+        )
         for own, last, failed in zip(series, latest, failures, strict=True)
     ]

@@ -278,6 +278,8 @@ class _Question:
     def _is_unresolved_since(self, ender: Write) -> bool:
         """Whether SQL that was not fully followed has filled the target since, and so may have read the source."""
         target = self._between.targets[-1].dataset
+        if not any(self._graph.rows("unparsed-writes", dataset=self._graph.by_iri([target]))):
+            return False
         makers = {write.record.written_by for write in self._timeline.since(target, ender.ended)}
         gaps = (
             gap for gap in self._graph.linking(CaptureGap, "produced_by", makers) if gap.cause is Cause.UNPARSED_CODE

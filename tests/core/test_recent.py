@@ -8,12 +8,13 @@ import random
 import re
 from collections import defaultdict
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import kg
 from kg import resources
+from kg.index import pages
 from kg.index import series as lists
 from kg.index.embedded import EmbeddedIndex
 from kg.index.recent import Recent
@@ -35,6 +36,8 @@ SCRIPTS = [
 @pytest.fixture
 def short_lists(monkeypatch):
     monkeypatch.setattr(Series, "length", property(lambda series: min(series[1], 3)))
+    monkeypatch.setattr(pages, "_MEAN_LENGTH", 2)
+    monkeypatch.setattr(lists, "LONG", timedelta(seconds=90))
 
 
 def some_events(chance):
@@ -45,6 +48,7 @@ def some_events(chance):
         sql = {"sql": {"query": SCRIPTS[run].format(source=source, target=target), "dialect": "postgres"}}
         return job(f"S{run}-{minute}", minute, [source], [target], job="script", job_facets=sql)
     facets = {"columnLineage": columns(x=[field(source, "x", "DIRECT/IDENTITY")])}
+    facets["dataQualityAssertions"] = {"assertions": [{"assertion": "not_null", "success": minute % 3 > 0}]}
     written = pinned(target, str(run), **facets) if run % 2 else table(target, **facets)
     kind = chance.choice(["COMPLETE"] * 5 + ["START", "FAIL"])
     return [event(kind, f"R{run}", minute, [source], [written], job=f"task{run % 2}")]
@@ -73,11 +77,13 @@ def listed_series(store):
                 times = sorted(time for time, _ in entries)
                 is_listed = len(entries) >= series.length or not series.only_when_full
                 wanted = {entry for entry in entries if is_listed and entry[0] >= times[-series.length :][0]}
-                assert set(recent.latest(series, key)) == wanted, series
+                listed = set(recent.latest(series, key))
+                assert listed >= wanted if series.is_paged and wanted else listed == wanted, series
                 found.update([series] if wanted else ())
-                for moment in times[::-1] if series in (Series.WRITES, Series.MATERIALIZATIONS, Series.GROUPS) else ():
+                for moment in times[::-1] if series is Series.MATERIALIZATIONS or series.is_paged else ():
                     since = {entry for _, entry in recent.since(series, [key[1:-1]], moment)}
                     assert since == {entry for entry in entries if entry[0] >= moment}
+                    assert {entry for _, entry in recent.since(series, [key[1:-1]], None, moment)} == entries - since
     return found
 
 
@@ -102,7 +108,7 @@ def test_the_lists_follow_late_events_retractions_and_tombstones(store, short_li
         seen |= listed_series(store)
         if step == 4:
             earlier = store.as_of(datetime.now(UTC))
-    assert seen >= ({*Series} - {Series.MATERIALIZATIONS} if seed == 0 else {Series.RUNS, Series.WRITES})
+    assert seen >= ({*Series} - {Series.MATERIALIZATIONS, Series.LONG} if seed == 0 else {Series.RUNS, Series.WRITES})
     assert store.verify().ok
     listed_series(earlier)
     with_lists = answers(store), answers(earlier)

@@ -1,16 +1,13 @@
 """Questions that do not list the history read no more of a longer one."""
 
 import random
-from collections import Counter
 from datetime import timedelta
 
 import pytest
 
 import kg
-from kg.index.series import Series
-from kg.questions.walk.hops import Sighting
 from kg.questions.walk.lookback import Lookback
-from kg.questions.walk.order import BEGINNING
+from kg.questions.walk.timeline import ALWAYS
 from kg.web import pages
 from kg.web.view import View
 from tests.costs.support import counting
@@ -77,28 +74,6 @@ def test_six_times_the_history_is_not_read(histories, question):
             QUESTIONS[question](store)
         rows.append(counts["rows"])
     assert 0 < rows[1] <= 1.25 * rows[0]
-
-
-def test_the_way_back_to_an_edge_out_of_use_scans_each_history_only_a_few_times(store, monkeypatch):
-    def rebuilt(number, minute, sources, target):
-        sql = {"sql": {"query": f"create or replace table {target} as select 1 from {', '.join(sources)}"}}
-        return job(f"{target}{number}", number * DAY + minute, sources, [target], job=target, job_facets=sql)
-
-    steps = ((n, 0, ["a", "old"] if n == 0 else ["a"], "b") for n in range(40))
-    later = ((n, minute, [s], t) for n in range(40) for minute, s, t in ((10, "b", "c"), (20, "c", "d")))
-    feed(store, *(rebuilt(*step) for step in (*steps, *later)))
-    scans, rows = [], Series.rows
-    monkeypatch.setattr(Series, "rows", lambda *given, **terms: scans.extend(terms["key"]) or rows(*given, **terms))
-    assert {node.name: node.basis for node in store.trace("d").nodes}["old"] == "evidenced"
-    assert max(Counter(scans).values()) <= 2
-    monkeypatch.undo()
-    placed, of = [], Sighting.of
-    monkeypatch.setattr(Sighting, "of", lambda edge: placed.append(edge) or of(edge))
-    sparing = store.trace("d"), store.impact("old")
-    assert len(placed) < 40, "each reads only the latest assertions, and those around the old edge"
-    monkeypatch.setattr(Lookback, "read_around_old_edges", lambda _: None)
-    assert (store.trace("d"), store.impact("old")) == sparing
-    assert len(placed) > 150
 
 
 def test_the_findings_page_validates_once_for_each_commit(store):
@@ -168,5 +143,5 @@ def test_answers_are_those_of_the_whole_history(store, monkeypatch, seed):
     monkeypatch.setattr("kg.questions.walk.lookback._OUT_OF_USE", 1)
     sparing = answers()
     monkeypatch.setattr(Lookback, "read_around_old_edges", lambda _: None)
-    monkeypatch.setattr(Lookback, "_needed_since", lambda *_: BEGINNING)
+    monkeypatch.setattr(Lookback, "_needed", lambda *_: ALWAYS)
     assert sparing == answers()

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from kg.index import querylib
 from kg.index.members import LastUse
 from kg.index.querylib import Term
-from kg.index.series import Series
+from kg.index.series import Series, is_long
 from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
@@ -258,11 +258,11 @@ class CurrentHops:
 
 
 def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING, before: datetime = END) -> bool:
-    """Read the sightings of these hops between two times. False if there were no more to read."""
+    """Read the sightings of these hops between two times, and later ones that lasted long. False if all are read."""
     wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
     period = {} if since == BEGINNING else {"since": [Term(literal(since))]}
-    later = querylib.select(graph.store, "answers/sightings", hop=wanted, **period)
-    rows = [row for row in later if before == END or parse_time(row["occurred"].value) < before]
+    later = querylib.select(graph.store, "answers/sightings", hop=_maybe_own(graph, wanted.values()), **period)
+    rows = [row for row in later if before == END or _times(row)[1] < before or is_long(*_times(row))]
     known = min(before, max((hop.read_since for hop in wanted.values()), default=END))
     for iri, edge in graph.records.of_hops(wanted, since if period else None, None if known == END else known):
         wanted[iri].sightings.add(Sighting.of(edge))
@@ -271,21 +271,28 @@ def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING,
     ends = {row[end].value for row in rows for end in ("source", "target")}
     snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
     for row in rows:
-        times = parse_time((row["begun"] or row["occurred"]).value), parse_time(row["occurred"].value)
         pins = snapshots.get(row["source"].value), snapshots.get(row["target"].value)
-        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, row["producer"].value, *times, *pins))
+        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, row["producer"].value, *_times(row), *pins))
     return bool(wanted)
 
 
-def sighting_times(graph: Graph, hop: Hop) -> list[datetime]:
-    """When each of its assertions was made, in order. None of them is read for that."""
+def _maybe_own(graph: Graph, hops: Iterable[Hop]) -> list[str]:
+    """At least those with assertions outside groups."""
+    asserted = ((hop.iri, hop.record) for hop in hops if isinstance(hop.record, LineageAssertion))
+    return [iri for iri, edge in asserted if with_own_hops(graph, [edge.target.dataset.iri])]
+
+
+def _times(row: Row) -> tuple[datetime, datetime]:
+    return parse_time((row["begun"] or row["occurred"]).value), parse_time(row["occurred"].value)
+
+
+def sighting_times(graph: Graph, hop: Hop, moment: datetime, number: int) -> list[datetime]:
+    """When its assertions were made, in order: at least so many on either side of a moment. None is read for that."""
     if len(hop.sightings) >= hop.seen:
         return sorted(sighting.ended for sighting in hop.sightings)
-    sets = {row["set"].value for row in querylib.select(graph.store, "groups/sets-of", hop=[hop.iri])}
-    own = (
-        parse_time(row["occurred"].value) for row in querylib.select(graph.store, "answers/sightings", hop=[hop.iri])
-    )
-    return sorted([*own, *(time for _, (time, _) in graph.records.recent.since(Series.GROUPS, sets, None))])
+    sets = {row["set"].value for row in graph.records.sets_of([hop.iri])}
+    own = (_times(row)[1] for row in querylib.select(graph.store, "answers/sightings", hop=_maybe_own(graph, [hop])))
+    return sorted([*own, *graph.records.recent.times_near(Series.GROUPS, sets, moment, number)])
 
 
 def narrowed(graph: Graph, hop: Hop, sightings: Collection[Sighting]) -> Hop:

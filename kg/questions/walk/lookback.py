@@ -3,18 +3,29 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime
-from functools import cache, partial
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
 
-from kg.index.series import Series
+from kg.index.series import LONG, Series
 from kg.model.grouping import grouped
-from kg.questions.walk.hops import Direction, Hop, Place, read_history, sighting_times
-from kg.questions.walk.order import BEGINNING, END, Certainty
+from kg.questions.walk.hops import Direction, Hop, Place, Sighting, read_history, sighting_times
+from kg.questions.walk.order import BEGINNING, END, Certainty, shifted
 from kg.questions.walk.steps import Step
-from kg.questions.walk.timeline import Timeline
+from kg.questions.walk.timeline import ALWAYS, Timeline, Window
+from kg.questions.walk.writes import FEW_PERIODS
 
 _OUT_OF_USE = 8
 """An edge counts as out of use when so many writes of its table have followed its last assertion."""
+
+
+def out_of_use_since(timeline: Timeline, hop: Hop) -> Sighting | None:
+    """Its last assertion, if it is out of use."""
+    if not hop.sightings:
+        return None
+    last = max(hop.sightings, key=lambda sighting: (sighting.ended, sighting.begun))
+    writes = timeline.writes.backwards(timeline.graph.preferred(hop.target.dataset), last.ended)
+    later = takewhile(lambda write: write.ended >= last.ended, writes)
+    return last if any(islice(later, _OUT_OF_USE, None)) else None
 
 
 class Lookback:
@@ -35,15 +46,19 @@ class Lookback:
         """How far back this try goes: a step of `Writes.stretch`, or None for all."""
         self.held_back = False
         """Whether the stretch kept some assertions from being read."""
+        self._periods: dict[Hop, set[Window]] = defaultdict(set)
 
-    def read(self, steps: Iterable[Step], since: datetime) -> None:
-        """Read what can take a path on by these steps, where its contents are there from `since` on."""
-        hops: dict[datetime, list[Hop]] = defaultdict(list)
+    def read(self, steps: Iterable[Step], since: datetime, until: datetime) -> None:
+        """Read what can take a path on by these steps, where no read sees its contents but between two times."""
+        hops: dict[tuple[datetime, datetime], list[Hop]] = defaultdict(list)
         for step in steps:
             if step in self._steps and len(step.hop.sightings) < step.hop.seen:
-                hops[self._needed_since(step, since)].append(step.hop)
-        for moment, same in hops.items():
-            if read_history(self._timeline.graph, same, moment):
+                period = self._needed(step, since, until)
+                if period not in self._periods[step.hop]:
+                    self._periods[step.hop].add(period)
+                    hops[period].append(step.hop)
+        for period, same in hops.items():
+            if read_history(self._timeline.graph, same, *period):
                 self._timeline.writes.read_for(same)
 
     def read_around_old_edges(self) -> None:
@@ -51,7 +66,7 @@ class Lookback:
 
         Those are read first. It spares the search a way back through all the history since.
         """
-        graph, times = self._timeline.graph, cache(partial(sighting_times, self._timeline.graph))
+        graph = self._timeline.graph
         steps = [step for step in self._steps if step.evidenced]
         flows = [(step.to, step.hop, step.near) if self._up else (step.near, step.hop, step.to) for step in steps]
         flows.sort(key=lambda flow: flow[1].iri)
@@ -67,7 +82,7 @@ class Lookback:
                     continue
                 done.add((place, moment, forward))
                 for _, hop, onward in (later if forward else earlier)[place]:
-                    at = bisect_right(all_times := times(hop), moment)
+                    at = bisect_right(all_times := sighting_times(graph, hop, moment, 3), moment)
                     read_history(graph, [hop], all_times[max(at - 2, 0)], (all_times[at + 2 :] or [END])[0])
                     nearest = all_times[at : at + 1] if forward else all_times[max(at - 1, 0) : at]
                     # A view shows the rows of any time.
@@ -76,19 +91,22 @@ class Lookback:
                     seen.add(onward)
 
         for source, hop, target in flows:
-            last = max(hop.sightings, key=lambda sighting: (sighting.ended, sighting.begun), default=None)
-            if last and len(self._timeline.since(graph.preferred(hop.target.dataset), last.ended)) > _OUT_OF_USE:
+            if last := out_of_use_since(self._timeline, hop):
                 follow(target, last.ended, forward=True)
                 follow(source, last.begun, forward=False)
 
-    def _needed_since(self, step: Step, since: datetime) -> datetime:
+    def _needed(self, step: Step, since: datetime, until: datetime) -> Window:
         timeline, graph = self._timeline, self._timeline.graph
         target, floor = graph.preferred(step.hop.target.dataset), self._floors.get(step.to, BEGINNING)
         is_view = target in self._views
         # A declaration holds at any time, and a rename lets a path go on under another name as of an earlier time.
         if not step.hop.evidenced or (is_view and graph.renames) or (self._up and target != step.near.dataset):
-            return BEGINNING
+            return ALWAYS
         bound = floor if self.stretch is None else max(floor, timeline.writes.stretch(target, self.stretch))
+        before = END
+        if self.stretch and until < bound and len(self._periods[step.hop]) < FEW_PERIODS:
+            # The contents were gone before the stretch begins. Their own time is read, and nothing since.
+            bound, before = floor, shifted(until, LONG + timedelta(microseconds=1))
         if (self._up or is_view) and self._least is Certainty.CUT:
             needed = latest = bound
         elif is_view:
@@ -98,7 +116,7 @@ class Lookback:
             needed = latest = timeline.horizon(target, since, bound) if self._up else max(since, bound)
         self.held_back |= latest == bound > floor
         # An assertion is dated somewhere within its write.
-        return min([needed, *(write.begun for write in timeline.since(target, needed))])
+        return min([needed, *(write.begun for write in timeline.writes.between(target, needed, needed))]), before
 
     def _earliest_arrivals(self, steps: Sequence[Step], goals: Collection[Place]) -> Mapping[Place, datetime]:
         """When the contents of a goal can first have been at each place. A late edge thus rules out all before it."""

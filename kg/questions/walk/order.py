@@ -62,6 +62,11 @@ BEGINNING, END = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=U
 NOW = Instant(END, END)
 
 
+def shifted(moment: datetime, by: timedelta) -> datetime:
+    """No further than BEGINNING or END."""
+    return moment + max(BEGINNING - moment, min(by, END - moment))
+
+
 @dataclass
 class _Position:
     """Where an attempt stands in its run."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from kg.model.codes import Effect
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.questions.walk.hops import Direction, Place, Sighting, read_history
-from kg.questions.walk.lookback import Lookback
+from kg.questions.walk.lookback import Lookback, out_of_use_since
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
@@ -112,8 +112,10 @@ class Paths:
             return self.every()
         arrivals = self._search(None)
         for stretch in count():
+            searched = self._sightings()
             if not (lookback := self._lookback(set(unsettled(arrivals)))):
-                break
+                # To tell what is unsettled, the caller may have read the rest.
+                return self._search(None) if self._sightings() > searched else arrivals
             lookback.stretch = stretch
             # At one time, a place's depth goes by the path that is found, so that must be the latest.
             if not stretch and self._start.span is None:
@@ -122,6 +124,9 @@ class Paths:
             if not lookback.held_back:
                 break
         return arrivals
+
+    def _sightings(self) -> int:
+        return sum(len(step.hop.sightings) for step in self.routes.all_steps)
 
     def every(self) -> list[Arrival]:
         """From all the history of the routes that time allows a path through."""
@@ -142,9 +147,32 @@ class Paths:
 
     def evidenced(self) -> dict[Place, Arrival]:
         """The places that an evidenced path reaches."""
-        wanted = {step.to for step in self.surest()}
-        arrivals = self.find(lambda found: wanted - {a.step.to for a in found if not a.transfer.moving})
+        surest, led_nowhere, tries = self.surest(), cache(self._led_nowhere), count()
+        wanted = {step.to for step in surest}
+
+        def unsettled(arrivals: list[Arrival]) -> set[Place]:
+            left = wanted - {a.step.to for a in arrivals if not a.transfer.moving}
+            # The first look back settles most.
+            if not (next(tries) and self._up):
+                return left
+            edge = (step for step in surest if step.to in left and step.near not in left)
+            dead = set(filter(led_nowhere, sorted(edge, key=lambda step: step.hop.iri)))
+            return left & self.routes.reached(lambda step: step.evidenced and step not in dead)
+
+        arrivals = self.find(unsettled)
         return {a.step.to: a for a in reversed(arrivals) if self.held_at(a, None).certainty is Certainty.SURE}
+
+    def _led_nowhere(self, step: Step) -> bool:
+        """Whether an edge is out of use, and nothing that it brought got to the start of this walk upstream.
+
+        Its rows are soon gone, so following them down is quicker than trying every path up that might meet them.
+        """
+        if not out_of_use_since(self.timeline, step.hop):
+            return False
+        starts, turned = set(self.routes.starts), step._replace(near=step.to, to=step.near)
+        down = Paths(self.timeline, self.routes.back_from([step.to]), first=turned.__eq__)
+        found = down.find(lambda arrivals: starts if starts.isdisjoint(a.step.to for a in arrivals) else ())
+        return starts.isdisjoint(arrival.step.to for arrival in found)
 
     def graded(self, look: Instant | None) -> list[tuple[Arrival, Certainty]]:
         """Each arrival, with how sure it is. Downstream, a `look` asks whether its place holds what it brought then."""
@@ -293,6 +321,12 @@ class Paths:
         windows.append(self.timeline.window(place.dataset, trail.read))
         return max(since for since, _ in windows), min(until for _, until in windows)
 
+    def _last_read(self, trail: Trail, until: datetime) -> datetime:
+        """Downstream: the end of a window, if no later assertion can take the path on. Else END."""
+        if self._up or self._start.span or trail.renamed or until == END:
+            return END
+        return END if any(self.timeline.has_snapshot(contents, until) for contents in trail.held) else until
+
     def _reach(self, step: Step, transfer: Transfer) -> Window:
         """The times at which a transfer can take a path on."""
         if transfer.moving:
@@ -321,7 +355,7 @@ class Paths:
                 return
             since, until = self._window(place, trail)
             if lookback:
-                lookback.read(steps, since)
+                lookback.read(steps, since, self._last_read(trail, until))
             for step in steps:
                 best = min(certainty, Certainty.SURE if step.evidenced else Certainty.POSSIBLE)
                 if best < self._least:

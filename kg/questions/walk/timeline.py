@@ -1,6 +1,5 @@
 """Whether a read saw what a write left: it must come after the write, and before anything ended those contents."""
 
-from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -73,7 +72,7 @@ class Timeline:
         """Writes with an edge from one snapshot of their table to the next. Paths by pins go through that edge."""
         self._versions: dict[tuple[DatasetReference, Read], Write | None] = {}
         self._bases: dict[Write, set[str]] = {}
-        self._enders: dict[tuple[Contents, bool], list[Junction]] = {}
+        self._enders: dict[tuple[Contents, bool, datetime], list[Junction]] = {}
 
     def saw(self, contents: Contents, read: Read) -> Junction:
         write, pin = contents.write, contents.snapshot
@@ -127,7 +126,7 @@ class Timeline:
         if came is Certainty.NO:
             return UNSEEN
         found = Junction(came)
-        for strength, ender in self.enders(contents, by_pins=by_pins):
+        for strength, ender in self.enders(contents, by_pins=by_pins, until=until.ended):
             assert ender is not None
             if ended := min(strength, Certainty.SURE if ender is version else before(ender, until)):
                 if ended is Certainty.SURE:
@@ -139,12 +138,25 @@ class Timeline:
                 return Junction(Certainty.CUT, gone)
         return found
 
-    def enders(self, contents: Contents, *, by_pins: bool = False) -> list[Junction]:
-        """The writes that end these contents or may do so, each with how sure that is, up to the first sure one."""
-        if (key := (contents, by_pins)) not in self._enders:
+    def enders(
+        self, contents: Contents, *, by_pins: bool = False, until: datetime = END, least: Certainty = Certainty.SURE
+    ) -> list[Junction]:
+        """The writes that end these contents or may do so, each with how sure that is, up to the first sure one.
+
+        It may leave out those that began after `until`, and those after the first that is as sure as `least`.
+        """
+        for reach in self.writes.reaches(contents.write.dataset, contents.write.ended):
+            found = self._enders_by(contents, by_pins, reach)
+            if reach >= until or any(sure >= least and ender and ender.ended <= reach for sure, ender in found):
+                break
+        return found
+
+    def _enders_by(self, contents: Contents, by_pins: bool, reach: datetime) -> list[Junction]:
+        if (key := (contents, by_pins, reach)) not in self._enders:
             found = self._enders[key] = []
             write, horizon, doubted = contents.write, END, END
-            others = *self.since(write.dataset, write.begun), *self.writes.under_shorter_names[write.dataset]
+            since = self.writes.between(write.dataset, write.begun, reach)
+            others = *since, *self.writes.under_shorter_names[write.dataset]
             for other in sorted(others, key=lambda other: other.ended):
                 if other.begun > horizon or other is write or not self._ends(other, contents, by_pins):
                     continue
@@ -202,14 +214,14 @@ class Timeline:
         return not any(other is not write and self.order.before(other, span) for other in others)
 
     def since(self, dataset: DatasetReference, moment: datetime) -> list[Write]:
-        writes = self.writes.into(dataset, moment)
-        return writes[bisect_left(writes, moment, key=lambda write: write.ended) :]
+        return self.writes.between(dataset, moment, END)
 
     def version(self, dataset: DatasetReference, read: Read, likely_since: datetime = END) -> Write | None:
         """The write that made the snapshot that a read pins."""
         if (dataset, read) not in self._versions:
-            self.writes.into(dataset, likely_since)
-            made = (write for write in self.writes.backwards(dataset) if write.snapshot == read.snapshot)
+            start = read.span.ended if read.span else END
+            self.writes.between(dataset, likely_since, max(start, likely_since))
+            made = (write for write in self.writes.backwards(dataset, start=start) if write.snapshot == read.snapshot)
             in_time = (write for write in made if not read.span or self.order.before(write, read.span))
             self._versions[dataset, read] = next(in_time, None)
         return self._versions[dataset, read]
@@ -217,7 +229,7 @@ class Timeline:
     def horizon(self, dataset: DatasetReference, moment: datetime, floor: datetime = BEGINNING) -> datetime:
         """What was written before the time returned is surely gone at a moment. The search stops at `floor`."""
         later: Write | None = None
-        for write in self.writes.backwards(dataset, floor) if moment > floor else ():
+        for write in self.writes.backwards(dataset, floor, moment) if moment > floor else ():
             if write.ended < moment and write.record.certain and not write.record.if_absent:
                 if write.effect in _ENDS_ALL:
                     return max(floor, write.begun)
@@ -232,10 +244,16 @@ class Timeline:
         """Outside these times, no read sees the contents that surely."""
         if contents.write.timeless:
             return ALWAYS
-        ends = (
-            e.ended for sure, e in self.enders(contents) if e and (sure is Certainty.SURE or least is Certainty.SURE)
-        )
-        return contents.write.begun, END if least is Certainty.CUT else min(ends, default=END)
+        if least is Certainty.CUT:
+            return contents.write.begun, END
+        enough = Certainty.POSSIBLE if least is Certainty.SURE else Certainty.SURE
+        ends = (ender.ended for sure, ender in self.enders(contents, least=enough) if ender and sure >= enough)
+        return contents.write.begun, min(ends, default=END)
+
+    def has_snapshot(self, contents: Contents, until: datetime) -> bool:
+        """Whether a snapshot made by then may have these contents. A read that pins it sees them at any later time."""
+        writes = self.writes.between(contents.write.dataset, contents.write.begun, until)
+        return contents.snapshot is not None or any(w.snapshot is not None and w.begun <= until for w in writes)
 
     def window(self, dataset: DatasetReference, read: Read) -> Window:
         """The times of the contents that a read can have seen."""
@@ -244,14 +262,18 @@ class Timeline:
 
     def last_before(self, dataset: DatasetReference, span: Span, since: datetime | None = None) -> Write | None:
         """The last write that is sure to have been over by then."""
-        writes = self.writes.backwards(dataset) if since is None else reversed(self.since(dataset, since))
+        between, start = self.writes.between, span.ended
+        writes = (
+            self.writes.backwards(dataset, start=start) if since is None else reversed(between(dataset, since, start))
+        )
         return next((write for write in writes if self.order.before(write, span) is Certainty.SURE), None)
 
     def did_nothing(self, write: Write) -> bool:
         """Whether a CREATE IF NOT EXISTS met a table that is known to have been there."""
         if not write.record.if_absent:
             return False
-        if last := next((w for w in self.writes.backwards(write.dataset) if self.order.before(w, write)), None):
+        earlier = self.writes.backwards(write.dataset, start=write.ended)
+        if last := next((w for w in earlier if self.order.before(w, write)), None):
             return not (last.effect is Effect.DROP and last.record.certain)
         return (self.first_use(write.dataset) or END) < write.begun
 
@@ -292,7 +314,8 @@ class Timeline:
 
     def absence(self, place: Place, look: Instant) -> Write | None:
         """The write since which a table or a column is known not to be there, at a time."""
-        last = next((w for w in self.writes.backwards(place.dataset) if self.order.before(w, look)), None)
+        earlier = self.writes.backwards(place.dataset, start=look.ended)
+        last = next((w for w in earlier if self.order.before(w, look)), None)
         if last is None or self.order.before(last, look) is not Certainty.SURE:
             return None
         if last.effect is Effect.DROP:
@@ -338,6 +361,6 @@ class Timeline:
         version = None if read.snapshot is None else self.version(write.dataset, read, write.begun)
         if (until := version or read.span) is None:
             return []
-        later = self.since(write.dataset, write.begun)
+        later = self.writes.between(write.dataset, write.begun, until.ended)
         doubtful = (other for other in later if other.effect is Effect.UNKNOWN or other.record.removes_rows)
         return [other for other in doubtful if before(write, other) and (other is version or before(other, until))]

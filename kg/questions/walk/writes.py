@@ -1,17 +1,19 @@
 """The writes into datasets, as a walk needs them. Only the stretch of history that it asks for is read."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import count
+from typing import TypeAlias
 
 import pyoxigraph as ox
 
 from kg.index.fetching import mentioned
 from kg.index.querylib import Term
-from kg.index.series import Series
+from kg.index.series import LONG, Series
 from kg.model import writes as records
 from kg.model.bindings import Binding
 from kg.model.codes import Effect, RunState
@@ -23,8 +25,13 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.hops import Hop, Sighting
-from kg.questions.walk.order import BEGINNING, END, Span
+from kg.questions.walk.order import BEGINNING, END, Span, shifted
 from kg.rdf.terms import literal
+
+_Period: TypeAlias = tuple[datetime, datetime]
+"""Its writes are those that ended since the first time, and began by the second."""
+FEW_PERIODS = 8
+"""Where more periods of one history are needed, it is quicker to read it all."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,6 +84,15 @@ def unknown_write(
     return Write(begun, ended, producer, dataset=dataset, record=record, timeless=begun == BEGINNING)
 
 
+def _from(writes: list[Write], since: datetime) -> list[Write]:
+    return writes[bisect_left(writes, since, key=lambda write: write.ended) :]
+
+
+def _period(hop: Hop, sighting: Sighting) -> _Period:
+    """That of the writes behind an assertion. A claim may come long before the work that it speaks of."""
+    return sighting.begun, sighting.ended if hop.evidenced else END
+
+
 def _shorter_names(dataset: DatasetReference) -> Iterator[DatasetReference]:
     parts = dataset.name.split(".")
     return (DatasetReference(dataset.namespace, ".".join(parts[start:])) for start in range(1, len(parts)))
@@ -87,6 +103,10 @@ class Writes:
         self._graph = graph
         self._since: dict[DatasetReference, datetime] = {}
         self._into: dict[DatasetReference, list[Write]] = defaultdict(list)
+        """All those from `_since` on."""
+        self._read: dict[DatasetReference, list[Write]] = defaultdict(list)
+        """With those of some earlier `_periods`."""
+        self._periods: dict[DatasetReference, list[_Period]] = defaultdict(list)
         self._by_maker: dict[tuple[DatasetReference, str | None], list[Write]] = defaultdict(list)
         self.under_shorter_names: dict[DatasetReference, list[Write]] = defaultdict(list)
         """Statements that name a table without its schema or database, and so may have meant a dataset."""
@@ -100,6 +120,27 @@ class Writes:
             self.read({dataset: since})
         return self._into[dataset]
 
+    def between(self, dataset: DatasetReference, since: datetime, until: datetime) -> list[Write]:
+        """Those that ended since one time, in order of their ends. Any that began after the other may be left out."""
+        self._cover([(dataset, since, until)])
+        return _from(self._read[dataset], since)
+
+    def reaches(self, dataset: DatasetReference, moment: datetime) -> Iterator[datetime]:
+        """Ever later times up to which to read on from a moment. The last is END. A recent moment has no other."""
+        step = 1
+        while (pace := self._pace(dataset, moment)) and self._pace(dataset, reach := shifted(moment, step * pace)):
+            yield reach
+            step *= 4
+        yield END
+
+    def _pace(self, dataset: DatasetReference, moment: datetime) -> timedelta | None:
+        """About the time that two writes take, if so many lie after the moment that it pays to leave them unread."""
+        if moment >= self._since.get(dataset, END) or len(self._periods[dataset]) >= FEW_PERIODS:
+            return None
+        lists = (self._graph.records.recent.latest(Series.WRITES, f"<{iri}>") for iri in self._graph.by_iri([dataset]))
+        later = (2 * (own[0][0] - own[-1][0]) / len(own) for own in lists if own and moment < own[-1][0])
+        return min(filter(None, later), default=None)
+
     def stretch(self, dataset: DatasetReference, step: int) -> datetime:
         """A time before the last few writes. Each step goes further back, until it gives BEGINNING."""
         names = self._graph.by_iri([dataset])
@@ -108,13 +149,26 @@ class Writes:
         if (moment := max(near, default=BEGINNING)) != BEGINNING:
             return moment
         if dataset not in self._extents:
-            rows = self._graph.rows("write-extent", dataset=names)
-            self._extents[dataset] = Extent.of(list(rows))
+            paged = self._graph.records.recent.extent(Series.WRITES, names)
+            rows = self._graph.rows("write-extent", dataset=names) if paged is None else ()
+            self._extents[dataset] = Extent(*paged) if paged else Extent.of(list(rows))
         return self._extents[dataset].stretch(step)
 
-    def backwards(self, dataset: DatasetReference, until: datetime = BEGINNING) -> Iterator[Write]:
-        """The latest first, back to at least `until`. Earlier ones are read only when the caller goes on to them."""
+    def backwards(
+        self, dataset: DatasetReference, until: datetime = BEGINNING, start: datetime = END
+    ) -> Iterator[Write]:
+        """The latest first, back to at least `until`. Earlier ones are read only when the caller goes on to them.
+
+        Any that began after `start` may be left out.
+        """
         given: set[Write] = set()
+        if pace := self._pace(dataset, start):
+            for since in (*(shifted(start, -(4**step) * pace) for step in range(4)), BEGINNING):
+                earlier = reversed(self.between(dataset, max(since, until), start))
+                yield from (fresh := [write for write in earlier if write not in given])
+                given.update(fresh)
+                if since <= until:
+                    return
         for step in count():
             yield from (fresh := [write for write in reversed(self._into[dataset]) if write not in given])
             given.update(fresh)
@@ -131,25 +185,47 @@ class Writes:
                 days[since.date()].append(dataset)
         for datasets in days.values():
             since = min(wanted[dataset] for dataset in datasets)
-            for write in self._fetch(set(datasets), since):
-                self._into[write.dataset].append(write)
-                self._by_maker[write.dataset, write.producer].append(write)
-            for dataset in datasets:
-                self._since[dataset] = since
-                self._into[dataset].sort(key=lambda w: (w.ended, w.producer, w.statement or 0, not w.moved_to))
+            self._load(datasets, since, END)
+
+    def _load(self, datasets: list[DatasetReference], since: datetime, until: datetime) -> None:
+        for write in self._fetch(set(datasets), since, until):
+            self._read[write.dataset].append(write)
+            self._by_maker[write.dataset, write.producer].append(write)
+        for dataset in datasets:
+            self._read[dataset].sort(key=lambda w: (w.ended, w.producer, w.statement or 0, not w.moved_to))
+            if until == END:
+                self._since[dataset], self._into[dataset] = since, _from(self._read[dataset], since)
+
+    def _cover(self, wanted: Iterable[tuple[DatasetReference, datetime, datetime]]) -> None:
+        """Fetch the writes of some periods. An old one is read with a few more on either side, but not all since."""
+        missing = [each for each in wanted if each[1] < self._since.get(each[0], END)]
+        if not missing:
+            return
+        self._graph.records.recent.prepare(Series.WRITES, self._graph.by_iri(dataset for dataset, *_ in missing))
+        latest: dict[DatasetReference, datetime] = {}
+        earlier = []
+        for dataset, since, until in sorted(missing, key=lambda each: each[1:]):
+            if any(first <= since and until <= last for first, last in self._periods[dataset]):
+                continue
+            if pace := self._pace(dataset, until):
+                self._periods[dataset].append(period := (shifted(since, -2 * pace), shifted(until, 3 * pace)))
+                earlier.append((dataset, *period))
+            else:
+                latest.setdefault(dataset, since)
+        self.read(latest)
+        for same in grouped(earlier, lambda each: (each[1].date(), each[2].date())).values():
+            datasets, starts, ends = zip(*same, strict=True)
+            self._load(list(datasets), min(starts), max(ends))
 
     def read_for(self, hops: Iterable[Hop]) -> None:
-        """Fetch all that can bear on the sightings that these hops have so far."""
-        wanted: dict[DatasetReference, datetime] = {}
-        for hop in hops:
-            dataset = self._graph.preferred(hop.target.dataset)
-            wanted[dataset] = min([wanted.get(dataset, END), *(sighting.begun for sighting in hop.sightings)])
-        self.read(wanted)
+        """Fetch the writes behind the sightings that these hops have so far, and those near them."""
+        preferred = self._graph.preferred
+        self._cover((preferred(hop.target.dataset), *_period(hop, seen)) for hop in hops for seen in hop.sightings)
 
     def behind(self, hop: Hop, sighting: Sighting) -> list[Write]:
         """The writes that made an edge. A script may make the same edge in several statements."""
         dataset, pin = self._graph.preferred(hop.target.dataset), sighting.target_snapshot
-        self.into(dataset, sighting.begun)
+        self._cover([(dataset, *_period(hop, sighting))])
         own = [write for write in self._by_maker[dataset, sighting.producer] if write.effect is not Effect.DROP]
         own = [write for write in own if pin is not None and write.snapshot == pin and not write.statement] or own
         if own:
@@ -183,7 +259,7 @@ class Writes:
                 break
         return {write.producer for write in writes if write.ended >= since}
 
-    def _fetch(self, datasets: set[DatasetReference], since: datetime) -> Iterator[Write]:
+    def _fetch(self, datasets: set[DatasetReference], since: datetime, until: datetime) -> Iterator[Write]:
         graph = self._graph
         shared = [name for dataset in datasets for name in graph.naming.shared_names(dataset)]
         names: dict[str, DatasetReference] = {n.iri: n for d in (*datasets, *shared) for n in graph.names(d)}
@@ -199,7 +275,10 @@ class Writes:
             return new
 
         keys = {*names, *mentioned(graph.store, longer)}
-        found = grouped(recent.since(Series.WRITES, keys, moment), lambda pair: pair[1][1])
+        made = {record: (time, iri) for iri, (time, record) in recent.since(Series.MATERIALIZATIONS, names, moment)}
+        # A materialization counts only if its producer has no write, and that may be at any later time.
+        before = None if made or until == END else shifted(until, LONG + timedelta(microseconds=1))
+        found = grouped(recent.lasting(Series.WRITES, keys, moment, before), lambda pair: pair[1][1])
         for record in graph.records.load(records.Write, sorted(found)):
             iris = {iri for iri, _ in found[record.iri]}
             for write in self._sides(record, names) if iris & names.keys() else ():
@@ -211,7 +290,6 @@ class Writes:
                 doubted = replace(record, certain=False, columns=None)
                 if is_new(record.iri, dataset):
                     self.under_shorter_names[dataset].append(Write(*span, dataset=dataset, record=doubted))
-        made = {record: (time, iri) for iri, (time, record) in recent.since(Series.MATERIALIZATIONS, names, moment)}
         for row in graph.rows("materializations", write=sorted(made)):
             (ended, iri), producer = made[row["write"].value], row["producer"].value
             dataset = graph.naming.meant(names[iri], ended)
