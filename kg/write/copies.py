@@ -10,6 +10,7 @@ from kg.model.assertions import LineageAssertion, StateChange, hop_iri
 from kg.model.codes import AssertionState
 from kg.model.datasets import BoundaryNode, Description, Tagging
 from kg.model.decisions import StandingDecision
+from kg.model.definitions import ExpectedDerivation
 from kg.model.digests import Id
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
@@ -143,7 +144,7 @@ class _Copy:
             *(decoder.load(LineageAssertion, iris) for iris in (erased, self._of_type[_ASSERTION] - erased))
         )
         dropped = [triple for iri in erased for triple in self._about.pop(iri)]
-        parts: list[type[Record]] = [*PRODUCER_FIELDS, Description]
+        parts: list[type[Record]] = [*PRODUCER_FIELDS, Description, ExpectedDerivation]
         for kind in parts:
             for record in decoder.load(kind, self._of_type[class_term(kind)]):
                 if (rest := work.unnamed(record)) != record:

@@ -6,11 +6,13 @@ from kg.index import querylib
 from kg.journal.records import Stored
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.datasets import Description, Tagging
+from kg.model.definitions import ExpectedDerivation
 from kg.model.digests import Id
 from kg.model.record import Record, key_part
 from kg.model.references import Endpoint, Evidence
 from kg.model.writes import ColumnList, Write
 from kg.questions.answers import Ref
+from kg.questions.decided import between_the_same_ends
 from kg.questions.graph import Graph
 from kg.rdf.encoding import triples_of
 from kg.rdf.merging import knowledge_time
@@ -89,10 +91,13 @@ class Erasure:
         """Do to copied records what scrubbing does to derived ones. Returns the entries that were removed."""
         records, graph = self._writer.records, self._graph
         made = graph.linking(LineageAssertion, "produced_by", {edge.produced_by for edge in self.edges})
-        work = ErasedWork(self.edges, (edge for edge in made if edge.iri not in self._gone))
+        made += between_the_same_ends(graph, self.edges)
+        work = ErasedWork(self.edges, [edge for edge in made if edge.iri not in self._gone])
         said = [r for kind, field in PRODUCER_FIELDS.items() for r in graph.linking(kind, field, work.producers)]
+        said += graph.linking(Description, "describes", work.datasets)
+        said += graph.linking(ExpectedDerivation, "expected_source", work.sources)
         removed = []
-        for record in (*said, *graph.linking(Description, "describes", work.datasets)):
+        for record in said:
             if (rest := work.unnamed(record)) != record and (entries := self._copied(record.iri)):
                 removed += entries
                 self._rewrite(entries, (rest.iri, triples_of(rest)) if rest else None)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from kg.model.assertions import CaptureGap, Disagreement, LineageAssertion
 from kg.model.bindings import ERASED_ORDER, Binding, order_in
-from kg.model.codes import Effect
+from kg.model.codes import CaptureMethod, Effect
 from kg.model.datasets import Description
+from kg.model.definitions import ExpectedDerivation
 from kg.model.record import Record
 from kg.model.references import Endpoint, Software
 from kg.model.runs import QualityResult
@@ -26,11 +27,15 @@ PRODUCER_FIELDS: dict[type[Record], str] = {
 class ErasedWork:
     """The work that has no edge left. Where its events are stored, they lose their datasets and their SQL."""
 
-    def __init__(self, erased: Iterable[LineageAssertion], left: Iterable[LineageAssertion]) -> None:
+    def __init__(self, erased: Iterable[LineageAssertion], left: Collection[LineageAssertion]) -> None:
+        """`left` must have the other edges of their producers, and those between the same ends."""
         going_on = {edge.produced_by for edge in left}
         edges = [edge for edge in erased if edge.produced_by not in going_on]
         self.producers = {edge.produced_by for edge in edges}
         self._targets = {edge.target.dataset for edge in edges}
+        parsed = (edge for edge in edges if edge.capture_method is CaptureMethod.PARSED and edge.source.field_name)
+        self._parsed = set(map(_ends, parsed)).difference(map(_ends, left))
+        self.sources = {source.iri for source, _ in self._parsed}
         self._reports = {
             (end.dataset, time)
             for edge in edges
@@ -54,7 +59,14 @@ class ErasedWork:
                     return replace(record, column_name=(), reason="the columns that were in doubt have been erased")
             case Disagreement() | QualityResult(checks=Endpoint(field_name=str())):
                 return None if record.produced_by in self.producers else record
+            # A dbt project expects what its SQL says.
+            case ExpectedDerivation() if (record.expected_source, record.expected_target) in self._parsed:
+                return None
         return record
+
+
+def _ends(edge: LineageAssertion) -> tuple[Endpoint, Endpoint]:
+    return edge.source.unpinned(), edge.target.unpinned()
 
 
 def without_columns(triples: Sequence[Triple], erased: Collection[Endpoint]) -> list[Triple]:

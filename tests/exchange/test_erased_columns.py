@@ -9,7 +9,7 @@ from kg.model.times import now
 from kg.questions.standing.layouts import Layouts
 from tests.core.test_readers import receive
 from tests.questions import test_standing as within
-from tests.support import columns, feed, field, job, stored_bytes, table
+from tests.support import EXAMPLES, columns, feed, field, job, stored_bytes, table
 
 SIGNED = {"agent": "Privacy officer", "evidence": "GOV-1"}
 
@@ -84,6 +84,21 @@ def test_copied_work_loses_the_name_with_its_last_edge_as_derived_work_does(stor
     assert "diagnosis" not in store.export() + store.as_of(before).export()
     assert "tombstone" in {gap.cause for gap in store.as_of(before).trace("b").gaps}
     assert (store.verify().ok, store.validate().conforms) == (True, True)
+
+
+@pytest.mark.slow
+def test_a_copied_dbt_project_loses_what_it_expected_of_the_erased_columns(store, tmp_path):
+    other = kg.open(tmp_path / "other")
+    other.ingest(EXAMPLES / "dbt" / "01-build")
+    store.ingest(exported(tmp_path, job("more", 9, ["x"], ["y"])))
+    earlier = exported(tmp_path, job("most", 12, ["x"], ["y"]))
+    ids = [edge.id for edge in store.edges().edges]
+    assert b"country_rank" in stored_bytes(store)
+    store.tombstone(ids, **SIGNED)
+    assert store.ingest(earlier).accepted == 1
+    assert b"country_rank" not in stored_bytes(store)
+    # The store that has dbt's catalog keeps that, and says so.
+    assert any("country_rank, which a write lists" in kept for kept in other.tombstone(ids, **SIGNED).kept)
 
 
 def test_a_tombstone_that_travels_takes_the_name_out_of_an_earlier_copy(store, tmp_path):

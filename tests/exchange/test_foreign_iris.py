@@ -43,6 +43,13 @@ def test_they_are_found_by_name(original, store, kinds):
     assert {(p, o[:10]) for _, p, o in added} == {("<http://www.w3.org/2002/07/owl#sameAs>", "<urn:other")}
 
 
+def test_a_column_keeps_the_id_that_its_schema_master_gave(original, store):
+    lines = original.export("ntriples").splitlines(keepends=True)
+    copy_in(store, "".join(line for line in lines if "#fieldIdDerived>" not in line), "dataset|endpoint|field")
+    assert store.depends("t", "a", source_column="x", target_column="x").verdict == "yes"
+    assert (store.tagged("pii"), "urn:other:field:" in store.export()) == (original.tagged("pii"), True)
+
+
 def test_where_an_earlier_release_kept_them_no_answer_is_a_no_or_silent(original, store, tmp_path, monkeypatch):
     with monkeypatch.context() as as_released:
         as_released.setattr(copies, "misnamed", lambda *_: {})
