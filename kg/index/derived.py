@@ -4,17 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from datetime import datetime
 from functools import cache
-from itertools import chain
+from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import pyoxigraph as ox
 
-from kg.index import querylib
+from kg.index import implied, querylib, shortcuts, uses
 from kg.index.fetching import fetch
-from kg.index.implied import compacted
-from kg.index.shortcuts import changed_shortcuts
-from kg.index.uses import changed_uses
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.datasets import Description
 from kg.model.grouping import grouped, ordered_set
@@ -22,7 +19,7 @@ from kg.model.record import Record
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder
 from kg.rdf.ontology import alignment, code_term
-from kg.rdf.projection import aligned, ended, is_whole, project
+from kg.rdf.projection import ENDING, aligned, ended, is_whole, project
 from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
@@ -62,21 +59,23 @@ def with_derived(
     decoder.know(record for record in known if record.iri not in over and not isinstance(record, Description))
     hops, gained, lost = summarise(store, decoder, opened, closed), set[Triple](), set[Triple]()
     if summaries:
-        shortcuts, uses = changed_shortcuts(store, decoder, telling, removed), changed_uses(store, telling, removed)
-        gained, lost = shortcuts[0] | uses[0], shortcuts[1] | uses[1]
-    plus, minus = [*added, *aligned(telling)], [*removed, *aligned(removed)]
-    if not full:
-        plus, minus = compacted(store, plus, minus)
+        of_datasets = shortcuts.changed_shortcuts(store, decoder, telling, removed)
+        of_sets = uses.changed_uses(store, telling, removed)
+        gained, lost = of_datasets[0] | of_sets[0], of_datasets[1] | of_sets[1]
+    align = aligned if full else implied.compactly_aligned
+    times = implied.Times(set(), set(), set()) if full else implied.changed_times(store, telling, removed)
+    stated = filterfalse(times.implied.__contains__, added) if times.implied else added
     return Delta(
-        ordered_set(chain(plus, hops.added, gained)), ordered_set(chain(minus, hops.removed, lost)), (gained, lost)
+        ordered_set(chain(stated, times.gained, align(telling), hops.added, gained)),
+        ordered_set(chain(removed, times.lost, align(removed), hops.removed, lost)),
+        (gained, lost),
     )
 
 
 @cache
 def _sources() -> frozenset[str]:
     """The classes and properties that derived triples follow from."""
-    ours = ("LineageAssertion", "changes", "state", "describes", "speaksFor", "edgeSet", "occurredAt")
-    return frozenset(alignment()).union(term(f"lin:{name}") for name in ours)
+    return frozenset((_ASSERTION, *alignment(), *ENDING, *shortcuts.TELLING, *uses.TELLING, *implied.TELLING))
 
 
 def _revived(store: Queryable, removed: Set[Triple]) -> set[str]:

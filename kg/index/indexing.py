@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
-from itertools import chain
+from itertools import chain, filterfalse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,7 +11,7 @@ from kg.index import full as full_form
 from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
 from kg.index.embedded import EmbeddedIndex, Quads
-from kg.index.implied import compacted
+from kg.index.implied import changed_times, compactly_aligned
 from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
@@ -161,8 +161,9 @@ def _load(index: EmbeddedIndex, records: Iterable[str], *, compact: bool = False
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
         triples = from_ntriples("".join(contents))
-        triples += aligned(triples)
-        index.bulk_load(to_ntriples(compacted(index, triples)[0] if compact else triples))
+        implied = changed_times(index, triples).implied if compact else set()
+        triples += (compactly_aligned if compact else aligned)(triples)
+        index.bulk_load(to_ntriples(filterfalse(implied.__contains__, triples)))
     for derived in chain(all_shortcuts(index), all_uses(index)):
         index.apply(derived, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))

@@ -25,6 +25,8 @@ from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 _DESCRIBES, _SPEAKS_FOR = term("lin:describes"), term("lin:speaksFor")
+TELLING = _DESCRIBES, _SPEAKS_FOR
+"""Of a change, `changed_shortcuts` needs only the triples with these properties."""
 _SERIES = ("dataset", "kind", "reporter", "project", "harvest", "owner")
 _Said = Description | CatalogEntry
 

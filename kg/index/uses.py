@@ -13,6 +13,8 @@ from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 _EDGE_SET, _OCCURRED = term("lin:edgeSet"), term("lin:occurredAt")
+TELLING = _EDGE_SET, _OCCURRED
+"""Of a change, `changed_uses` needs only the triples with these properties."""
 _SEEN, _EARLIEST, _LATEST = (term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
 _Use = tuple[datetime, str]
 

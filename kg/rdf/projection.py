@@ -12,6 +12,8 @@ from kg.rdf.terms import TYPE, Triple, term
 _DERIVED_FROM, _INFLUENCED_BY = term("prov:wasDerivedFrom"), term("prov:wasInfluencedBy")
 _QUALIFIED, _DERIVATION = term("prov:qualifiedDerivation"), term("prov:Derivation")
 _CHANGES, _STATE, _CONFIRMED = term("lin:changes"), term("lin:state"), term("lin:Confirmed")
+ENDING = _CHANGES, _STATE
+"""The properties that `ended` reads."""
 _ENTITY, _ACTIVITY = term("prov:entity"), term("prov:hadActivity")
 OWNER, TAG, TAGGING = term("lin:owner"), term("lin:tag"), term("lin:tagging")
 LATEST_DESCRIPTION = term("lin:latestDescription")

@@ -13,7 +13,7 @@ from pathlib import Path
 from kg.errors import KgError, StoreError
 from kg.index import indexing, querylib
 from kg.index.embedded import EmbeddedIndex
-from kg.index.implied import compacted
+from kg.index.implied import changed_times
 from kg.journal import inbox, tables, verification
 from kg.journal.database import DURABLE, address
 from kg.journal.log import START, Log, Position
@@ -132,7 +132,7 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
         added, removed = records.changes_since(since.seq)
         if full:
             added, removed = (set(expanded(some, Decoder(records.fetch), endpoints=False)) for some in (added, removed))
-        stated = added if full else set(compacted(actual, added)[0])
+        stated = added if full else added - changed_times(actual, added).implied
         yield from _on_records(_as_indexed(stated) - _held(actual, stated), _LACKS)
         yield from _on_records((_as_indexed(removed) - _as_indexed(added)) & _held(actual, removed), _ADDS)
         return

@@ -20,7 +20,7 @@ from filelock import FileLock, Timeout
 from kg.errors import KgError, StoreError
 from kg.index import setting
 from kg.index.embedded import EmbeddedIndex, is_damage
-from kg.index.implied import OF_RUNS
+from kg.index.implied import WHOLES
 from kg.index.indexing import mark, open_index, rebuild
 from kg.index.remote.address import Address
 from kg.journal import clock, packing
@@ -167,7 +167,7 @@ class Session:
 
     def needs_copy(self, form: Form) -> bool:
         """Without a run or a group, the two forms are the same."""
-        return form is Form.FULL and any(map(Records(self.log).has_ever_had, (*OF_RUNS, GROUP)))
+        return form is Form.FULL and any(map(Records(self.log).has_ever_had, (*WHOLES, GROUP)))
 
     def full_forms(self) -> FullForms:
         """Whoever calls this closes it."""

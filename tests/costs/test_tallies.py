@@ -1,6 +1,5 @@
 """The index's tallies count what a reading of all quality results would count."""
 
-
 import pytest
 
 from benchmarks.dbt_project import Troubled, table
