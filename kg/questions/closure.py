@@ -43,8 +43,6 @@ def closure(graph: Graph, scope: RunScope, target: Place, grains: Sequence[Granu
     if not fitting:
         at_grain = f" at {grain} grain" if closed else ""
         return Closure(None, (f"run {scope.run.id} has no closed perimeter{at_grain}",))
-    if unfollowed := foreign.caution(graph):
-        return Closure(None, unfollowed)
     way = _Way(graph, scope, target.dataset, grain)
     obstacles: list[str] = []
     for perimeter in fitting:
@@ -118,6 +116,7 @@ class _Way:
         return any(junction.certainty > Certainty.CUT for junction in seen)
 
     def obstacles(self, perimeter: AnyPerimeter) -> Iterator[str]:
+        yield from foreign.unfollowed(self._graph, self._datasets)
         if (state := self._scope.run.state) not in ENDED_STATES:
             yield f"the run has not ended, and is {state}"
         if not any(self._graph.preferred(write.writes.dataset) == self._target for write in self._writes):

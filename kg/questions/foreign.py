@@ -1,18 +1,21 @@
-"""Datasets under foreign IRIs, which a walk by name misses.
+"""Datasets that an export brought under other IRIs than follow from their names. A walk by name misses their edges."""
 
-An ingest renames them. They remain in what an earlier release copied, and in a graph that a server's own tools loaded.
-"""
+from collections.abc import Iterable
 
+from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
 
-REMEDY = "ingest an export of this graph into a new store, which renames them"
+REMEDY = "ingest them with the IRIs that follow from their names"
+_SHOWN = 3
 
 
-def foreign_iris(graph: Graph) -> tuple[str, ...]:
-    """One sentence if there are any. Ask through `graph.shared`."""
-    is_any = any(True for _ in graph.rows("foreign-datasets"))
-    return ("some datasets are recorded under foreign IRIs, and what is said of those is not followed",) * is_any
+def _foreign(graph: Graph) -> set[DatasetReference]:
+    return set(map(graph.preferred, graph.load(DatasetReference, "foreign-datasets", "dataset")))
 
 
-def caution(graph: Graph) -> tuple[str, ...]:
-    return tuple(f"{reason}: {REMEDY}" for reason in graph.shared(foreign_iris))
+def unfollowed(graph: Graph, datasets: Iterable[DatasetReference]) -> list[str]:
+    """One sentence if a walk that came to these datasets may have missed an edge there."""
+    foreign = graph.shared(_foreign)
+    names = sorted({dataset.name for dataset in datasets if foreign and graph.preferred(dataset) in foreign})
+    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
+    return [f"records that give {', '.join(names[:_SHOWN])}{more} a foreign IRI are not followed"] if names else []

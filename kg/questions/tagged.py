@@ -119,7 +119,7 @@ def tagged(
     # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
     assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
-    assumed += foreign.caution(graph)
+    assumed += tuple(foreign.unfollowed(graph, datasets.union(place.dataset for place in marked)))
     unreached, revision = {}, None
     if standing:
         tables = set(deny or tables_inside(graph, standing)) - {place.dataset for place in masked}

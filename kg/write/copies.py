@@ -11,11 +11,10 @@ from kg.model.codes import AssertionState
 from kg.model.datasets import BoundaryNode, Description, Tagging
 from kg.model.decisions import StandingDecision
 from kg.model.definitions import ExpectedDerivation
-from kg.model.digests import Id
 from kg.model.documents import Document
 from kg.model.findings import Finding, Severity
 from kg.model.record import Record, Reference
-from kg.model.references import DatasetReference, Endpoint, Evidence
+from kg.model.references import Endpoint, Evidence
 from kg.model.runs import Attempt, Materialization
 from kg.model.writes import ColumnList
 from kg.questions.decided import current_repeats
@@ -26,7 +25,6 @@ from kg.rdf.merging import knowledge_time
 from kg.rdf.projection import ended
 from kg.rdf.terms import RECORDED_AT, TYPE, Triple, from_ntriples, literal, term
 from kg.write.erasure import Erasure
-from kg.write.renaming import misnamed, renamed
 from kg.write.revision import IN_USE, SUPERSEDES, link_digest
 from kg.write.standing import Endings
 from kg.write.unnaming import PRODUCER_FIELDS, ErasedWork, without_columns
@@ -43,7 +41,6 @@ _ERASABLE = ((Tagging, ColumnList), (Endpoint, Evidence))
 """What goes with its last user. The first may be the last users of the second."""
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
 _OVERTAKEN, _CHANGES = term("lin:overtakenBy"), term("lin:changes")
-_NAMED = (class_term(DatasetReference), class_term(Endpoint))
 _ADDED_LATER = (SUPERSEDES, _OVERTAKEN)
 
 
@@ -51,19 +48,12 @@ def stage_copy(writer: Writer, change: Change, document: Document) -> list[Findi
     """Gives the violations that the document has on its own. Stored records must not hide what it lacks."""
     triples = from_ntriples(document.body["triples"])
     alone = writer.validator.check_write(EmbeddedIndex(), triples, ())
-    change.attribute(document, {subject[1:-1] for subject, _, _ in triples})
+    about = {subject[1:-1]: list(group) for subject, group in groupby(sorted(triples), key=lambda triple: triple[0])}
+    change.attribute(document, about)
     if violations := [finding for finding in alone if finding.severity is Severity.VIOLATION]:
         return violations
-    decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
-    named = [s[1:-1] for s, p, o in triples if p == TYPE and o in _NAMED]
-    renaming = misnamed(decoder.load(DatasetReference, named), decoder.load(Endpoint, named))
-    # What an earlier release copied has kept its foreign IRIs, and an edge cannot change its ends.
-    if renaming and not writer.records.existing(Id(node[1:-1]) for node in renaming):
-        triples = renamed(triples, renaming)
-        decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
-        change.attribute(document, [record.iri for record in renaming.values()])
-    about = {subject[1:-1]: list(group) for subject, group in groupby(sorted(triples), key=lambda triple: triple[0])}
     copy = _Copy(writer, change, about)
+    decoder = Decoder(Overlay(EmbeddedIndex(), triples).fetch)
     copy.erase_here()
     decided = copy.adopt_decisions(decoder, over := ended(triples))
     copy.leave_out_erased(decoder)

@@ -231,11 +231,16 @@ def test_a_compact_export_conforms_and_gives_another_store_the_same_assertions(r
     assert store.export("ntriples") == repeated.export("ntriples")
 
 
-def test_an_export_that_gives_another_record_the_iri_of_a_group_is_refused(repeated, store, tmp_path):
-    renamed = repeated.export("ntriples").replace("urn:lineage-kg:input:", "urn:lineage-kg:group:")
-    (path := tmp_path / "renamed.nt").write_text(renamed)
+@pytest.mark.parametrize(
+    ("kind", "start", "rejected", "said"),
+    [("input", "urn:lineage-kg:group:", 1, "Give it another"), ("dataset", "urn:other:", 0, "Questions by name miss")],
+)
+def test_an_export_with_misleading_iris_does_not_land_in_silence(
+    repeated, store, tmp_path, kind, start, rejected, said
+):
+    (path := tmp_path / "renamed.nt").write_text(repeated.export("ntriples").replace(f"urn:lineage-kg:{kind}:", start))
     result = store.ingest(path)
-    assert (result.rejected, sum("Give it another" in finding.message for finding in result.findings)) == (1, 1)
+    assert (result.rejected, sum(said in finding.message for finding in result.findings)) == (rejected, 1)
 
 
 def test_a_group_without_its_set_is_refused(repeated, store, tmp_path):

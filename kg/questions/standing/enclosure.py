@@ -67,8 +67,6 @@ def enclosure(
 
     Without `steering`, the walk leaves out the columns that only filter, join, sort, group or branch.
     """
-    for reason in graph.shared(foreign.foreign_iris):
-        return Enclosure(Obstacle(reason, foreign.REMEDY))
     walk = _Walk(graph, perimeter, sources, target, look, steering=steering)
     obstacle = next(walk.obstacles(), None)
     return Enclosure(obstacle) if obstacle else walk.grounds()
@@ -133,6 +131,9 @@ class _Walk:
         frontier = [Look(self._target, self._look, self._look, is_asked=True) if self._look else self._whole_span()]
         seen, crossed = set(frontier), set[tuple[Write, str | None]]()
         while frontier:
+            places = (*self._sources, *(look.place for look in frontier))
+            for reason in foreign.unfollowed(self._graph, (place.dataset for place in places)):
+                yield Obstacle(reason, foreign.REMEDY)
             self._feeds.read({look.place for look in frontier}, by_field=self._by_field)
             self._hazards.read({look.place.dataset for look in frontier})
             sights = [(look, *visible(self._timeline, look)) for look in frontier]

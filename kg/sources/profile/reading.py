@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import pyoxigraph as ox
@@ -12,6 +13,7 @@ from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
 from kg.model.documents import COPY, Document
 from kg.model.edgesets import COMPACT_KINDS
+from kg.model.references import DatasetReference, Endpoint
 from kg.rdf.decoding import Decoder
 from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
@@ -24,6 +26,7 @@ _NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv"
 _OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
 _HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
 _HOP_LINK, _DESCRIBES, _EXPORT = term("lin:hop"), term("lin:describes"), "<urn:lineage-kg:export>"
+_NAMED = term("lin:DatasetReference"), term("lin:Endpoint")
 
 
 def recognises(source: Source) -> bool:
@@ -57,6 +60,12 @@ def copy_in(source: Source) -> Reading:
         raise InputError(f"{taken} has the IRI of a part of an edge set, and is none. Give it another", source.name)
     decoder = decoder_of(graph)
     kept += _unbacked(decoder, about, kept)
+    if misnamed := _misnamed(decoder, kept):
+        message = (
+            f"{len(misnamed)} dataset(s) or endpoint(s) lack the IRI that follows from their name, such as "
+            f"<{misnamed[0].iri}> for <{replace(misnamed[0]).iri}>. Questions by name miss what this file says of them."
+        )
+        yield warning("not-understood", message, source.name)
     if ignored:
         listed = ", ".join(f"{name} ({number})" for name, number in ignored.most_common(5))
         yield warning(
@@ -81,6 +90,15 @@ def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[
             derived = derived or (p in SHORTCUTS and s in described)
             if not derived and not (p == TYPE and o.startswith("<http://www.w3.org/")):
                 yield s, p, o
+
+
+def _misnamed(decoder: Decoder, kept: list[Triple]) -> list[DatasetReference | Endpoint]:
+    named = [s[1:-1] for s, p, o in kept if p == TYPE and o in _NAMED]
+    records: list[DatasetReference | Endpoint] = [
+        *decoder.load(DatasetReference, named),
+        *decoder.load(Endpoint, named),
+    ]
+    return [found for found in records if found.iri != replace(found).iri]
 
 
 def _unbacked(decoder: Decoder, about: dict[str, list[Triple]], kept: list[Triple]) -> list[Triple]:
