@@ -19,6 +19,7 @@ from kg.index.fetching import fetch
 from kg.index.recent import Recent
 from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, hop_iri
+from kg.model.codes import CaptureMethod, Granularity, Mode, Subtype
 from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
 from kg.model.grouping import grouped
 from kg.model.references import Endpoint
@@ -26,6 +27,7 @@ from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder, Fetch, R
 from kg.rdf.encoding import property_term
 from kg.rdf.expansion import load_groups
+from kg.rdf.ontology import codes
 from kg.rdf.terms import LIN, RECORDED_AT, literal
 from kg.sparql.protocol import Queryable, Row
 
@@ -104,11 +106,26 @@ class Members(Decoder):
         if len(starts) > _FEW_IDS:
             rows = querylib.select(self._store, query)
             groups = {row["group"].value for row in rows if any(s in starts for s in row["starts"].value.split())}
-        else:
-            rows = querylib.select_terms(self._store, query, digits=list(map(literal, starts)))
-            wanted = tuple(starts)
-            groups = {r["group"].value for r in rows if any(s.startswith(wanted) for s in r["starts"].value.split())}
-        return self.of_groups(groups)
+            return self.of_groups(groups)
+        rows = querylib.select_terms(self._store, query, digits=list(map(literal, starts)))
+        wanted = tuple(starts)
+        groups = {r["group"].value for r in rows if any(s.startswith(wanted) for s in r["starts"].value.split())}
+        if len(self._searched) > _FEW_IDS:
+            # A caller that asks for id after id is likely to want the other members too.
+            return self.of_groups(groups)
+        return self._with_id(self.load(AssertionGroup, groups), tuple(ASSERTION + start for start in starts))
+
+    def _with_id(self, groups: Sequence[AssertionGroup], starts: tuple[str, ...]) -> list[LineageAssertion]:
+        """At least their members whose id starts so. Without pins, the ends' IRIs give an id, and no end is decoded."""
+        plain = grouped((g for g in groups if not (g.source_pin or g.target_pin)), lambda group: str(group.edge_set))
+        pairs = []
+        for row in querylib.select(self._store, "groups/member-keys", set=plain):
+            grain, method = codes(Granularity)[str(row["grain"])], codes(CaptureMethod)[str(row["method"])]
+            how = grain, method, codes(Mode)[str(row["mode"])], codes(Subtype)[str(row["subtype"])]
+            for group in plain[row["set"].value]:
+                if group.id_between(row["source"].value, row["target"].value, *how).startswith(starts):
+                    pairs.append((str(group.iri), row["member"].value))
+        return [*self.assertions(pairs), *self.of_groups(g.iri for g in groups if g.source_pin or g.target_pin)]
 
     def of_groups(self, groups: Iterable[str]) -> list[LineageAssertion]:
         found = load_groups(self, groups)

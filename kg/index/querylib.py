@@ -9,9 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import fields
 from functools import cache, lru_cache
 from itertools import islice
-from typing import Any, TypeVar
-
-import pyoxigraph as ox
+from typing import Any, NamedTuple, TypeVar
 
 from kg import resources
 from kg.index.sorting import sorted_on_disk
@@ -120,8 +118,17 @@ def properties(store: Queryable, subjects: Iterable[str], wanted: tuple[str, ...
         yield from [(records[r.value], names[p.value], value) for r, p, value in rows]
 
 
-def _numbered(iris: Collection[str]) -> tuple[dict[str, ox.NamedNode], str]:
-    nodes = {str(number): ox.NamedNode(iri) for number, iri in enumerate(iris)}
+class _Named(NamedTuple):
+    """Stands in for a named node, which makes a new string each time that its value is asked for."""
+
+    value: str
+
+    def __str__(self) -> str:
+        return f"<{self.value}>"
+
+
+def _numbered(iris: Collection[str]) -> tuple[dict[str, _Named], str]:
+    nodes = {str(number): _Named(iri) for number, iri in enumerate(iris)}
     return nodes, " ".join([f"(<{iri}> {number})" for number, iri in enumerate(iris)])
 
 

@@ -50,9 +50,10 @@ class Recent:
         known |= self._lists.pages(series, [key for key in keys if lists[key] and key not in known])
         return {key: known[key] for key in keys if lists[key]}
 
-    def prepare(self, series: Series, iris: Collection[str]) -> None:
-        """Read several lists at once, which is quicker than one by one."""
-        self._listed(series, [f"<{iri}>" for iri in iris])
+    def with_list(self, series: Series, iris: Collection[str]) -> set[str]:
+        """Those of the IRIs that have a list."""
+        lists = self._listed(series, [f"<{iri}>" for iri in iris])
+        return {iri for iri in iris if lists[f"<{iri}>"]}
 
     def latest(self, series: Series, key: str) -> list[Entry]:
         """The entries of a list, the latest first, for a key in N-Triples syntax. Empty if it has no list."""
@@ -116,5 +117,4 @@ class Recent:
             query = querylib.text(f"series/{series.query}").replace("?key ?record ?time", "DISTINCT ?key", 1)
             parts = (querylib.bind(query, {"key": part}) for part in querylib.parts(keys))
             return {row["key"].value for part in parts for row in self._store.select(part)}
-        lists = self._listed(series, keys)
-        return {key[1:-1] for key in keys if lists[key]}
+        return self.with_list(series, iris)

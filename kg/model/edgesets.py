@@ -118,8 +118,16 @@ class AssertionGroup(Record):
     def id_of(self, edge: SharedEdge) -> Id:
         """The id of the assertion of an edge. It is `LineageAssertion.iri`, without the cost of the record."""
         source, target = self.ends(edge)
-        how = edge.hop_grain, edge.capture_method, self._cited, edge.dependency_mode, edge.subtype
-        return mint(LineageAssertion.KIND, [self.produced_by, source.iri, target.iri, *how])
+        how = edge.hop_grain, edge.capture_method, edge.dependency_mode, edge.subtype
+        return self.id_between(source.iri, target.iri, *how)
+
+    def id_between(
+        self, source: str, target: str, grain: Granularity, method: CaptureMethod, mode: Mode, subtype: Subtype
+    ) -> Id:
+        """The same, from the IRIs of the ends as this group pins them."""
+        return mint(
+            LineageAssertion.KIND, [self.produced_by, source, target, grain, method, self._cited, mode, subtype]
+        )
 
     @cached_property
     def _cited(self) -> list[str]:

@@ -143,7 +143,8 @@ class GapFinder:
                 for d in getattr(gap, side)
             )
             return
-        for row in self.graph.rows("capture-gaps", dataset=datasets, side=[property_term(side)[1:-1]]):
+        link = property_term(side)[1:-1]
+        for row in self.graph.rows("capture-gaps", dataset=self.graph.among(link, datasets), side=[link]):
             yield datasets[row["dataset"].value], codes(Cause)[str(row["cause"])], row["reason"].value
 
     def _erased(self) -> Iterator[tuple[DatasetReference, Cause, str]]:

@@ -51,6 +51,7 @@ class Graph:
         """Gives the ids of the runs and attempts of which an event was received, and refused."""
         self.records = Members(store)
         self._shared: dict[object, Any] = {}
+        self._used: dict[str, bool] = {}
         self._few: dict[type[Record], list[str]] = {}
 
     def shared(self, make: Callable[["Graph"], T]) -> T:
@@ -63,6 +64,12 @@ class Graph:
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
         """The rows of a query in `queries/answers/`, with those for the members of groups."""
         return chain(querylib.select(self.store, f"answers/{query}", **iris), self.records.rows(query, **iris))
+
+    def among(self, link: str, keys: Collection[str]) -> Collection[str]:
+        """The keys for a query that starts with a property. If no triple has it, one look spares them all."""
+        if link not in self._used:
+            self._used[link] = any(True for _ in self.store.select(f"SELECT ?s {{ ?s <{link}> ?o }} LIMIT 1"))
+        return keys if self._used[link] else ()
 
     def having(self, series: Series, datasets: Iterable[DatasetReference]) -> set[DatasetReference]:
         """Those that have a record of a series under any of their names, under the preferred one."""

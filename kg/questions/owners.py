@@ -8,6 +8,7 @@ from kg.model.references import DatasetReference
 from kg.model.results import Result
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
+from kg.rdf.terms import LIN
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,9 @@ class Owner(Result):
 def owners_now(graph: Graph, datasets: Iterable[DatasetReference]) -> dict[DatasetReference, tuple[str, ...]]:
     """Names and addresses, under each dataset's preferred name. A dataset without an owner is left out."""
     names = graph.by_iri(datasets)
-    rows = grouped(graph.rows("owners", dataset=names), lambda row: names[row["dataset"].value])
+    rows = grouped(
+        graph.rows("owners", dataset=graph.among(f"{LIN}owner", names)), lambda row: names[row["dataset"].value]
+    )
     return {dataset: tuple(sorted({row["owner"].value for row in own})) for dataset, own in rows.items()}
 
 

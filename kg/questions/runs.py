@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
@@ -27,13 +27,12 @@ from kg.model.runs import (
 from kg.model.times import parse_time
 from kg.questions.answers import Ref
 from kg.questions.edges import producers
-from kg.questions.graph import Graph, near, not_found
+from kg.questions.graph import FEW, Graph, near, not_found
 from kg.questions.logic import RunCode
 from kg.questions.pins import Conflict, PinnedItem, Statement, joined, read_pins
 from kg.questions.recent import latest_runs
 from kg.questions.scope import find_run
 from kg.rdf.ontology import codes
-from kg.rdf.terms import LIN
 
 _INPUT = f"urn:lineage-kg:{InputBinding.KIND}:"
 
@@ -177,12 +176,10 @@ def _reports(graph: Graph, subjects: Sequence[Id]) -> dict[str, list[Statement]]
     return found
 
 
-def _ends(graph: Graph, iris: Collection[str]) -> list[Endpoint]:
-    """Most are whole tables with no snapshot. The IRI of such an endpoint says so, and it need not be decoded."""
-    rows = graph.rows("properties", record=iris, property=[f"{LIN}dataset"])
-    datasets = graph.records.load(DatasetReference, {row["value"].value for row in rows})
-    graph.records.know(whole for dataset in datasets if (whole := dataset.at()).iri in iris)
-    return graph.records.load(Endpoint, iris)
+def _know_tables(graph: Graph, number: int) -> None:
+    """A large run names much of the estate. Listing that is quicker than decoding each table and its endpoint."""
+    if number > FEW and not graph.has_more(DatasetReference, than=4 * number):
+        graph.records.know(known for dataset in graph.datasets() for known in (dataset, dataset.at()))
 
 
 class _Reader:
@@ -270,7 +267,10 @@ class _Reader:
         tries = {attempt.iri: (task, attempt) for task, attempt in self._tries(run)}
         ids = {run.iri: run.id} | {iri: attempt.id for iri, (_, attempt) in tries.items()}
         bound = list(graph.rows("bound", work=ids))
-        reads = set(map(Ref.of, _ends(graph, {row["endpoint"].value for row in bound if row["endpoint"]})))
+        _know_tables(graph, len(bound))
+        reads = set(
+            map(Ref.of, graph.records.load(Endpoint, {row["endpoint"].value for row in bound if row["endpoint"]}))
+        )
         outputs = {iri for row in bound if not (iri := row["record"].value).startswith(_INPUT) or not row["endpoint"]}
         gaps = {
             Unseen(tries[g.produced_by][0].name, g.cause, g.reason)

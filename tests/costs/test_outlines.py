@@ -100,6 +100,12 @@ def test_a_walk_through_outlines_reads_a_fraction_of_the_rows(built, monkeypatch
     assert few["rows"] < many["rows"] / 2
 
 
+def test_a_run_is_the_same_whether_its_tables_are_listed_or_decoded(built, monkeypatch):
+    decoded = built.runs(dbt_project.invocation(0))
+    monkeypatch.setattr("kg.questions.runs.FEW", 0)
+    assert built.runs(dbt_project.invocation(0)) == decoded
+
+
 def test_an_outline_keeps_any_name(store):
     name = 'a "b"\\ \t\u2028é😀'
     marked = table("a", tags={"tags": [{"key": "pii", "value": "true", "field": "x"}]})

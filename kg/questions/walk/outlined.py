@@ -99,7 +99,8 @@ class OutlinedHops(CurrentHops):
         self._read_from(names)
         coarse = [(names[iri], o) for iri in names for o in self._outlines[iri] if o.has_coarse_edges]
         targets = graph.by_iri(outline.target for _, outline in coarse)
-        unparsed = {targets[row["dataset"].value] for row in graph.rows("unparsed-writes", dataset=targets)}
+        gaps = graph.rows("unparsed-writes", dataset=graph.among(property_term("upstream_of")[1:-1], targets))
+        unparsed = {targets[row["dataset"].value] for row in gaps}
         sets = {outline.edge_set: outline for _, outline in coarse}
         sound = {iri for iri, o in sets.items() if targets[o.target.iri] not in unparsed and self._is_our_parse(o)}
         doubtful = {names[iri] for iri in with_own_hops(graph, names)}

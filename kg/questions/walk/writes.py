@@ -201,13 +201,14 @@ class Writes:
         missing = [each for each in wanted if each[1] < self._since.get(each[0], END)]
         if not missing:
             return
-        self._graph.records.recent.prepare(Series.WRITES, self._graph.by_iri(dataset for dataset, *_ in missing))
+        names = self._graph.by_iri(dataset for dataset, *_ in missing)
+        listed = {names[iri] for iri in self._graph.records.recent.with_list(Series.WRITES, names)}
         latest: dict[DatasetReference, datetime] = {}
         earlier = []
         for dataset, since, until in sorted(missing, key=lambda each: each[1:]):
             if any(first <= since and until <= last for first, last in self._periods[dataset]):
                 continue
-            if pace := self._pace(dataset, until):
+            if dataset in listed and (pace := self._pace(dataset, until)):
                 self._periods[dataset].append(period := (shifted(since, -2 * pace), shifted(until, 3 * pace)))
                 earlier.append((dataset, *period))
             else:
