@@ -90,10 +90,16 @@ class Lookback:
                     queue += [] if onward in seen else [(onward, moment if is_view or not nearest else nearest[0])]
                     seen.add(onward)
 
-        for source, hop, target in flows:
-            if last := out_of_use_since(self._timeline, hop):
-                follow(target, last.ended, forward=True)
-                follow(source, last.begun, forward=False)
+        old = [
+            (source, last, target) for source, hop, target in flows if (last := out_of_use_since(self._timeline, hop))
+        ]
+        # All at once is quicker than hop by hop.
+        sets = graph.records.sets_of({step.hop.iri for step in steps} if old else ())
+        for series in (Series.GROUPS, Series.LONG):
+            graph.records.recent.with_list(series, {row["set"].value for row in sets})
+        for source, last, target in old:
+            follow(target, last.ended, forward=True)
+            follow(source, last.begun, forward=False)
 
     def _needed(self, step: Step, since: datetime, until: datetime) -> Window:
         timeline, graph = self._timeline, self._timeline.graph
