@@ -61,6 +61,10 @@ class Graph:
         helper: T = self._shared[make]
         return helper
 
+    def close(self) -> None:
+        """The helpers refer back to this view. Left to the collector, many views' reads would pile up for one pause."""
+        self._shared.clear()
+
     def rows(self, query: str, /, **iris: Collection[str]) -> Iterator[Row]:
         """The rows of a query in `queries/answers/`, with those for the members of groups."""
         return chain(querylib.select(self.store, f"answers/{query}", **iris), self.records.rows(query, **iris))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Container, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from copy import copy
 from datetime import datetime
 from functools import partial
@@ -128,8 +128,8 @@ class View:
             commits.seen.set(self._look[1])
             yield self._look[0]
             return
-        with self._store(for_questions=True) as store:
-            yield Graph(store, self._refused_runs)
+        with self._store(for_questions=True) as store, closing(Graph(store, self._refused_runs)) as graph:
+            yield graph
 
     @contextmanager
     def _graph_in(self, session: sessions.Session | None) -> Iterator[Graph]:

@@ -1,11 +1,13 @@
 """Questions that do not list the history read no more of a longer one."""
 
+import gc
 import random
 from datetime import timedelta
 
 import pytest
 
 import kg
+from kg.index.members import Members
 from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.timeline import ALWAYS
 from kg.web import pages
@@ -74,6 +76,23 @@ def test_six_times_the_history_is_not_read(histories, question):
             QUESTIONS[question](store)
         rows.append(counts["rows"])
     assert 0 < rows[1] <= 1.25 * rows[0]
+
+
+@pytest.mark.parametrize("question", QUESTIONS)
+def test_what_a_question_read_is_freed_without_the_collector(histories, question):
+    """A server seldom runs the collector, which would then hold up one answer for all the earlier ones."""
+
+    def decoders():
+        return sum(isinstance(found, Members) for found in gc.get_objects())
+
+    gc.collect()
+    gc.disable()
+    try:
+        before = decoders()
+        QUESTIONS[question](histories[-1])
+        assert decoders() == before
+    finally:
+        gc.enable()
 
 
 def test_the_findings_page_validates_once_for_each_commit(store):

@@ -4,6 +4,7 @@ It may cross a whole estate. So it takes shared edges from the index's outlines,
 """
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import pyoxigraph as ox
@@ -36,21 +37,22 @@ def unshown_hops(graph: Graph) -> CurrentHops:
     return CurrentHops(graph)
 
 
+def _sketch(index: EmbeddedIndex, subjects: Collection[str]) -> Iterator[Any]:
+    wanted = tuple(iri for iri in decoded_properties(AssertionGroup) if iri not in _UNREAD)
+    yield from querylib.properties(index, [iri for iri in subjects if iri.startswith(GROUP)], wanted)
+    yield from fetch(index, [iri for iri in subjects if not iri.startswith((GROUP, _EVIDENCE))])
+
+
 class OutlinedHops(CurrentHops):
     """The record of a hop from a column has its true id, but only links to its evidence, and no confidence or logic."""
 
     def __init__(self, graph: Graph, index: EmbeddedIndex) -> None:
         super().__init__(graph)
-        self._index, self._sketches = index, Members(index, self._fetch)
+        self._index, self._sketches = index, Members(index, partial(_sketch, index))
         self._is_code = ox.NamedNode(property_term("kind")[1:-1]), ox.NamedNode(code_term(EvidenceKind.CODE)[1:-1])
         self._outlines: dict[str, list[Outline]] = {}
         self._last: dict[str, list[tuple[AssertionGroup, int]]] = {}
         """For each edge set, the last groups to use it, each with the number that have."""
-
-    def _fetch(self, subjects: Collection[str]) -> Iterator[Any]:
-        wanted = tuple(iri for iri in decoded_properties(AssertionGroup) if iri not in _UNREAD)
-        yield from querylib.properties(self._index, [iri for iri in subjects if iri.startswith(GROUP)], wanted)
-        yield from fetch(self._index, [iri for iri in subjects if not iri.startswith((GROUP, _EVIDENCE))])
 
     def _read_from(self, names: Collection[str]) -> None:
         """The outlines at some datasets, with the last uses of their sets."""
