@@ -108,12 +108,12 @@ class Tallies:
         """The quads that a change gains and loses. The store may hold some of the added triples already."""
         coming, going = [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
         new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - {s for s, _, _ in removed}
-        old = {(s, p) for s, p, _ in chain(coming, going) if s not in new}
-        moved = self._results_of({s for s, p in old if p in (_OF_TASK, _OF_COMPONENT)}) - new
-        touched = {s for s, p in old if p in _OF_A_RESULT} | moved
+        amended = {triple for triple in coming if triple[0] not in new}
+        moved = self._results_of({s for s, p, _ in amended | going if p in (_OF_TASK, _OF_COMPONENT)}) - new
+        touched = {s for s, p, _ in amended | going if p in _OF_A_RESULT} | moved
         if not (results := touched.union(s for s, p, _ in coming if p == _OUTCOME)):
             return "", ""
-        stored, after = _View(self._store), _View(self._store, coming, going)
+        stored, after = _View(self._store, removed=amended), _View(self._store, coming, going)
         were, are = set(stored.results(touched)), set(after.results(results))
         # An owner's earlier results are read only where it loses one.
         losing = {each.check.owner for each in were - are}

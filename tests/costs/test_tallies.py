@@ -4,7 +4,9 @@ import pytest
 
 from benchmarks.dbt_project import Troubled, table
 from kg.index.recent import Recent
+from kg.write import writer
 from tests.core.test_recent import SIGNED
+from tests.support import AIRFLOW, event, feed, job, parent
 
 BOTH = "test.big.both"
 
@@ -37,3 +39,16 @@ def test_tallies_follow_late_builds_late_manifests_and_retractions(store, tmp_pa
     counts()
     store.ingest(tmp_path / "target")
     assert counts() == {"both": (3, 2), "not_null_m1": (3, 2)}
+
+
+@pytest.mark.parametrize("bulk", [0, 10**6])
+def test_a_tally_follows_a_task_that_a_late_event_ties_to_its_component(store, monkeypatch, bulk):
+    tests = {"tests": [{"name": "fresh", "status": "fail"}]}
+    feed(store, job("try", 1, ["a"], [], job="dag.check", producer=AIRFLOW, parent=parent("day"), test=tests))
+    monkeypatch.setattr(writer, "_BULK_TRIPLES", bulk)
+    listed = {"airflow": {"tasks": {"check": {"operator": "SQLCheck"}}}}
+    late = feed(store, event("START", "day", 0, job="dag", producer=AIRFLOW, job_facets=listed))
+    assert store.query("ASK { ?result lin:outcome lin:Fail ; lin:producedBy/lin:ofTask/lin:ofComponent ?c }").boolean
+    assert store.verify().ok
+    store.retract(late.ingest, **SIGNED)
+    assert store.verify().ok
