@@ -8,7 +8,6 @@ from kg.model.assertions import LineageAssertion
 from kg.model.codes import Mode
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
-from kg.questions import foreign
 from kg.questions.checks import failed_checks_on
 from kg.questions.decided import retractions_near
 from kg.questions.graph import Graph
@@ -29,10 +28,8 @@ def with_cautions(graph: Graph, found: Trace, options: TraceOptions) -> Trace:
     start, dataset = found.start, DatasetReference(found.start.namespace, found.start.name)
     look = Instant.parse(options.at) or look_at(graph, dataset, start.snapshot, None)
     behind = found.nodes if found.direction == "upstream" else ()
-    reached = (DatasetReference(node.namespace, node.name) for node in (start, *found.nodes))
     return replace(
         found,
-        assumptions=(*found.assumptions, *foreign.unfollowed(graph, reached)),
         retracted=retracted_on_the_way(graph, [found], options),
         failed_checks=failed_checks_on(graph, [start, *behind], look),
         outside_writes=outside_writes(graph, Place(dataset, start.column), look),

@@ -13,6 +13,7 @@ from kg.model.grouping import reachable
 from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
+from kg.questions import foreign
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent, assumptions, doubt, ending
 from kg.questions.closure import Closure, closure
@@ -173,7 +174,8 @@ class _Question:
         ends = between.ends(paths, look or NOW)
         proven = [(held, end) for held, end in ends if paths.held_at(end, look).certainty is Certainty.SURE]
         if proven:
-            return self._yes(paths, proven, between.ends(paths, NOW) if look and look != NOW else ends)
+            today = between.ends(paths, NOW) if look and look != NOW else ends
+            return self._yes(paths, proven, today, self._unfollowed(upstream))
         if not (scope or look) and (earlier := self._while_renamed()):
             return earlier
         enclosed = enclosure(self._graph, standing, [between.source], self._target, look) if standing else None
@@ -202,6 +204,9 @@ class _Question:
             settle = (f"for a no, {obstacle.remedy}",)
             return replace(unknown, reason=f"{reason}: {obstacle.reason}", settle=settle, obstacle=obstacle.reason)
         return unknown
+
+    def _unfollowed(self, upstream: Routes) -> list[str]:
+        return foreign.unfollowed(self._graph, (place.dataset for place in (self._between.source, *upstream.depths)))
 
     def _intent(self) -> Listing:
         definitions = self._scope.definitions if self._scope else None
@@ -236,7 +241,11 @@ class _Question:
         return None
 
     def _yes(
-        self, paths: Paths, proven: list[tuple[Junction, Arrival]], today: list[tuple[Junction, Arrival]]
+        self,
+        paths: Paths,
+        proven: list[tuple[Junction, Arrival]],
+        today: list[tuple[Junction, Arrival]],
+        unfollowed: list[str],
     ) -> Dependency:
         """`today` are the paths into the target, with whether it still holds what they brought, the surest first."""
         graph, (held, last) = self._graph, today[0]
@@ -255,7 +264,7 @@ class _Question:
             if failed := self._failed_last():
                 current, ended_at = None, None
                 since = f"; whether it still holds is not known: {ending(graph, failed, sure=False)}"
-            elif self._is_unresolved_since(ender):
+            elif unfollowed or self._is_unresolved_since(ender):
                 current, ended_at = None, None
                 since = f"; whether it still holds is not known: {ending(graph, ender)}, and that lineage has gaps"
         path = end.path()
@@ -263,7 +272,8 @@ class _Question:
         within = f" in run {self._scope.run.id}" if self._scope else ""
         reason = f"an evidenced path of {len(edges)} hop{'s' if len(edges) > 1 else ''}{within}"
         on_way = [place.at() for arrival in path for place in (arrival.step.near, arrival.step.to)]
-        until = self._look or (NOW if current and not self._scope else None)
+        assumed = assumptions(paths, [end], self._look or (NOW if current and not self._scope else None))
+        lasting = (text for text in assumptions(paths, [last], NOW) if text not in assumed) if current else ()
         return Dependency(
             "yes",
             reason + (f", {self._look}" if self._look and self._look != NOW else "") + since,
@@ -271,7 +281,7 @@ class _Question:
             path=tuple(present(graph, edges)),
             gaps=GapFinder(graph, Direction.UP, self._scope).conflicts(on_way),
             current=current,
-            assumptions=(*self._renamed, *assumptions(paths, [end], until)),
+            assumptions=(*self._renamed, *assumed, *(f"for it to hold now, {text}" for text in lasting), *unfollowed),
             ended_at=ended_at,
         )
 
@@ -362,5 +372,5 @@ class _Question:
             leads=tuple(leads),
             gaps=in_order(gaps),
             settle=tuple(settle),
-            assumptions=tuple(self._renamed),
+            assumptions=(*self._renamed, *self._unfollowed(upstream)),
         )

@@ -12,6 +12,7 @@ from kg.model.codes import Cause, Mode, World
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.results import HIDDEN, OPTIONAL, Result
+from kg.questions import foreign
 from kg.questions.answers import Edge, Gap, Ref
 from kg.questions.assumptions import absent
 from kg.questions.checks import CheckHistory
@@ -232,7 +233,7 @@ class _Tracer:
                 for found, datasets in exposures_of(graph, used).items()
             ),
             owners=owners_of_all(graph, {end.dataset for end in reach.depths}),
-            assumptions=reach.assumptions,
+            assumptions=(*reach.assumptions, *foreign.unfollowed(graph, (end.dataset for end in reach.depths))),
             at=str(self._look).removeprefix("at ") if self._look else None,
         )
 

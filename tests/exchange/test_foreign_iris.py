@@ -6,6 +6,7 @@ import pytest
 
 import kg
 from tests.questions import test_standing as within
+from tests.questions.test_assumptions import REBUILD, sql
 from tests.support import feed, job
 
 
@@ -33,8 +34,19 @@ def test_no_answer_about_them_is_a_no_or_silent(original, store):
     copy_in(store, original, "dataset|endpoint")
     assert store.query("ASK { ?end lin:dataset ?d FILTER STRSTARTS(STR(?d), 'urn:other:') }").boolean
     assert (verdicts(original), verdicts(store)) == (["yes", "yes", "no"], ["unknown"] * 3)
-    for answer in (store.tagged("pii"), store.trace("t"), store.impact("a")):
+    walks = store.trace("t"), store.impact("a"), store.dossier("t").trace
+    for answer in (*walks, store.tagged("pii"), store.depends("t", "a")):
         assert any("a foreign IRI" in note for note in answer.assumptions)
+
+
+def test_a_flow_is_not_said_to_have_ended_where_such_records_may_bring_it_back(store, tmp_path):
+    feed(store, sql(1, REBUILD, "s", "t"), sql(5, REBUILD, "z", "t"))
+    assert store.depends("t", "s").current is False
+    feed(other := kg.open(tmp_path / "other"), job("again", 9, ["s"], ["t"]))
+    copy_in(store, other, "dataset|endpoint")
+    answer = store.depends("t", "s")
+    assert (answer.verdict, answer.current, answer.ended_at) == ("yes", None, None)
+    assert "a foreign IRI" in answer.assumptions[-1]
 
 
 def test_answers_about_other_datasets_stand(original, store, tmp_path):

@@ -5,6 +5,7 @@
 
 import os
 import random
+import re
 
 import pytest
 
@@ -30,7 +31,7 @@ def blind(minute, target):
 
 
 def doubted(answer):
-    return {text.split()[0] for text in answer.assumptions if "is taken to have kept" in text}
+    return {text.split()[0] for text in answer.assumptions if re.match(r"\S+ is taken to have kept", text)}
 
 
 def test_a_place_on_the_way_is_passed_by_another_path_than_its_own(store):
@@ -51,6 +52,16 @@ def test_rows_must_last_until_the_time_that_is_asked_about(store):
     for time, expected in ((at(5), set()), (at(15), {"b"})):
         for answer in (store.tagged("pii", at=time), store.impact("a", at=time), store.depends("b", "a", at=time)):
             assert doubted(answer) == expected
+
+
+def test_what_a_yes_needs_in_order_to_hold_now_is_listed_apart(store):
+    feed(store, sql(0, APPEND, "a", "b"), blind(10, "b"))
+    [kept] = store.depends("b", "a").assumptions
+    assert store.depends("b", "a", at=at(15)).assumptions == (kept,)
+    for answer in (store.depends("b", "a", at=at(5)), store.depends("b", "a", run="b0")):
+        assert (answer.current, answer.assumptions) == (True, (f"for it to hold now, {kept}",))
+    feed(store, sql(20, REBUILD, "z", "b"))
+    assert store.depends("b", "a", at=at(5)).assumptions == ()
 
 
 @pytest.mark.parametrize(("version", "expected"), [("1", set()), ("2", {"b"})])
