@@ -115,7 +115,7 @@ def test_the_recent_past_comes_from_the_generation_taken_back(copy, two_builds, 
     copy.retract(two_builds[3], agent="A steward", reason="wrong")
     monkeypatch.setattr(indexing, "fill", None)
     if undo == "whole":
-        monkeypatch.setattr(derived, "changed_uses", None)
+        monkeypatch.setattr(derived.uses, "changed_uses", None)
     else:
         fault = "UPDATE undo SET content = content || 'x'" if undo == "damaged" else "DELETE FROM undo"
         with closing(sqlite3.connect(copy.path / "undo.cache")) as db, db:
