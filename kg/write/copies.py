@@ -36,7 +36,7 @@ _PERMANENT = {class_term(kind) for kind in RECORD_CLASSES.values() if issubclass
 _PERMANENT.add(_DECISION)
 _REPORTED_ON = (term("lin:Run"), term("lin:Attempt"), term("lin:Definition"))
 _ABOUT, _BOUND_TO, _MANIFEST = term("lin:about"), term("lin:boundTo"), term("lin:manifest")
-_WRITTEN_BY = term("lin:writtenBy")
+_WRITTEN_BY, _TAGS = term("lin:writtenBy"), term("lin:tags")
 _ERASABLE = ((Tagging, ColumnList), (Endpoint, Evidence))
 """What goes with its last user. The first may be the last users of the second."""
 _REPORTED_BY, _AGENT, _RESOLVES = term("lin:reportedBy"), term("lin:Agent"), term("lin:resolves")
@@ -134,25 +134,34 @@ class _Copy:
             *(decoder.load(LineageAssertion, iris) for iris in (erased, self._of_type[_ASSERTION] - erased))
         )
         dropped = [triple for iri in erased for triple in self._about.pop(iri)]
-        parts: list[type[Record]] = [*PRODUCER_FIELDS, Description, ExpectedDerivation]
+        parts: list[type[Record]] = [*PRODUCER_FIELDS, ExpectedDerivation]
         for kind in parts:
             for record in decoder.load(kind, self._of_type[class_term(kind)]):
                 if (rest := work.unnamed(record)) != record:
-                    dropped += (triples := self._about.pop(record.iri))
-                    if rest:
-                        times = [(f"<{rest.iri}>", p, o) for _, p, o in triples if p == RECORDED_AT]
-                        self._about.setdefault(rest.iri, sorted([*triples_of(rest), *times]))
+                    dropped += self._rewrite(record.iri, rest)
+        ends = decoder.load(Endpoint, self._of_type[class_term(Endpoint)])
+        linked = {o[1:-1] for triples in self._about.values() for _, p, o in triples if p != _TAGS}
+        used = (end for end in ends if end.iri in linked or self._writer.records.exists(end.iri))
+        for iri, rest in work.untagged(decoder.load(Description, self._of_type[class_term(Description)]), used).items():
+            dropped += self._rewrite(iri, rest)
         for kinds in _ERASABLE:
             orphans = {o for _, _, o in dropped} - {o for triples in self._about.values() for _, _, o in triples}
             for iri in (iri for kind in kinds for iri in self._of_type[class_term(kind)] if f"<{iri}>" in orphans):
                 dropped += self._about.pop(iri)
-        ends = decoder.load(Endpoint, self._of_type[class_term(Endpoint)])
         left_out = {end.unpinned() for end in ends if end.iri not in self._about}
         columns = [end for end in left_out if not self._writer.records.exists(end.iri)]
         for iri in (
             self._of_type[class_term(Description)] | self._of_type[class_term(ColumnList)]
         ) & self._about.keys():
             self._about[iri] = without_columns(self._about[iri], columns)
+
+    def _rewrite(self, iri: str, successor: Record | None) -> list[Triple]:
+        """Gives the triples that are dropped. The successor takes over their knowledge time."""
+        triples = self._about.pop(iri)
+        if successor:
+            times = [(f"<{successor.iri}>", p, o) for _, p, o in triples if p == RECORDED_AT]
+            self._about.setdefault(successor.iri, sorted([*triples_of(successor), *times]))
+        return triples
 
     def prefer_the_better_informed(self) -> None:
         """Of a run, attempt or definition in both stores, keep the one whose reports include all of the other's."""

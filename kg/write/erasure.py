@@ -89,19 +89,31 @@ class Erasure:
 
     def _unname_copies(self) -> list[Stored]:
         """Do to copied records what scrubbing does to derived ones. Returns the entries that were removed."""
-        records, graph = self._writer.records, self._graph
+        graph = self._graph
         made = graph.linking(LineageAssertion, "produced_by", {edge.produced_by for edge in self.edges})
         made += between_the_same_ends(graph, self.edges)
         work = ErasedWork(self.edges, [edge for edge in made if edge.iri not in self._gone])
         said = [r for kind, field in PRODUCER_FIELDS.items() for r in graph.linking(kind, field, work.producers)]
-        said += graph.linking(Description, "describes", work.datasets)
         said += graph.linking(ExpectedDerivation, "expected_source", work.sources)
         removed = []
         for record in said:
             if (rest := work.unnamed(record)) != record and (entries := self._copied(record.iri)):
                 removed += entries
                 self._rewrite(entries, (rest.iri, triples_of(rest)) if rest else None)
-        taggings = {found.iri for found in graph.records.load(Tagging, _linked(removed))}
+        return removed + self._untag_copies(work)
+
+    def _untag_copies(self, work: ErasedWork) -> list[Stored]:
+        records, graph, removed = self._writer.records, self._graph, []
+        ends = graph.linking(Endpoint, "dataset", {end.dataset.iri for end in work.columns})
+        columns = {end.iri: end for end in ends if end.unpinned() in work.columns}
+        on_columns = {found.iri for found in graph.linking(Tagging, "tags", columns)}
+        reports = [found for found in graph.linking(Description, "tagging", on_columns) if found.iri not in self._gone]
+        staying = (columns[Id(iri)] for iri in self._in_use(columns, besides=on_columns) if iri in columns)
+        for report, rest in work.untagged(reports, staying).items():
+            if entries := self._copied(report):
+                removed += entries
+                self._rewrite(entries, (rest.iri, triples_of(rest)))
+        taggings = on_columns & _linked(removed)
         others = (found for found in graph.linking(Description, "tagging", taggings) if found.iri not in self._gone)
         used = {tagging.iri for found in others for tagging in found.tagging} | still_linked(records, taggings)
         for iri in sorted(taggings - used):
@@ -126,11 +138,12 @@ class Erasure:
             for family in families:
                 records.claims.vouch(family, [entry])
 
-    def _in_use(self, iris: Collection[str]) -> set[str]:
-        """Those that a record which stays points at, or that were derived again."""
+    def _in_use(self, iris: Collection[str], besides: Collection[str] = ()) -> set[str]:
+        """Those that were derived again, or that a record which stays points at, `besides` some."""
         # Where the gate judges the full form, it must find the pinned columns that members of groups still use.
         rows = querylib.select(self._change.full_form or self._graph.store, "index/mentions", value=iris)
-        used = {row["value"].value for row in rows if row["record"].value not in self._gone}
+        ignored = self._gone.union(besides)
+        used = {row["value"].value for row in rows if row["record"].value not in ignored}
         used.update(record.iri for record in self._change.revision.written[self._first_rederived :])
         return used | still_linked(self._writer.records, iris)
 

@@ -42,13 +42,29 @@ class ErasedWork:
             for end in (edge.source, edge.target)
             for time in filter(None, (edge.not_before, edge.occurred_at))
         }
-        self.datasets = {dataset.iri for dataset, _ in self._reports}
+        self.columns = {end for edge in edges for end in _ends(edge) if end.field_name}
+
+    def untagged(self, descriptions: Collection[Description], used: Iterable[Endpoint]) -> dict[str, Description]:
+        """What stays of the work's reports. `used` are the endpoints that records other than taggings point at.
+
+        A column that stays keeps its tag: a report without it would end the tag that an earlier run gave.
+        """
+        own = {
+            found.iri: found
+            for found in descriptions
+            if isinstance(found.reported_by, Software) and (found.describes, found.occurred_at) in self._reports
+        }
+        tagged = (each.tags for found in descriptions if found.iri not in own for each in found.tagging)
+        gone = self.columns - {end.unpinned() for end in (*used, *tagged)}
+        return {
+            iri: replace(found, tagging=staying)
+            for iri, found in own.items()
+            if (staying := tuple(each for each in found.tagging if each.tags not in gone)) != found.tagging
+        }
 
     def unnamed(self, record: Record) -> Record | None:
         """What stays of a record. It claims no more than before, and leaves no less in doubt."""
         match record:
-            case Description(reported_by=Software()) if (record.describes, record.occurred_at) in self._reports:
-                return replace(record, tagging=tuple(each for each in record.tagging if not each.tags.field_name))
             case Write() if record.written_by in self.producers and (record.columns or record.sets_column):
                 # Without the names, it cannot be told whose values it ended.
                 effect = Effect.UNKNOWN if record.sets_column else record.effect

@@ -86,6 +86,25 @@ def test_copied_work_loses_the_name_with_its_last_edge_as_derived_work_does(stor
     assert (store.verify().ok, store.validate().conforms) == (True, True)
 
 
+@pytest.mark.parametrize(
+    ("minute", "staying", "erased"),
+    [
+        (0, "select diagnosis", "select x"),
+        pytest.param(5, "select diagnosis", "select diagnosis", marks=pytest.mark.slow),
+        pytest.param(0, None, "select diagnosis", marks=pytest.mark.slow),
+    ],
+)
+def test_a_column_that_stays_keeps_its_tag(store, tmp_path, minute, staying, erased):
+    sql = {"sql": {"query": f"create table c as {staying} from a", "dialect": "duckdb"}} if staying else None
+    other_work = job("other", minute, [TAGGED], ["c"], job_facets=sql)
+    store.ingest(exported(tmp_path, other_work, ran(f"create table b as {erased} from a", [TAGGED])))
+    store.tombstone([edge.id for edge in store.edges(run="run5").edges], **SIGNED)
+    for _ in range(2):
+        answer = store.tagged("pii")
+        assert ([end.column for end in answer.tagged], len(answer.flows)) == (["diagnosis"], 1)
+        store.ingest(exported(tmp_path, job("more", 9, ["x"], ["y"])))
+
+
 @pytest.mark.slow
 def test_a_copied_dbt_project_loses_what_it_expected_of_the_erased_columns(store, tmp_path):
     other = kg.open(tmp_path / "other")
