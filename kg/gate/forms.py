@@ -10,10 +10,11 @@ from kg.model.edgesets import AssertionGroup, EdgeSet, SharedEdge
 from kg.model.references import Endpoint
 from kg.rdf.encoding import class_term, property_term
 from kg.rdf.ontology import defined_names
-from kg.rdf.terms import LIN, PREFIXES, term
+from kg.rdf.terms import LIN, PREFIXES, TYPE, term
 from kg.shacl.checks import sh
 
-_IRI = re.compile(r"<[^<> ]*>")
+_IRI = re.compile(rf"(?!{re.escape(TYPE)} <)<[^<> ]*>")
+"""Any IRI but the `rdf:type` that gives a shape its own class. As a path, that reaches the PROV classes."""
 _SUMMARY = ("Hop", "hop", "seen", "earliest", "latest", "madeHop", "recordedAt")
 # These can read any triple without naming its property.
 _OPEN_ENDED = ("sparql", "select", "ask", "closed")
@@ -26,7 +27,7 @@ def _differing() -> frozenset[str]:
     kinds = (LineageAssertion, Endpoint, AssertionGroup, EdgeSet, SharedEdge)
     properties = (property_term(field.name) for kind in kinds for field in fields(kind))
     summary = (term(f"lin:{name}") for name in _SUMMARY)
-    return frozenset((*map(class_term, kinds), *properties, *summary, *map(sh, _OPEN_ENDED)))
+    return frozenset((TYPE, *map(class_term, kinds), *properties, *summary, *map(sh, _OPEN_ENDED)))
 
 
 def need_full_form(shapes: Iterable[str]) -> bool:

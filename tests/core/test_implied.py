@@ -11,10 +11,10 @@ import kg
 from kg.index import indexing
 from kg.index.embedded import EmbeddedIndex
 from kg.journal.log import Log
-from kg.rdf.terms import from_ntriples
+from kg.rdf.terms import PREFIXES, from_ntriples, prefix_lines
 from kg.shacl.engine import stored_triples
 from kg.storage import past
-from tests.support import SPARK, event, feed, job
+from tests.support import SPARK, event, feed, job, write_events
 
 TIMES = "SELECT (BOUND(?time) AS ?stated) {{ ?part a lin:{} OPTIONAL {{ ?part lin:recordedAt ?time }} }}"
 SEEDS = [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(int(os.environ.get("KG_FUZZ", "3")))]
@@ -44,6 +44,15 @@ def test_a_run_without_edges_has_its_prov_in_the_full_form_and_a_warning_in_the_
     full, compact = store.query(query), store.query(query, compact=True)
     assert (len(full.rows), full.warnings, len(compact.rows)) == (1, (), 0)
     assert "leaves prov:Activity, prov:startedAtTime implied" in compact.warnings[0]
+
+
+@pytest.mark.parametrize(("limit", "is_refused"), [("sh:maxCount 1", True), ("sh:minCount 2", False)])
+def test_a_teams_shape_on_an_attempts_classes_sees_the_implied_one(store, tmp_path, limit, is_refused):
+    shape = f"<urn:x:Shape> sh:targetClass lin:Attempt ; sh:property [ sh:path rdf:type ; {limit} ] ."
+    (path := tmp_path / "team.ttl").write_text(prefix_lines(PREFIXES | {"sh": "http://www.w3.org/ns/shacl#"}) + shape)
+    store.shapes(add=path)
+    result = store.ingest(write_events(tmp_path / "events.jsonl", job("R1", 0, ["a"], [])))
+    assert (bool(result.rejected), store.validate().conforms) == (is_refused, True)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
