@@ -60,3 +60,12 @@ def test_answers_about_other_datasets_stand(original, store, tmp_path):
 def test_the_ingest_warns_of_endpoints_alone(original, store):
     copy_in(store, original, "endpoint")
     assert [dataset.name for dataset in store.datasets().datasets] == [d.name for d in original.datasets().datasets]
+
+
+def test_a_copied_hop_is_no_record_even_without_its_class(store, tmp_path):
+    other = kg.open(tmp_path / "untyped")
+    feed(other, job("one", 0, ["a"], ["b"]))
+    lines = other.export("ntriples").splitlines(keepends=True)
+    (path := tmp_path / "untyped.nt").write_text("".join(line for line in lines if not line.endswith("#Hop> .\n")))
+    assert store.ingest(path).accepted == 1
+    assert (store.verify().findings, store.export("ntriples").count("#Hop> .")) == ((), 1)

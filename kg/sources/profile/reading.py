@@ -26,6 +26,7 @@ _NOT_RDF = PROSE_AND_CODE | {".ipynb", ".rq", ".sparql", ".yaml", ".yml", ".csv"
 _OURS, _PROV = f"<{LIN}", f"<{PREFIXES['prov']}"
 _HOP, _DERIVED_FROM, _SAME_AS = term("lin:Hop"), term("prov:wasDerivedFrom"), term("owl:sameAs")
 _HOP_LINK, _DESCRIBES, _EXPORT = term("lin:hop"), term("lin:describes"), "<urn:lineage-kg:export>"
+_HOPS = "<urn:lineage-kg:hop:"
 _NAMED = term("lin:DatasetReference"), term("lin:Endpoint")
 
 
@@ -80,7 +81,7 @@ def _records(about: dict[str, list[Triple]], ignored: Counter[str]) -> Iterator[
     """A record keeps what other vocabularies say of it, but not its PROV, which only the projection may state."""
     described = {o for triples in about.values() for _, p, o in triples if p == _DESCRIBES}
     for subject, triples in about.items():
-        if subject == _EXPORT or (subject, TYPE, _HOP) in triples:
+        if subject == _EXPORT or subject.startswith(_HOPS) or (subject, TYPE, _HOP) in triples:
             continue
         if subject.startswith(_OURS) or not any((o if p == TYPE else p).startswith(_OURS) for _, p, o in triples):
             ignored.update(p for _, p, _ in triples)
