@@ -81,9 +81,9 @@ def dump(content: Any) -> str:
 class Log:
     def __init__(self, path: Path | None = None) -> None:
         """Open a journal, creating it if the file is new. Without a path it lives in memory."""
-        self.db = sqlite3.connect(
-            address(path) if path else ":memory:", uri=True, isolation_level=None, timeout=_BUSY_SECONDS
-        )
+        # Another thread may take an export's last part. A journal that it could not close would block every tombstone.
+        name = address(path) if path else ":memory:"
+        self.db = sqlite3.connect(name, uri=True, isolation_level=None, timeout=_BUSY_SECONDS, check_same_thread=False)
         prepare(self.db, path, "journal", f"{formats.SCHEMA} INSERT INTO derivation VALUES ({derivation.DERIVATION});")
         if derivation.Derivation(self.db).version > derivation.DERIVATION:
             self.db.close()

@@ -122,3 +122,18 @@ def test_what_needs_only_the_journal_does_not_ask_the_server(indexed, mock, tmp_
     mock.asked.clear()
     assert indexed.backup(tmp_path / "backup").head == indexed.history().head
     assert (indexed.index().index, mock.asked) == ("remote", [])
+
+
+def test_an_index_that_was_given_the_compact_form_answers_nothing_until_it_is_replaced(indexed, proxied):
+    held = triples_of(indexed)
+    proxied.publish(indexed, compact=True, replace=True)
+    with pytest.raises(StoreError, match="holds the compact form"):
+        indexed.export()
+    indexed.index(proxied.url, graph=proxied.graph, replace=True)
+    assert triples_of(indexed) == held
+
+
+def test_an_export_that_another_thread_finishes_holds_up_no_tombstone(small):
+    whole, parts = small.export("ntriples"), small.export_parts("ntriples")
+    assert next(parts) + elsewhere(lambda: "".join(parts)) == whole
+    assert elsewhere(lambda: small.tombstone(small.edges().edges[0].id, agent="Counsel", evidence="T-1")).changed

@@ -29,7 +29,7 @@ class RemoteIndex(RemoteGraph):
 
     def position(self) -> str | None:
         marker = Markers(self.connection).read()
-        return marker.position if marker and marker.finished and not marker.milliseconds else None
+        return marker.position if marker and marker.finished and not (marker.milliseconds or marker.compact) else None
 
     def apply(self, added: Iterable[Triple], removed: Iterable[Triple], position: str) -> None:
         plus = set(added)
