@@ -3,16 +3,16 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from itertools import islice, takewhile
 
-from kg.index.series import LONG, Series
+from kg.index.series import Series
 from kg.model.grouping import grouped
 from kg.questions.walk.hops import Direction, Hop, Place, Sighting, read_history, sighting_times
-from kg.questions.walk.order import BEGINNING, END, Certainty, shifted
+from kg.questions.walk.order import BEGINNING, END, Certainty
 from kg.questions.walk.steps import Step
 from kg.questions.walk.timeline import ALWAYS, Timeline, Window
-from kg.questions.walk.writes import FEW_PERIODS
+from kg.questions.walk.writes import FEW_PERIODS, all_ended_before
 
 _OUT_OF_USE = 8
 """An edge counts as out of use when so many writes of its table have followed its last assertion."""
@@ -112,7 +112,7 @@ class Lookback:
         before = END
         if self.stretch and until < bound and len(self._periods[step.hop]) < FEW_PERIODS:
             # The contents were gone before the stretch begins. Their own time is read, and nothing since.
-            bound, before = floor, shifted(until, LONG + timedelta(microseconds=1))
+            bound, before = floor, all_ended_before(until)
         if (self._up or is_view) and self._least is Certainty.CUT:
             needed = latest = bound
         elif is_view:

@@ -153,10 +153,10 @@ class Paths:
         def unsettled(arrivals: list[Arrival]) -> set[Place]:
             left = wanted - {a.step.to for a in arrivals if not a.transfer.moving}
             # The first look back settles most.
-            if not (next(tries) and self._up):
+            if next(tries) == 0 or not self._up:
                 return left
-            edge = (step for step in surest if step.to in left and step.near not in left)
-            dead = set(filter(led_nowhere, sorted(edge, key=lambda step: step.hop.iri)))
+            frontier = (step for step in surest if step.to in left and step.near not in left)
+            dead = set(filter(led_nowhere, sorted(frontier, key=lambda step: step.hop.iri)))
             return left & self.routes.reached(lambda step: step.evidenced and step not in dead)
 
         arrivals = self.find(unsettled)

@@ -84,6 +84,11 @@ def unknown_write(
     return Write(begun, ended, producer, dataset=dataset, record=record, timeless=begun == BEGINNING)
 
 
+def all_ended_before(begun: datetime) -> datetime:
+    """Work that had begun by a time ended before the time returned, unless it is in the series of long work."""
+    return shifted(begun, LONG + timedelta(microseconds=1))
+
+
 def _from(writes: list[Write], since: datetime) -> list[Write]:
     return writes[bisect_left(writes, since, key=lambda write: write.ended) :]
 
@@ -278,7 +283,7 @@ class Writes:
         keys = {*names, *mentioned(graph.store, longer)}
         made = {record: (time, iri) for iri, (time, record) in recent.since(Series.MATERIALIZATIONS, names, moment)}
         # A materialization counts only if its producer has no write, and that may be at any later time.
-        before = None if made or until == END else shifted(until, LONG + timedelta(microseconds=1))
+        before = None if made or until == END else all_ended_before(until)
         found = grouped(recent.lasting(Series.WRITES, keys, moment, before), lambda pair: pair[1][1])
         for record in graph.records.load(records.Write, sorted(found)):
             iris = {iri for iri, _ in found[record.iri]}
