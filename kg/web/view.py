@@ -36,6 +36,8 @@ class View(Workspace):
             try:
                 yield view
             finally:
+                if view._shared:
+                    view._shared.close()
                 view._held = view._shared = None
 
     @property

@@ -65,6 +65,7 @@ QUESTIONS = {
     "gaps": lambda store: store.gaps(),
     "/": page("/"),
     "/coverage": page("/coverage"),
+    "/lineage": page("/lineage", name="c"),
 }
 
 
