@@ -12,10 +12,11 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
 from functools import partial
-from itertools import chain, count, islice
+from itertools import chain, count, islice, product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -194,13 +195,11 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         first["`/findings`, a server's first view", day] = partial(_first_findings, store)
         works |= {(name, day): work for name, work in asked.items()}
     taken = _medians(first, limit) | _medians(works | _troubled(folder, models, builds), limit)
-    for store, day in ((kg.open(folder / "short"), builds - 1), (long, 10 * builds - 1)):
-        view, seconds = partial(_page, store, "/findings"), []
-        view()
-        for later in range(day + 1, day + 4):
-            _ingest(store, project.write(folder / "target", later))
-            seconds.append(_cpu_seconds(view, limit))
-        taken["`/findings`, first view after a commit", day] = statistics.median(seconds)
+    stores, seconds = {builds - 1: kg.open(folder / "short"), 10 * builds - 1: long}, defaultdict(list)
+    for later, (day, store) in product(range(1, _TURNS + 1), stores.items()):
+        _ingest(store, project.write(folder / "target", day + later))
+        seconds[day].append(_cpu_seconds(partial(_page, store, "/findings"), limit))
+    taken |= {("`/findings`, first view after a commit", day): statistics.median(seconds[day]) for day in stores}
     return {name: [taken[name, builds - 1], taken[name, 10 * builds - 1]] for name, _ in taken}
 
 

@@ -82,8 +82,8 @@ class Lookback:
                     continue
                 done.add((place, moment, forward))
                 for _, hop, onward in (later if forward else earlier)[place]:
-                    at = bisect_right(all_times := sighting_times(graph, hop, moment, 3), moment)
-                    read_history(graph, [hop], all_times[max(at - 2, 0)], (all_times[at + 2 :] or [END])[0])
+                    at = bisect_right(all_times := sighting_times(graph, hop, moment, 2), moment)
+                    read_history(graph, [hop], all_times[max(at - 1, 0)], (all_times[at + 1 :] or [END])[0])
                     nearest = all_times[at : at + 1] if forward else all_times[max(at - 1, 0) : at]
                     # A view shows the rows of any time.
                     is_view = graph.preferred(hop.target.dataset) in self._views
