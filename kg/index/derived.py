@@ -28,8 +28,8 @@ _Sighting = tuple[datetime, str]
 
 
 class Delta(NamedTuple):
-    added: Set[Triple]
-    removed: Set[Triple]
+    added: Collection[Triple]
+    removed: Collection[Triple]
     summaries: tuple[Set[Triple], Set[Triple]] = (frozenset(), frozenset())
     """Those of the added and the removed that sum up the history of a dataset's descriptions or of an edge set."""
 
@@ -66,8 +66,8 @@ def with_derived(
     times = implied.Times(set(), set(), set()) if full else implied.changed_times(store, telling, removed)
     stated = filterfalse(times.implied.__contains__, added) if times.implied else added
     return Delta(
-        ordered_set(chain(stated, times.gained, align(telling), hops.added, gained)),
-        ordered_set(chain(removed, times.lost, align(removed), hops.removed, lost)),
+        [*stated, *times.gained, *align(telling), *hops.added, *gained],
+        [*removed, *times.lost, *align(removed), *hops.removed, *lost],
         (gained, lost),
     )
 

@@ -19,7 +19,7 @@ from kg.model.digests import Id
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
 from kg.model.grouping import grouped, ordered_set
 from kg.rdf.merging import knowledge_time, merge
-from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
+from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, node, to_ntriples
 
 BUNDLE = "urn:lineage-kg:bundle:"
 _PARTS_OF_A_GROUP = (EDGE_SET, SHARED_EDGE, "urn:lineage-kg:endpoint:")
@@ -66,9 +66,9 @@ class Records:
             earlier = self.get(known[-1][0]).triples
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
         else:
-            self._log.staged_newcomers.add(f"<{iri}>")
+            self._log.staged_newcomers.add(node(iri))
         seq = self._add(iri, content, recorded_at)
-        self._log.staged_records[seq] = [*triples, (f"<{iri}>", RECORDED_AT, recorded_at)]
+        self._log.staged_records[seq] = [*triples, (node(iri), RECORDED_AT, recorded_at)]
         return seq
 
     def put_empty(self, iri: str) -> int:

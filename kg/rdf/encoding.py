@@ -12,7 +12,7 @@ from kg.model.manifests import Pin, PinItem
 from kg.model.record import UNREPORTED, Record
 from kg.model.references import Endpoint
 from kg.rdf.ontology import code_term
-from kg.rdf.terms import TYPE, Triple, literal, term
+from kg.rdf.terms import TYPE, Triple, literal, node, term
 
 
 def class_term(kind: type[Record]) -> str:
@@ -33,13 +33,13 @@ def _layout(kind: Any) -> list[tuple[str, str, bool]]:
 
 
 def value_term(value: Any) -> str:
-    return f"<{value.iri}>" if isinstance(value, Record) else _plain_term(value)
+    if isinstance(value, Record):
+        return node(value.iri)
+    return node(value) if isinstance(value, Id) else _plain_term(value)
 
 
 @lru_cache(maxsize=1024, typed=True)
 def _plain_term(value: Any) -> str:
-    if isinstance(value, Id):
-        return f"<{value}>"
     return code_term(value) if isinstance(value, StrEnum) else literal(value)
 
 
@@ -85,7 +85,7 @@ def triples_of(record: Record) -> list[Triple]:
 
 
 def _encode(record: Record, iri: str) -> tuple[list[Triple], list[Record]]:
-    subject, values = f"<{iri}>", _values(record)
+    subject, values = node(iri), _values(record)
     triples = {(subject, predicate, value_term(value)) for predicate, value in values}
     triples.add((subject, TYPE, class_term(type(record))))
     return sorted(triples), [value for _, value in values if isinstance(value, Record)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeAlias
 
 import pyoxigraph as ox
@@ -42,6 +42,12 @@ _BOOLEAN, _INTEGER, _DATE_TIME = term("xsd:boolean"), term("xsd:integer"), term(
 def iri(value: str) -> str:
     """An IRI from outside, checked. Raises ValueError if it is none."""
     return str(ox.NamedNode(value))
+
+
+@lru_cache(maxsize=2**17)
+def node(record: str) -> str:
+    """A record's IRI as a term. A large commit is smaller and quicker where all its triples share one such text."""
+    return f"<{record}>"
 
 
 def literal(value: str | bool | int | datetime | Text) -> str:
