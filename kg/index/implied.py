@@ -75,9 +75,7 @@ def implied_times(triples: Collection[Triple]) -> list[Triple]:
 
 def parts_of(store: Queryable, nodes: Iterable[str]) -> set[str]:
     """At least the records that may take their knowledge time from these. All are in N-Triples syntax."""
-    wholes = [node for node in nodes if node.startswith(WHOLES, 1)]
-    rows = querylib.select_terms(store, "answers/referrers", value=wholes, property=_LINKS)
-    return {str(row["record"]) for row in rows}
+    return querylib.referrers(store, [node for node in nodes if node.startswith(WHOLES, 1)], _LINKS)
 
 
 def _times(triples: Iterable[Triple]) -> dict[str, str]:

@@ -160,10 +160,13 @@ def _scratch() -> Iterator[EmbeddedIndex]:
 def _load(index: EmbeddedIndex, records: Iterable[str], *, compact: bool = False, lists: bool = True) -> EmbeddedIndex:
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
-        triples = from_ntriples("".join(contents))
-        implied = changed_times(index, triples).implied if compact else set()
-        triples += (compactly_aligned if compact else aligned)(triples)
-        index.bulk_load(to_ntriples(filterfalse(implied.__contains__, triples)))
+        text = "".join(contents)
+        triples = from_ntriples(text)
+        if compact:
+            stated = filterfalse(changed_times(index, triples).implied.__contains__, triples)
+            index.bulk_load(to_ntriples(chain(stated, compactly_aligned(triples))))
+        else:
+            index.bulk_load(text + to_ntriples(aligned(triples)))
     for derived in chain(all_shortcuts(index), all_uses(index)):
         index.apply(derived, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))

@@ -95,6 +95,11 @@ def stated(store: Queryable, subjects: Collection[str], properties: Collection[s
     return [(str(row["record"]), str(row["property"]), str(row["value"])) for row in rows]
 
 
+def referrers(store: Queryable, values: Collection[str], properties: Collection[str]) -> set[str]:
+    """The subjects that have one of some values under one of some properties, all in N-Triples syntax."""
+    return {str(row["record"]) for row in select_terms(store, "answers/referrers", value=values, property=properties)}
+
+
 def describe(store: Queryable, subjects: Collection[str]) -> Iterator[Any]:
     """The triples that records were encoded as, without the projection's, which pile up on endpoints."""
     for row in select(store, "answers/describe", record=subjects):

@@ -255,8 +255,7 @@ class Lists:
         """Whether a materialization is in its series depends on the writes of its producer."""
         outputs = {s for s, p, _ in triples if p in _TO_A_KEY}
         producers = {o for s, p, o in triples if p in _TO_A_PRODUCER and s in outputs} - new
-        rows = querylib.select_terms(self._store, "answers/referrers", value=producers, property=_TO_A_PRODUCER)
-        return {str(row["record"]) for row in rows}
+        return querylib.referrers(self._store, producers, _TO_A_PRODUCER)
 
 
 def _suffices(series: Series, held: set[Entry], pool: set[Entry], old: set[Entry]) -> bool:
