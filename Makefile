@@ -43,13 +43,13 @@ demo: $(VENV)/.product
 	$(call show,coverage revenue)
 	@printf '\nThe store is in .demo. Go on with:\n  $(KG) --help\n  $(KG) serve\n'
 
-# Many tests start `kg` anew. Compiling it first spares each of them that, where Python is set to write no bytecode.
+# Many tests start `kg` anew, and each of pytest's processes loads all the tests. Bytecode spares them the compiling.
+unexport PYTHONDONTWRITEBYTECODE
+
 test: $(VENV)/.test
-	@$(BIN)/python -m compileall -q kg
 	$(BIN)/pytest -n auto --dist worksteal
 
 test-slow: $(VENV)/.test
-	@$(BIN)/python -m compileall -q kg
 	$(BIN)/pytest -n auto --dist worksteal -m 'slow and not fuseki and not blazegraph and not dbt and not spark'
 
 # Naming STORES on the command line tests those alone.
