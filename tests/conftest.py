@@ -1,7 +1,4 @@
-import os
-import shutil
-import tempfile
-from pathlib import Path
+from contextlib import nullcontext
 
 import pytest
 
@@ -9,13 +6,7 @@ import kg
 from kg.write import intake
 from tests.support import EXAMPLES, Command
 
-_IN_MEMORY = Path("/dev/shm")
-
-
-def pytest_configure():
-    """Each commit is synced to disk, which is a fifth of the tests' time. Folders in memory spare them that."""
-    if "TMPDIR" not in os.environ and os.access(_IN_MEMORY, os.W_OK) and shutil.disk_usage(_IN_MEMORY).free > 2**32:
-        os.environ["TMPDIR"] = tempfile.tempdir = str(_IN_MEMORY)
+pytest_plugins = ["tests.savings"]
 
 
 @pytest.fixture(autouse=True)
@@ -29,9 +20,11 @@ def _faults_fail_tests(monkeypatch):
 
 
 @pytest.fixture
-def store(tmp_path):
-    """A workspace whose folder does not exist yet."""
-    return kg.open(tmp_path / "store")
+def store(tmp_path, request):
+    """A workspace whose folder does not exist yet. Under the mark `held` it is empty, and stays open between calls."""
+    workspace, mark = kg.open(tmp_path / "store"), request.node.get_closest_marker("held")
+    with workspace.held() if mark and mark.args != (False,) else nullcontext():
+        yield workspace
 
 
 @pytest.fixture

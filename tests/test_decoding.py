@@ -4,6 +4,8 @@ import pytest
 
 from tests.authored.support import ingest_text
 
+pytestmark = pytest.mark.held
+
 FILES = {
     "a.yaml": "datasets: ['{}']\r\n",
     "a.csv": "source,target,agent,evidence,date\r\n{},b,Steward,T-1,2026-03-02\r\n",

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from kg.check.results import Change, Check
 from kg.gate.reports import sarif_of
 from kg.model.findings import Finding, Severity
-from kg.presentation.wording import counted, printable, some
+from kg.model.text import some
+from kg.presentation.wording import counted, printable
 from kg.questions.answers import Ref
 
 _NAMES_SHOWN, _CHANGES_SHOWN = 8, 40

@@ -8,7 +8,8 @@ from kg.check import reports
 from kg.check.results import Check
 from kg.cli.options import store_command
 from kg.cli.output import dim, exit_if, section, show, table
-from kg.presentation.wording import cell, some
+from kg.model.text import some
+from kg.presentation.wording import cell
 from kg.workspace import Workspace
 
 

@@ -6,6 +6,7 @@ import click
 
 from kg.cli.options import question
 from kg.cli.output import coloured, section, show
+from kg.model.text import some
 from kg.presentation.wording import cell, short_id
 from kg.questions.reconcile import Reconciliation
 from kg.workspace import Workspace
@@ -29,11 +30,7 @@ def _lines(answer: Reconciliation) -> Iterator[str]:
     yield from (f"  note: {cell(note)}" for note in answer.notes)
     for title, items in groups.items():
         rows = (
-            (item.kind, item, _few(item.components), _few(item.tasks), _few(tuple(map(short_id, item.edges))))
+            (item.kind, item, some(item.components, 2), some(item.tasks, 2), some(map(short_id, item.edges), 2))
             for item in items
         )
         yield from section(title, ["", "what", "component", "task", "assertion"], rows)
-
-
-def _few(names: tuple[str, ...]) -> str:
-    return ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")

@@ -12,6 +12,8 @@ import pyoxigraph as ox
 
 from kg.index import implied, querylib, shortcuts, uses
 from kg.index.fetching import fetch
+from kg.index.reports import folded_change
+from kg.journal.records import Records
 from kg.model.assertions import LineageAssertion, hop_iri
 from kg.model.datasets import Description
 from kg.model.grouping import grouped, ordered_set
@@ -36,7 +38,8 @@ class Delta(NamedTuple):
 
 def with_derived(
     store: Queryable,
-    added: Set[Triple],
+    records: Records,
+    added: Collection[Triple],
     removed: Set[Triple],
     known: Iterable[Record] = (),
     *,
@@ -47,6 +50,8 @@ def with_derived(
 
     `full` says which form it holds.
     """
+    if not full:
+        added, removed = folded_change(store, added, removed, records.fetch)
     # A large change is gone through once here, and not again for each kind of derived triple.
     sources = _sources()
     telling = ordered_set([t for t in added if (t[2] if t[1] == TYPE else t[1]) in sources])

@@ -13,9 +13,11 @@ import pyoxigraph as ox
 from kg.errors import StoreError
 from kg.index import querylib
 from kg.index.outlines import Outlines
-from kg.index.series import POSITION, Lists, Whole
+from kg.index.repeats import Repeats
+from kg.index.series import POSITION, Lists
 from kg.index.tallies import Tallies
-from kg.rdf.terms import Triple, literal, to_ntriples
+from kg.index.whole import Whole
+from kg.rdf.terms import LIN, TYPE, Triple, literal, to_ntriples
 from kg.sparql.protocol import Row
 
 # The position sits in a named graph, and changes in the same transaction as the data. After a crash the two
@@ -82,6 +84,11 @@ class EmbeddedIndex:
         """They too are kept where the lists are."""
         return Tallies(Whole(lambda: self.oxigraph))
 
+    @property
+    def repeats(self) -> Repeats:
+        """And so are they."""
+        return Repeats(Whole(lambda: self.oxigraph))
+
     def select(self, query: str) -> Iterable[Row]:
         return cast(ox.QuerySolutions, self.oxigraph.query(query, named_graphs=_IN_SIGHT))
 
@@ -104,11 +111,8 @@ class EmbeddedIndex:
 
         `loaded` were added with `bulk_load` before it.
         """
-        added, removed, gained, lost = list(added), list(removed), "", ""
-        new = [*added, *loaded]
-        for kept in (self.lists, self.outlines, self.tallies) if self.lists.are_kept else ():
-            more, less = kept.changed(new, removed)
-            gained, lost = gained + more, lost + less
+        added, removed = list(added), list(removed)
+        gained, lost = self._following([*added, *loaded], removed) if self.lists.are_kept else ("", "")
         mark = f"GRAPH <{POSITION}> {{ <{POSITION}> <{POSITION}> {literal(position)} }}"
         self._unflushed = True
         self.oxigraph.update(
@@ -116,6 +120,19 @@ class EmbeddedIndex:
             f"DELETE DATA {{ {to_ntriples(removed)} {lost} }} ; INSERT DATA {{ {to_ntriples(added)} {gained} {mark} }}"
         )
         return Quads(gained, lost)
+
+    def _following(self, added: list[Triple], removed: list[Triple]) -> Quads:
+        """What a change does to the lists, the outlines, the tallies and the repeats."""
+        # A record's class comes with its first triples. Of such a record the change has all, so none need be read.
+        new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - {s for s, _, _ in removed}
+        gained, lost = zip(
+            self.lists.changed(added, removed, new),
+            self.outlines.changed(added, removed),
+            self.tallies.changed(added, removed, new),
+            self.repeats.changed(added, removed, new),
+            strict=True,
+        )
+        return Quads("".join(gained), "".join(lost))
 
     def edit(self, change: Quads) -> None:
         """Make a change as it is, with no transaction, and with no regard to the lists or the position."""
@@ -125,10 +142,10 @@ class EmbeddedIndex:
         self.oxigraph.load(change.gained, ox.RdfFormat.TRIG)
 
     def keep_lists(self) -> None:
-        """Make the lists of recent records, the outlines and the tallies. From then on `apply` keeps them in step."""
+        """Make the lists of recent records, and all that is kept with them. From then on `apply` keeps them in step."""
         self._unflushed = True
         lists = map("".join, querylib.parts(self.lists.all_quads()))
-        for quads in chain(self.outlines.all_quads(), self.tallies.all_quads(), lists):
+        for quads in chain(self.outlines.all_quads(), self.tallies.all_quads(), self.repeats.all_quads(), lists):
             self.oxigraph.update(f"INSERT DATA {{ {quads} }}")
 
     def bulk_load(self, ntriples: str) -> None:

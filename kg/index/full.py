@@ -7,14 +7,13 @@ from kg.index import querylib
 from kg.journal.records import Records
 from kg.model.edgesets import COMPACT_KINDS
 from kg.model.grouping import grouped
-from kg.model.references import Endpoint
 from kg.rdf.decoding import Decoder
-from kg.rdf.expansion import expanded
+from kg.rdf.expansion import IMPLIED_KINDS, expanded
 from kg.rdf.merging import knowledge_time
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, to_ntriples
 from kg.sparql.protocol import Queryable
 
-_ENDPOINT, _COMPACT = f"<urn:lineage-kg:{Endpoint.KIND}:", tuple(f"<{kind}" for kind in COMPACT_KINDS)
+_IMPLIED, _COMPACT = (tuple(f"<{kind}" for kind in kinds) for kinds in (IMPLIED_KINDS, COMPACT_KINDS))
 _TIME = RECORDED_AT[1:-1]
 _RECORDS_AT_A_TIME = 2000
 _Change = tuple[set[Triple], set[Triple]]
@@ -30,15 +29,15 @@ def graph_at(records: Records, seq: int) -> Iterator[str]:
 
 
 def later_times(store: Queryable) -> list[Triple]:
-    """An endpoint that several groups pin has been known since the first of them."""
-    return [(str(r["endpoint"]), RECORDED_AT, str(r["later"])) for r in querylib.select(store, "index/known-later")]
+    """A reference that several groups imply has been known since the first of them."""
+    return [(str(r["record"]), RECORDED_AT, str(r["later"])) for r in querylib.select(store, "index/known-later")]
 
 
 def change(store: Queryable, records: Records, added: Set[Triple], removed: Set[Triple]) -> _Change:
     """What a change to the records adds to, and removes from, a store that holds the full form."""
     decoder = Decoder(records.fetch)
-    plus, minus = set(expanded(added, decoder)), set(expanded(removed, decoder, endpoints=False))
-    offered = {triple for triple in plus if triple[1] == RECORDED_AT and triple[0].startswith(_ENDPOINT)}
+    plus, minus = set(expanded(added, decoder)), set(expanded(removed, decoder, references=False))
+    offered = {triple for triple in plus if triple[1] == RECORDED_AT and triple[0].startswith(_IMPLIED)}
     rows = querylib.select(store, "answers/properties", record={s[1:-1] for s, _, _ in offered}, property=[_TIME])
     held = {(str(row["record"]), RECORDED_AT, str(row["value"])) for row in rows}
     times = grouped(chain(held, offered), lambda triple: triple[0])

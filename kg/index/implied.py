@@ -9,6 +9,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from kg.index import querylib
+from kg.model.edgesets import AssertionGroup
 from kg.model.record import Record
 from kg.model.runs import Attempt, InputBinding, Materialization, Run, StateReport, Task
 from kg.model.writes import Write
@@ -25,6 +26,7 @@ _ATTEMPTS, _RUNS = _starts(Attempt), _starts(Run)
 _LINKS = {
     term("lin:boundTo"): (_starts(InputBinding, Materialization), _ATTEMPTS),
     term("lin:writtenBy"): (_starts(Write), _ATTEMPTS),
+    term("lin:producedBy"): (_starts(AssertionGroup), _ATTEMPTS),
     term("lin:about"): (_starts(StateReport), _ATTEMPTS),
     term("lin:inRun"): (_starts(Task), _RUNS),
 }

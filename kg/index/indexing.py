@@ -1,7 +1,7 @@
 """Keeps the index in step with the journal. The index holds nothing that the journal cannot give again."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from itertools import chain, filterfalse
 from pathlib import Path
@@ -12,6 +12,7 @@ from kg.index import querylib
 from kg.index.derived import Delta, summarise, with_derived
 from kg.index.embedded import EmbeddedIndex, Quads
 from kg.index.implied import changed_times, compactly_aligned
+from kg.index.reports import SUBJECT_CLASSES, folded_change
 from kg.index.shortcuts import all_shortcuts
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP, stamp
@@ -19,13 +20,15 @@ from kg.index.uses import all_uses
 from kg.journal.log import Action, Log, Position
 from kg.journal.records import Records
 from kg.model.record import Record
+from kg.rdf.folding import FOLDED
 from kg.rdf.projection import aligned
-from kg.rdf.terms import from_ntriples, term, to_ntriples
+from kg.rdf.terms import TYPE, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "8"
+_LAYOUT = "11"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
-_COUNTS = frozenset(term(f"lin:{name}") for name in ("seen", "earliest", "latest"))
+_READ_BACK = FOLDED | {term(f"lin:{name}") for name in ("seen", "earliest", "latest")}
+"""The properties whose new values are worked out from their stored ones: folded reports, and the counts of hops."""
 _RECORDS_PER_LOAD = 20_000
 _TRIPLES_PER_LOAD = 100_000
 """Oxigraph holds several copies of all that it loads at once."""
@@ -81,7 +84,7 @@ def delta_since(
     added, removed = records.changes_since(seq, until)
     if full:
         added, removed = full_form.change(index, records, added, removed)
-    return with_derived(index, added, removed, known, full=full)
+    return with_derived(index, records, added, removed, known, full=full)
 
 
 def catch_up(index: Index, log: Log, *, full: bool = False) -> bool:
@@ -103,12 +106,15 @@ def catch_up(index: Index, log: Log, *, full: bool = False) -> bool:
 def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> Quads:
     """Apply a change several times faster than `apply`, but outside a transaction.
 
-    After a crash the load is repeated. That would count hops twice, so their counts are committed with the position.
+    After a crash the load is repeated. So what that reads back is committed with the position.
     """
-    counted = [triple for triple in delta.added if triple[1] in _COUNTS]
-    for part in querylib.parts((triple for triple in delta.added if triple[1] not in _COUNTS), _TRIPLES_PER_LOAD):
+    marked = [triple for triple in delta.added if triple[1] in _READ_BACK or triple[2] in SUBJECT_CLASSES]
+    # Nothing is read back of a new attempt or run.
+    new = {s for s, p, _ in marked if p == TYPE}
+    last = [triple for triple in marked if triple[1] in _READ_BACK and triple[0] not in new]
+    for part in querylib.parts((t for t in delta.added if t[1] not in _READ_BACK or t[0] in new), _TRIPLES_PER_LOAD):
         index.bulk_load(to_ntriples(part))
-    return index.apply(counted, delta.removed, position, loaded=delta.added)
+    return index.apply(last, delta.removed, position, loaded=delta.added)
 
 
 def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
@@ -127,8 +133,9 @@ def rebuild(folder: Path, log: Log) -> EmbeddedIndex:
 def fill(index: EmbeddedIndex, log: Log, seq: int, *, full: bool = False) -> EmbeddedIndex:
     """Load an empty index with the graph as it stood at an entry, in the compact form or the `full` one."""
     if not full:
-        return _load(index, Records(log).graph_at(seq), compact=True)
-    _load(index, full_form.graph_at(Records(log), seq), lists=False)
+        _load(index, Records(log).graph_at(seq), _add_compactly).keep_lists()
+        return index
+    _load(index, full_form.graph_at(Records(log), seq), _add_as_they_are)
     index.apply((), full_form.later_times(index), "unfinished")
     return index
 
@@ -144,7 +151,8 @@ def replayed(log: Log, seq: int, *, full: bool) -> Iterator[EmbeddedIndex]:
 def temporary(records: Iterable[str]) -> Iterator[EmbeddedIndex]:
     """An index of some records, each in N-Triples."""
     with _scratch() as index:
-        yield _load(index, records)
+        _load(index, records, _add_as_they_are).keep_lists()
+        yield index
 
 
 @contextmanager
@@ -157,21 +165,26 @@ def _scratch() -> Iterator[EmbeddedIndex]:
         yield index
 
 
-def _load(index: EmbeddedIndex, records: Iterable[str], *, compact: bool = False, lists: bool = True) -> EmbeddedIndex:
+def _add_as_they_are(index: EmbeddedIndex, records: str) -> None:
+    index.bulk_load(records + to_ntriples(aligned(from_ntriples(records))))
+
+
+def _add_compactly(index: EmbeddedIndex, records: str) -> None:
+    # The records are whole, so nothing need be fetched. A report may have come in an earlier part than its run.
+    added, removed = folded_change(index, from_ntriples(records), frozenset(), lambda _: ())
+    stated = filterfalse(changed_times(index, added).implied.__contains__, added)
+    index.bulk_load(to_ntriples(chain(stated, compactly_aligned(added))))
+    if removed:
+        index.apply((), removed, "unfinished")
+
+
+def _load(index: EmbeddedIndex, records: Iterable[str], add: Callable[[EmbeddedIndex, str], None]) -> EmbeddedIndex:
     index.apply(stamp(), (), "unfinished")
     for contents in querylib.parts(records, _RECORDS_PER_LOAD):
-        text = "".join(contents)
-        triples = from_ntriples(text)
-        if compact:
-            stated = filterfalse(changed_times(index, triples).implied.__contains__, triples)
-            index.bulk_load(to_ntriples(chain(stated, compactly_aligned(triples))))
-        else:
-            index.bulk_load(text + to_ntriples(aligned(triples)))
+        add(index, "".join(contents))
     for derived in chain(all_shortcuts(index), all_uses(index)):
         index.apply(derived, (), "unfinished")
     current = (row["edge"].value for row in querylib.select(index, "index/current-edges"))
     for edges in querylib.parts(sorted_on_disk(current), _EDGES_PER_SUMMARY):
         apply_in_bulk(index, summarise(index, querylib.decoder(index), edges, ()), "unfinished")
-    if lists:
-        index.keep_lists()
     return index

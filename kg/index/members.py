@@ -1,7 +1,7 @@
 """Reads the members of groups as if each assertion had a record of its own, so that a question fits both forms.
 
 A query in `queries/answers/` sees only the assertions that are spelled out. Where `queries/groups/` has a query of
-the same name, that gives the rows for the members.
+the same name, that gives the rows for the members. Folded state reports are read in the same way.
 """
 
 from collections import defaultdict
@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import pyoxigraph as ox
 
 from kg import resources
-from kg.index import querylib
+from kg.index import querylib, reports
 from kg.index.fetching import fetch
 from kg.index.recent import Recent
 from kg.index.series import Series
@@ -23,6 +23,7 @@ from kg.model.codes import CaptureMethod, Granularity, Mode, Subtype
 from kg.model.edgesets import ASSERTION, ID_START, AssertionGroup, SharedEdge, id_start
 from kg.model.grouping import grouped
 from kg.model.references import Endpoint
+from kg.model.runs import StateReport
 from kg.model.times import parse_time
 from kg.rdf.decoding import Decoder, Fetch, R
 from kg.rdf.encoding import property_term
@@ -50,6 +51,16 @@ class _Completed:
 
     def __getitem__(self, variable: str, /) -> Any:
         return self._more[variable] if variable in self._more or self._row is None else self._row[variable]
+
+
+class _FoldedReport:
+    """A row of `groups/reports`. Its id is seldom needed, and so is worked out only then."""
+
+    def __init__(self, row: Row) -> None:
+        self._row = row
+
+    def __getitem__(self, variable: str, /) -> Any:
+        return ox.NamedNode(reports.iri_of(self._row)) if variable == "report" else self._row[variable]
 
 
 class LastUse(NamedTuple):
@@ -94,8 +105,10 @@ class Members(Decoder):
     def recorded_at(self, iri: str) -> datetime | None:
         """Few answers show it, so it is not fetched with the record."""
         wanted = {"record": [self._group_of.get(iri, iri)], "property": [RECORDED_AT[1:-1]]}
-        rows = querylib.select(self._store, "answers/properties", **wanted)
-        return min((parse_time(row["value"].value) for row in rows), default=None)
+        times = [parse_time(row["value"].value) for row in querylib.select(self._store, "answers/properties", **wanted)]
+        if not times and (group := self.one(AssertionGroup, wanted["record"][0])):
+            return self.recorded_at(group.produced_by)
+        return min(times, default=None)
 
     def starting_with(self, digits: str) -> list[str]:
         """The ids of the members whose last part starts so."""
@@ -153,6 +166,8 @@ class Members(Decoder):
         if not _has_query(query):
             return iter(())
         rows = querylib.select(self._store, f"groups/{query}", **iris)
+        if query == "reports":
+            return map(_FoldedReport, rows)
         if query == "column-hops":
             return _summed(list(rows))
         return self._with_ids(query, list(rows)) if "?group ?member" in querylib.text(f"groups/{query}") else rows
@@ -186,6 +201,11 @@ class Members(Decoder):
             part = use.member, use.edge_set
             yield use.hop, edge, 0 if part in counted else use.seen
             counted.add(part)
+
+    def reports_on(self, subjects: Collection[str]) -> list[StateReport]:
+        """Those that are folded. From then on they are known by their ids."""
+        self.know(found := reports.folded_reports(self._store, self, subjects))
+        return found
 
     def linking(self, field: str, targets: Collection[str]) -> list[LineageAssertion]:
         """The members whose field links to one of the targets. An unpinned end also stands for its snapshots."""

@@ -33,10 +33,10 @@ def split(entries: Iterable[Entry], least: int) -> tuple[set[str], set[Entry]]:
     ordered = sorted(entries)
     new_times = (n for n in range(1, len(ordered) - least + 1) if ordered[n - 1][0] < ordered[n][0])
     starts = [0, *(n for n in new_times if _starts_a_page(ordered[n][0]))]
-    return {_text(ordered[start:end]) for start, end in pairwise(starts)}, set(ordered[starts[-1] :])
+    return {text_of(ordered[start:end]) for start, end in pairwise(starts)}, set(ordered[starts[-1] :])
 
 
-def _text(entries: Sequence[Entry]) -> str:
+def text_of(entries: Sequence[Entry]) -> str:
     return "".join(f"{_stamp(time)} {iri}\n" for time, iri in entries).replace(f" {_OURS}", f" {_SHORT}")
 
 
@@ -49,6 +49,14 @@ def between(pages: Sequence[str], since: datetime | None, before: datetime | Non
     """From pages in order: at least the entries between two times, and so many `more` on either side."""
     start = bisect_left(pages, _stamp(since)) - 1 - more if since else 0
     return entries_of(pages[max(start, 0) : bisect_left(pages, _stamp(before)) + 2 * more if before else None])
+
+
+def earlier(pages: Sequence[str], moment: datetime) -> tuple[int, Entry] | None:
+    """From pages in order: how many entries are from before a time, and the last of those."""
+    if not (number := bisect_left(pages, _stamp(moment))):
+        return None
+    nearest = [entry for entry in entries_of([pages[number - 1]]) if entry[0] < moment]
+    return count(pages[: number - 1]) + len(nearest), nearest[-1]
 
 
 def count(pages: Iterable[str]) -> int:

@@ -46,6 +46,18 @@ def parameters(query: str) -> list[str]:
     return list(dict.fromkeys(_PARAMETER.findall(query)))
 
 
+@cache
+def unbound(name: str) -> str:
+    """A query without its parameters, which Oxigraph plans better than one whose parameters match everything."""
+    return _PARAMETER.sub("", text(name))
+
+
+@cache
+def selected(name: str) -> tuple[str, ...]:
+    """The variables that a query gives."""
+    return tuple(re.findall(r"\?(\w+)", text(name).partition("\nSELECT ")[2].partition(" WHERE ")[0]))
+
+
 def bind(query: str, terms: Mapping[str, Collection[str]]) -> str:
     """The query with parameters set to terms in N-Triples syntax."""
 

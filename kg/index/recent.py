@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import cached_property
+from typing import cast
 
 from kg.index import pages, querylib
 from kg.index.embedded import EmbeddedIndex
@@ -33,6 +34,11 @@ class Recent:
     @property
     def has_lists(self) -> bool:
         return self._lists is not None
+
+    @property
+    def index_with_lists(self) -> EmbeddedIndex | None:
+        """The store, if it keeps lists. It then keeps outlines, tallies and repeats too."""
+        return cast(EmbeddedIndex, self._store) if self.has_lists else None
 
     def _listed(self, series: Series, keys: Collection[str]) -> Entries:
         known = self._read[series]

@@ -14,18 +14,20 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import datetime, timedelta
 from enum import Enum
 from itertools import chain
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import pyoxigraph as ox
 
 from kg.index import pages, querylib
 from kg.index.outlines import OUTLINES
 from kg.index.pages import Entry
-from kg.index.tallies import TALLIES
+from kg.index.repeats import REPEATS
+from kg.index.tallies import RESULTS, TALLIES
+from kg.index.whole import Whole, in_memory
 from kg.model.digests import mint
-from kg.model.grouping import grouped
+from kg.model.grouping import grouped, sets_by_key
 from kg.model.times import parse_time
-from kg.rdf.terms import LIN, TYPE, Triple, literal, term, to_ntriples
+from kg.rdf.terms import TYPE, Triple, literal, term, to_ntriples
 from kg.sparql.protocol import Queryable, Row
 
 POSITION = "urn:lineage-kg:index:position"
@@ -64,10 +66,10 @@ class Series(_Kind, Enum):
     """The writes and groups that lasted more than `LONG`."""
     RUNS = "runs", 32
     PIPELINE_RUNS = "pipeline-runs", 100
+    POSSIBLE_WRITES = "possible-writes", 10
     # Of these, questions only ask whether there is any.
     VIEWS = "views", 1
     PASSING_NAMES = "passing-names", 1
-    POSSIBLE_WRITES = "possible-writes", 1
 
     def rows(self, store: Queryable, /, **terms: Collection[str]) -> Iterator[tuple[str, Entry]]:
         """From the records themselves, which takes as long as the history of the keys."""
@@ -115,29 +117,6 @@ def _entry(row: Row, *, only_long: bool) -> Entry | None:
         return None
 
 
-def _by_key(rows: Iterable[tuple[str, Entry]]) -> Entries:
-    found: Entries = defaultdict(set)
-    for key, entry in rows:
-        found[key].add(entry)
-    return found
-
-
-class Whole:
-    """A store with all its graphs in sight."""
-
-    def __init__(self, store: Callable[[], ox.Store]) -> None:
-        self._store = store
-
-    def select(self, query: str) -> Iterable[Row]:
-        return cast(ox.QuerySolutions, self._store().query(query))
-
-    def ask(self, query: str) -> bool:
-        return bool(self._store().query(query))
-
-    def construct(self, query: str) -> Iterable[ox.Triple]:
-        return cast(ox.QueryTriples, self._store().query(query))
-
-
 class Lists:
     def __init__(self, store: Callable[[], ox.Store]) -> None:
         """The store is not held, since it stays open for as long as anything holds it."""
@@ -155,10 +134,10 @@ class Lists:
         return hashlib.sha256("\n".join(quads).encode()).digest()
 
     def has_strays(self) -> bool:
-        """Whether some named graph holds more than lists, pages, outlines, tallies and the position."""
+        """Whether some named graph holds more than lists, pages, outlines, repeats, tallies and the position."""
         is_ours = f'STRSTARTS(STR(?g), "urn:lineage-kg:recent:") && STRSTARTS(STR(?p), "{_IN}")'
         is_ours += f" || ?g = {_KEPT} && ?s = ?g && ?p = ?g"
-        is_ours += "".join(f" || ?g = <{graph}>" for graph in (_PAGES, OUTLINES, *TALLIES))
+        is_ours += "".join(f" || ?g = <{graph}>" for graph in (_PAGES, OUTLINES, REPEATS, RESULTS, *TALLIES))
         rows = self._store.select(f"SELECT (COUNT(*) AS ?n) {{ GRAPH ?g {{ ?s ?p ?o }} FILTER (!({is_ours})) }}")
         return any(int(row["n"].value) > 1 for row in rows)
 
@@ -169,7 +148,7 @@ class Lists:
         lists = {series.list_of(key): key for key in keys}
         rows: Iterable[Any] = querylib.select(self._store, "index/recent", list=lists)
         # These times were written from Python's own, and need none of the care of `parse_time`.
-        return _by_key((lists[name.value], (datetime.fromisoformat(at.value), iri.value)) for name, iri, at in rows)
+        return sets_by_key((lists[name.value], (datetime.fromisoformat(at.value), iri.value)) for name, iri, at in rows)
 
     def pages(self, series: Series, keys: Iterable[str]) -> dict[str, list[str]]:
         """In order of time."""
@@ -185,9 +164,11 @@ class Lists:
         yield f"GRAPH {_KEPT} {{ {_KEPT} {_KEPT} true }}"
 
     def _histories(self, series: Series) -> Iterator[Entries]:
-        """A few keys at a time, which keeps the memory level."""
-        keys = {key for key, _ in series.rows(self._store)}
-        return (_by_key(series.rows(self._store, key=part)) for part in querylib.parts(keys, 20))
+        """A few keys at a time, which keeps the memory level. The keys come from the links, with no record read."""
+        links = " ".join(map(term, series.links or (*Series.WRITES.links, *Series.GROUPS.links)))
+        rows = self._store.select(f"SELECT DISTINCT ?key {{ VALUES ?link {{ {links} }} ?record ?link ?key }}")
+        keys = {str(row["key"]) for row in rows}
+        return (sets_by_key(series.rows(self._store, key=part)) for part in querylib.parts(keys, 20))
 
     def _pruned(self, series: Series) -> Entries:
         found: Entries = defaultdict(set)
@@ -198,18 +179,18 @@ class Lists:
                 _, found[key] = series.kept(found[key])
         return found
 
-    def changed(self, added: Iterable[Triple], removed: Iterable[Triple]) -> tuple[str, str]:
-        """The quads that a change gains and loses. The store may hold some of the added triples already."""
+    def changed(self, added: Iterable[Triple], removed: Iterable[Triple], new: set[str]) -> tuple[str, str]:
+        """The quads that a change with some `new` records gains and loses. The store may hold added triples already."""
         touched, before, after = self._around(
-            [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
+            [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}, new
         )
         gained, lost = [], []
         for series in Series if touched else ():
-            new, old = _by_key(series.rows(after)), _by_key(series.rows(before))
-            keys = {*new, *old}
+            coming, old = sets_by_key(series.rows(after)), sets_by_key(series.rows(before))
+            keys = {*coming, *old}
             held = self.read(series, keys)
-            keys -= self._too_few(series, {key: len(new[key]) for key in keys if not held[key]})
-            pools = {key: {entry for entry in held[key] if entry[1] not in touched} | new[key] for key in keys}
+            keys -= self._too_few(series, {key: len(coming[key]) for key in keys if not held[key]})
+            pools = {key: {entry for entry in held[key] if entry[1] not in touched} | coming[key] for key in keys}
             # A key's history is read only where the change reaches behind its list, or that would fall short.
             short = [key for key in keys if not _suffices(series, held[key], pools[key], old[key])]
             were = self.pages(series, [key for key in short if held[key] and series.is_paged])
@@ -230,12 +211,12 @@ class Lists:
         stored = {str(row["key"]): int(row["number"].value) for row in rows}
         return {key for key, number in adding.items() if stored.get(key, 0) + number < series.length}
 
-    def _around(self, added: list[Triple], removed: set[Triple]) -> tuple[set[str], Queryable, Queryable]:
+    def _around(
+        self, added: list[Triple], removed: set[Triple], new: set[str]
+    ) -> tuple[set[str], Queryable, Queryable]:
         """The records of any series that a change touches, and two small stores of them: before it, and after it."""
-        gone = {s for s, _, _ in removed}
-        new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - gone
         # A change holds only the triples that differ, so the rest of a record that was there before is read.
-        old = {s for s, _, _ in added}.union(gone) - new
+        old = {s for s, _, _ in chain(added, removed)} - new
         stored = querylib.stated(self._store, old, _READ)
         stored += querylib.stated(self._store, self._of_the_same_producers([*added, *stored], new) - old - new, _READ)
         emptied = {(s, p) for s, p, _ in removed if p != TYPE}
@@ -245,9 +226,7 @@ class Lists:
         places = querylib.stated(self._store, ends - new, [_DATASET])
 
         def store(*parts: list[Triple]) -> Queryable:
-            own = (t for t in chain(*parts) if t[0] in touched or (t[0] in ends and t[1] == _DATASET))
-            (small := ox.Store()).load(to_ntriples(own), ox.RdfFormat.N_TRIPLES, lenient=True)
-            return Whole(lambda: small)
+            return in_memory(t for t in chain(*parts) if t[0] in touched or (t[0] in ends and t[1] == _DATASET))
 
         return {s[1:-1] for s in touched}, store(stored, places), store(staying, added, places)
 

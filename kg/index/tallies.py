@@ -2,47 +2,50 @@
 
 A tally belongs to the dataset that is checked or, where the result names none, to the component that made it. Like the
 lists of recent records, tallies are in named graphs of the embedded index, and follow from the records alone.
+Each has its results' times in `pages`, from which it is worked out for a past time.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Set
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
-from kg.index import querylib
+from kg.index import pages, querylib
+from kg.index.pages import Entry
+from kg.index.sorting import sorted_on_disk
 from kg.model.codes import Outcome
-from kg.model.grouping import grouped
+from kg.model.digests import mint
+from kg.model.grouping import grouped, sets_by_key
 from kg.model.times import parse_time
 from kg.rdf.ontology import code_term
-from kg.rdf.terms import LIN, TYPE, Triple, literal, term
+from kg.rdf.terms import Triple, literal, term
 from kg.sparql.protocol import Queryable
 
 TALLIES = _FAILED, _OTHER = "urn:lineage-kg:index:failures", "urn:lineage-kg:index:other-outcomes"
+RESULTS = "urn:lineage-kg:index:results"
+_CLOSED, _OPEN = "<urn:lineage-kg:index:closed-page>", "<urn:lineage-kg:index:open-page>"
 _OF_A_RESULT = _OUTCOME, _METRIC, _NAME, _OCCURRED, _CHECKS, _PRODUCED_BY = tuple(
     term(f"lin:{name}") for name in ("outcome", "metric", "name", "occurredAt", "checks", "producedBy")
 )
-_DATASET, _COLUMN, _OF_TASK, _OF_COMPONENT = map(
-    term, ("lin:dataset", "lin:fieldName", "lin:ofTask", "lin:ofComponent")
+_DATASET, _COLUMN, _SNAPSHOT, _OF_TASK, _OF_COMPONENT = map(
+    term, ("lin:dataset", "lin:fieldName", "lin:snapshot", "lin:ofTask", "lin:ofComponent")
 )
-_READ = frozenset((*_OF_A_RESULT, _DATASET, _COLUMN, _OF_TASK, _OF_COMPONENT))
+_READ = frozenset((*_OF_A_RESULT, _DATASET, _COLUMN, _SNAPSHOT, _OF_TASK, _OF_COMPONENT))
 
 
-class _Check(NamedTuple):
-    """What the results in one tally share. Here and below, terms are in N-Triples syntax."""
+class _Tally(NamedTuple):
+    """Here and below, terms are in N-Triples syntax."""
 
+    name: str
+    """From what its results share: owner, outcome, metric, name and column, and whether they pin a snapshot."""
     owner: str
-    outcome: str
-    metric: str
-    name: str | None
-    column: str | None
+    graph: str
 
 
 class _Counted(NamedTuple):
-    check: _Check
-    time: datetime
-    result: str
-    number: int = 1
+    tally: _Tally
+    entry: Entry
 
 
 class _View:
@@ -63,14 +66,16 @@ class _View:
     def results(self, subjects: Iterable[str]) -> Iterator[_Counted]:
         """Those of the subjects that are results with an owner."""
         found = {s: own for s, own in self._about(subjects, *_OF_A_RESULT).items() if {_OUTCOME, _METRIC} <= own.keys()}
-        ends = self._about((own.get(_CHECKS) for own in found.values()), _DATASET, _COLUMN)
+        ends = self._about((own.get(_CHECKS) for own in found.values()), _DATASET, _COLUMN, _SNAPSHOT)
         attempts = self._about((own.get(_PRODUCED_BY) for own in found.values() if _CHECKS not in own), _OF_TASK)
         tasks = self._about((own.get(_OF_TASK) for own in attempts.values()), _OF_COMPONENT)
         for result, own in found.items():
             end, task = ends[own.get(_CHECKS)], tasks[attempts[own.get(_PRODUCED_BY)].get(_OF_TASK)]
             if owner := end.get(_DATASET) if _CHECKS in own else task.get(_OF_COMPONENT):
-                check = _Check(owner, own[_OUTCOME], own[_METRIC], own.get(_NAME), end.get(_COLUMN))
-                yield _Counted(check, _time(own.get(_OCCURRED, "")), str(result))
+                is_pinned = end.get(_SNAPSHOT, "").startswith('"')
+                name = mint("recent", [owner, own[_OUTCOME], own[_METRIC], own.get(_NAME), end.get(_COLUMN), is_pinned])
+                tally = _Tally(f"<{name}>", owner, _FAILED if own[_OUTCOME] == code_term(Outcome.FAIL) else _OTHER)
+                yield _Counted(tally, (_time(own.get(_OCCURRED, "")), str(result)[1:-1]))
 
 
 def _time(text: str) -> datetime:
@@ -91,6 +96,23 @@ class Tallies:
         rows = querylib.select(self._store, "index/tallies", owner=owners, tallies=TALLIES)
         return {row["latest"].value: (row["owner"].value, int(row["number"].value)) for row in rows}
 
+    def before(self, moments: Mapping[str, datetime]) -> dict[str, tuple[str, int]]:
+        """As `read`, for the tallies of some results, each without those from its moment on."""
+        counted = list(_View(self._store).results(f"<{iri}>" for iri in moments))
+        stored, found = self._pages([tally for tally, _ in counted], _CLOSED, _OPEN), {}
+        for tally, (_, result) in counted:
+            if earlier := pages.earlier(stored[tally.name], moments[result]):
+                number, (_, latest) = earlier
+                found[latest] = tally.owner[1:-1], number
+        return found
+
+    def _pages(self, tallies: Iterable[_Tally], *kinds: str) -> dict[str, list[str]]:
+        """By the tally's name, in order of time."""
+        names = {tally.name for tally in tallies}
+        rows = querylib.select_terms(self._store, "index/result-pages", tally=names, kind=kinds)
+        found = grouped(rows, lambda row: str(row["tally"]))
+        return {name: sorted(row["text"].value for row in found[name]) for name in names}
+
     def failing(self) -> set[str]:
         """The owners of a failure."""
         return {
@@ -102,12 +124,15 @@ class Tallies:
         """For a store that has none yet, in the syntax of INSERT DATA."""
         results = (str(row["result"]) for row in self._store.select(f"SELECT ?result {{ ?result {_OUTCOME} ?any }}"))
         counted = (each for part in querylib.parts(results) for each in _View(self._store).results(part))
-        yield from map("".join, querylib.parts(map(_quad, _summed(counted))))
+        # They are sorted on disk, so that memory holds one tally at a time.
+        lines = sorted_on_disk(" ".join([*tally, time.isoformat(), iri]) for tally, (time, iri) in counted)
+        tallies = groupby((line.split(" ") for line in lines), lambda words: _Tally(*words[:3]))
+        entries = ((tally, {(datetime.fromisoformat(at), iri) for *_, at, iri in own}) for tally, own in tallies)
+        yield from map("".join, querylib.parts(quad for tally, own in entries for quad in _quads(tally, own, len(own))))
 
-    def changed(self, added: Collection[Triple], removed: Collection[Triple]) -> tuple[str, str]:
-        """The quads that a change gains and loses. The store may hold some of the added triples already."""
+    def changed(self, added: Iterable[Triple], removed: Iterable[Triple], new: set[str]) -> tuple[str, str]:
+        """The quads that a change with some `new` records gains and loses. The store may hold added triples already."""
         coming, going = [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
-        new = {s for s, p, o in added if p == TYPE and o.startswith(f"<{LIN}")} - {s for s, _, _ in removed}
         amended = {triple for triple in coming if triple[0] not in new}
         moved = self._results_of({s for s, p, _ in amended | going if p in (_OF_TASK, _OF_COMPONENT)}) - new
         touched = {s for s, p, _ in amended | going if p in _OF_A_RESULT} | moved
@@ -115,32 +140,31 @@ class Tallies:
             return "", ""
         stored, after = _View(self._store, removed=amended), _View(self._store, coming, going)
         were, are = set(stored.results(touched)), set(after.results(results))
-        # An owner's earlier results are read only where it loses one.
-        losing = {each.check.owner for each in were - are}
-        tallied = self.read({each.check.owner[1:-1] for each in were ^ are})
-        held = {c._replace(number=tallied[c.result[1:-1]][1]) for c in stored.results(f"<{iri}>" for iri in tallied)}
-        recounted = after.results(self._results_of(losing) | results) if losing else ()
-        kept = _summed(
-            chain(
-                (each for each in chain(held, are - were) if each.check.owner not in losing),
-                (each for each in recounted if each.check.owner in losing),
-            )
-        )
-        before, now = set(map(_quad, held)), set(map(_quad, kept))
+        return self._moved(sets_by_key(are - were), sets_by_key(were - are))
+
+    def _moved(self, coming: dict[_Tally, set[Entry]], going: dict[_Tally, set[Entry]]) -> tuple[str, str]:
+        tallies = {*coming, *going}
+        held = {name: pages.entries_of(texts) for name, texts in self._pages(tallies, _OPEN).items()}
+        # Closed pages are read only where the change reaches behind the open one.
+        late = (t for t in tallies if going[t] or (held[t.name] and min(coming[t]) < held[t.name][0]))
+        for name, texts in self._pages(late, _CLOSED).items():
+            held[name] += pages.entries_of(texts)
+        numbers, before, now = self.read({tally.owner[1:-1] for tally in tallies}), set[str](), set[str]()
+        for tally in tallies:
+            old = set(held[tally.name])
+            new, number = old - going[tally] | coming[tally], numbers[max(old)[1]][1] if old else 0
+            before.update(_quads(tally, old, number))
+            now.update(_quads(tally, new, number + len(new) - len(old)))
         return "".join(now - before), "".join(before - now)
 
     def _results_of(self, nodes: Collection[str]) -> set[str]:
         return {str(row["result"]) for row in querylib.select_terms(self._store, "index/results", node=nodes)}
 
 
-def _summed(counted: Iterable[_Counted]) -> Iterable[_Counted]:
-    tallies: dict[_Check, _Counted] = {}
-    for each in counted:
-        held = tallies.get(each.check)
-        tallies[each.check] = max(held, each)._replace(number=held.number + each.number) if held else each
-    return tallies.values()
-
-
-def _quad(tally: _Counted) -> str:
-    graph = _FAILED if tally.check.outcome == code_term(Outcome.FAIL) else _OTHER
-    return f"GRAPH <{graph}> {{ {tally.check.owner} {tally.result} {literal(tally.number)} }}\n"
+def _quads(tally: _Tally, entries: set[Entry], number: int) -> Iterator[str]:
+    """The entries are the last of so many, from the start of a page on."""
+    if entries:
+        closed, last = pages.split(entries, 1)
+        yield f"GRAPH <{tally.graph}> {{ {tally.owner} <{max(last)[1]}> {literal(number)} }}\n"
+        for kind, text in (*((_CLOSED, page) for page in closed), (_OPEN, pages.text_of(sorted(last)))):
+            yield f"GRAPH <{RESULTS}> {{ {tally.name} {kind} {literal(text)} }}\n"

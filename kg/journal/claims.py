@@ -1,6 +1,7 @@
 """Which families of documents vouch for which records. A record stays live while one does.
 
-A record can vouch for others too, with its IRI in the place of a family's name. Records are named by their entries.
+A record can vouch for others too, with its IRI in the place of a family's name. A group, of which every run has some,
+does so under its entry, which spares the name a row. Records are named by their entries.
 """
 
 import sqlite3
@@ -22,6 +23,12 @@ class Claims:
         [number] = self._db.execute(f"SELECT {_NUMBER}", (family,)).fetchone()
         number = number or self._db.execute("INSERT INTO families (name) VALUES (?)", (family,)).lastrowid
         self._db.executemany("INSERT OR IGNORE INTO vouchers VALUES (?, ?)", [(number, seq) for seq in records])
+
+    def vouch_as_group(self, group: int, record: int) -> None:
+        self._db.execute("INSERT OR IGNORE INTO vouchers VALUES (?, ?)", (-group, record))
+
+    def release_group(self, group: int) -> set[int]:
+        return {seq for (seq,) in self._db.execute("DELETE FROM vouchers WHERE family = ? RETURNING record", (-group,))}
 
     def release(self, families: Iterable[str]) -> set[int]:
         """Have these families stop vouching, and give the records that they vouched for."""
@@ -45,14 +52,14 @@ class Claims:
 
     def starting(self, start: str) -> list[tuple[str, int]]:
         """The claims of the families whose name starts so."""
-        query = "SELECT family, record FROM claims WHERE family BETWEEN ?1 AND ?1 || '~'"
+        query = "SELECT name, record FROM families JOIN vouchers ON family = id WHERE name BETWEEN ?1 AND ?1 || '~'"
         return self._db.execute(query, (start,)).fetchall()
 
     def vouching(self, seq: int) -> list[str]:
         return [family for (family,) in self._db.execute("SELECT family FROM claims WHERE record = ?", (seq,))]
 
     def vouches(self, family: str, seq: int) -> bool:
-        query = "SELECT 1 FROM claims WHERE family = ? AND record = ?"
+        query = f"SELECT 1 FROM vouchers WHERE family = {_NUMBER} AND record = ?"
         return self._db.execute(query, (family, seq)).fetchone() is not None
 
     def any_like(self, pattern: str, seq: int) -> bool:

@@ -1,6 +1,6 @@
 """The last step of a migration: compresses a journal that was written plain, and shrinks its file."""
 
-from kg.journal.log import Action, Log, checksum
+from kg.journal.log import Action, Log, checksum, label
 
 _ENTRIES_PER_COMMIT = 20_000
 
@@ -12,6 +12,7 @@ def compress(log: Log) -> None:
     plain = "SELECT seq FROM entries WHERE seq > ? AND seq <= ? AND typeof(content) = 'text' AND digest != x''"
     for start in range(0, log.head.seq, _ENTRIES_PER_COMMIT):
         db.execute("BEGIN IMMEDIATE")
+        log.packing.look_again()
         with db:
             for (seq,) in db.execute(plain, (start, start + _ENTRIES_PER_COMMIT)).fetchall():
                 _pack(log, seq)
@@ -23,5 +24,5 @@ def _pack(log: Log, seq: int) -> None:
     query = "SELECT action, name, digest, chain, content FROM entries WHERE seq = ?"
     action, name, digest, chain, content = log.db.execute(query, (seq,)).fetchone()
     chain = chain if action == Action.COMMIT else checksum(seq, action, name, digest)
-    row = (chain, log.packing.pack(seq, action, name, content), seq)
-    log.db.execute("UPDATE entries SET digest = x'', chain = ?, content = ? WHERE seq = ?", row)
+    row = (label(name), chain, log.packing.pack(seq, action, name, content), seq)
+    log.db.execute("UPDATE entries SET label = ?, digest = x'', chain = ?, content = ? WHERE seq = ?", row)

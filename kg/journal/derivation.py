@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
+from kg.journal.formats import digest_is
+
 DERIVATION = 2
 """Raise this when stored documents give other records than before: every store is then migrated as it is opened."""
 TRIES = 2
@@ -24,7 +26,10 @@ class Derivation:
 
     @property
     def is_due(self) -> bool:
-        return self.version < DERIVATION or any(any(self.outdated(refusals)) for refusals in range(TRIES))
+        if self.version < DERIVATION:
+            return True
+        is_any_listed = self._db.execute("SELECT 1 FROM outdated").fetchone() is not None
+        return is_any_listed and any(any(self.outdated(refusals)) for refusals in range(TRIES))
 
     def begin(self) -> None:
         """Mark every document as outdated. From here on, a release with older rules refuses the journal."""
@@ -37,8 +42,10 @@ class Derivation:
 
     def outdated(self, refusals: int) -> Iterator[str]:
         """The digests of the documents that wait and were refused so many times, in their order of arrival."""
-        query = "SELECT digest FROM outdated CROSS JOIN documents USING (digest) WHERE refusals = ?"
-        return (digest for (digest,) in self._db.execute(f"{query} ORDER BY outdated.rowid", (refusals,)))
+        query = f"SELECT outdated.digest FROM outdated CROSS JOIN documents ON {digest_is('outdated.digest')}"
+        return (
+            digest for (digest,) in self._db.execute(f"{query} WHERE refusals = ? ORDER BY outdated.rowid", (refusals,))
+        )
 
     def settle(self, digests: Iterable[str]) -> None:
         self._db.executemany("DELETE FROM outdated WHERE digest = ?", ((digest,) for digest in digests))

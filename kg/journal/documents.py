@@ -11,10 +11,12 @@ import orjson
 
 from kg.errors import StoreError
 from kg.journal import parts, routines
+from kg.journal.formats import digest_is
+from kg.journal.keys import TIE, beyond, key_rows, stored_key
 from kg.journal.log import Action, Log, dump
 from kg.model.documents import ROUTINE, Document, reporting_key
 
-_TIE = "tie "
+_DIGEST_IS = digest_is("?1")
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,6 @@ def _load(content: str) -> Any:
     return json.loads(content)
 
 
-def key_rows(document: Document, seq: int) -> list[tuple[str, int]]:
-    """The rows of the table `keys` for a document that is stored in this entry."""
-    resources = [*(f"reads {name}" for name in document.reads), *(f"offers {name}" for name in document.offers)]
-    return [(key, seq) for key in {*document.keys, *resources, *(_TIE + t for t in document.ties)}]
-
-
 class Documents:
     def __init__(self, log: Log) -> None:
         self._log, self._db = log, log.db
@@ -70,22 +66,25 @@ class Documents:
 
     def _entry(self, digest: str) -> int:
         """0 if the document is not stored."""
-        return int(
-            self._db.execute("SELECT ifnull(max(seq), 0) FROM documents WHERE digest = ?", (digest,)).fetchone()[0]
-        )
+        row = self._db.execute(f"SELECT seq FROM documents WHERE {_DIGEST_IS}", (digest,)).fetchone()
+        return int(row[0]) if row else 0
 
     def _stored(self, digest: str) -> Document | None:
         """Without the parts that another document holds."""
-        query = "SELECT plain(name, content) FROM documents JOIN entries USING (seq) WHERE documents.digest = ?"
+        query = f"SELECT plain(name, content) FROM documents JOIN entries USING (seq) WHERE {_DIGEST_IS}"
         row = self._db.execute(query, (digest,)).fetchone()
         return thaw(digest, row[0]) if row else None
 
+    def _key(self, key: str) -> str | bytes:
+        """A journal of format 1 that cannot be migrated is still read, and has its keys as text."""
+        return key if self._log.format == 1 else stored_key(key)
+
     def _digests(self, key: str, limit: int = -1) -> list[str]:
         query = "SELECT digest FROM document_keys WHERE key = ? LIMIT ?"
-        return sorted((digest for (digest,) in self._db.execute(query, (key, limit))), reverse=True)
+        return sorted((digest for (digest,) in self._db.execute(query, (self._key(key), limit))), reverse=True)
 
     def _read_part(self, part: str) -> Any:
-        for holder in filter(None, map(self._stored, self._digests(_TIE + parts.HOLDS + part))):
+        for holder in filter(None, map(self._stored, self._digests(TIE + parts.HOLDS + part))):
             return holder.body[parts.name_of(part)]
         raise StoreError("the journal's tables lack a part of a stored document. `kg rebuild` derives them again.")
 
@@ -95,11 +94,11 @@ class Documents:
         `frozen` is the text that it was thawed from.
         """
         seq = self._append(document, frozen)
-        self._db.execute("INSERT INTO documents VALUES (?, ?, ?)", (document.digest, seq, ingest))
+        self._db.execute("INSERT INTO ingested VALUES (?, ?)", (seq, ingest))
         self._log.staged_documents[seq] = document
 
     def _append(self, document: Document, frozen: str | None = None) -> int:
-        stored = parts.shortened(document, lambda part: bool(self._digests(_TIE + parts.HOLDS + part)))
+        stored = parts.shortened(document, lambda part: bool(self._digests(TIE + parts.HOLDS + part)))
         content = frozen if frozen and stored is document else freeze(stored)
         seq = self._log.append(Action.DOCUMENT, document.digest, content)
         self._db.executemany("INSERT INTO keys VALUES (?, ?)", key_rows(stored, seq))
@@ -108,7 +107,7 @@ class Documents:
     def _unlist(self, digest: str) -> None:
         """Take a document out of the look-up. A part that it holds passes to one of the documents that borrow it."""
         held = parts.listed(stored, parts.HOLDS) if (stored := self._stored(digest)) else ()
-        heirs = {heir: self.get(heir) for part in held for heir in self._digests(_TIE + parts.BORROWS + part, 1)}
+        heirs = {heir: self.get(heir) for part in held for heir in self._digests(TIE + parts.BORROWS + part, 1)}
         self._drop_keys(digest)
         for heir in filter(None, heirs.values()):
             self.renew(heir)
@@ -123,7 +122,7 @@ class Documents:
 
     def ingest_of(self, digest: str) -> str:
         """The id of the ingest that first brought a stored document."""
-        return str(self._db.execute("SELECT ingest FROM documents WHERE digest = ?", (digest,)).fetchone()[0])
+        return str(self._db.execute(f"SELECT ingest FROM documents WHERE {_DIGEST_IS}", (digest,)).fetchone()[0])
 
     def sources(self) -> list[tuple[str, str | None, int]]:
         """How many of the documents each ingest brought from each file."""
@@ -134,7 +133,8 @@ class Documents:
     def rewrite(self, document: Document) -> None:
         """Erase every stored copy of a document, and keep this in its place. Its digest still marks a duplicate."""
         self._unlist(document.digest)
-        query = "SELECT seq FROM entries WHERE action = 'document' AND name = ? AND content NOT NULL"
+        copies = "SELECT seq, name AS digest FROM entries WHERE action = 'document' AND content NOT NULL"
+        query = f"SELECT seq FROM ({copies}) AS documents WHERE {_DIGEST_IS} ORDER BY seq"
         for (seq,) in self._db.execute(query, (document.digest,)).fetchall():
             self._log.erase(seq)
         self._store_anew(document)
@@ -145,12 +145,13 @@ class Documents:
         self._store_anew(document)
 
     def _store_anew(self, document: Document) -> None:
-        self._db.execute("UPDATE documents SET seq = ? WHERE digest = ?", (self._append(document), document.digest))
+        earlier = self._entry(document.digest)
+        self._db.execute("UPDATE ingested SET seq = ? WHERE seq = ?", (self._append(document), earlier))
 
     def withdraw(self, document: Document, why: str) -> None:
         self._unlist(document.digest)
         self._log.append(Action.WITHDRAW, document.digest, why)
-        self._db.execute("DELETE FROM documents WHERE digest = ?", (document.digest,))
+        self._db.execute("DELETE FROM ingested WHERE seq = ?", (self._entry(document.digest),))
 
     def families(self, keys: Iterable[str]) -> Iterator[Family]:
         """The families that these keys belong to, each once. An unknown key gives an empty family."""
@@ -173,11 +174,10 @@ class Documents:
     def offered(self, changed: Collection[Document]) -> set[str]:
         """The resources that these offer. Skips a version that another document supplies too."""
         own = {document.digest for document in changed}
-        query = "SELECT digest FROM document_keys WHERE key = ?"
         return {
             offer.partition("#")[0]
             for offer in {offer for document in changed for offer in document.offers}
-            if "#" not in offer or all(digest in own for (digest,) in self._db.execute(query, (f"offers {offer}",)))
+            if "#" not in offer or own.issuperset(self._digests(f"offers {offer}", len(own) + 1))
         }
 
     def keyed(self, key: str) -> list[Document]:
@@ -190,7 +190,7 @@ class Documents:
         while pending:
             if (tie := pending.pop()) not in seen:
                 seen.add(tie)
-                digests = set(self._digests(_TIE + tie, limit + 1)) - found.keys()
+                digests = set(self._digests(TIE + tie, limit + 1)) - found.keys()
                 if len(found) + len(digests) > limit:
                     return []
                 for document in filter(None, map(self.get, digests)):
@@ -199,9 +199,9 @@ class Documents:
         return [found[digest] for digest in sorted(found)]
 
     def first_tied(self, prefix: str, besides: Collection[str]) -> list[Document]:
-        """The document whose tie sorts first among those that start so, if there is one."""
-        query = "SELECT digest FROM document_keys WHERE key >= :key AND key < :key || '~' ORDER BY key LIMIT :limit"
-        rows = self._db.execute(query, {"key": _TIE + prefix, "limit": len(besides) + 1}).fetchall()
+        """The document whose tie sorts first among those that start so. The prefix is a word and a space."""
+        query = "SELECT digest FROM document_keys WHERE key >= ? AND key < ? ORDER BY key LIMIT ?"
+        rows = self._db.execute(query, (start := self._key(TIE + prefix), beyond(start), len(besides) + 1)).fetchall()
         return list(filter(None, map(self.get, [digest for (digest,) in rows if digest not in besides][:1])))
 
     def context(self, members: Collection[Document], without: Collection[str] = ()) -> tuple[Document, ...]:
@@ -221,8 +221,9 @@ class Documents:
         yield from self._with_key(f"offers {resource}", {*known, *without})
         query = """SELECT key, digest FROM document_keys WHERE key > ? AND key < ?
             AND digest NOT IN (SELECT value FROM json_each(?)) ORDER BY key LIMIT 1"""
-        key, left_out = f"offers {resource}#", dump(list(without))
-        while row := self._db.execute(query, (key, f"offers {resource}$", left_out)).fetchone():
+        key, left_out = self._key(f"offers {resource}#"), dump(list(without))
+        end = beyond(key)
+        while row := self._db.execute(query, (key, end, left_out)).fetchone():
             key, digest = row
             if digest not in known and (document := self.get(digest)):
                 yield document

@@ -28,14 +28,28 @@ def iri_starts(value: str) -> str:
     return f"{handle('iri')} BETWEEN {first} AND {first} || '~' AND iri BETWEEN {value} AND {value} || '~'"
 
 
+def document_handle(digest: str) -> str:
+    """SQL for the first digits of a document's digest, under which it is indexed."""
+    return f"substr({digest}, 8, 8)"
+
+
+def digest_is(value: str) -> str:
+    """As `iri_is`, on `documents`."""
+    digest = "documents.digest"
+    return f"{document_handle(digest)} = {document_handle(value)} AND {digest} BETWEEN {value} AND {value}"
+
+
 def _script(name: str) -> str:
     return (Path(__file__).parent / name).read_text(encoding="utf-8")
 
 
-_ADDED = _script("format-2.sql").format(handle=handle("name"), likeness=packing.LIKENESS, is_base=packing.IS_BASE)
+_ADDED = _script("format-2.sql").format(
+    handle=handle("name"), document_handle=document_handle("name"), likeness=packing.LIKENESS, is_base=packing.IS_BASE
+)
 SCHEMA = _script("schema.sql") + _ADDED
-_UPGRADE = f"""BEGIN IMMEDIATE;
+_UPGRADE = f"""
     CREATE TABLE IF NOT EXISTS claims (family, record);
+    CREATE TABLE IF NOT EXISTS documents (digest, seq, ingest);
     CREATE TEMP TABLE old_claims AS SELECT * FROM claims;
     DROP TABLE claims; DROP TABLE IF EXISTS records; DROP TABLE IF EXISTS document_keys;
     {_ADDED}
@@ -43,6 +57,10 @@ _UPGRADE = f"""BEGIN IMMEDIATE;
     INSERT INTO vouchers SELECT id, record FROM old_claims JOIN families ON name = family;
     DROP TABLE old_claims;
     PRAGMA user_version = {FORMAT_VERSIONS["journal"]};"""
+UNRELEASED = (
+    "is in an unreleased version of its format. Nothing was changed. Run `kg export` with the version that wrote it, "
+    "and ingest that into a new store."
+)
 LEFT_EMPTY = ("removals", "keys")
 """The tables that `upgrade` leaves for a replay of the entries to fill."""
 
@@ -52,6 +70,13 @@ def has_old_tables(db: sqlite3.Connection) -> bool:
     return db.execute(query).fetchone() is not None
 
 
-def upgrade(db: sqlite3.Connection) -> None:
-    """Begin a transaction that replaces the tables of format 1. The caller ends it."""
-    db.executescript(_UPGRADE)
+def is_unreleased(db: sqlite3.Connection) -> bool:
+    """Whether a version between two releases wrote it, with the views of format 2 and the entries of format 1."""
+    query = """SELECT 1 FROM sqlite_master WHERE name = 'records' AND type = 'view'
+        AND EXISTS (SELECT 1 FROM pragma_table_info('entries') WHERE name = 'name')"""
+    return db.execute(query).fetchone() is not None
+
+
+def upgrade(db: sqlite3.Connection, first: str) -> None:
+    """Begin a transaction that runs some SQL, and then replaces the tables of format 1. The caller ends it."""
+    db.executescript(f"BEGIN IMMEDIATE; {first} {_UPGRADE}")

@@ -5,6 +5,7 @@ Content is written with `Log.append`. It is stored compressed, so a query select
 
 import hashlib
 import json
+import re
 import sqlite3
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from kg.model.times import format_time, parse_time
 from kg.rdf.terms import Triple
 
 _BUSY_SECONDS = 60
+_DIGESTED = re.compile(r"urn:lineage-kg:([a-z-]{1,15}):([0-9a-f]{32})|sha256:([0-9a-f]{64})")
 
 
 class Action(StrEnum):
@@ -74,6 +76,14 @@ def checksum(seq: int, action: str, name: str, digest: bytes) -> bytes:
     return link(b"", seq, action, name, digest)[:4]
 
 
+def label(name: str) -> str | bytes:
+    """How an entry keeps its name: a record's kind and the bytes of its id, the bytes of a digest, or else the text."""
+    if found := _DIGESTED.fullmatch(name):
+        kind, digits, digest = found.groups()
+        return bytes.fromhex(digest) if digest else kind.encode() + bytes.fromhex(digits)
+    return name
+
+
 def dump(content: Any) -> str:
     return quick_json(content) or json.dumps(content, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
@@ -88,6 +98,9 @@ class Log:
         if derivation.Derivation(self.db).version > derivation.DERIVATION:
             self.db.close()
             raise StoreError(f"{path} was derived by a later release. Upgrade lineage-kg. The store was not touched.")
+        if formats.is_unreleased(self.db):
+            self.db.close()
+            raise StoreError(f"{path} {formats.UNRELEASED}")
         self.db.executescript("PRAGMA cache_size = -65536; PRAGMA journal_size_limit = 4194304")
         self.packing = Packing(self.db)
         self.db.create_function("plain", 2, self.packing.plain)
@@ -144,7 +157,7 @@ class Log:
         seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
         self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
         chain = self.head.chain if action is Action.COMMIT else checksum(seq, action, name, digest)
-        row = (seq, str(action), name, chain, self.packing.pack(seq, action, name, content))
+        row = (seq, str(action), label(name), chain, self.packing.pack(seq, action, name, content))
         self.db.execute("INSERT INTO entries VALUES (?, ?, ?, x'', ?, ?)", row)
         return seq
 

@@ -9,7 +9,7 @@ covers all of them, and erased text survives in none: the entries that rest on a
 | byte 1, 8 bytes of likeness, a frame | A base. Its frame needs no dictionary. |
 | byte 2, 5 bytes of the base's `seq`, a frame | An entry that rests on that base. |
 
-A record names itself in every line. Within a frame the byte 255, which UTF-8 never uses, stands for `<`name`>`.
+A frame lacks the four bytes with which every frame begins. The names in it are short: see `abbreviations.py`.
 """
 
 import hashlib
@@ -21,10 +21,10 @@ from functools import cached_property, lru_cache
 import zstandard
 
 from kg.errors import StoreError
+from kg.journal.abbreviations import Abbreviations
 
 _BASE, _RESTING = b"\x01", b"\x02"
 _BASE_HEAD, _RESTING_HEAD = 9, 6
-_OWN_NAME = b"\xff"
 IS_BASE = "substr(content, 1, 1) = x'01'"
 LIKENESS = "substr(content, 2, 8)"
 SHORTEST = 64
@@ -57,18 +57,29 @@ class _Codec:
         self._dictionary = None if base is None else zstandard.ZstdCompressionDict(base, dict_type=raw)
 
     @cached_property
-    def compressor(self) -> zstandard.ZstdCompressor:
+    def _compressor(self) -> zstandard.ZstdCompressor:
         return zstandard.ZstdCompressor(level=3, dict_data=self._dictionary)
 
     @cached_property
-    def decompressor(self) -> zstandard.ZstdDecompressor:
+    def _decompressor(self) -> zstandard.ZstdDecompressor:
         return zstandard.ZstdDecompressor(dict_data=self._dictionary)
+
+    def compress(self, text: bytes) -> bytes:
+        return self._compressor.compress(text).removeprefix(zstandard.FRAME_HEADER)
+
+    def decompress(self, frame: bytes) -> bytes:
+        try:
+            return self._decompressor.decompress(zstandard.FRAME_HEADER + frame, allow_extra_data=False)
+        except (zstandard.ZstdError, MemoryError, OverflowError) as error:
+            # A damaged frame can claim any size.
+            raise DamagedEntryError(DAMAGED) from error
 
 
 class Packing:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         self._alone = _Codec()
+        self.names = Abbreviations(db)
         self._codec = lru_cache(maxsize=48)(self._load)
         self._newest: dict[bytes, int] = {}
         """The latest base of each likeness that was looked up."""
@@ -84,22 +95,26 @@ class Packing:
         """Call this when another connection may have written, since it may have erased a base."""
         self._newest.clear()
         self._packed.clear()
+        self.names.forget()
 
     def pack(self, seq: int, action: str, name: str, content: str) -> str | bytes:
         if len(content) < SHORTEST:
             return content
-        return self._pack(seq, action, name, content.encode().replace(f"<{name}>".encode(), _OWN_NAME))
+        # A document is its producer's text, and names no entry.
+        text = content.encode() if action == "document" else self.names.shortened(name, content.encode())
+        self.names.note(seq, name)
+        return self._pack(seq, action, name, text)
 
     def _pack(self, seq: int, action: str, name: str, text: bytes) -> bytes:
         likeness = _likeness(action, name, text)
         self._packed[likeness] += action != "document"
         if (base := self._newest_base(likeness)) and self._packed[likeness] != _OWN_BASE_AT:
-            frame = self._codec(base).compressor.compress(text)
+            frame = self._codec(base).compress(text)
             # Most entries shrink so well on their base that compressing them alone need not be tried.
-            if len(frame) * 3 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compressor.compress(text)):
+            if len(frame) * 3 < len(text) or len(frame) < _WORTH_A_BASE * len(self._alone.compress(text)):
                 return _resting_on(base) + frame
         self._newest[likeness] = max(seq, base)
-        return _BASE + likeness + self._alone.compressor.compress(text)
+        return _BASE + likeness + self._alone.compress(text)
 
     def _newest_base(self, likeness: bytes) -> int:
         """0 if there is none."""
@@ -113,20 +128,17 @@ class Packing:
         return self.unpack(name.encode(), stored).decode() if isinstance(stored, bytes) else stored
 
     def unpack(self, name: bytes, stored: bytes) -> bytes:
-        return self._decompressed(stored).replace(_OWN_NAME, b"<%b>" % name)
+        try:
+            return self.names.spelled_out(name, self._decompressed(stored))
+        except LookupError as error:
+            raise DamagedEntryError(DAMAGED) from error
 
     def _decompressed(self, stored: bytes) -> bytes:
         if stored.startswith(_BASE):
-            codec, frame = self._alone, stored[_BASE_HEAD:]
-        elif stored.startswith(_RESTING):
-            codec, frame = self._codec(int.from_bytes(stored[1:_RESTING_HEAD])), stored[_RESTING_HEAD:]
-        else:
-            raise DamagedEntryError(DAMAGED)
-        try:
-            return codec.decompressor.decompress(frame, allow_extra_data=False)
-        except (zstandard.ZstdError, MemoryError, OverflowError) as error:
-            # A damaged frame can claim any size.
-            raise DamagedEntryError(DAMAGED) from error
+            return self._alone.decompress(stored[_BASE_HEAD:])
+        if stored.startswith(_RESTING):
+            return self._codec(int.from_bytes(stored[1:_RESTING_HEAD])).decompress(stored[_RESTING_HEAD:])
+        raise DamagedEntryError(DAMAGED)
 
     def _load(self, seq: int) -> _Codec:
         row = self._db.execute(f"SELECT content FROM entries WHERE seq = ? AND {IS_BASE}", (seq,)).fetchone()
@@ -147,7 +159,7 @@ class Packing:
         for (other,) in self._db.execute(resting, (_resting_on(seq),)).fetchall():
             query = "SELECT action, name, content FROM entries WHERE seq = ?"
             action, name, stored = self._db.execute(query, (other,)).fetchone()
-            packed = self._pack(other, action, name, old.decompressor.decompress(stored[_RESTING_HEAD:]))
+            packed = self._pack(other, action, name, old.decompress(stored[_RESTING_HEAD:]))
             self._db.execute("UPDATE entries SET content = ? WHERE seq = ?", (packed, other))
 
 

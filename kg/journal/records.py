@@ -18,11 +18,12 @@ from kg.journal.log import Action, Log
 from kg.model.digests import Id
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
 from kg.model.grouping import grouped, ordered_set
+from kg.rdf.expansion import IMPLIED_KINDS
 from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, node, to_ntriples
 
 BUNDLE = "urn:lineage-kg:bundle:"
-_PARTS_OF_A_GROUP = (EDGE_SET, SHARED_EDGE, "urn:lineage-kg:endpoint:")
+_PARTS_OF_A_GROUP = (EDGE_SET, SHARED_EDGE, *IMPLIED_KINDS)
 _LIVE_AT = "added <= :seq AND (removed IS NULL OR removed > :seq)"
 IRI_IS = iri_is(":iri")
 _IRI_STARTS = iri_starts(":start")
@@ -61,6 +62,7 @@ class Records:
         for seq, live in known:
             # An entry's last line is the record's knowledge time.
             if live is not None and live[: live.rfind("\n", 0, -1) + 1] == content:
+                self._log.packing.names.note(seq, iri)
                 return int(seq)
         if known:
             earlier = self.get(known[-1][0]).triples
@@ -189,7 +191,7 @@ class Records:
         return to_ntriples(merge([stored.triples for stored in self.live(iri)]))
 
     def _in_place_of(self, groups: list[int], seq: int) -> Iterator[str]:
-        """The records that took the place of erased groups, with the sets, edges and endpoints that came with them."""
+        """The records that took the place of erased groups, with the sets, edges and references that came with them."""
         split = """SELECT plain(name, content) FROM records JOIN entries ON seq = removed + 1
             WHERE added = ? AND action = 'split'"""
         heirs = []
@@ -215,14 +217,22 @@ class Records:
 
     def staged(self) -> Set[Triple]:
         """The triples that the graph has gained since the last commit."""
-        return self.changes_since(self._db.execute("SELECT ifnull(max(seq), 0) FROM commits").fetchone()[0])[0]
+        return self.changes_since(self._last_commit())[0]
+
+    def _last_commit(self) -> int:
+        return int(self._db.execute("SELECT ifnull(max(seq), 0) FROM commits").fetchone()[0])
 
     def changes_since(self, seq: int, until: int | None = None) -> tuple[Set[Triple], Set[Triple]]:
         """The triples that the graph has gained and lost after an entry, up to another or to the head."""
         end = self._log.head.seq if until is None else until
-        changed = "SELECT DISTINCT name FROM entries WHERE seq > :seq AND seq <= :end AND action IN ('add', 'remove')"
-        query = f"""SELECT iri, added, removed FROM ({changed}) CROSS JOIN records ON {iri_is("name")}
-            WHERE +added <= :end AND (removed IS NULL OR removed > :seq)"""
+        changed = "SELECT name, seq FROM entries WHERE seq > ? AND seq <= ? AND action IN ('add', 'remove')"
+        # In the order of the entries, which is that of the triples in memory.
+        entries = grouped(self._db.execute(changed, (seq, end)), itemgetter(0))
+        # A newcomer with one entry has no other version, and that is most of a large commit.
+        newcomers = self._log.staged_newcomers if until is None and seq <= self._last_commit() else ()
+        others = dict.fromkeys(iri for iri, own in entries.items() if len(own) > 1 or node(iri) not in newcomers)
+        query = f"SELECT iri, added, removed FROM {_LISTED} WHERE +added <= ? AND (removed IS NULL OR removed > ?)"
+        found = grouped(self._db.execute(query, (json.dumps(list(others)), end, seq)), itemgetter(0))
         before: set[Triple] = set()
         after: list[Triple] = []
         # Terms repeat, and a large commit would hold a copy for each triple.
@@ -232,8 +242,8 @@ class Records:
             staged = self._log.staged_records.get(entry)
             return staged or [(once(s, s), once(p, p), once(o, o)) for s, p, o in self.get(entry).triples]
 
-        # In the order of the entries, which is that of the triples in memory.
-        for rows in grouped(self._db.execute(query, {"seq": seq, "end": end}), itemgetter(0)).values():
+        for iri, own in entries.items():
+            rows = found[iri] if iri in others else [(iri, own[0][1], None)]
             if len(rows) == 1 and rows[0][1] > seq and rows[0][2] is None:
                 after += read(rows[0][1])
                 continue

@@ -1,4 +1,4 @@
--- The tables that every format has. format-2.sql has the rest.
+-- The tables of format 1 from which format-2.sql goes on.
 
 -- The log. Rows are only appended, except that a tombstone sets `content` to NULL. The chain covers
 -- the content's digest and not the content, so it holds after that too.

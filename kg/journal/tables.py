@@ -7,13 +7,15 @@ from contextlib import closing, contextmanager
 
 from kg.errors import StoreError
 from kg.journal import formats, ledger
-from kg.journal.documents import key_rows, thaw
+from kg.journal.documents import thaw
+from kg.journal.keys import key_rows
 from kg.journal.log import Action, Log, sortable
 from kg.model.times import parse_time
 
-_ENTRY = {"commits": "seq", "removals": "max(added, removed)", "documents": "seq", "keys": "seq", "vouchers": "record"}
+_ENTRY = {"removals": "max(added, removed)", "vouchers": "record"}
+_ENTRY |= dict.fromkeys(("commits", "documents", "ingested", "keys"), "seq")
 """For the tables that have one, the entry which a row is about."""
-_IN_EVERY_FORMAT = ("commits", "documents", "barred")
+_IN_EVERY_FORMAT = ("commits", "barred")
 _OBJECTS = "SELECT name, type, sql FROM main.sqlite_master WHERE sql NOT NULL AND name NOT LIKE 'sqlite^_%' ESCAPE '^'"
 
 
@@ -37,16 +39,16 @@ def mend(log: Log) -> list[str]:
     """Replace the tables that differ from the entries, and give their names. Those of format 1 are upgraded first."""
     db = log.db
     with _Replay(log, 0).done() as replay, db:
+        dropped = []
         if is_old := replay.is_old:
-            _upgrade(db)
+            dropped = _upgrade(db)
         else:
             db.execute("BEGIN IMMEDIATE")
         odd = [found for found in replay.odd_objects() if not _is_stray(*found)]
         for name, kind in odd:
             # The log is never replaced, and nor is a table that it cannot give again.
             if name in replay.tables or kind != "table" or (name, "view") in odd:
-                quoted = name.replace('"', '""')
-                db.execute(f'DROP {kind} IF EXISTS main."{quoted}"')
+                db.execute(_dropping(name, kind))
         present = {name for name, _, _ in db.execute(_OBJECTS)}
         for name, (_, sql) in _made().items():
             if name not in present:
@@ -60,12 +62,19 @@ def mend(log: Log) -> list[str]:
             db.execute("PRAGMA user_version = 2")
         # These changes restore what the log has noted already, so the next commit must not note them.
         ledger.forget(db)
-    return sorted({*wrong, *(name for name, _ in odd)}.difference(formats.LEFT_EMPTY if is_old else ()))
+    return sorted({*wrong, *dropped, *(name for name, _ in odd)}.difference(formats.LEFT_EMPTY if is_old else ()))
 
 
-def _upgrade(db: sqlite3.Connection) -> None:
+def _dropping(name: str, kind: str) -> str:
+    quoted = name.replace('"', '""')
+    return f'DROP {kind} IF EXISTS main."{quoted}";'
+
+
+def _upgrade(db: sqlite3.Connection) -> list[str]:
+    """Gives the views and triggers that someone had added. SQLite alters no table while one of them is broken."""
+    added = {n: kind for n, kind, _ in db.execute(_OBJECTS) if kind in ("view", "trigger") and n not in _made()}
     try:
-        formats.upgrade(db)
+        formats.upgrade(db, "".join(_dropping(*found) for found in added.items()))
     except sqlite3.OperationalError as error:
         if "already" not in str(error):
             raise
@@ -73,6 +82,7 @@ def _upgrade(db: sqlite3.Connection) -> None:
             f"the journal cannot be migrated: {error}. lineage-kg did not make that, and needs its name. Nothing was "
             "changed. Move it out of journal.sqlite with a SQLite client, and run the command again."
         ) from None
+    return list(added)
 
 
 def _is_stray(name: str, kind: str) -> bool:
@@ -100,8 +110,8 @@ class _Replay:
     def tables(self) -> tuple[str, ...]:
         """Format 1 has no notes to tell what its claims should be. Its other old tables are not in a new journal."""
         if self.is_old:
-            return _IN_EVERY_FORMAT
-        return (*_IN_EVERY_FORMAT, *formats.LEFT_EMPTY, *(ledger.TABLES if self.is_noted else ()))
+            return (*_IN_EVERY_FORMAT, "documents")
+        return (*_IN_EVERY_FORMAT, "ingested", *formats.LEFT_EMPTY, *(ledger.TABLES if self.is_noted else ()))
 
     @property
     def is_old(self) -> bool:
@@ -150,6 +160,7 @@ class _Replay:
                 for kind, sql in _made().values():
                     if kind == "table":
                         db.execute(re.sub("^CREATE TABLE ", "CREATE TABLE replayed.", sql))
+                db.execute("CREATE TABLE replayed.documents (digest TEXT PRIMARY KEY, seq INTEGER, ingest TEXT)")
                 self._replay()
             finally:
                 if db.in_transaction:
@@ -168,11 +179,11 @@ class _Replay:
         current = "SELECT seq, name, plain(name, content) FROM replayed.documents JOIN main.entries USING (seq)"
         for seq, digest, content in db.execute(current):
             db.executemany("INSERT INTO replayed.keys VALUES (?, ?)", key_rows(thaw(digest, content), seq))
-        if after:
+        db.execute("INSERT INTO replayed.ingested SELECT seq, ingest FROM replayed.documents")
+        if after and not self.is_old:
             # A document that was only stored anew still belongs to the earlier ingest that brought it.
-            earlier = """UPDATE replayed.documents AS own SET ingest = stored.ingest FROM main.documents AS stored
-                WHERE stored.digest = own.digest
-                AND stored.ingest IN (SELECT ingest FROM main.commits WHERE seq <= ?)"""
+            earlier = """UPDATE replayed.ingested AS own SET ingest = stored.ingest FROM main.ingested AS stored
+                WHERE stored.seq = own.seq AND stored.ingest IN (SELECT ingest FROM main.commits WHERE seq <= ?)"""
             db.execute(earlier, (after,))
 
     def _apply(self, seq: int, action: str, name: str, content: str) -> None:

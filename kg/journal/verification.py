@@ -83,7 +83,7 @@ def _faults(log: Log, since: Position) -> Iterator[tuple[int, str]]:
         if seq != expected:
             yield expected, "is missing" if seq == expected + 1 else f"is missing, as are those up to {seq - 1}"
         elif content is not None and not actual:
-            yield seq, f"{what} cannot be decompressed: it was changed, or the entry that is its dictionary was"
+            yield seq, f"{what} cannot be decompressed: it was changed, or an entry that it rests on was"
         elif not is_intact:
             yield seq, f"{what} does not follow from the one before it: it was changed or moved"
         elif not well_typed or last not in _ACTIONS:

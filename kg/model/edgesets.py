@@ -11,7 +11,7 @@ from enum import Enum, auto
 from functools import cached_property, lru_cache
 
 from kg.model.assertions import LineageAssertion, grain_of
-from kg.model.codes import CaptureMethod, Confidence, Granularity, Mode, Subtype
+from kg.model.codes import CaptureMethod, Confidence, EvidenceKind, Granularity, Mode, Subtype
 from kg.model.digests import Id, mint
 from kg.model.record import UNREPORTED, Record, key_part
 from kg.model.references import Columns, DatasetReference, Endpoint, Evidence, Software
@@ -24,6 +24,8 @@ COMPACT_KINDS = (GROUP, EDGE_SET, SHARED_EDGE)
 _NO_SET = Id("")
 ID_START = 6
 """How many digits of each member's id a group keeps, so that the member can be found by its id."""
+_MOST_ALSO_READ = 4
+"""A report that was read with more keeps a record of its own, since each group of its attempt would list them all."""
 
 
 class Form(Enum):
@@ -91,7 +93,11 @@ class AssertionGroup(Record):
     KIND = "group"
     produced_by: Id
     confidence: Confidence
-    evidence: tuple[Evidence, ...]
+    evidence: tuple[Evidence, ...] = ()
+    report_name: str | None = None
+    """With the next two, the run report that it cites besides. No other run shares that, so it gets no record."""
+    report_digest: str | None = None
+    also_read: tuple[str, ...] = ()
     captured_by: Software
     occurred_at: datetime
     not_before: datetime | None = None
@@ -108,6 +114,28 @@ class AssertionGroup(Record):
         """It starts alike for all the groups of one producer, so that the journal finds them together."""
         content = mint(self.KIND, [key_part(getattr(self, part.name)) for part in fields(self)])
         return Id(groups_of(self.produced_by) + content[-16:])
+
+    def citing(self, evidence: Sequence[Evidence]) -> "AssertionGroup":
+        """The group with this evidence."""
+        for report in evidence:
+            fits = report.digest and report.locator is None and len(report.also_read) <= _MOST_ALSO_READ
+            # Its IRI is worked out again from the name, which must therefore be stored just as it is.
+            if report.kind is EvidenceKind.RUN_REPORT and fits and report.name.isprintable():
+                others = tuple(cited for cited in evidence if cited != report)
+                name, digest, also_read = report.name, report.digest, report.also_read
+                return replace(self, evidence=others, report_name=name, report_digest=digest, also_read=also_read)
+        return replace(self, evidence=tuple(evidence))
+
+    @cached_property
+    def report(self) -> Evidence | None:
+        if self.report_name is None:
+            return None
+        return Evidence(EvidenceKind.RUN_REPORT, self.report_name, self.report_digest, also_read=self.also_read)
+
+    @cached_property
+    def cited(self) -> tuple[Evidence, ...]:
+        """All its evidence, in the order in which a stored assertion's is read."""
+        return tuple(sorted((*self.evidence, self.report), key=key_part)) if self.report else self.evidence
 
     def ends(self, edge: SharedEdge) -> tuple[Endpoint, Endpoint]:
         if not self.source_pin:
@@ -126,12 +154,12 @@ class AssertionGroup(Record):
     ) -> Id:
         """The same, from the IRIs of the ends as this group pins them."""
         return mint(
-            LineageAssertion.KIND, [self.produced_by, source, target, grain, method, self._cited, mode, subtype]
+            LineageAssertion.KIND, [self.produced_by, source, target, grain, method, self._cited_iris, mode, subtype]
         )
 
     @cached_property
-    def _cited(self) -> list[str]:
-        return sorted(map(key_part, self.evidence))
+    def _cited_iris(self) -> list[str]:
+        return sorted(map(key_part, self.cited))
 
     def assertion(self, edge: SharedEdge) -> LineageAssertion:
         source, target = self.ends(edge)
@@ -142,7 +170,7 @@ class AssertionGroup(Record):
             granularity=edge.hop_grain,
             capture_method=edge.capture_method,
             confidence=self.confidence,
-            evidence=self.evidence,
+            evidence=self.cited,
             captured_by=self.captured_by,
             occurred_at=self.occurred_at,
             not_before=self.not_before,

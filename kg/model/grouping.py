@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 T = TypeVar("T", bound=Hashable)
 Item = TypeVar("Item")
+Value = TypeVar("Value", bound=Hashable)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], T]) -> defaultdict[T, list[Item]]:
@@ -14,6 +15,14 @@ def grouped(items: Iterable[Item], key: Callable[[Item], T]) -> defaultdict[T, l
     for item in items:
         groups[key(item)].append(item)
     return groups
+
+
+def sets_by_key(pairs: Iterable[tuple[T, Value]]) -> defaultdict[T, set[Value]]:
+    """A key that no pair has gives an empty set."""
+    sets = defaultdict(set)
+    for key, value in pairs:
+        sets[key].add(value)
+    return sets
 
 
 def ordered_set(items: Iterable[T]) -> Set[T]:

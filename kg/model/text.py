@@ -1,4 +1,4 @@
-"""Prose that may be given in several languages."""
+"""Prose that may be given in several languages, and lists of names cut short for a sentence."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -20,3 +20,9 @@ def shown(texts: Iterable[Text]) -> list[str]:
         (bool(text.language), text.language.partition("-")[0] != "en", text.language, text.value) for text in texts
     )
     return list(dict.fromkeys(value for _, _, language, value in ranked if language == ranked[0][2]))
+
+
+def some(names: Iterable[str], most: int = 8) -> str:
+    """The first few, and how many more there are."""
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

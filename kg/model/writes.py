@@ -21,6 +21,12 @@ class ColumnList(Reference):
     binding: str | None = None
     """For a view, a `Binding` as text. It is kept here so that all the builds of one view share it."""
 
+    def lacks(self, column: str) -> bool:
+        """A field of a listed column counts as listed."""
+        if not self.column_name or column in self.column_name:
+            return False
+        return not any(f"{column.casefold()}.".startswith(f"{name.casefold()}.") for name in self.column_name)
+
 
 @dataclass(frozen=True)
 class Write(Record):

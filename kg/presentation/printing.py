@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from kg.model.grouping import grouped
+from kg.model.text import some
 from kg.presentation.pictures import kind_of
-from kg.presentation.wording import counted, namer, printable, some
+from kg.presentation.wording import counted, namer, printable
 from kg.questions.answers import Ref
 from kg.questions.trace import Trace
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from kg.presentation.wording import counted, some
+from kg.model.text import some
+from kg.presentation.wording import counted
 from kg.questions.review.items import Item, Kind
 from kg.questions.trend import CoverageTrend
 

@@ -57,12 +57,6 @@ def counted(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number} {noun if number == 1 else plural or noun + 's'}"
 
 
-def some(names: Iterable[str], shown: int = 8) -> str:
-    """The first few, and how many more there are."""
-    listed = list(names)
-    return ", ".join(listed[:shown]) + (f" and {len(listed) - shown} more" if len(listed) > shown else "")
-
-
 def duration(seconds: int) -> str:
     """In its largest unit, rounded down."""
     for unit, length in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):

@@ -1,6 +1,7 @@
 """What an evidenced path takes for granted, and what puts a weaker one in doubt, in words."""
 
 from collections.abc import Collection, Iterable, Iterator
+from datetime import timedelta
 
 from kg.index.series import Series
 from kg.model.codes import Effect
@@ -9,11 +10,13 @@ from kg.model.runs import PossibleWrite
 from kg.model.times import format_time
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
-from kg.questions.walk.order import Certainty, Instant
-from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.order import Certainty, Instant, shifted
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.timeline import Contents, Junction, Read
+from kg.questions.walk.trails import Arrival
 from kg.questions.walk.writes import Write
 
+_TICK = timedelta(microseconds=1)
 _DONE = {Effect.DROP: "dropped", Effect.UPDATE: "overwritten", Effect.VIEW: "defined anew"}
 
 
@@ -87,8 +90,15 @@ def _failed_between(paths: Paths, junctions: Iterable[tuple[Contents, Read]]) ->
     if not unpinned:
         return
     doubtful = graph.having(Series.POSSIBLE_WRITES, (write.dataset for write, _ in unpinned))
-    rows = graph.rows("failed-writes", dataset=graph.by_iri(doubtful))
-    left = graph.linking(PossibleWrite, "may_have_written", {row["endpoint"].value for row in rows})
+    entries = (
+        entry
+        for write, span in unpinned
+        if write.dataset in doubtful
+        for _, entry in graph.records.recent.since(
+            Series.POSSIBLE_WRITES, graph.by_iri([write.dataset]), write.ended, shifted(span.begun, _TICK)
+        )
+    )
+    left = graph.records.load(PossibleWrite, {iri for _, iri in entries})
     # What was left under a snapshot of its own changed no other.
     failed = grouped(
         (found for found in left if not found.may_have_written.snapshot),

@@ -1,11 +1,11 @@
 """The quality checks on the tables behind a figure, whichever job ran them."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from kg.index.embedded import EmbeddedIndex
+from kg.index.querylib import Term
 from kg.index.tallies import Tallies
 from kg.model.codes import Outcome
 from kg.model.definitions import Component
@@ -21,6 +21,7 @@ from kg.questions.runs import Check
 from kg.questions.walk.order import BEGINNING, END, Instant
 from kg.questions.walk.timeline import Timeline
 from kg.rdf.ontology import codes
+from kg.rdf.terms import literal
 from kg.sparql.protocol import Row
 
 
@@ -62,29 +63,39 @@ class _Result(NamedTuple):
         return cls(at, outcome is Outcome.FAIL, row["result"].value, outcome is not Outcome.SKIPPED, checked, *words)
 
 
+class _Bearing:
+    """Which results bear on some places: those on the snapshots that they name, and others from before a rewrite."""
+
+    def __init__(self, graph: Graph, places: Collection[Ref], look: Instant | None) -> None:
+        pins = grouped(places, lambda ref: DatasetReference(ref.namespace, ref.name))
+        self._graph, self.datasets = graph, list(pins)
+        self._versions = {dataset: {ref.snapshot for ref in refs} for dataset, refs in pins.items()}
+        self.snapshots = {version for own in self._versions.values() if None not in own for version in own if version}
+        writes = Timeline(graph).writes
+        later = {dataset: look and writes.first_after(dataset, look.ended) for dataset in pins}
+        self._rewritten = {dataset: write.ended for dataset, write in later.items() if write}
+
+    def _asked(self, result: _Result) -> Collection[str | None]:
+        return self._versions.get(self._graph.preferred(result.checked.dataset), ())
+
+    def is_by_snapshot(self, result: _Result) -> bool:
+        return bool(result.checked.snapshot) and None not in self._asked(result)
+
+    def until(self, result: _Result) -> datetime:
+        return self._rewritten.get(self._graph.preferred(result.checked.dataset), END)
+
+    def bears(self, result: _Result) -> bool:
+        if self.is_by_snapshot(result):
+            return result.checked.snapshot in self._asked(result)
+        return result.at < self.until(result)
+
+
 def checks_on(
     graph: Graph, places: Collection[Ref], look: Instant | None, *, only_failed: bool = False
 ) -> tuple[CheckHistory, ...]:
     """Those that fail now first, then those that once did. None is of another snapshot, or of later contents."""
-    pins = grouped(places, lambda ref: DatasetReference(ref.namespace, ref.name))
-    writes = Timeline(graph).writes
-
-    def rewritten(dataset: DatasetReference) -> datetime:
-        later = (w.ended for w in writes.successful(dataset, look.ended) if w.ended > look.ended) if look else ()
-        return min(later, default=END)
-
-    until = {dataset: rewritten(dataset) for dataset in pins}
-
-    def bears(result: _Result) -> bool:
-        dataset, snapshot = graph.preferred(result.checked.dataset), result.checked.snapshot
-        versions = {ref.snapshot for ref in pins[dataset]}
-        if snapshot and None not in versions:
-            return snapshot in versions
-        return result.at < until.get(dataset, END)
-
-    all_bear = set(until.values()) == {END} and all(any(not ref.snapshot for ref in refs) for refs in pins.values())
-    tallies = _tallies(graph) if all_bear else None
-    found = _tallied(graph, tallies, pins) if tallies else filter(bears, _results(graph, pins))
+    bearing, tallies = _Bearing(graph, places, look), _tallies(graph)
+    found = filter(bearing.bears, _tallied(graph, tallies, bearing) if tallies else _results(graph, bearing.datasets))
     results = sorted(found, key=lambda result: result[:3])
     series = grouped(results, lambda result: (_ref(graph, result).order[:3], result.metric, result.name))
     wanted = (key for key in sorted(series) if not only_failed or any(result.failed for result in series[key]))
@@ -95,11 +106,14 @@ def checks_on(
 def _results(graph: Graph, datasets: Collection[DatasetReference]) -> Iterator[_Result]:
     """A test of several of the tables is given once, under the first by name."""
     names = graph.by_iri(datasets)
-    rows = list(graph.rows("checks-of", dataset=names))
-    ends = {str(end.iri): end for end in graph.records.load(Endpoint, {row["endpoint"].value for row in rows})}
-    yield from (_Result.of(row, ends[row["endpoint"].value]) for row in rows)
+    yield from _on_endpoints(graph, list(graph.rows("checks-of", dataset=names)))
     for own in grouped(graph.rows("tests-reading", dataset=names), lambda row: row["result"].value).values():
         yield _Result.of(own[0], _first(names[row["dataset"].value] for row in own))
+
+
+def _on_endpoints(graph: Graph, rows: list[Row]) -> list[_Result]:
+    ends = {str(end.iri): end for end in graph.records.load(Endpoint, {row["endpoint"].value for row in rows})}
+    return [_Result.of(row, ends[row["endpoint"].value]) for row in rows]
 
 
 def _first(datasets: Iterable[DatasetReference]) -> Endpoint:
@@ -107,19 +121,28 @@ def _first(datasets: Iterable[DatasetReference]) -> Endpoint:
 
 
 def _tallies(graph: Graph) -> Tallies | None:
-    return graph.store.tallies if isinstance(graph.store, EmbeddedIndex) and graph.records.recent.has_lists else None
+    index = graph.records.recent.index_with_lists
+    return index.tallies if index else None
 
 
-def _tallied(graph: Graph, tallies: Tallies, datasets: Collection[DatasetReference]) -> Iterator[_Result]:
-    """Of the same results, each check's latest with each outcome."""
-    names = graph.by_iri(datasets)
+def _tallied(graph: Graph, tallies: Tallies, bearing: _Bearing) -> Iterator[_Result]:
+    """In place of those that bear by their time, each check's latest with each outcome."""
+    names = graph.by_iri(bearing.datasets)
     tests = grouped(graph.rows("tests-of", dataset=names), lambda row: row["component"].value)
-    counted = tallies.read([*names, *tests])
-    for found in graph.records.load(QualityResult, counted):
-        (owner, number), outcome = counted[found.iri], found.outcome
-        checked = found.checks or _first(names[row["dataset"].value] for row in tests[owner])
-        how = found.occurred_at or BEGINNING, outcome is Outcome.FAIL, found.iri, outcome is not Outcome.SKIPPED
-        yield _Result(*how, checked, found.metric, found.name or "", number)
+
+    def read(counted: Mapping[str, tuple[str, int]]) -> Iterator[_Result]:
+        for found in graph.records.load(QualityResult, counted):
+            (owner, number), outcome = counted[found.iri], found.outcome
+            checked = found.checks or _first(names[row["dataset"].value] for row in tests[owner])
+            how = found.occurred_at or BEGINNING, outcome is Outcome.FAIL, found.iri, outcome is not Outcome.SKIPPED
+            yield _Result(*how, checked, found.metric, found.name or "", number)
+
+    latest = [result for result in read(tallies.read([*names, *tests])) if not bearing.is_by_snapshot(result)]
+    yield from latest
+    yield from read(tallies.before({r.iri: bearing.until(r) for r in latest if not bearing.bears(r)}))
+    rows = graph.rows("checks-of-snapshots", version=[Term(literal(version)) for version in bearing.snapshots])
+    pinned = _on_endpoints(graph, [row for row in rows if row["dataset"].value in names])
+    yield from filter(bearing.is_by_snapshot, pinned)
 
 
 def _failing(graph: Graph) -> list[DatasetReference]:

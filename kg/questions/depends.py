@@ -30,10 +30,11 @@ from kg.questions.standing.makers import find_standing
 from kg.questions.standing.retractions import retractions_between
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, JoinedHops, ListedHops, Listing, Place, fold
 from kg.questions.walk.order import NOW, Certainty, Instant
-from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import DATASETS, FIELDS
 from kg.questions.walk.timeline import Junction, Timeline
+from kg.questions.walk.trails import Arrival
 from kg.questions.walk.writes import Write
 
 _SETTLES: dict[LeadKind, str] = {
@@ -288,7 +289,7 @@ class _Question:
     def _is_unresolved_since(self, ender: Write) -> bool:
         """Whether SQL that was not fully followed has filled the target since, and so may have read the source."""
         target = self._between.targets[-1].dataset
-        if not any(self._graph.rows("unparsed-writes", dataset=self._graph.by_iri([target]))):
+        if not self._graph.repeats("unparsed-tables", self._graph.by_iri([target])):
             return False
         makers = {write.record.written_by for write in self._timeline.since(target, ender.ended)}
         gaps = (

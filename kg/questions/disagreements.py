@@ -1,15 +1,15 @@
 """`kg disagreements`: where a producer's column lineage and our parse of the SQL differ."""
 
-from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal
 
-from kg.model.assertions import Disagreement
-from kg.model.references import THIS_PROGRAM
+from kg.index import querylib
+from kg.index.repeats import Repeat, summed
+from kg.model.grouping import grouped
+from kg.model.references import THIS_PROGRAM, Endpoint
 from kg.model.results import Result
-from kg.model.runs import Attempt
 from kg.questions.answers import Ref
-from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope
 
@@ -36,25 +36,23 @@ class Disagreements(Result):
 
 def list_disagreements(graph: Graph, name: str | None, namespace: str | None, run: str | None) -> Disagreements:
     """All of them, or those about the columns of one dataset."""
-    found = (
-        graph.linking(Disagreement, "produced_by", RunScope(graph, run).attempts) if run else graph.all(Disagreement)
-    )
-    if name is not None:
-        wanted = graph.dataset(name, namespace)
-        found = [record for record in found if graph.preferred(record.disputed_target.dataset) == wanted]
-    attempts = {a.iri: a for a in graph.records.load(Attempt, {record.produced_by for record in found})}
-    made_by = producers(graph, attempts)
+    names = None if name is None else graph.by_iri([graph.dataset(name, namespace)])
+    found = _of_a_run(graph, run, names) if run else graph.repeats("disagreements", names)
+    iris = {said[end] for said, _, _ in found for end in ("source", "target") if end in said}
+    refs = {str(end.iri): Ref.of(end) for end in graph.records.load(Endpoint, iris)}
 
-    repeats: dict[tuple[Ref | None, str, Ref, bool, str, str], list[tuple[str, str]]] = defaultdict(list)
-    for record in found:
-        attempt, maker = attempts[record.produced_by], made_by[record.produced_by]
-        source = Ref.of(record.disputed_source) if record.disputed_source else None
-        ends = source, record.name or str(source), Ref.of(record.disputed_target)
-        ended = attempt.ended_at.isoformat() if attempt.ended_at else ""
-        key = *ends, record.reported_by == THIS_PROGRAM, record.reason, maker.task or ""
-        repeats[key].append((ended, maker.run or ""))
-    disputes = [
-        Dispute(source, spelled, target, "sql" if ours else "producer", reason, task, len(seen), max(seen)[1])
-        for (source, spelled, target, ours, reason, task), seen in repeats.items()
-    ]
+    def what(repeat: Repeat) -> tuple[Ref | None, str, Ref, bool, str, str]:
+        said, source = repeat.values, refs.get(repeat.values.get("source", ""))
+        ends = source, said.get("name") or str(source), refs[said["target"]]
+        return *ends, said["reporter"] == THIS_PROGRAM.iri, said["reason"], said["task"]
+
+    disputes = []
+    for (source, spelled, target, ours, reason, task), same in grouped(found, what).items():
+        seen, last_run = sum(repeat.seen for repeat in same), max(repeat.last for repeat in same).partition(" ")[2]
+        disputes.append(Dispute(source, spelled, target, "sql" if ours else "producer", reason, task, seen, last_run))
     return Disagreements(tuple(sorted(disputes, key=lambda d: (d.target.order, d.source_name, d.reason, d.task))))
+
+
+def _of_a_run(graph: Graph, run: str, names: Collection[str] | None) -> list[Repeat]:
+    rows = querylib.select(graph.store, "repeats/disagreements", attempt=RunScope(graph, run).attempts)
+    return summed("disagreements", (row for row in rows if names is None or row["owner"].value in names))

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from kg.model.references import DatasetReference
+from kg.model.text import some
 from kg.questions.graph import Graph
 
 REMEDY = "ingest them with the IRIs that follow from their names"
@@ -17,5 +18,4 @@ def unfollowed(graph: Graph, datasets: Iterable[DatasetReference]) -> list[str]:
     """One sentence if a walk that came to these datasets may have missed an edge there."""
     foreign = graph.shared(_foreign)
     names = sorted({dataset.name for dataset in datasets if foreign and graph.preferred(dataset) in foreign})
-    more = f" and {len(names) - _SHOWN} more" if len(names) > _SHOWN else ""
-    return [f"records that give {', '.join(names[:_SHOWN])}{more} a foreign IRI are not followed"] if names else []
+    return [f"records that give {some(names, _SHOWN)} a foreign IRI are not followed"] if names else []

@@ -11,8 +11,12 @@ _SPELLED_OUT = (
     *("prov:wasDerivedFrom", "prov:wasInfluencedBy", "prov:qualifiedDerivation"),
 )
 """In the compact form, these find only the assertions that are not members of a group."""
-_IMPLIED = ("lin:recordedAt", "prov:Activity", "prov:startedAtTime", "prov:endedAtTime")
-"""The compact form leaves these out for attempts and their parts."""
+_IMPLIED = (
+    *("lin:recordedAt", "prov:Activity", "prov:startedAtTime", "prov:endedAtTime"),
+    *("lin:StateReport", "lin:about", "lin:reportedBy", "lin:occurredAt", "lin:digest"),
+    *("lin:Evidence", "lin:evidence", "lin:RunReport"),
+)
+"""The compact form leaves these out for attempts, their parts, their reports and their groups."""
 _ON_EDGES = (
     *("lin:producedBy", "lin:captureMethod", "lin:evidence", "lin:manual", "lin:relation", "lin:Endpoint"),
     *("lin:hopFrom", "lin:hopTo", "lin:hopFromDataset", "lin:hopToDataset", "lin:seen", "lin:latest", "lin:earliest"),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
+from kg.index import repeats
 from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.codes import Cause
@@ -16,7 +17,6 @@ from kg.questions.names import FILE_SCHEMES
 from kg.questions.scope import RunScope
 from kg.questions.walk.hops import Direction
 from kg.questions.walk.steps import Across, Step
-from kg.rdf.encoding import property_term
 from kg.rdf.ontology import codes, meaning
 
 
@@ -143,9 +143,9 @@ class GapFinder:
                 for d in getattr(gap, side)
             )
             return
-        link = property_term(side)[1:-1]
-        for row in self.graph.rows("capture-gaps", dataset=self.graph.among(link, datasets), side=[link]):
-            yield datasets[row["dataset"].value], codes(Cause)[str(row["cause"])], row["reason"].value
+        for said, _, _ in self.graph.repeats("capture-gaps", datasets):
+            if ("isUpstream" in said) == self._up:
+                yield datasets[said["owner"]], codes(Cause)[f"<{said['cause']}>"], said["reason"]
 
     def _erased(self) -> Iterator[tuple[DatasetReference, Cause, str]]:
         for stone in self.graph.all(Tombstone):
@@ -178,11 +178,13 @@ class GapFinder:
         return {endpoint: counts[endpoint.iri] for endpoint in self.graph.records.load(Endpoint, counts)}
 
     def _failed_reads(self, datasets: dict[str, DatasetReference]) -> Iterator[Gap]:
-        counts = Counter(
-            datasets[row["dataset"].value]
-            for row in self.graph.rows("failed-reads")
-            if row["dataset"].value in datasets and (not self.scope or row["attempt"].value in self.scope.producers)
-        )
+        graph, counts = self.graph, Counter[DatasetReference]()
+        if self.scope is None:
+            for said, seen, _ in graph.repeats("failed-reads", datasets):
+                counts[datasets[said["owner"]]] += seen
+        elif self.scope.possible_writes:
+            rows = repeats.rows(graph.store, "failed-reads", datasets)
+            counts.update(datasets[row["owner"].value] for row in rows if row["attempt"].value in self.scope.producers)
         for dataset, number in counts.items():
             reason = f"{_attempts(number)} that did not succeed read it, and may have written"
             yield Gap(Ref.of(dataset.at()), Cause.FAILED_ATTEMPT, reason)

@@ -44,8 +44,8 @@ def list_gaps(graph: Graph, today: datetime) -> Gaps:
         overdue = record.horizon is not None and record.horizon < today
         registered[gap] = RegisteredGap(gap.at, cause, reason, record.id, record.owner, record.horizon, overdue)
     unplaced = {
-        Unseen(row["task"].value, codes(Cause)[str(row["cause"])], row["reason"].value)
-        for row in graph.rows("unplaced-gaps")
+        Unseen(said["task"], codes(Cause)[f"<{said['cause']}>"], said["reason"])
+        for said, _, _ in graph.repeats("unplaced-gaps")
     }
     return Gaps(
         tuple(registered.get(gap, gap) for gap in found), tuple(sorted(unplaced, key=lambda g: (g.task, g.reason)))

@@ -8,7 +8,7 @@ from itertools import chain
 from typing import Any, TypeVar
 
 from kg.errors import NotFoundError
-from kg.index import querylib
+from kg.index import querylib, repeats
 from kg.index.members import Members
 from kg.index.series import Series
 from kg.model.assertions import LineageAssertion
@@ -18,6 +18,7 @@ from kg.model.edgesets import AssertionGroup
 from kg.model.grouping import grouped
 from kg.model.record import Record
 from kg.model.references import DatasetReference, Endpoint
+from kg.model.runs import StateReport
 from kg.model.writes import Write
 from kg.questions.catalog import Words, words_of
 from kg.questions.names import Names, lookalike_places
@@ -69,6 +70,12 @@ class Graph:
         """The rows of a query in `queries/answers/`, with those for the members of groups."""
         return chain(querylib.select(self.store, f"answers/{query}", **iris), self.records.rows(query, **iris))
 
+    def repeats(self, query: str, owners: Collection[str] | None = None) -> list[repeats.Repeat]:
+        """The rows of a query in `queries/repeats/`, summed up."""
+        if index := self.records.recent.index_with_lists:
+            return index.repeats.read(query, owners)
+        return repeats.summed(query, repeats.rows(self.store, query, owners))
+
     def among(self, link: str, keys: Collection[str]) -> Collection[str]:
         """The keys for a query that starts with a property. If no triple has it, one look spares them all."""
         if link not in self._used:
@@ -102,6 +109,8 @@ class Graph:
             found = self.records.load(kind, sorted({r["record"].value for r in rows if r["value"].value in wanted}))
         else:
             found = self.load(kind, "linking", "record", value=targets, **terms)
+        if kind is StateReport and field == "about":
+            return self._joined(kind, found, self.records.reports_on(targets))
         return self._joined(kind, found, self.records.linking(field, targets)) if kind is LineageAssertion else found
 
     def has_more(self, kind: type[Record], *, than: int) -> bool:
@@ -165,6 +174,11 @@ class Graph:
     def by_iri(self, datasets: Iterable[DatasetReference]) -> dict[str, DatasetReference]:
         """The IRIs of all the names of these datasets, each with the preferred name."""
         return {name.iri: self.preferred(dataset) for dataset in datasets for name in self.names(dataset)}
+
+    def all_names(self, datasets: Collection[DatasetReference]) -> dict[str, DatasetReference]:
+        """By IRI, all that records may call these datasets. A name that also stood for other places is among them."""
+        shared = [name for dataset in datasets for name in self.naming.shared_names(dataset)]
+        return {name.iri: name for dataset in (*datasets, *shared) for name in self.names(dataset)}
 
     @cached_property
     def boundaries(self) -> dict[DatasetReference, BoundaryNode]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import count
 from typing import Literal, NamedTuple
 
 from kg.model.assertions import LineageAssertion
@@ -13,10 +14,11 @@ from kg.questions.graph import Graph
 from kg.questions.walk.columns import other_names
 from kg.questions.walk.hops import CurrentHops, Direction, ListedHops, Listing, Place
 from kg.questions.walk.order import Certainty, Instant
-from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import DATASETS, FIELDS, Across, Step, steps_at
 from kg.questions.walk.timeline import Junction, Timeline
+from kg.questions.walk.trails import Arrival
 from kg.questions.walk.writes import Write
 
 LeadKind = Literal[
@@ -61,8 +63,14 @@ class Between:
             routes.starts = [source]
         return routes
 
-    def ends(self, paths: Paths, look: Instant | None) -> list[tuple[Junction, Arrival]]:
-        """The paths into the target, the surest first, with how sure it is that it holds what they bring at a time."""
+    def ends(
+        self, paths: Paths, look: Instant | None, enough: Certainty = Certainty.SURE
+    ) -> list[tuple[Junction, Arrival]]:
+        """The paths into the target, the surest first, with how sure it is that it holds what they bring at a time.
+
+        The search may stop at one that is sure `enough`.
+        """
+        tries = count()
 
         def is_end(arrival: Arrival) -> bool:
             rename, write = self.rename, arrival.transfer.write
@@ -73,7 +81,12 @@ class Between:
             found = [(paths.held_at(a, look), a) for a in arrivals if is_end(a)]
             return sorted(found, key=lambda end: -end[0].certainty)
 
-        return judged(paths.find(lambda found: () if _is_sure(judged(found)) else self.targets))
+        def unsettled(arrivals: list[Arrival]) -> Sequence[Place]:
+            # Nearly any assertions make a cut path. One look back makes that the latest.
+            least = enough if next(tries) else Certainty.SURE
+            return () if any(held.certainty >= least for held, _ in judged(arrivals)[:1]) else self.targets
+
+        return judged(paths.find(unsettled, look))
 
     def leads(self, look: Instant | None) -> list[Route]:
         """Of each kind the shortest."""
@@ -119,7 +132,9 @@ class Between:
         routes = replace(routes, steps={p: [s for s in steps if s.evidenced] for p, steps in routes.steps.items()})
         for least in (Certainty.POSSIBLE, Certainty.CUT):
             paths = Paths(Timeline(graph), routes, least=least)
-            for held, end in self.ends(paths, look)[:1]:
+            # The first pass has shown that no path is better than a cut one.
+            enough = Certainty.CUT if least is Certainty.CUT else Certainty.SURE
+            for held, end in self.ends(paths, look, enough)[:1]:
                 if held.certainty >= least:
                     path = end.path()
                     junctions = [*((a.junction, a) for a in path), (held, end)]
@@ -128,10 +143,6 @@ class Between:
                     kind: LeadKind = "replaced" if held.certainty is Certainty.CUT else "uncertain"
                     return Route(kind, edges, doubt(graph, junction, arrival))
         return None
-
-
-def _is_sure(ends: list[tuple[Junction, Arrival]]) -> bool:
-    return bool(ends) and ends[0][0].certainty is Certainty.SURE
 
 
 def _weakness(edges: Sequence[LineageAssertion | ExpectedDerivation]) -> LeadKind | None:

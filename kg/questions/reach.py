@@ -8,10 +8,11 @@ from kg.model.references import Endpoint
 from kg.questions.assumptions import assumptions
 from kg.questions.walk.hops import Direction, Place, Sighting, narrowed
 from kg.questions.walk.order import Certainty, Instant
-from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Step
 from kg.questions.walk.timeline import Read, Timeline
+from kg.questions.walk.trails import Arrival
 
 INFERRED = "inferred: the last write seen before a read with no pin"
 

@@ -13,6 +13,7 @@ from kg.model.manifests import PinItem
 from kg.model.references import Endpoint
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import StateReport
+from kg.model.text import some
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
 from kg.questions.intent import expected_rows
@@ -148,10 +149,7 @@ class _Comparison:
                 if why := self._compare_component(code, component):
                     passed_over[why].add(component.name)
         for why, names in sorted(passed_over.items()):
-            shown = ", ".join(sorted(names)[:_NAMED]) + (
-                f" and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
-            )
-            self.notes.append(f"the code of {shown} was not compared: {why}")
+            self.notes.append(f"the code of {some(sorted(names), _NAMED)} was not compared: {why}")
 
     def _compare_component(self, code: RunCode, component: Component) -> str | None:
         """Gives the reason why some of the code that ran could not be compared."""

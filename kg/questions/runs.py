@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from operator import itemgetter
 
 from kg.model.assertions import CaptureGap
 from kg.model.codes import BAD_ENDS, ENDED_STATES, Cause, DefinitionState, Outcome, RunKind, RunState
@@ -168,11 +169,11 @@ def _reports(graph: Graph, subjects: Sequence[Id]) -> dict[str, list[Statement]]
     known: list[Software | Agent] = [*graph.records.load(Software, reporters), *graph.records.load(Agent, reporters)]
     names = {str(reporter.iri): reporter.name for reporter in known}
     found: dict[str, list[Statement]] = defaultdict(list)
-    dated = ((parse_time(row["occurred"].value), row["report"].value, row) for row in rows)
-    for at, _, row in sorted(dated, key=lambda entry: entry[:2]):
-        state, reporter = row["state"], row["reporter"].value
-        said = Statement(states.get(str(state), state.value), names.get(reporter, reporter), at)
-        found[row["subject"].value].append(said)
+    moments = grouped(rows, lambda row: (parse_time(row["occurred"].value), row["subject"].value))
+    for (at, subject), same in sorted(moments.items(), key=itemgetter(0)):
+        for row in sorted(same, key=lambda row: row["report"].value) if len(same) > 1 else same:
+            state, reporter = row["state"], row["reporter"].value
+            found[subject].append(Statement(states.get(str(state), state.value), names.get(reporter, reporter), at))
     return found
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from kg.index import repeats
 from kg.model.grouping import grouped
 from kg.model.runs import Attempt, PossibleFlow, PossibleWrite
 from kg.questions.graph import Graph
@@ -16,9 +17,9 @@ from kg.questions.walk.writes import unknown_write
 
 def spilled(graph: Graph, hops: Hops, values: Spread, marked: set[Place], look: Instant | None) -> set[Place]:
     """The places that may hold such values at `look`, or else at any time. `values` is the spread of `marked` then."""
-    reads = grouped(graph.rows("failed-reads"), lambda row: row["dataset"].value)
-    if not reads:
+    if not graph.repeats("failed-reads", graph.by_iri(place.dataset for place in values.routes.depths)):
         return set()
+    reads = grouped(repeats.rows(graph.store, "failed-reads"), lambda row: row["owner"].value)
     ever = Spread(graph, hops, marked, None, steering=False) if look else values
     held: dict[Place, list[Contents]] = defaultdict(list)
     clear, done = ever.in_clear(timed=True), set[Place]()

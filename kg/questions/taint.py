@@ -11,10 +11,11 @@ from kg.questions.logs.unjoined import Logs, Unjoined
 from kg.questions.logs.upstream import feeders
 from kg.questions.walk.hops import CurrentHops, Direction, Place, fold
 from kg.questions.walk.order import Certainty
-from kg.questions.walk.paths import Arrival, Paths, Trail
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import ANY_GRAIN, Step, Steps
 from kg.questions.walk.timeline import Contents, Timeline
+from kg.questions.walk.trails import Arrival, Trail
 
 
 class Taint:

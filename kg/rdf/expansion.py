@@ -2,11 +2,15 @@
 
 from collections.abc import Collection, Iterable, Iterator
 
+from kg.model.assertions import LineageAssertion
 from kg.model.edgesets import COMPACT_KINDS, GROUP, AssertionGroup, EdgeSet, Grouped, SharedEdge
+from kg.model.references import Endpoint, Evidence
 from kg.rdf.decoding import Decoder
 from kg.rdf.encoding import triples_of
 from kg.rdf.terms import RECORDED_AT, Triple
 
+IMPLIED_KINDS = tuple(f"urn:lineage-kg:{kind.KIND}:" for kind in (Endpoint, Evidence))
+"""How the IRIs of `implied_references` start."""
 _GROUP, _COMPACT = f"<{GROUP}", tuple(f"<{kind}" for kind in COMPACT_KINDS)
 
 
@@ -19,20 +23,25 @@ def load_groups(decoder: Decoder, iris: Iterable[str]) -> list[Grouped]:
     return [Grouped(g, sets[g.edge_set], {g.id_of(edge): edge for edge in edges[g.edge_set]}) for g in groups]
 
 
-def expanded(triples: Collection[Triple], decoder: Decoder, *, endpoints: bool = True) -> Iterator[Triple]:
-    """Whole records, in the full form. An assertion and its pinned `endpoints` get the knowledge time of their group.
+def expanded(triples: Collection[Triple], decoder: Decoder, *, references: bool = True) -> Iterator[Triple]:
+    """Whole records, in the full form. An assertion and its `references` get the knowledge time of their group.
 
-    Several groups may pin one endpoint, so it may come out with several knowledge times. The earliest counts.
+    Several groups may imply one reference, so it may come out with several knowledge times. The earliest counts.
     """
     yield from (triple for triple in triples if not triple[0].startswith(_COMPACT))
     times = {s[1:-1]: o for s, p, o in triples if p == RECORDED_AT and s.startswith(_GROUP)}
     for found in load_groups(decoder, times):
-        yield from spelled_out(found, times[found.iri], endpoints=endpoints)
+        yield from spelled_out(found, times[found.iri], references=references)
 
 
-def spelled_out(found: Grouped, recorded_at: str, *, endpoints: bool = True) -> Iterator[Triple]:
+def spelled_out(found: Grouped, recorded_at: str, *, references: bool = True) -> Iterator[Triple]:
     edges = found.assertions()
-    ends = (end for edge in edges for end in (edge.source, edge.target) if endpoints and end.snapshot is not None)
-    for record in (*edges, *{end.iri: end for end in ends}.values()):
+    for record in (*edges, *(implied_references(found.group, edges) if references else ())):
         yield from triples_of(record)
         yield f"<{record.iri}>", RECORDED_AT, recorded_at
+
+
+def implied_references(group: AssertionGroup, members: Iterable[LineageAssertion]) -> list[Endpoint | Evidence]:
+    """What members link to that need have no record while they are in a group: their pinned ends, and its report."""
+    ends = {end.iri: end for edge in members for end in (edge.source, edge.target) if end.snapshot is not None}
+    return [*ends.values(), *filter(None, [group.report])]

@@ -7,6 +7,7 @@ import sys
 import sysconfig
 import time
 from collections.abc import Iterable
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from types import ModuleType
@@ -28,12 +29,16 @@ def code_digests(caller: Path | None, named: Iterable[Path]) -> dict[str, str]:
 
 def _local_modules() -> Iterable[Path]:
     installed = [_OWN, *(Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "platstdlib", "scripts"))]
+    inside = tuple(f"{folder}{os.sep}" for folder in installed)
+    # A thousand modules may be loaded, from far fewer folders.
+    real_folder = cache(Path.resolve)
     for module in list(sys.modules.values()):
         # Asking a lazy module for an attribute would load it.
         file = object.__getattribute__(module, "__dict__").get("__file__") if isinstance(module, ModuleType) else None
         if isinstance(file, str) and "site-packages" not in file and "dist-packages" not in file:
-            path = Path(file).resolve()
-            if not any(map(path.is_relative_to, installed)):
+            given = Path(file)
+            path = given.resolve() if given.is_symlink() else real_folder(given.parent) / given.name
+            if not str(path).startswith(inside):
                 yield path
 
 

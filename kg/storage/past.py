@@ -45,14 +45,15 @@ def steps(log: Log, start: int, end: int) -> list[tuple[int, int]]:
 
 def move(index: EmbeddedIndex, log: Log, start: int, end: int, undo: UndoLog | None = None) -> None:
     """Take an index from one commit to a later or an earlier one. Nothing may have been erased after either."""
+    records = Records(log)
     for here, there in steps(log, start, end):
-        gained, lost = Records(log).changes_since(min(here, there), max(here, there))
+        gained, lost = records.changes_since(min(here, there), max(here, there))
         added, removed = (gained, lost) if here < there else (lost, gained)
         position, noted = indexing.mark(log.position_at(there)), undo and undo.back(log, here, there)
         if not noted:
-            indexing.apply_in_bulk(index, with_derived(index, added, removed), position)
+            indexing.apply_in_bulk(index, with_derived(index, records, added, removed), position)
             continue
-        delta = with_derived(index, added, removed, summaries=False)
+        delta = with_derived(index, records, added, removed, summaries=False)
         for change in (Quads(to_ntriples(delta.added), to_ntriples(delta.removed)), *noted):
             index.edit(change)
         index.apply((), (), position)

@@ -14,6 +14,7 @@ from kg.errors import KgError, StoreError
 from kg.index import indexing, querylib
 from kg.index.embedded import EmbeddedIndex
 from kg.index.implied import changed_times
+from kg.index.reports import folded_triples, subjects_of
 from kg.journal import inbox, tables, verification
 from kg.journal.database import DURABLE, address
 from kg.journal.log import START, Log, Position
@@ -131,10 +132,13 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
     if since != START:
         added, removed = records.changes_since(since.seq)
         if full:
-            added, removed = (set(expanded(some, Decoder(records.fetch), endpoints=False)) for some in (added, removed))
+            decoder = Decoder(records.fetch)
+            added, removed = (set(expanded(some, decoder, references=False)) for some in (added, removed))
         stated = added if full else added - changed_times(actual, added).implied
-        yield from _on_records(_as_indexed(stated) - _held(actual, stated), _LACKS)
-        yield from _on_records((_as_indexed(removed) - _as_indexed(added)) & _held(actual, removed), _ADDS)
+        folded = set() if full else folded_triples(actual, subjects_of([*added, *removed], records.fetch))
+        yield from _on_records(_as_indexed(stated) - _held(actual, stated) - folded, _LACKS)
+        gone = _as_indexed(removed) - _as_indexed(added)
+        yield from _on_records(gone & (_held(actual, removed) | folded), _ADDS)
         return
     with indexing.replayed(session.log, session.log.head.seq, full=full) as expected:
         if isinstance(actual, EmbeddedIndex) and actual.digest() == expected.digest():

@@ -120,9 +120,11 @@ class Session:
         return self._index
 
     def _open_embedded(self, folder: Path) -> None:
-        generations, is_new = Generations(folder), not (folder / INDEX).exists()
-        self._index = open_index(folder / INDEX, self.log, writable=True)
-        if is_new:
+        generations = Generations(folder)
+        if (folder / INDEX).exists():
+            self._index = open_index(folder / INDEX, self.log, writable=True)
+        else:
+            self._index = rebuild(folder / INDEX, self.log)
             generations.clear()
         for generation in generations.published():
             if not past.fits(generation, self.log):

@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from kg.model.codes import Cause, Mode
 from kg.model.grouping import grouped
+from kg.model.text import some
 from kg.presentation import gaps, hops, pins, wording
 from kg.presentation.printing import for_paper
 from kg.presentation.writes import most_telling
@@ -45,7 +46,7 @@ def to_html(dossier: Dossier) -> str:
         picture=picture,
         svg=Markup(picture.svg),
         named=wording.namer([dossier.trace.start, *(end for edge in edges for end in (edge.source, edge.target))]),
-        some=wording.some,
+        some=some,
         tables=lambda listed: list(dict.fromkeys(hops.without_column(edge.target) for edge in listed)),
         edges=edges,
         formula=hops.steps(carried, dossier.formulas),

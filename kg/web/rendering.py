@@ -10,6 +10,7 @@ from urllib.parse import urlencode
 import jinja2
 from markupsafe import Markup
 
+from kg.model.text import some
 from kg.presentation import gaps, unfolding, wording
 from kg.presentation.writes import most_telling
 from kg.questions.answers import Ref
@@ -93,7 +94,7 @@ def _environment() -> jinja2.Environment:
         "picked": phrases.picked,
         "most_telling": most_telling,
         "remedy": gaps.remedy,
-        "some": wording.some,
+        "some": some,
         "table_of": lambda ref: Ref(ref.namespace, ref.name),
         "write_notes": wording.write_notes,
         "catalog_details": wording.catalog_details,

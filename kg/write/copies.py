@@ -169,6 +169,8 @@ class _Copy:
         shared = [iri for kind in _REPORTED_ON for iri in self._of_type[kind] if records.exists(iri)]
         reports: dict[str, tuple[set[str], set[str]]] = {iri: (set(), set()) for iri in shared}
         parts: dict[str, tuple[set[str], set[str]]] = {iri: ({iri}, {iri}) for iri in shared}
+        for report in graph.records.reports_on(shared):
+            reports[report.about][0].add(report.iri)
         for links, found in ((_ABOUT, reports), (_BOUND_TO, parts), (_WRITTEN_BY, parts)):
             for row in graph.rows("referrers", value=shared, property=[links[1:-1]]):
                 found[row["value"].value][0].add(row["record"].value)

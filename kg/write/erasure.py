@@ -19,7 +19,7 @@ from kg.rdf.merging import knowledge_time
 from kg.rdf.terms import RECORDED_AT, Triple, literal
 from kg.sources.registry import scrub
 from kg.write.unnaming import PRODUCER_FIELDS, ErasedWork, unbound, without_columns
-from kg.write.unsharing import cited_by_members, still_linked, take_out_of_groups
+from kg.write.unsharing import cited_by_members, reports_of_groups, still_linked, take_out_of_groups
 from kg.write.writer import Change, Writer
 
 _DESCRIPTION = f"urn:lineage-kg:{Description.KIND}:"
@@ -154,7 +154,7 @@ class Erasure:
         linked = _linked(removed)
         others = [r for kind in (Endpoint, Evidence, ColumnList) for r in self._graph.records.load(kind, linked)]
         candidates: dict[str, Record] = {record.iri: record for record in (*own, *others)}
-        used = self._in_use(candidates)
+        used = self._in_use(candidates) | reports_of_groups(self._graph.store, self._writer.records, self.edges)
         for iri, record in candidates.items():
             if iri not in used:
                 self._remove(iri)

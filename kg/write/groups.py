@@ -10,7 +10,7 @@ from kg.journal.records import Records, Stored
 from kg.model.edgesets import ASSERTION, GROUP, Grouped, groups_of
 from kg.model.record import Record
 from kg.rdf.decoding import Decoder
-from kg.rdf.expansion import load_groups
+from kg.rdf.expansion import implied_references, load_groups
 
 Keep = Callable[[Iterable[Record], str], list[int]]
 """Writes records with a knowledge time, and gives the entries of those that need someone to vouch for them."""
@@ -47,8 +47,9 @@ class StoredGroups:
             edges = self._keep(found.edges.values(), recorded_at)
             entry = self._keep([edge_set], recorded_at)[0]
             records.claims.vouch(edge_set.iri, edges)
-        records.claims.vouch(found.iri, [entry])
-        return self._keep([found.group], recorded_at)[0]
+        group = self._keep([found.group], recorded_at)[0]
+        records.claims.vouch_as_group(group, entry)
+        return group
 
     def spell_out(self, held: Held, ids: Collection[str]) -> tuple[list[int], set[int]]:
         """Make some members records of their own, and point the rest at a smaller set. The graph says the same after.
@@ -59,11 +60,11 @@ class StoredGroups:
         families, recorded_at = records.claims.vouching(stored.seq), stored.recorded_at
         leaving = [found.group.assertion(edge) for iri, edge in found.edges.items() if iri in ids]
         entries = self._keep(leaving, recorded_at)
-        for end in {end.iri for edge in leaving for end in (edge.source, edge.target) if end.snapshot is not None}:
-            records.backdate(end, recorded_at)
+        for reference in implied_references(found.group, leaving) if leaving else ():
+            records.backdate(reference.iri, recorded_at)
         if staying := [iri for iri in found.edges if iri not in ids]:
             entries.append(self.put(found.only(staying), recorded_at))
         for family in families:
             records.claims.vouch(family, entries)
         records.remove(stored, heirs=list(records.named(entries, ASSERTION, GROUP)))
-        return entries, records.claims.release([stored.iri])
+        return entries, records.claims.release_group(stored.seq)

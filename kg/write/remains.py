@@ -10,6 +10,7 @@ from kg.journal.log import Action, Log
 from kg.model.assertions import LineageAssertion
 from kg.model.documents import Document
 from kg.model.references import Endpoint
+from kg.model.text import some
 from kg.questions.answers import Ref
 from kg.write.unnaming import last_name
 
@@ -66,8 +67,7 @@ def remains(
         if any(column.search(words) and table.search(words) for words in set_aside):
             places.add("in an event that `kg refused` lists")
         if files:
-            more = f" and {len(files) - _SHOWN} more" if len(files) > _SHOWN else ""
-            places.add(f"in the redacted evidence from {', '.join(sorted(files)[:_SHOWN])}{more}")
+            places.add(f"in the redacted evidence from {some(sorted(files), _SHOWN)}")
         yield from (f"the name {Ref.of(end)}, {place}" for place in sorted(places))
 
 

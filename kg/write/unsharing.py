@@ -6,7 +6,9 @@ from itertools import chain
 from kg.index import querylib
 from kg.journal.records import Records
 from kg.model.assertions import LineageAssertion, hop_iri
-from kg.model.edgesets import GROUP, SHARED_EDGE, groups_of, id_start, shared_edge_iri
+from kg.model.edgesets import GROUP, SHARED_EDGE, AssertionGroup, groups_of, id_start, shared_edge_iri
+from kg.rdf.decoding import Decoder
+from kg.rdf.encoding import property_term
 from kg.rdf.terms import literal
 from kg.sparql.protocol import Queryable
 from kg.write.revision import Revision
@@ -36,3 +38,15 @@ def still_linked(records: Records, iris: Collection[str]) -> set[str]:
     entries = chain(records.live_under(GROUP).values(), records.live_under(SHARED_EDGE).values())
     triples = chain(records.staged(), (t for seq in entries for t in records.get(seq).triples))
     return {o[1:-1] for _, _, o in triples if o[1:-1] in iris}
+
+
+def reports_of_groups(store: Queryable, records: Records, edges: Sequence[LineageAssertion]) -> set[str]:
+    """At least that evidence of these edges which a group that stays cites without a link."""
+    digests = {literal(digest) for edge in edges for digest in edge.cited_digests}
+    stored = [node[1:-1] for node in querylib.referrers(store, digests, [property_term("report_digest")])]
+    decoder = Decoder(records.fetch)
+    # A stored group may just have been pointed at a smaller set, under another IRI.
+    producers = {found.produced_by for found in decoder.load(AssertionGroup, stored)}
+    producers.update(edge.produced_by for edge in edges)
+    groups = [iri for producer in producers for iri in records.live_under(groups_of(producer))]
+    return {group.report.iri for group in decoder.load(AssertionGroup, groups) if group.report}

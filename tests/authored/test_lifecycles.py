@@ -20,6 +20,8 @@ from tests.authored.support import (
 )
 from tests.support import EXAMPLES, pairs, stored_bytes
 
+pytestmark = pytest.mark.held
+
 OPERATOR = {"agent": "Operator", "date": "2026-03-02"}
 
 
@@ -107,6 +109,7 @@ def test_a_corrected_state_is_one_more_report(store):
     assert [conflict.item for conflict in run.conflicts] == ["state"]
 
 
+@pytest.mark.held(False)
 def test_an_attempt_reported_as_failed_loses_its_edges_and_its_output(store):
     record(store, runs=[a_run()])
     [edge], earlier = store.edges().edges, now()
@@ -197,6 +200,7 @@ ERASED = {
 KEPT = {"source": "in", "target": "out"}
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize(
     ("sections", "left"),
     [
@@ -212,15 +216,18 @@ def test_a_tombstone_takes_the_edge_out_of_its_document_for_good(store, sections
     record(store, **sections)
     edges = {edge.source.column: edge.id for edge in store.edges().edges}
     words = [b"hiv_status", b"risk_score", b"pin-of-the-edge", b"memo on the patient"]
-    assert all(word in stored_bytes(store) for word in words)
+    stored = stored_bytes(store)
+    assert all(word in stored for word in words)
     assert store.tombstone(edges.pop("hiv_status"), agent="Privacy officer").changed
     assert record(store, **sections).accepted == 0
-    assert [word for word in words if word in stored_bytes(store)] == []
+    stored = stored_bytes(store)
+    assert [word for word in words if word in stored] == []
     assert [edge.id for edge in store.edges().edges] == list(edges.values())
     assert len(edges) == left
     assert "tombstone" in {gap.cause for gap in store.trace("out").gaps}
 
 
+@pytest.mark.held(False)
 def test_a_retracted_edge_can_still_be_erased(store):
     record(store, declarations=[{**SIGNED, "edges": [ERASED]}])
     [edge] = store.edges().edges
@@ -236,6 +243,7 @@ def test_a_mistaken_ingest_is_taken_back_and_its_run_id_is_free_again(store):
     assert store.depends("out", "in").verdict == "yes"
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize("decision", ["retract", "tombstone"])
 def test_a_file_that_has_grown_brings_back_nothing_that_was_taken_out(store, decision):
     record(store, declarations=[{**SIGNED, "edges": [ERASED, KEPT]}])

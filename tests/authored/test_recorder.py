@@ -14,6 +14,8 @@ from kg.recorder import Column, Table, Unknown
 from tests.authored.support import a_definition, record
 from tests.support import stored_bytes
 
+pytestmark = pytest.mark.held
+
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
@@ -55,6 +57,7 @@ def test_a_few_lines_make_a_reproducible_run_and_a_replay_has_an_equal_manifest(
     assert (store.diff(run.id, replay.id).equal, len(store.runs().runs)) == (True, 2)
 
 
+@pytest.mark.held(False)
 def test_a_failed_attempt_is_kept_and_its_exception_goes_on(store):
     error = ValueError("row of CANARY-1 is bad")
 
@@ -85,6 +88,7 @@ def test_the_exception_decides_the_state(store, error, state):
     assert (told.status, told.attempts[0].status) == (state, state)
 
 
+@pytest.mark.held(False)
 def test_a_broken_store_never_hides_the_pipelines_exception(store):
     def fail():
         shutil.rmtree(store.path)

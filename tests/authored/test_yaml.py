@@ -20,6 +20,8 @@ from tests.authored.support import (
 )
 from tests.support import feed, job, pairs, stored_bytes
 
+pytestmark = pytest.mark.held
+
 
 def test_every_scalar_is_text(store):
     ingest_text(
@@ -36,6 +38,7 @@ def test_every_scalar_is_text(store):
     assert edge.evidence[0].name == "0x1F"
 
 
+@pytest.mark.held(False)
 def test_all_faults_come_at_once_with_line_and_mend(store):
     result = ingest_text(
         store,
@@ -186,6 +189,7 @@ def test_names_that_look_alike_stay_apart_with_a_warning(store):
     assert len(store.datasets().datasets) == 2
 
 
+@pytest.mark.held(False)
 def test_no_secret_is_stored_or_shown(store):
     pin = PIN | {
         "parameters": {"db": {"password": "CANARY-1"}, "url": "https://u:CANARY-2@host/x", "day": "monday"},

@@ -161,12 +161,20 @@ class Twins:
             self.agree(decide)
 
 
+@pytest.fixture
+def twins(tmp_path, monkeypatch):
+    """The second store is only the measure of the first, so it may stay open between calls."""
+    made = Twins(tmp_path, monkeypatch)
+    with made.stores[1].held():
+        yield made
+
+
 SEEDS = [pytest.param(n, marks=[pytest.mark.slow] * (n > 0)) for n in range(int(os.environ.get("KG_FUZZ", "4")))]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_full_form_the_answers_and_the_gate_are_as_without_sharing(tmp_path, monkeypatch, seed):
-    chance, twins = random.Random(seed), Twins(tmp_path, monkeypatch)
+def test_the_full_form_the_answers_and_the_gate_are_as_without_sharing(twins, tmp_path, seed):
+    chance = random.Random(seed)
     twins.ingest(write_events(tmp_path / "first.jsonl", copying("first", 0), copying("second", 1, version="v0")))
     assert [count(store, "AssertionGroup", compact=True) for store in twins.stores] == [2, 0]
     if seed % 3 == 2:
@@ -193,8 +201,8 @@ def quads(index):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_an_index_that_is_taken_back_equals_a_replay(tmp_path, monkeypatch, seed):
-    chance, twins = random.Random(seed), Twins(tmp_path, monkeypatch)
+def test_an_index_that_is_taken_back_equals_a_replay(twins, tmp_path, monkeypatch, seed):
+    chance = random.Random(seed)
     monkeypatch.setattr(undo, "FURTHEST", 1000)
     twins.ingest(write_events(tmp_path / "first.jsonl", *(copying(f"R{n}", n) for n in range(9))))
     for _ in range(8):
@@ -259,7 +267,6 @@ def test_a_group_without_its_set_is_refused(repeated, store, tmp_path):
         ("Identity", "Filter", "confidence-in-range"),
         ("FieldGrain", "DatasetGrain", "grain-matches-endpoints"),
         ("Succeeded", "Failed", "observed-needs-success"),
-        ("RunReport", "NameMatch", "correlation-is-inferred"),
         ("Attempt", "Unknown", "assertion-producer"),
     ],
 )
@@ -269,6 +276,14 @@ def test_a_rule_on_assertions_holds_in_both_forms(repeated, store, tmp_path, old
         (path := tmp_path / "broken.nt").write_text(text)
         about_edges = (f for f in store.validate([path]).findings if f.focus.split(":")[2] != "attempt")
         assert rule in {finding.rule for finding in about_edges}
+
+
+@pytest.mark.parametrize("compact", [True, False])
+def test_a_correlation_among_the_evidence_is_refused_in_both_forms(store, tmp_path, compact):
+    feed(store, job("R1", 0, ["a", "b"], ["c", "d"]))
+    text = store.export("ntriples", compact=compact).replace(term("lin:Inferred"), term("lin:Observed"))
+    (path := tmp_path / "broken.nt").write_text(text)
+    assert "correlation-is-inferred" in {finding.rule for finding in store.validate([path]).findings}
 
 
 def test_a_query_that_needs_the_full_form_says_so(repeated):
@@ -324,6 +339,7 @@ def test_a_store_of_the_release_comes_to_share_its_edges(tmp_path):
 
 
 SEEN_OTHERWISE = {
+    **dict.fromkeys(("pinned-reads", "unpinned-reads"), "it reads groups too"),
     **dict.fromkeys(("hops-from-column", "hops-from-dataset", "hops-to-column", "hops-to-dataset"), "groups/hops"),
     "all-hops": "groups/shared-edges",
     "hop-of": "Members.rows",

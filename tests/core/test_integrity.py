@@ -80,7 +80,7 @@ def test_every_edit_of_the_journal_is_found_and_all_but_the_entries_are_derived_
             "vouchers",
             "families",
             "removals",
-            "documents",
+            "ingested",
             "outdated",
             "derivation",
             "commits",
@@ -102,6 +102,13 @@ def test_rebuild_mends_a_table_and_leaves_a_broken_chain_alone(copy, run):
     tamper(copy, "UPDATE entries SET content = 'x' WHERE seq = 9")
     before = raw_bytes(copy)
     assert (run("rebuild").exit_code, raw_bytes(copy)) == (2, before)
+
+
+@pytest.mark.parametrize("edit", ["DROP TABLE ingested", "DROP VIEW documents"])
+def test_rebuild_brings_back_the_look_up_of_documents(store, edit):
+    feed(store, many("a", 1))
+    tamper(store, edit)
+    assert (store.verify().ok, store.rebuild().mended, store.verify().ok) == (False, (edit.split()[-1],), True)
 
 
 def test_a_later_commit_does_not_make_an_edit_good(copy):
@@ -170,7 +177,7 @@ def test_verify_goes_on_from_the_last_head_that_passed(copy, run):
     [
         "UPDATE entries SET content = 'x' WHERE seq = (SELECT max(added) FROM records)",
         "DELETE FROM families WHERE name = 'run:c0'",
-        "UPDATE documents SET ingest = 'x' WHERE seq = (SELECT max(seq) FROM documents)",
+        "UPDATE ingested SET ingest = 'x' WHERE seq = (SELECT max(seq) FROM documents)",
         "DELETE WHERE { ?run <urn:lineage-kg:ns#state> ?state }",
     ],
 )

@@ -6,9 +6,11 @@ import pytest
 
 from kg.errors import StoreError
 from kg.journal import verification
+from kg.journal.documents import Documents
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
-from kg.model.digests import mint
+from kg.model.digests import digest_text, mint
+from kg.model.documents import Document
 
 NOW = '"2026-01-01T00:00:00Z"'
 ALIKE = [f"urn:lineage-kg:{kind}:{'0' * 31}{n}" for kind in ("edge", "edge-set", "run") for n in (1, 2)]
@@ -55,6 +57,60 @@ def test_a_look_up_takes_no_more_steps_among_more_records(named):
             return len(counted)
 
     assert steps(300) < 1.2 * steps(10)
+
+
+def test_a_document_is_found_in_no_more_steps_among_more():
+    def steps(size):
+        with closing(Log()) as log, log.transaction():
+            documents, counted = Documents(log), []
+            made = [
+                Document("test", digest_text(str(n)), {}, (f"run:{n}",), offers=(f"x{n}#v",), ties=(f"t{n} a",))
+                for n in range(size)
+            ]
+            for document in made:
+                documents.add(document, "ingest")
+            log.staged_documents.clear()
+            log.db.set_progress_handler(lambda: counted.append(1), 1)
+            reader = Document("test", "", {}, ("run:reader",), reads=("x5",))
+            found = documents.keyed("run:5"), documents.first_tied("t5 ", ()), list(documents.context([reader]))
+            assert (found, documents.ingest_of(made[5].digest)) == (([made[5]],) * 3, "ingest")
+            documents.rewrite(made[5])
+            documents.withdraw(made[5], "")
+            assert made[5].digest not in documents
+            return len(counted)
+
+    assert steps(300) < 1.2 * steps(10)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        mint("run", [1]),
+        mint("k" * 15, [1]),
+        mint("k" * 16, [1]),
+        mint("run", [1]).upper(),
+        mint("run", [1]) + "\n",
+        digest_text("a"),
+        digest_text("a")[:-2],
+    ],
+)
+def test_a_name_and_a_text_that_mentions_it_come_back_as_they_were(name):
+    text = f"<{name}> {name}0 {name}a {name}: \xff\xfe7 {digest_text('a')}{'0' * 40}"
+    with closing(Log()) as log, log.transaction():
+        for own in (name, "other", name):
+            log.append(Action.ADD, own, text)
+        log.packing.forget()
+        read = log.db.execute("SELECT name, plain(name, content) FROM entries").fetchall()
+    assert read == [(name, text), ("other", text), (name, text)]
+
+
+def test_a_journal_from_between_two_releases_is_refused_with_a_way_out(tmp_path):
+    with closing(Log(path := tmp_path / "journal.sqlite")) as log:
+        log.db.executescript(
+            "DROP TABLE entries; CREATE TABLE entries (seq INTEGER PRIMARY KEY, action, name, digest, chain, content)"
+        )
+    with pytest.raises(StoreError, match="kg export"):
+        Log(path)
 
 
 def test_a_note_on_a_table_that_the_format_lacks_is_refused_with_a_way_out():

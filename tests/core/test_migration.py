@@ -202,6 +202,12 @@ def test_any_other_stray_table_stays_and_is_not_said_to_be_mended(old, capsys):
         assert log.db.execute("SELECT a FROM notes").fetchall() == [("mine",)]
 
 
+def test_a_view_that_someone_added_is_dropped_and_named(old, capsys):
+    edit(old, "CREATE VIEW mine AS SELECT iri FROM records; CREATE VIEW broken AS SELECT * FROM nowhere")
+    assert (old.depends("report", "new").verdict, old.verify().ok) == ("yes", True)
+    assert "broken, mine. Mended" in capsys.readouterr().err
+
+
 def test_later_rules_migrate_again_and_earlier_ones_are_refused(old, monkeypatch):
     expected = edge_ids(old)
     with journal(old) as log:

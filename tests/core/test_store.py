@@ -16,7 +16,7 @@ import pytest
 import kg
 from kg.index.embedded import EmbeddedIndex
 from kg.write import spool, writer
-from tests.support import EXAMPLES, feed, job, pairs, stored_bytes, table, write_events
+from tests.support import feed, job, pairs, stored_bytes, table, write_events
 
 NO_SANDBOX = """
 @prefix lin: <urn:lineage-kg:ns#> . @prefix sh: <http://www.w3.org/ns/shacl#> .
@@ -133,7 +133,7 @@ def test_a_lost_or_damaged_index_is_rebuilt_by_itself(store, tmp_path, harm):
             "entry 9",
         ),
         (["INSERT INTO removals VALUES (9, 10)"], "entry 10"),
-        (["DELETE FROM documents WHERE seq = 2"], "entry 2"),
+        (["DELETE FROM ingested WHERE seq = 2"], "entry 2"),
         (["UPDATE commits SET recorded_at = '2001-01-01T00:00:00.000000+00:00'"], "commits table"),
         (["DELETE FROM entries WHERE seq > (SELECT min(seq) FROM commits)"], "is missing"),
     ],
@@ -219,15 +219,8 @@ def test_two_ingests_at_once_both_land_and_a_question_sees_whole_commits(store, 
 @pytest.mark.skipif(os.name != "posix", reason="it needs a limit on file size")
 def test_a_full_disk_gives_a_clear_error_and_loses_nothing(store):
     feed(store, many("a", 1))
-    command = [
-        sys.executable,
-        "-c",
-        ON_A_SMALL_DISK,
-        "ingest",
-        EXAMPLES / "airflow",
-        "--store",
-        store.path,
-    ]
+    events = write_events(store.path.parent / "large.jsonl", many("b", 80))
+    command = [sys.executable, "-c", ON_A_SMALL_DISK, "ingest", events, "--store", store.path]
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1), result.stderr
     assert "cannot be used" in result.stderr

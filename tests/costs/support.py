@@ -37,6 +37,12 @@ def counting():
         yield counts
 
 
+def rows_read(ask, store):
+    with counting() as counts:
+        ask(store)
+    return counts["rows"]
+
+
 def live_records(workspace):
     """All that a store now claims. An edge goes without its id, which tells whether it was once withdrawn."""
     with workspace._graph() as graph:

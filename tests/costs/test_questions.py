@@ -12,7 +12,7 @@ from kg.questions.walk.lookback import Lookback
 from kg.questions.walk.timeline import ALWAYS
 from kg.web import pages
 from kg.web.view import View
-from tests.costs.support import counting
+from tests.costs.support import counting, rows_read
 from tests.support import at, columns, feed, field, job, pinned, table
 
 pytestmark = pytest.mark.slow
@@ -71,12 +71,8 @@ QUESTIONS = {
 
 @pytest.mark.parametrize("question", QUESTIONS)
 def test_six_times_the_history_is_not_read(histories, question):
-    rows = []
-    for store in histories:
-        with counting() as counts:
-            QUESTIONS[question](store)
-        rows.append(counts["rows"])
-    assert 0 < rows[1] <= 1.25 * rows[0]
+    short, long = (rows_read(QUESTIONS[question], store) for store in histories)
+    assert 0 < long <= 1.25 * short
 
 
 @pytest.mark.parametrize("question", QUESTIONS)

@@ -14,6 +14,8 @@ from kg.sources.registry import derive
 from tests.dbt.artifacts import FLEET, LIBRARY, SAAS, SHOP, documents
 from tests.support import Command, pairs, public, stored_bytes
 
+pytestmark = pytest.mark.held
+
 
 def names(workspace):
     return {dataset.name for dataset in workspace.datasets().datasets}
@@ -107,6 +109,7 @@ def test_structured_logs_make_one_run_without_dbts_own_tables(store, files):
     } <= set(pairs(store.edges().edges, "subtype"))
 
 
+@pytest.mark.held(False)
 def test_no_secret_or_template_is_stored(store):
     sent = b"".join(gzip.decompress(path.read_bytes()) for path in (LIBRARY / "1-build").iterdir())
     store.ingest(LIBRARY / "1-build")

@@ -35,10 +35,10 @@ def test_another_target_never_takes_the_known_namespace(tmp_path, other):
 
     builds = [(build("one", 0, "live"), "pg://live"), (build("two", 1, other), None), (build("three", 2, "live"), None)]
     for number, order in enumerate(permutations(builds)):
-        store = kg.open(tmp_path / f"store{number}")
-        for folder, namespace in order:
-            store.ingest(folder, namespace=namespace)
-        found = {edge.source.name: edge.target.namespace for edge in store.edges().edges}
+        with kg.open(tmp_path / f"store{number}").held() as store:
+            for folder, namespace in order:
+                store.ingest(folder, namespace=namespace)
+            found = {edge.source.name: edge.target.namespace for edge in store.edges().edges}
         assert found == {"dw.s.one": "pg://live", "dw.s.two": "postgres", "dw.s.three": "pg://live"}
 
 

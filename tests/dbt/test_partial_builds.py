@@ -7,6 +7,8 @@ import pytest
 
 from tests.dbt.artifacts import catalog, model, source, target
 
+pytestmark = pytest.mark.held
+
 PARENT, CHILD = "model.p.parent", "model.p.child"
 
 

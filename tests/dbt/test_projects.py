@@ -27,6 +27,7 @@ def expected(manifests):
     return {tag for m in latest for tag in m[2]}, owners, words
 
 
+@pytest.mark.held
 @pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 6))])
 def test_manifests_in_any_order_and_taken_back(store, tmp_path, seed):
     """Two projects can say the same at one instant, and that is then one record that speaks for both."""

@@ -11,6 +11,8 @@ from tests.exchange.support import CATALOG, harvest
 from tests.redaction.planted import SECRETS
 from tests.support import event, feed, job, pairs, stored_bytes, table
 
+pytestmark = pytest.mark.held
+
 GAUGES, LEVELS, YEARBOOK = (f"https://example.org/{name}" for name in ("gauges", "levels", "yearbook"))
 
 
@@ -80,6 +82,7 @@ def test_usage_with_generation_is_a_lead_and_no_derivation(store, text):
     assert not any(word in store.export("prov") for word in ("wasDerivedFrom", "wasInfluencedBy", "prov:used"))
 
 
+@pytest.mark.held(False)
 def test_a_stated_derivation_needs_no_lead_and_leaves_none_when_it_is_erased(store):
     harvest(store, ":job prov:used :a , :z . :b prov:wasGeneratedBy :job ; prov:wasDerivedFrom :a .")
     edges = store.edges().edges
@@ -127,6 +130,7 @@ def test_descriptions_come_from_dbt_and_end_with_the_next_manifest(store, tmp_pa
     assert only(store).description is None
 
 
+@pytest.mark.held(False)
 def test_every_description_passes_the_redactor(store, tmp_path):
     described = (table(f"t{number}", documentation={"description": secret}) for number, secret in enumerate(SECRETS))
     feed(store, event("COMPLETE", "r", 0, [], list(described)))

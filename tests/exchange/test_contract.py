@@ -80,10 +80,10 @@ def test_a_question_has_one_answer(estate, published, run, question):
 
 @pytest.fixture(scope="module")
 def served(estate, tmp_path_factory):
-    """The endpoint of `kg serve`, on a copy of the estate."""
+    """The endpoint of `kg serve`, on a copy of the estate. One question can be thousands of requests."""
     copy = tmp_path_factory.mktemp("served") / "store"
     estate.backup(copy)
-    with serving(kg.open(copy)) as server:
+    with serving(kg.open(copy), program="tests.open_once") as server:
         yield f"{server.url}/sparql"
 
 

@@ -3,6 +3,7 @@
 import gzip
 import json
 import tracemalloc
+from functools import cache
 
 import jsonschema
 import pyshacl
@@ -40,18 +41,33 @@ def violations(text):
     return [str(report.value(result, rdflib.SH.resultMessage)) for result in results]
 
 
+@pytest.fixture(scope="module")
+def index(estate):
+    return {tuple(map(str, row)) for row in estate.query("SELECT ?s ?p ?o { ?s ?p ?o }").rows}
+
+
+@pytest.fixture(scope="module")
+def exported(estate):
+    """Gives the estate's export in a format."""
+    return cache(estate.export)
+
+
+@pytest.fixture(scope="module")
+def estate_triples(estate):
+    return triples_of(estate)
+
+
 @pytest.mark.parametrize("form", SYNTAXES)
-def test_every_syntax_holds_the_index_exactly(estate, form):
-    index = {tuple(map(str, row)) for row in estate.query("SELECT ?s ?p ?o { ?s ?p ?o }").rows}
-    text = estate.export(form)
+def test_every_syntax_holds_the_index_exactly(index, exported, form):
+    text = exported(form)
     assert parsed(text, form) == index
     other_reader = rdflib.Dataset(default_union=True).parse(data=text, format=form.replace("jsonld", "json-ld"))
     assert len(set(other_reader.triples((None, None, None)))) == len(index)
 
 
 @pytest.mark.parametrize("form", [*SYNTAXES, "prov", "openlineage"])
-def test_an_export_names_its_profile(estate, form):
-    start = estate.export(form)[:3000]
+def test_an_export_names_its_profile(exported, form):
+    start = exported(form)[:3000]
     assert resources.profile_digest() in start
     assert resources.profile_version() in start
 
@@ -101,11 +117,11 @@ def test_stock_pyshacl_finds_no_violation(store):
         {"run": "01a05f6a-5800-73d2-9d69-8929735da022"},
     ],
 )
-def test_a_part_is_valid_by_itself_and_says_nothing_new(estate, tmp_path, options):
+def test_a_part_is_valid_by_itself_and_says_nothing_new(estate, estate_triples, tmp_path, options):
     (tmp_path / "part.ttl").write_text(text := estate.export(**options), encoding="utf-8")
     assert estate.validate(tmp_path / "part.ttl").conforms
     records = {triple for triple in parsed(text) if not triple[0].startswith("<urn:lineage-kg:hop:")}
-    assert records < triples_of(estate)
+    assert records < estate_triples
     assert options.get("dataset", options.get("run")) in text
 
 

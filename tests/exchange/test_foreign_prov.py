@@ -11,6 +11,8 @@ from kg.model.findings import Severity
 from tests.exchange.support import PREFIXES, harvest
 from tests.support import pairs, public, stored_bytes
 
+pytestmark = pytest.mark.held
+
 
 def found(store):
     return sorted((edge.source.name, edge.target.name) for edge in store.edges().edges)
@@ -72,12 +74,14 @@ def test_two_stores_make_the_same_records_of_one_document(store, tmp_path):
     assert harvest(store, ":c prov:wasDerivedFrom [ prov:wasDerivedFrom <a> ] .").duplicates == 1
 
 
+@pytest.mark.held(False)
 def test_literals_and_passwords_are_not_kept(store):
     result = harvest(store, ":b prov:wasDerivedFrom <https://me:hunter2@example.org/a> ; prov:value 'hunter2' .")
     assert found(store) == [("https://example.org/a", "urn:x:b")]
     assert b"hunter2" not in stored_bytes(store) + json.dumps(result.to_json()).encode()
 
 
+@pytest.mark.held(False)
 def test_an_erased_claim_does_not_come_back(store):
     harvest(store, ":b prov:wasDerivedFrom :a , :z .")
     store.tombstone(next(edge.id for edge in store.edges().edges if edge.source.name == "urn:x:z"), agent="Counsel")

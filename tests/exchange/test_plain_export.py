@@ -15,6 +15,8 @@ from tests.authored.support import PIN, a_run
 from tests.exchange.support import CATALOG, edge_between, parsed, triples_of
 from tests.support import DBT, EXAMPLES, SPARK, columns, event, feed, field, job, pinned, public, table
 
+pytestmark = pytest.mark.held
+
 DCAT = rdflib.Namespace("http://www.w3.org/ns/dcat#")
 OWNED = table(
     "a",
@@ -176,6 +178,7 @@ def test_the_closure_covers_usage_and_generation(store):
     assert set() < set(plain.subject_objects(PROV.used)) < set(entailed.subject_objects(PROV.wasInfluencedBy))
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize("decision", ["retract", "tombstone"])
 def test_an_input_whose_edges_were_taken_back_does_not_return_as_a_lead(store, tmp_path, decision):
     feed(store, job("one", 0, ["right", "wrong"], ["t"]), job("other", 0, ["alone"], []))

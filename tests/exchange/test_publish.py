@@ -12,7 +12,7 @@ from kg.index.remote import changes
 from kg.rdf.terms import LIN
 from tests.exchange.mocks import Answer
 from tests.exchange.support import Remote, edge_between, parsed, triples_of
-from tests.support import EXAMPLES, columns, feed, field, job, table
+from tests.support import EXAMPLES, columns, event, feed, field, job, table
 
 pytestmark = pytest.mark.slow
 
@@ -46,6 +46,17 @@ def test_a_compact_graph_answers_questions_and_is_never_taken_for_the_full_one(s
     assert remote.triples() == triples_of(small)
     with pytest.raises(StoreError, match="holds the full form"):
         there.query(count, compact=True)
+
+
+def test_a_compact_graph_follows_reports_as_they_fold_and_unfold(store, remote):
+    there = store.at_endpoint(remote.url, remote.graph)
+    for minute, kind in ((2, "START"), (3, "COMPLETE"), (1, "START"), (4, "FAIL")):
+        last = feed(store, event(kind, "one", minute, ["a"], ["b"])).ingest
+        remote.publish(store, compact=True, quick=True)
+    assert there.runs("one") == store.runs("one")
+    store.retract(last, agent="Steward", evidence="T-1")
+    remote.publish(store, compact=True, quick=True)
+    assert remote.triples() == parsed(store.export("ntriples", compact=True), "ntriples")
 
 
 def test_a_compact_graph_keeps_the_times_of_an_attempts_parts_when_the_attempt_gets_an_earlier_one(store, remote):
@@ -253,8 +264,8 @@ def test_a_store_can_keep_its_index_in_a_server(small, remote, run, tmp_path):
     assert "dba" not in (small.path / "index.json").read_text().replace(remote.graph, "")
 
     assert small.ingest(EXAMPLES / "retry-and-correction").rejected == 0
-    for event in job("three", 9, ["c"], ["d"]):
-        feed(small, event)
+    for report in job("three", 9, ["c"], ["d"]):
+        feed(small, report)
     small.retract(edge_between(small, "b", "c"), agent="Auditor")
     (tmp_path / "bad.ttl").write_text(f"<urn:test:edge> a <{LIN}LineageAssertion> .")
     assert small.ingest(tmp_path / "bad.ttl").rejected == 1

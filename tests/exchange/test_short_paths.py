@@ -13,7 +13,7 @@ from tests.exchange.support import edge_between, harvest
 from tests.questions.histories import ran, sources
 from tests.support import at, feed, job, table
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.held]
 
 
 def described(name, owners=None, tags=None, **facets):

@@ -17,6 +17,8 @@ from kg.write import writer
 from tests.logs.support import NAMESPACE, NOON, Log, listed
 from tests.support import EXAMPLES, ROOT, event, feed, journal_text, table
 
+pytestmark = pytest.mark.held
+
 EXAMPLE, REPORT = EXAMPLES / "unexplained-write", "bank.risk.capital_report"
 RETAIL = ROOT.parent / "shared" / "corpus" / "captured" / "retail"
 COPY = "INSERT INTO b (x) SELECT x FROM a WHERE x > 100"
@@ -43,6 +45,7 @@ def task(run_id, sql, start, seconds):
     ]
 
 
+@pytest.mark.held(False)
 def test_the_edit_between_two_jobs_is_caught_and_followed(bank):
     load, edit = bank.unexplained().writes
     assert listed([load, edit]) == [
@@ -142,6 +145,7 @@ def test_a_transaction_that_outlasts_two_files_is_not_refused(store):
     assert [(len(answer.possible), len(answer.writes)) for answer in found] == [(1, 0), (2, 0), (0, 3)]
 
 
+@pytest.mark.held(False)
 def test_a_call_is_a_gap_until_the_body_is_known_and_a_read_is_not_stored(store):
     setup, log = Log(NOON - timedelta(days=3)), Log()
     setup.session("dba", "CREATE PROCEDURE fix() LANGUAGE sql AS $$ UPDATE a SET x = x + 4711 WHERE y = 'CANARY' $$")
@@ -211,6 +215,7 @@ def test_a_cut_or_foreign_file_is_named(store, tmp_path, text, cause):
     assert cause in refused.message
 
 
+@pytest.mark.held(False)
 @pytest.mark.slow
 @pytest.mark.skipif(not RETAIL.exists(), reason="the retail corpus is not beside the checkout")
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from kg.sources.openlineage.envelope import to_document
 from tests.openlineage.test_runs import attempts, dag, kind_of, task
 from tests.support import AIRFLOW, DBT, SPARK, columns, event, feed, field, job, pairs, parent, pinned, table
 
+pytestmark = pytest.mark.held
+
 
 def doubts(answer):
     return [gap.reason for gap in answer.gaps if gap.cause == "failed-attempt" and "did not succeed" not in gap.reason]

@@ -56,7 +56,8 @@ def test_order_split_and_repetition_do_not_change_the_answers(airflow, tmp_path_
     random.shuffle(events)
     cuts = [0, *sorted(random.sample(range(1, len(events)), 5)), len(events)]
     store = kg.open(tmp_path_factory.mktemp("shuffled") / "store")
-    results = [feed(store, events[start:end]) for start, end in pairwise(cuts)]
+    with store.held():
+        results = [feed(store, events[start:end]) for start, end in pairwise(cuts)]
     assert (sum(r.accepted for r in results), sum(r.duplicates for r in results)) == (len(EVENTS), 15)
     for question in ("edges", "runs", "datasets"):
         assert getattr(store, question)() == getattr(airflow, question)()

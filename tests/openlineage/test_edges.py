@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import AIRFLOW, DBT, SPARK, at, columns, event, feed, field, job, pairs, pinned, table
 
+pytestmark = pytest.mark.held
+
 METHOD = ("capture_method", "confidence")
 CHARACTER = ("mode", "subtype", "masking")
 

@@ -8,6 +8,8 @@ import pytest
 from kg.sources import jsonstream
 from tests.support import event, job, pairs, stored_bytes, table, write_events
 
+pytestmark = pytest.mark.held
+
 EVENTS = [*job("one", 0, ["ä"], ["b"]), *job("two", 5, ["b"], ["c"])]
 LINES = [json.dumps(item, ensure_ascii=False) for item in EVENTS]
 CLEAN = "\n".join(LINES) + "\n"
@@ -103,6 +105,7 @@ def test_an_event_past_the_size_limit_costs_only_itself(store, tmp_path, monkeyp
     assert "larger than the limit" in result.findings[0].message
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
@@ -127,6 +130,7 @@ def test_an_unreadable_file_gets_one_message_and_changes_nothing(store, run, tmp
     assert stored_bytes(store) == before
 
 
+@pytest.mark.held(False)
 def test_a_missing_path_stops_the_command_before_anything_lands(store, run, tmp_path):
     result = run("ingest", write_events(tmp_path / "good.jsonl", EVENTS), tmp_path / "absent")
     assert (result.exit_code, result.stderr) == (2, f"Error: {tmp_path / 'absent'}: no such file or folder\n")

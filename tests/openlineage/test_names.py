@@ -6,6 +6,8 @@ import rdflib
 import kg
 from tests.support import at, feed, job, pairs, table
 
+pytestmark = pytest.mark.held
+
 AWKWARD = [
     "a:b@c+d e",
     "line\nbreak\r",

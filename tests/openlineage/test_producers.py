@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import AIRFLOW, DBT, SPARK, columns, event, feed, field, job, pairs, pinned, table
 
+pytestmark = pytest.mark.held
+
 BIG = 2**63 - 25
 
 

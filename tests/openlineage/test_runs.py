@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import AIRFLOW, DBT, SPARK, at, event, feed, job, pairs, parent, table
 
+pytestmark = pytest.mark.held
+
 
 def dag(kind, minute, run_id="dag-1", version=1, states=None, **dag_run):
     facets = {

@@ -5,6 +5,8 @@ import pytest
 
 from tests.support import AIRFLOW, SPARK, event, feed, job, pairs, parent, table
 
+pytestmark = pytest.mark.held
+
 DUCKDB = "duckdb://shop"
 SOURCES, TABLES = ("s1", "s2", "s3"), ("t", "u", "w")
 
@@ -103,6 +105,7 @@ def test_a_failed_script_may_have_ended_contents_before_it_failed(store, sql, ve
     assert now(store, "t", "s1") == verdict
 
 
+@pytest.mark.held(False)
 def test_the_sql_shows_that_a_reported_overwrite_was_of_one_partition(store):
     overwritten = table("t", DUCKDB, lifecycleStateChange={"lifecycleStateChange": "OVERWRITE"})
     sql = "insert overwrite table t partition (d=1) select v from s3"

@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import columns, feed, field, job, table
 
+pytestmark = pytest.mark.held
+
 KINDS = {"spark": "SQL_JOB", "airflow": "TASK", "other": "JOB"}
 
 

@@ -15,6 +15,8 @@ from kg.questions.walk.hops import CurrentHops
 from kg.questions.walk.timeline import Timeline
 from tests.support import at, columns, feed, field, job, pinned, table
 
+pytestmark = pytest.mark.held
+
 MARKED = job("load", -9, [], [table("a", tags={"tags": [{"key": "pii", "value": "true", "field": "x"}]})])
 REBUILD, APPEND = "create or replace table {t} as select x from {s}", "insert into {t} (x) select x from {s}"
 VIEW, DELETE = "create or replace view {t} as select x from {s}", "delete from {t} where x > 1"

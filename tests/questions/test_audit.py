@@ -10,6 +10,8 @@ from kg.model.times import format_time, now
 from tests.authored.support import INPUT, PIN, SIGNED, a_correction, a_definition, a_run, attempt, offer, record
 from tests.support import event, feed, table
 
+pytestmark = pytest.mark.held
+
 
 def logic(digest, component="load"):
     return {"component": component, "digest": digest, "locator": "load.sql"}

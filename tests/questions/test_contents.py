@@ -8,6 +8,8 @@ import kg
 from tests.questions.histories import changed, nodes, ran, sources, spark
 from tests.support import at, columns, feed, field, job, pinned, table
 
+pytestmark = pytest.mark.held
+
 FILL, READ = "create table t as select x, y from a", "create table r as select x, y from t"
 
 
@@ -68,6 +70,7 @@ def test_a_yes_of_the_past_says_since_when_it_no_longer_holds(store, run):
     assert store.depends("t", "a", at=at(5)).current is False
 
 
+@pytest.mark.held(False)
 def test_at_combines_with_as_of(store):
     feed(store, ran(FILL))
     known = store.history().writes[-1].recorded_at
@@ -293,6 +296,7 @@ def test_an_edge_from_a_table_to_itself_hides_no_gap(store):
     assert [[gap.at.name for gap in ask("t").gaps] for ask in (store.trace, store.impact)] == [["t"], ["t"]]
 
 
+@pytest.mark.held(False)
 def test_a_manual_step_no_longer_taints_what_is_made_after_a_rebuild(store, tmp_path):
     feed(store, ran(FILL, READ, "create or replace table t as select x, y from a", "create table s as select x from t"))
     correct(store, tmp_path, "duckdb://db", from_snapshot="unknown", date=at(5))

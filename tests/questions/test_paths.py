@@ -11,6 +11,8 @@ import pytest
 import kg
 from tests.support import DBT, SPARK, columns, feed, field, job, pairs, pinned, table
 
+pytestmark = pytest.mark.held
+
 
 def nodes(trace):
     return {str(node): (node.depth, node.basis) for node in trace.nodes}
@@ -152,6 +154,7 @@ def test_a_snapshot_trace_follows_equal_pins_and_infers_across_a_read_with_no_pi
     assert set(nodes(store.impact("a", snapshot="3"))) == {"b @3"}
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
@@ -175,6 +178,7 @@ def test_a_question_that_cannot_be_asked_exits_2_with_one_message(store, run, ar
     assert said in result.stderr
 
 
+@pytest.mark.held(False)
 def test_a_question_does_not_create_a_store(store):
     with pytest.raises(kg.StoreError, match="there is no store"):
         store.datasets()

@@ -5,6 +5,8 @@ import pytest
 from tests.questions.histories import changed, ran, sources, spark
 from tests.support import AIRFLOW, feed, job, table
 
+pytestmark = pytest.mark.held
+
 FILL, MOVE, OTHER = (
     "create table t as select x from a",
     "alter table t rename to u",
@@ -91,6 +93,7 @@ def test_an_old_name_once_depended_on_what_its_table_took_in_under_the_new_one(s
     assert store.depends("t", "b", at="now").verdict == "unknown"
 
 
+@pytest.mark.held(False)
 def test_a_rebuild_that_is_not_fully_followed_may_have_kept_a_source(store):
     feed(store, ran(FILL, "create or replace table t as select x from unseen_function(1)"))
     assert store.depends("t", "a").current is None

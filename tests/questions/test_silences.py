@@ -10,6 +10,8 @@ from tests.questions.histories import changed, nodes, ran, spark
 from tests.questions.test_contents_in_a_run import closed
 from tests.support import SPARK, at, columns, feed, field, job, pinned, table
 
+pytestmark = pytest.mark.held
+
 HASH, COPY = "create or replace table t as select md5(x) as x from a", "create table u as select x from t"
 
 
@@ -135,6 +137,7 @@ def test_a_dossier_of_the_past_leaves_out_later_corrections(store, run):
     assert {edge["produced_by"]["id"] for edge in evidence if edge["manual"]} == {"C1", "C2"}
 
 
+@pytest.mark.held(False)
 def test_a_dossier_of_an_old_name_covers_the_columns_that_the_table_has_now(store, run):
     rebuild = "create or replace table u as select x as z from b"
     feed(store, ran("create table t as select x from a", "alter table t rename to u", rebuild))

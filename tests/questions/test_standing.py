@@ -8,6 +8,8 @@ import kg
 from tests.questions.histories import COLUMNS, changed
 from tests.support import AIRFLOW, SPARK, at, columns, event, feed, job, table
 
+pytestmark = pytest.mark.held
+
 DB = "duckdb://db"
 SIGNED = {"agent": "Steward", "date": "2026-03-02"}
 

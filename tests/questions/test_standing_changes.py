@@ -8,7 +8,7 @@ from tests.questions.histories import COLUMNS, changed
 from tests.questions.test_standing import DB, append, closed, fill, in_the_way, sql, standing
 from tests.support import SPARK, at, columns, field, job, pinned, table
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.held]
 EMPTY = [standing(closes={"starts_empty": True})]
 ENDS = "COMPLETE", "FAIL"
 
@@ -33,6 +33,7 @@ def test_sql_that_reads_a_table_as_it_was_blocks_a_no(store, end):
     assert in_the_way(store, at="now")
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize("source", ["s version as of 1", "s@v1"])
 def test_an_engines_column_lineage_does_not_say_which_version_was_read(store, source):
     output = changed("t", "CREATE", columnLineage=columns(x=[field("s", "x", "DIRECT/IDENTITY")]))

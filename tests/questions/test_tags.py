@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import SPARK, columns, feed, field, job, table
 
+pytestmark = pytest.mark.held
+
 COPY, HASH = "DIRECT/IDENTITY", "DIRECT/TRANSFORMATION"
 
 

@@ -35,8 +35,9 @@ def assert_clean(store, run, output=""):
     export = store.export()
     assert "kept" in export
     assert "HUSH" not in output + export + run("history").output + run("datasets").output
-    assert b"kept" in stored_bytes(store)
-    assert b"HUSH" not in stored_bytes(store)
+    stored = stored_bytes(store)
+    assert b"kept" in stored
+    assert b"HUSH" not in stored
 
 
 def events(folder):

@@ -173,7 +173,8 @@ def test_a_repeat_costs_no_more_after_a_confirmation_and_one_edge_more_after_a_r
     assert records_added_by(4) <= plain
     store.retract(of(store)[0].id, all=True, **STEWARD)
     feed(store, night(5, sql))
-    assert records_added_by(6) <= plain + 2
+    # The edge that is retracted again, its evidence, and the retraction.
+    assert records_added_by(6) <= plain + 3
 
 
 def test_one_correction_is_no_repeat_of_another(store):

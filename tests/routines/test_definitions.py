@@ -9,6 +9,8 @@ import kg
 from tests.dbt import artifacts
 from tests.support import AIRFLOW, at, event, feed, job, pairs, parent, stored_bytes, table
 
+pytestmark = pytest.mark.held
+
 DB = "postgres://db:5432"
 DAY = 24 * 60
 
@@ -51,6 +53,7 @@ HISTORY = [
 ]
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize(
     "order", ["76543210", *(pytest.param(o, marks=pytest.mark.slow) for o in ("01234567", "26013457"))]
 )
@@ -158,6 +161,7 @@ def test_a_refresh_runs_the_query_of_the_view(store):
     assert flows(store) == [("a", "m")]
 
 
+@pytest.mark.held(False)
 @pytest.mark.parametrize("from_file", [True, False])
 def test_a_tombstone_erases_the_body_and_no_older_one_stands_in(store, from_file):
     feed(store, ran("old", 0, procedure("b")))

@@ -4,12 +4,13 @@ import re
 
 import pytest
 
-import kg
 from kg.questions.standing.outside import Outside
 from tests.questions.test_standing import record, standing
 from tests.routines.test_definitions import DAY, DB, flows, ran, reasons, written
 from tests.routines.test_postgres import in_postgres
 from tests.support import feed
+
+pytestmark = pytest.mark.held
 
 VIEW = "create view t as select v from s"
 FILL = "insert into {} (v) select v from c"
@@ -103,9 +104,8 @@ def test_the_verdicts_agree_with_postgresql(arrived):
 
 
 @pytest.mark.parametrize("title", [pytest.param(t, marks=[pytest.mark.slow] * (t not in QUICK)) for t in HISTORIES])
-def test_rows_are_followed_to_a_table_under_its_new_name(tmp_path, title):
+def test_rows_are_followed_to_a_table_under_its_new_name(store, title):
     scripts, verdict = HISTORIES[title]
-    store = kg.open(tmp_path / "store")
     runs = (
         ran(f"run{n}", 10 * n, sql.rstrip("!"), job="bank", end="FAIL" if sql[-1] == "!" else "COMPLETE")
         for n, sql in enumerate([START, *scripts], start=1)

@@ -7,10 +7,6 @@ import pytest
 from kg.model import findings
 
 ROOT = Path(__file__).parents[2]
-MODULES = {
-    ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
-    for path in (ROOT / "kg" / "sources").rglob("*.py")
-}
 BUILT = {
     *("Run", "Task", "Attempt", "Manifest", "Supplement", "InputBinding", "LineageAssertion"),
     *("Materialization", "PossibleWrite", "DeclaredOutput", "Definition", "Component", "ExpectedDerivation"),
@@ -18,9 +14,13 @@ BUILT = {
 
 
 def test_only_the_builder_makes_the_records_of_runs_edges_and_definitions():
+    modules = {
+        ".".join(path.relative_to(ROOT).with_suffix("").parts): ast.parse(path.read_text(encoding="utf-8"))
+        for path in (ROOT / "kg" / "sources").rglob("*.py")
+    }
     made = {
         (module.split(".")[2], name)
-        for module, tree in MODULES.items()
+        for module, tree in modules.items()
         for node in ast.walk(tree)
         if isinstance(node, ast.Call) and (name := ast.unparse(node.func).removesuffix(".seal")) in BUILT
     }

@@ -8,6 +8,8 @@ import pytest
 from tests.support import feed, job, stored_bytes, table
 from tests.tablelogs.support import commit, file, logged_writes, milliseconds, snapshot
 
+pytestmark = pytest.mark.held
+
 
 @pytest.fixture
 def sales(tmp_path):
@@ -18,6 +20,7 @@ def effects(store, name):
     return [(write["target"]["snapshot"], write["effect"]) for write in store.writes(str(name)).to_json()["writes"]]
 
 
+@pytest.mark.held(False)
 def test_a_delta_log_gives_each_effect_and_no_value(store, sales):
     one, part = [file()], [file(day="CANARY-DAY")]
     commit(sales, 0, "CREATE TABLE")
@@ -46,6 +49,7 @@ def test_a_commit_that_lost_its_files_is_not_taken_for_upkeep(store, sales):
     assert (effects(store, sales), len(logged_writes(store))) == ([("1", "unknown")], 1)
 
 
+@pytest.mark.held(False)
 def test_an_iceberg_log_gives_the_snapshots_that_the_table_has_had(store, tmp_path):
     big = 2**62 + 1
     snapshots = [

@@ -83,9 +83,9 @@ class Server:
 
 
 @contextmanager
-def serving(workspace, *options, **environment):
+def serving(workspace, *options, program="kg", **environment):
     log = workspace.path.with_name(f"serve-{time.monotonic_ns()}.log")
-    command = [sys.executable, "-m", "kg", "--store", workspace.path, "serve", "--port", "0", *options]
+    command = [sys.executable, "-m", program, "--store", workspace.path, "serve", "--port", "0", *options]
     environment = {**os.environ, **dict.fromkeys(TOKENS, ""), **environment}
     with log.open("wb") as output:
         process = subprocess.Popen(command, cwd=ROOT, env=environment, stdout=output, stderr=output)

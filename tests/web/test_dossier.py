@@ -10,6 +10,8 @@ from kg.web.view import View
 from tests.support import EXAMPLES, Command, feed, job, pinned, table
 from tests.web.support import Page
 
+pytestmark = pytest.mark.held
+
 SECOND_CORRECTION = """
 namespace: demo
 corrections:
@@ -27,6 +29,7 @@ perimeters:
 """
 
 
+@pytest.mark.held(False)
 def test_a_snapshots_dossier_has_every_part_and_a_head_that_verifies(showcase, tmp_path):
     run, file = Command(showcase), tmp_path / "dossier.html"
     assert run("dossier", "mart.revenue", "--snapshot", "v9", "-o", file).exit_code == 0
@@ -192,6 +195,7 @@ def test_one_figure_has_its_unexplained_write_and_the_sql_of_each_hop(store, run
     )
 
 
+@pytest.mark.held(False)
 def test_a_dbt_test_of_two_tables_counts_for_each_and_an_exposure_is_found_by_its_description(store, tmp_path):
     folder = EXAMPLES / "dbt" / "01-build"
     manifest, results = (json.loads((folder / f"{name}.json").read_text()) for name in ("manifest", "run_results"))

@@ -180,7 +180,8 @@ def test_an_event_is_redacted_before_it_reaches_the_disk(app, store):
     client = app()
     assert client.post(LINEAGE, json=sent).status_code == 200
     assert inbox.has_waiting(store.path)
-    assert [text in stored_bytes(store) for text in (b"kept-run", b"hunter2", b"Ada Quill")] == [True, False, False]
+    stored = stored_bytes(store)
+    assert [text in stored for text in (b"kept-run", b"hunter2", b"Ada Quill")] == [True, False, False]
 
 
 def test_a_full_backlog_gets_503_until_it_is_derived(app, store):

@@ -11,12 +11,14 @@ from kg.index.remote.paging import RemoteGraph
 from kg.index.stamp import STAMP
 from kg.journal.log import Log
 from kg.journal.records import IRI_IS
+from kg.model.edgesets import ASSERTION
+from kg.rdf.expansion import IMPLIED_KINDS
 from kg.rdf.ontology import alignment
 from kg.rdf.terms import LIN, TYPE, Triple, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Queryable
 
 _DERIVED_SUBJECTS = ("<urn:lineage-kg:hop:", f"<{STAMP}>")
-_SPELLED_OUT = ("<urn:lineage-kg:assertion:", "<urn:lineage-kg:endpoint:")
+_SPELLED_OUT = tuple(f"<{kind}" for kind in (ASSERTION, *IMPLIED_KINDS))
 """The full form has these for the members of groups, and the journal has no record of them."""
 _PROJECTED = ("wasDerivedFrom", "wasInfluencedBy", "qualifiedDerivation", "Derivation", "entity", "hadActivity")
 

@@ -14,6 +14,7 @@ from kg.index.remote.address import DEFAULT, shown
 from kg.index.remote.changes import Changes, Ownership, is_lineage
 from kg.index.remote.connection import Connection
 from kg.index.remote.marker import PUBLICATIONS, Marker
+from kg.index.reports import reported_on, reports_on
 from kg.index.sorting import sorted_on_disk
 from kg.index.stamp import STAMP
 from kg.journal.log import Log, Position
@@ -23,6 +24,7 @@ from kg.model.grouping import reachable
 from kg.model.results import Result
 from kg.rdf.decoding import Decoder
 from kg.rdf.expansion import load_groups
+from kg.rdf.folding import SUBJECTS
 from kg.rdf.terms import LIN
 from kg.sparql.protocol import Queryable, Row
 
@@ -150,7 +152,15 @@ class Publisher:
         for part in querylib.parts(name for (name,) in self._log.db.execute(query, (seq,))):
             yield from reachable([*part, *self._spelled_out(part)], self._knock_on)
             if self._changes.compact:
-                yield from (node[1:-1] for node in parts_of(self._local, (f"<{name}>" for name in part)))
+                yield from (node[1:-1] for node in self._stated_with(part))
+
+    def _stated_with(self, records: list[str]) -> Iterator[str]:
+        """The nodes whose compact form rests on some records: implied times, and reports that fold or unfold."""
+        nodes = {f"<{name}>" for name in records} | reported_on(records, Records(self._log).fetch)
+        subjects = [node for node in nodes if node.startswith(SUBJECTS)]
+        yield from (*subjects, *parts_of(self._local, subjects))
+        for store in self._both:
+            yield from reports_on(store, subjects)
 
     def _spelled_out(self, records: Iterable[str]) -> Iterator[str]:
         """What stands for the groups among some records in the full form. A removed one has left its members."""
@@ -158,6 +168,7 @@ class Publisher:
         groups = (iri for iri in records if iri.startswith(GROUP) and not self._changes.compact and stored.exists(iri))
         for found in load_groups(Decoder(stored.fetch), groups):
             yield from (part.iri for edge in found.assertions() for part in (edge, edge.source, edge.target))
+            yield from (cited.iri for cited in found.group.cited)
 
     def _knock_on(self, subjects: set[str]) -> Iterator[str]:
         for store in self._both:

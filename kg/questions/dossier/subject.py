@@ -16,7 +16,7 @@ from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.owners import owners_now
 from kg.questions.trace import Trace
-from kg.questions.walk.order import Instant
+from kg.questions.walk.order import END, Instant
 from kg.questions.walk.timeline import Timeline
 
 
@@ -55,9 +55,11 @@ class Source(Result):
 
 
 def subject_of(graph: Graph, dataset: DatasetReference, snapshot: str | None, look: Instant | None) -> Subject:
-    writes = Timeline(graph).writes.successful(dataset)
-    own = [w for w in writes if (w.snapshot == snapshot if snapshot else look is None or w.ended <= look.ended)]
-    last = own[-1] if own else None
+    writes = Timeline(graph).writes
+    if snapshot:
+        last = next(reversed(writes.making(dataset, snapshot)), None)
+    else:
+        last = writes.last_by(dataset, look.ended if look else END)
     work = graph.records.one(EvidencedActivity, last.record.written_by) if last else None
     named = snapshot or (last.snapshot if last else None)
     return Subject(

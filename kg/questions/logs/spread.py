@@ -9,10 +9,11 @@ from kg.questions.graph import Graph
 from kg.questions.logs.unjoined import Logs, Unjoined
 from kg.questions.walk.hops import CurrentHops, Direction, Place
 from kg.questions.walk.order import NOW, Certainty, Instant
-from kg.questions.walk.paths import Arrival, Paths
+from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import ANY_GRAIN, FIELDS, steps_at
 from kg.questions.walk.timeline import Contents, Read, Timeline
+from kg.questions.walk.trails import Arrival
 
 
 class Spread:

@@ -108,7 +108,8 @@ class OpenEdges:
     def _disputed(self) -> Iterator[Item]:
         """Only one side of a disagreement is an edge. It is settled by deciding on what is recorded in its place."""
         graph = self._graph
-        targets = graph.load(DatasetReference, "disputed-targets", "target")
+        disputed = {repeat.values["owner"] for repeat in graph.repeats("disagreements")}
+        targets = graph.records.load(DatasetReference, sorted(disputed))
         into = grouped(self._into(targets), lambda edge: self._tables(edge)[1])
         makers = {edge.produced_by for edges in into.values() for edge in edges}
         retracted = {ends_of(edge) for edge, change in self._decided if change.state is AssertionState.RETRACTED}

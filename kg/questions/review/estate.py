@@ -13,6 +13,7 @@ from kg.model.grouping import grouped
 from kg.model.perimeters import Gap
 from kg.model.references import DatasetReference
 from kg.model.runs import Run
+from kg.model.text import some
 from kg.model.times import format_time, parse_time
 from kg.questions.answers import Ref
 from kg.questions.datasets import Lookalikes
@@ -100,13 +101,12 @@ def alias_candidates(graph: Graph) -> Iterator[Item]:
     for place, pairs in grouped(open_.values(), lambda pair: pair[1]).items():
         names = sorted((name for name, _ in pairs), key=_brevity)
         shown = names[:_NAMES_AT_ONCE]
-        spelled = ", ".join(n.name + (f" ({n.namespace})" if n.namespace != place.namespace else "") for n in shown)
-        spelled += f" and {len(names) - len(shown)} more" if names != shown else ""
+        spelled = (n.name + (f" ({n.namespace})" if n.namespace != place.namespace else "") for n in names)
         aliases = [
             {"alias": {"dataset": name.name, "namespace": name.namespace}, "of": place.name, "agent": "NAME"}
             for name in shown
         ]
-        summary = f"{spelled} may be another name for {place.name} ({place.namespace})"
+        summary = f"{some(spelled, len(shown))} may be another name for {place.name} ({place.namespace})"
         command = _authored(place.namespace, "aliases", [alias | {"evidence": "TICKET"} for alias in aliases])
         yield Item(Kind.ALIAS_CANDIDATE, summary, (command,), Ref.of(place.at()), touches=(place, *names))
 

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from kg.model.times import parse_time
-from kg.questions.walk.order import BEGINNING
+from kg.questions.walk.order import BEGINNING, END
 from kg.sparql.protocol import Row
 
 _FEW = 4
@@ -23,7 +23,8 @@ class Extent(NamedTuple):
             return cls()
         return cls(number, parse_time(rows[0]["first"].value), parse_time(rows[0]["last"].value))
 
-    def stretch(self, step: int) -> datetime:
-        """A time since which there are about two records at step 0, and four times as many at each further step."""
-        share = 1.5 * 4**step / max(self.number - 1, 1)
-        return BEGINNING if self.number <= _FEW or share >= 1 else self.last - (self.last - self.first) * share
+    def stretch(self, step: int, until: datetime = END) -> datetime:
+        """A time about two records before `until` at step 0, and four times as many at each further step."""
+        length = (self.last - self.first) * min(1.5 * 4**step / max(self.number - 1, 1), 1)
+        end = min(self.last, until)
+        return BEGINNING if self.number <= _FEW or end - self.first <= length else end - length

@@ -36,8 +36,10 @@ class Lookback:
         least: Certainty,
         steps: Sequence[Step],
         goals: Collection[Place],
+        end: datetime,
     ) -> None:
-        """`steps` are those on the way to the goals. The hops of other steps are left as they are."""
+        """`steps` are those on the way to the goals. Other steps' hops are left as they are, as is work after `end`."""
+        self._end = end
         self._timeline, self._up, self._least = timeline, direction is Direction.UP, least
         self._steps, graph = set(steps), timeline.graph
         self._views = graph.having(Series.VIEWS, (step.hop.target.dataset for step in steps))
@@ -51,7 +53,8 @@ class Lookback:
     def read(self, steps: Iterable[Step], since: datetime, until: datetime) -> None:
         """Read what can take a path on by these steps, where no read sees its contents but between two times."""
         hops: dict[tuple[datetime, datetime], list[Hop]] = defaultdict(list)
-        for step in steps:
+        until = min(until, self._end)
+        for step in steps if since <= self._end else ():
             if step in self._steps and len(step.hop.sightings) < step.hop.seen:
                 period = self._needed(step, since, until)
                 if period not in self._periods[step.hop]:
@@ -108,11 +111,14 @@ class Lookback:
         # A declaration holds at any time, and a rename lets a path go on under another name as of an earlier time.
         if not step.hop.evidenced or (is_view and graph.renames) or (self._up and target != step.near.dataset):
             return ALWAYS
-        bound = floor if self.stretch is None else max(floor, timeline.writes.stretch(target, self.stretch))
-        before = END
-        if self.stretch and until < bound and len(self._periods[step.hop]) < FEW_PERIODS:
-            # The contents were gone before the stretch begins. Their own time is read, and nothing since.
-            bound, before = floor, all_ended_before(until)
+        writes, before = timeline.writes, END
+        if until != END and until < writes.stretch(target, 1) and len(self._periods[step.hop]) < FEW_PERIODS:
+            # The path cannot go on after a time long past. The stretch ends there, and nothing since is read.
+            under_way = (write.ended for write in writes.between(target, until, until) if write.begun <= until)
+            before = all_ended_before(max([until, *under_way]))
+        else:
+            until = END
+        bound = floor if self.stretch is None else max(floor, writes.stretch(target, self.stretch, until))
         if (self._up or is_view) and self._least is Certainty.CUT:
             needed = latest = bound
         elif is_view:
@@ -122,7 +128,7 @@ class Lookback:
             needed = latest = timeline.horizon(target, since, bound) if self._up else max(since, bound)
         self.held_back |= latest == bound > floor
         # An assertion is dated somewhere within its write.
-        return min([needed, *(write.begun for write in timeline.writes.between(target, needed, needed))]), before
+        return min([needed, *(write.begun for write in writes.between(target, needed, needed))]), before
 
     def _earliest_arrivals(self, steps: Sequence[Step], goals: Collection[Place]) -> Mapping[Place, datetime]:
         """When the contents of a goal can first have been at each place. A late edge thus rules out all before it."""

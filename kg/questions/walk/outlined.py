@@ -32,8 +32,8 @@ _UNREAD = {property_term(name)[1:-1] for name in ("id_starts", "logic_digest", "
 
 def unshown_hops(graph: Graph) -> CurrentHops:
     """A name that stood for several places splits its hops, and for that their assertions are read in any case."""
-    if isinstance(graph.store, EmbeddedIndex) and graph.records.recent.has_lists and not graph.naming.shared:
-        return OutlinedHops(graph, graph.store)
+    if (index := graph.records.recent.index_with_lists) and not graph.naming.shared:
+        return OutlinedHops(graph, index)
     return CurrentHops(graph)
 
 
@@ -101,8 +101,8 @@ class OutlinedHops(CurrentHops):
         self._read_from(names)
         coarse = [(names[iri], o) for iri in names for o in self._outlines[iri] if o.has_coarse_edges]
         targets = graph.by_iri(outline.target for _, outline in coarse)
-        gaps = graph.rows("unparsed-writes", dataset=graph.among(property_term("upstream_of")[1:-1], targets))
-        unparsed = {targets[row["dataset"].value] for row in gaps}
+        gaps = graph.repeats("unparsed-tables", targets)
+        unparsed = {targets[said["owner"]] for said, _, _ in gaps}
         sets = {outline.edge_set: outline for _, outline in coarse}
         sound = {iri for iri, o in sets.items() if targets[o.target.iri] not in unparsed and self._is_our_parse(o)}
         doubtful = {names[iri] for iri in with_own_hops(graph, names)}

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache, cached_property
 from itertools import count
-from typing import NamedTuple
 
 from kg.model.assertions import LineageAssertion
 from kg.model.codes import Effect
@@ -16,7 +15,6 @@ from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import Across, Step
 from kg.questions.walk.timeline import (
-    ALWAYS,
     SEEN,
     UNSEEN,
     UNSURE,
@@ -24,65 +22,12 @@ from kg.questions.walk.timeline import (
     Junction,
     Read,
     Timeline,
-    Window,
     meeting,
     weakest,
 )
-from kg.questions.walk.writes import Write, unknown_write
-
-
-class Transfer(NamedTuple):
-    """One assertion, placed in time: the read that it made, and the contents that it left."""
-
-    sighting: Sighting
-    read: Read
-    left: tuple[Contents, ...]
-    """The last is its own. A view that follows renames also needs its source to have the name that the step has."""
-    happened: bool
-    """False where the write may have done nothing."""
-    moving: Write | None = None
-    """Downstream: a later rename of this view. Under its new name, the view shows rows that came after that too."""
-
-    @property
-    def write(self) -> Write:
-        return self.left[-1].write
-
-    @property
-    def stores(self) -> bool:
-        """A view holds nothing, and a rename only moves what is there. Every other write stores what it read."""
-        return self.write.effect not in (Effect.VIEW, Effect.RENAME)
-
-
-class Trail(NamedTuple):
-    """What a path carries to the next step.
-
-    Downstream, that is the contents that `held` lists: the rows of a table, and each view through which they show.
-    Upstream, it is the `read` to be explained. If that may be at any time, `held` has the views that it went through.
-    """
-
-    held: tuple[Contents, ...] = ()
-    read: Read = Read(None)
-    renamed: Write | None = None
-    """The rename that took the contents away from this name. The path goes on as of that moment."""
-
-
-class Arrival(NamedTuple):
-    """The last step of a path."""
-
-    step: Step
-    transfer: Transfer
-    trail: Trail
-    certainty: Certainty
-    junction: Junction
-    """How sure it is that this step follows the one before, whatever the rest of the path is."""
-    before: "Arrival | None"
-
-    def path(self) -> list["Arrival"]:
-        """Listed from the start of the walk."""
-        steps: list[Arrival] = [self]
-        while steps[-1].before is not None:
-            steps.append(steps[-1].before)
-        return steps[::-1]
+from kg.questions.walk.trails import Arrival, Trail, Transfer
+from kg.questions.walk.windows import Windows
+from kg.questions.walk.writes import unknown_write
 
 
 class Paths:
@@ -104,23 +49,28 @@ class Paths:
         """
         self.timeline, self.routes, self._least, self._first, self._start = timeline, routes, least, first, start
         self._up, self._held = routes.direction is Direction.UP, held
+        self._windows = Windows(timeline, self._up, least, start)
         self._carriers_since: dict[DatasetReference, datetime] = {}
 
-    def find(self, unsettled: Callable[[list[Arrival]], Iterable[Place]]) -> list[Arrival]:
-        """Most questions are settled by each hop's latest assertion. History is read on the way to the other places."""
+    def find(self, unsettled: Callable[[list[Arrival]], Iterable[Place]], look: Instant | None = None) -> list[Arrival]:
+        """Most questions are settled by each hop's latest assertion. History is read on the way to the other places.
+
+        Downstream, work that began after a `look` may be left out.
+        """
         if self.timeline.by_snapshot:
-            return self.every()
-        arrivals = self._search(None)
+            return self.every(look)
+        at_its_start, arrivals = self._sightings(), self._search(None)
         for stretch in count():
-            searched = self._sightings()
-            if not (lookback := self._lookback(set(unsettled(arrivals)))):
-                # To tell what is unsettled, the caller may have read the rest.
-                return self._search(None) if self._sightings() > searched else arrivals
+            at_its_end, goals = self._sightings(), set(unsettled(arrivals))
+            if not (lookback := self._lookback(goals, look)):
+                # The rest may have been read too late for some trail: within the last search, or by the caller since.
+                is_stale = self._sightings() > (at_its_start if goals else at_its_end)
+                return self._search(None) if is_stale else arrivals
             lookback.stretch = stretch
             # At one time, a place's depth goes by the path that is found, so that must be the latest.
             if not stretch and self._start.span is None:
                 lookback.read_around_old_edges()
-            arrivals = self._search(lookback)
+            at_its_start, arrivals = self._sightings(), self._search(lookback)
             if not lookback.held_back:
                 break
         return arrivals
@@ -128,17 +78,17 @@ class Paths:
     def _sightings(self) -> int:
         return sum(len(step.hop.sightings) for step in self.routes.all_steps)
 
-    def every(self) -> list[Arrival]:
+    def every(self, look: Instant | None = None) -> list[Arrival]:
         """From all the history of the routes that time allows a path through."""
-        return self._search(self._lookback({step.to for step in self.routes.all_steps}))
+        return self._search(self._lookback({step.to for step in self.routes.all_steps}, look))
 
-    def _lookback(self, goals: set[Place]) -> Lookback | None:
+    def _lookback(self, goals: set[Place], look: Instant | None) -> Lookback | None:
         """None if the hops on the way to the goals have no history left to read."""
         way = self.routes.back_from(goals).steps
         steps = [s for s in self.routes.all_steps if s.to in way and (s.evidenced or self._least < Certainty.SURE)]
         if all(len(step.hop.sightings) >= step.hop.seen for step in steps):
             return None
-        return Lookback(self.timeline, self.routes.direction, self._least, steps, goals)
+        return Lookback(self.timeline, self.routes.direction, self._least, steps, goals, look.ended if look else END)
 
     def surest(self) -> set[Step]:
         """The steps that an evidenced path would cross, if time allowed it."""
@@ -186,7 +136,7 @@ class Paths:
                 if best.get(step, Certainty.NO) < (Certainty.SURE if step in surest else Certainty.POSSIBLE):
                     yield step.to
 
-        return [(arrival, self.held_at(arrival, look).certainty) for arrival in self.find(unsettled)]
+        return [(arrival, self.held_at(arrival, look).certainty) for arrival in self.find(unsettled, look)]
 
     def held_at(self, arrival: Arrival, look: Instant | None) -> Junction:
         """Downstream: whether what a path brought is in its last place at a time, or else at any."""
@@ -313,28 +263,6 @@ class Paths:
             (sighting.producer, step.to) for step in own for sighting in step.hop.sightings if sighting.source_snapshot
         )
 
-    def _window(self, place: Place, trail: Trail) -> Window:
-        """The times at which a path can go on."""
-        if trail.renamed:
-            return trail.renamed.begun, trail.renamed.ended
-        windows = [self.timeline.lifetime(contents, self._least) for contents in trail.held]
-        windows.append(self.timeline.window(place.dataset, trail.read))
-        return max(since for since, _ in windows), min(until for _, until in windows)
-
-    def _last_read(self, trail: Trail, until: datetime) -> datetime:
-        """Downstream: the end of a window, if no later assertion can take the path on. Else END."""
-        if self._up or self._start.span or trail.renamed or until == END:
-            return END
-        return END if any(self.timeline.has_snapshot(contents, until) for contents in trail.held) else until
-
-    def _reach(self, step: Step, transfer: Transfer) -> Window:
-        """The times at which a transfer can take a path on."""
-        if transfer.moving:
-            return ALWAYS
-        if self._up or transfer.write.effect is Effect.VIEW:
-            return self.timeline.lifetime(transfer.left[-1], self._least)
-        return self.timeline.window(step.near.dataset, transfer.read)
-
     def _search(self, lookback: Lookback | None) -> list[Arrival]:
         self.timeline.writes.read_for(step.hop for step in self.routes.all_steps)
         found: dict[Certainty, list[Arrival]] = {level: [] for level in reversed(Certainty) if level >= self._least}
@@ -353,9 +281,9 @@ class Paths:
                 self._note_carriers(contents.write.dataset, contents.write.begun)
             if not (steps := [step for step in self.routes.steps.get(place, ()) if arrival or self._first(step)]):
                 return
-            since, until = self._window(place, trail)
+            since, until = self._windows.of_trail(place, trail)
             if lookback:
-                lookback.read(steps, since, self._last_read(trail, until))
+                lookback.read(steps, *self._windows.to_read(trail, steps, since, until))
             for step in steps:
                 best = min(certainty, Certainty.SURE if step.evidenced else Certainty.POSSIBLE)
                 if best < self._least:
@@ -366,7 +294,7 @@ class Paths:
                     known.update(latest_first)
                     target = self.timeline.graph.preferred(step.hop.target.dataset)
                     self._note_carriers(target, min(sighting.begun for sighting in latest_first))
-                    waiting += [(*self._reach(step, t), t) for t in self.transfers(step, latest_first)]
+                    waiting += [(*self._windows.of_transfer(step, t), t) for t in self.transfers(step, latest_first)]
                 done = set()
                 # Most of a long history lies outside the window, and is passed over without being judged.
                 for transfer in [t for begun, ended, t in untried[step, version] if begun <= until and since <= ended]:

@@ -14,6 +14,7 @@ from kg.questions.graph import Graph
 from kg.questions.walk.columns import HopColumns
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, Sighting, narrowed, read_history
 from kg.questions.walk.naming import NamedHops
+from kg.questions.walk.unparsed import Unparsed
 from kg.rdf.ontology import code_term
 
 DATASETS, FIELDS, ANY_GRAIN = (Granularity.DATASET,), (Granularity.FIELD,), tuple(Granularity)
@@ -155,14 +156,7 @@ class _Detail:
         self._seen: dict[tuple[DatasetReference, DatasetReference], int] = defaultdict(int)
         self._pairs: set[tuple[str, DatasetReference, DatasetReference]] = set()
         self._with_values: set[tuple[str, DatasetReference]] = set()
-        targets = graph.by_iri(map(self._target, hops))
-        rows = graph.rows("unparsed-writes", dataset=targets)
-        gaps = grouped(rows, lambda row: (row["producer"].value, targets[row["dataset"].value]))
-        self._unparsed = {
-            made: tuple(sorted({row["column"].value for row in own})) if all(row["column"] for row in own) else ()
-            for made, own in gaps.items()
-        }
-        """For each producer and target with a gap, the columns in doubt. Empty if that may be any."""
+        self._unparsed = graph.shared(Unparsed)
 
     def _target(self, hop: Hop) -> DatasetReference:
         return self._ends(hop)[1]
@@ -174,7 +168,7 @@ class _Detail:
 
     def lacking(self) -> Iterator[_Coarse]:
         graph = self._graph
-        pairs, unparsed = graph.moves, {dataset for _, dataset in self._unparsed}
+        pairs, unparsed = graph.moves, self._unparsed.among(map(self._target, self._hops))
         # Our own parse names every column that it has no gap for. `count(*)` uses none.
         reported = [hop for hop in self._hops if not is_our_parse(hop)]
         self._learn("column-hops", reported)
@@ -183,10 +177,14 @@ class _Detail:
         self._learn("column-producers", [hop for hop in doubtful if self._seen[self._ends(hop)]])
         hops = [h for h in self._hops if h in doubtful or self._ends(h) in pairs or self._target(h) in unparsed]
         plain = {h for h in doubtful if not self._seen[self._ends(h)] and self._ends(h) not in pairs}
-        read_history(graph, (hop for hop in hops if hop not in plain))
+        alike = self._unparsed.alike([h for h in hops if h not in doubtful and self._ends(h) not in pairs])
+        read_history(graph, (hop for hop in hops if hop not in plain and hop not in alike))
         for hop in hops:
             if hop in plain:
                 yield _Coarse(hop)
+                continue
+            if hop in alike:
+                yield from [] if (columns := alike[hop]) is None else [_Coarse(hop, in_part=True, columns=columns)]
                 continue
             kinds: dict[tuple[Across, bool, tuple[str, ...]], list[Sighting]] = defaultdict(list)
             for sighting in hop.sightings:
@@ -195,7 +193,7 @@ class _Detail:
                     kinds[Across.RENAME, False, ()].append(sighting)
                 elif hop in doubtful and not self._is_detailed(*made):
                     kinds[Across.UNKNOWN_COLUMNS, False, ()].append(sighting)
-                elif (columns := self._unparsed.get((sighting.producer, self._target(hop)))) is not None:
+                elif (columns := self._unparsed.columns(sighting.producer, self._target(hop))) is not None:
                     kinds[Across.UNKNOWN_COLUMNS, True, columns].append(sighting)
             for kind, sightings in sorted(kinds.items(), key=lambda item: (item[0][0].value, *item[0][1:])):
                 yield _Coarse(narrowed(graph, hop, sightings), *kind)

@@ -14,11 +14,13 @@ from kg.model.times import parse_time
 from kg.questions.graph import Graph
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Order, Span
+from kg.questions.walk.snapshots import SnapshotTimes
 from kg.questions.walk.writes import Write, Writes
 
 Window: TypeAlias = tuple[datetime, datetime]
 ALWAYS: Window = BEGINNING, END
-_ENDS_ALL = (Effect.REPLACE, Effect.DROP, Effect.RENAME, Effect.VIEW)
+_ENDS_A_NAME = (Effect.DROP, Effect.RENAME)
+_ENDS_ALL = (*_ENDS_A_NAME, Effect.REPLACE, Effect.VIEW)
 _KEEPS = (Effect.APPEND, Effect.UPDATE)
 
 
@@ -68,6 +70,7 @@ class Timeline:
         """In a walk `by_snapshot`, a read with no pin is mostly an inference."""
         self.graph, self.by_snapshot = graph, by_snapshot
         self.writes, self.order = graph.shared(Writes), graph.shared(Order)
+        self._snapshots = graph.shared(SnapshotTimes)
         self.carriers: set[tuple[str | None, Place]] = set()
         """Writes with an edge from one snapshot of their table to the next. Paths by pins go through that edge."""
         self._versions: dict[tuple[DatasetReference, Read], Write | None] = {}
@@ -145,11 +148,20 @@ class Timeline:
 
         It may leave out those that began after `until`, and those after the first that is as sure as `least`.
         """
-        for reach in self.writes.reaches(contents.write.dataset, contents.write.ended):
+        dataset, written = contents.write.dataset, contents.write.ended
+        for reach in self.writes.reaches(dataset, written):
             found = self._enders_by(contents, by_pins, reach)
             if reach >= until or any(sure >= least and ender and ender.ended <= reach for sure, ender in found):
                 break
+            if not by_pins and self.writes.are_many(dataset, written, reach) and self._last_ender(contents) <= reach:
+                break
         return found
+
+    def _last_ender(self, contents: Contents) -> datetime:
+        """`_ends` is false of every later write, unless it goes by pins."""
+        effects = _ENDS_A_NAME if contents.name_only else _ENDS_ALL
+        traits = self.writes.traits(contents.write.dataset)
+        return traits.last_ender(effects, contents.column, of_a_view=contents.write.effect is Effect.VIEW)
 
     def _enders_by(self, contents: Contents, by_pins: bool, reach: datetime) -> list[Junction]:
         if (key := (contents, by_pins, reach)) not in self._enders:
@@ -175,7 +187,7 @@ class Timeline:
         if other.record.if_absent:
             return False
         if contents.name_only:
-            return other.effect in (Effect.DROP, Effect.RENAME)
+            return other.effect in _ENDS_A_NAME
         if other.effect in _ENDS_ALL or (other.record.replaces_view and contents.write.effect is Effect.VIEW):
             return True
         if contents.column and other.lacks(contents.column):
@@ -210,7 +222,8 @@ class Timeline:
         if not self.order.in_one_run(write, span):
             return False
         whole = write.effect in _ENDS_ALL and write.record.certain
-        others = self.since(write.dataset, write.ended) if whole else self.writes.backwards(write.dataset)
+        writes, dataset, end = self.writes, write.dataset, span.ended
+        others = writes.between(dataset, write.ended, end) if whole else writes.backwards(dataset, start=end)
         return not any(other is not write and self.order.before(other, span) for other in others)
 
     def since(self, dataset: DatasetReference, moment: datetime) -> list[Write]:
@@ -219,7 +232,10 @@ class Timeline:
     def version(self, dataset: DatasetReference, read: Read, likely_since: datetime = END) -> Write | None:
         """The write that made the snapshot that a read pins."""
         if (dataset, read) not in self._versions:
-            start = read.span.ended if read.span else END
+            start, snapshot = read.span.ended if read.span else END, str(read.snapshot)
+            if read.span is None or not self.writes.has_read(dataset, snapshot):
+                # The snapshot may be far older than its read.
+                start = min(start, max(self._snapshots.written(dataset, snapshot), default=BEGINNING))
             self.writes.between(dataset, likely_since, max(start, likely_since))
             made = (write for write in self.writes.backwards(dataset, start=start) if write.snapshot == read.snapshot)
             in_time = (write for write in made if not read.span or self.order.before(write, read.span))
@@ -247,13 +263,23 @@ class Timeline:
         if least is Certainty.CUT:
             return contents.write.begun, END
         enough = Certainty.POSSIBLE if least is Certainty.SURE else Certainty.SURE
-        ends = (ender.ended for sure, ender in self.enders(contents, least=enough) if ender and sure >= enough)
+        enders = self.enders(contents, by_pins=self.by_snapshot, least=enough)
+        ends = (ender.ended for sure, ender in enders if ender and sure >= enough)
         return contents.write.begun, min(ends, default=END)
 
-    def has_snapshot(self, contents: Contents, until: datetime) -> bool:
-        """Whether a snapshot made by then may have these contents. A read that pins it sees them at any later time."""
+    def snapshots_with(self, contents: Contents, until: datetime) -> set[str]:
+        """Those made by then that may have these contents. A read that pins one sees them at any later time."""
         writes = self.writes.between(contents.write.dataset, contents.write.begun, until)
-        return contents.snapshot is not None or any(w.snapshot is not None and w.begun <= until for w in writes)
+        return {
+            pin for pin in (contents.snapshot, *(w.snapshot for w in writes if w.begun <= until)) if pin is not None
+        }
+
+    def last_read(self, contents: Contents, until: datetime) -> datetime:
+        """No assertion that began later saw some contents, which lasted until a time."""
+        if contents.snapshot is not None and contents.write.effect in _KEEPS:
+            # A snapshot that no known write made may have been built on this one.
+            return END
+        return max([until, *self._snapshots.read(contents.write.dataset, self.snapshots_with(contents, until))])
 
     def window(self, dataset: DatasetReference, read: Read) -> Window:
         """The times of the contents that a read can have seen."""
@@ -343,7 +369,7 @@ class Timeline:
     def views(self, dataset: DatasetReference, span: Span) -> list[Write]:
         """The writes that can have made a name stand for a view during a span: definitions, and renames of a view."""
         found = []
-        for write in self.since(dataset, self.horizon(dataset, span.begun)):
+        for write in self.writes.between(dataset, self.horizon(dataset, span.begun), span.ended):
             if (
                 write.effect in (Effect.VIEW, Effect.RENAME)
                 and self.saw(Contents(write), Read(span)).certainty > Certainty.CUT
@@ -361,6 +387,9 @@ class Timeline:
         version = None if read.snapshot is None else self.version(write.dataset, read, write.begun)
         if (until := version or read.span) is None:
             return []
-        later = self.writes.between(write.dataset, write.begun, until.ended)
+        end = until.ended
+        if self.writes.are_many(write.dataset, write.ended, end):
+            end = max(write.ended, min(end, self.writes.traits(write.dataset).last_doubt()))
+        later = self.writes.between(write.dataset, write.begun, end)
         doubtful = (other for other in later if other.effect is Effect.UNKNOWN or other.record.removes_rows)
         return [other for other in doubtful if before(write, other) and (other is version or before(other, until))]

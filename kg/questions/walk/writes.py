@@ -12,7 +12,6 @@ from typing import TypeAlias
 import pyoxigraph as ox
 
 from kg.index.fetching import mentioned
-from kg.index.querylib import Term
 from kg.index.series import LONG, Series
 from kg.model import writes as records
 from kg.model.bindings import Binding
@@ -26,12 +25,14 @@ from kg.questions.graph import Graph
 from kg.questions.walk.extent import Extent
 from kg.questions.walk.hops import Hop, Sighting
 from kg.questions.walk.order import BEGINNING, END, Span, shifted
-from kg.rdf.terms import literal
+from kg.questions.walk.snapshots import SnapshotTimes
+from kg.questions.walk.traits import Traits
 
 _Period: TypeAlias = tuple[datetime, datetime]
 """Its writes are those that ended since the first time, and began by the second."""
 FEW_PERIODS = 8
 """Where more periods of one history are needed, it is quicker to read it all."""
+_MANY_PACES = 4
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -66,9 +67,7 @@ class Write(Span):
     def lacks(self, column: str) -> bool:
         """Whether the table is known to have had no such column after this write."""
         listed = None if self.record.if_absent else self.record.columns
-        if not listed or not listed.column_name or column in listed.column_name:
-            return False
-        return not any(f"{column.casefold()}.".startswith(f"{name.casefold()}.") for name in listed.column_name)
+        return listed is not None and listed.lacks(column)
 
     @cached_property
     def binding(self) -> Binding | None:
@@ -113,11 +112,13 @@ class Writes:
         """With those of some earlier `_periods`."""
         self._periods: dict[DatasetReference, list[_Period]] = defaultdict(list)
         self._by_maker: dict[tuple[DatasetReference, str | None], list[Write]] = defaultdict(list)
+        self._snapshots: set[tuple[DatasetReference, str | None]] = set()
         self.under_shorter_names: dict[DatasetReference, list[Write]] = defaultdict(list)
         """Statements that name a table without its schema or database, and so may have meant a dataset."""
         self._known: set[tuple[str, DatasetReference]] = set()
         self._assumed: dict[tuple[object, ...], Write] = {}
         self._extents: dict[DatasetReference, Extent] = {}
+        self._traits: dict[DatasetReference, Traits] = {}
 
     def into(self, dataset: DatasetReference, since: datetime = BEGINNING) -> list[Write]:
         """At least those that ended since then, in order of their ends."""
@@ -146,18 +147,29 @@ class Writes:
         later = (2 * (own[0][0] - own[-1][0]) / len(own) for own in lists if own and moment < own[-1][0])
         return min(filter(None, later), default=None)
 
-    def stretch(self, dataset: DatasetReference, step: int) -> datetime:
-        """A time before the last few writes. Each step goes further back, until it gives BEGINNING."""
+    def are_many(self, dataset: DatasetReference, since: datetime, until: datetime) -> bool:
+        """Whether so many unread writes lie between two times that it pays to ask for their `traits` first."""
+        pace = self._pace(dataset, since)
+        return pace is not None and until >= shifted(since, _MANY_PACES * pace)
+
+    def traits(self, dataset: DatasetReference) -> Traits:
+        if dataset not in self._traits:
+            names = self._graph.all_names([dataset]).keys() | {short.iri for short in _shorter_names(dataset)}
+            self._traits[dataset] = Traits(self._graph, names)
+        return self._traits[dataset]
+
+    def stretch(self, dataset: DatasetReference, step: int, until: datetime = END) -> datetime:
+        """A time before the last few writes up to another. Each step goes further back, until it gives BEGINNING."""
         names = self._graph.by_iri([dataset])
         lists = filter(None, (self._graph.records.recent.latest(Series.WRITES, f"<{iri}>") for iri in names))
         near = (Extent(len(entries), entries[-1][0], entries[0][0]).stretch(step) for entries in lists)
-        if (moment := max(near, default=BEGINNING)) != BEGINNING:
+        if until == END and (moment := max(near, default=BEGINNING)) != BEGINNING:
             return moment
         if dataset not in self._extents:
             paged = self._graph.records.recent.extent(Series.WRITES, names)
             rows = self._graph.rows("write-extent", dataset=names) if paged is None else ()
             self._extents[dataset] = Extent(*paged) if paged else Extent.of(list(rows))
-        return self._extents[dataset].stretch(step)
+        return self._extents[dataset].stretch(step, until)
 
     def backwards(
         self, dataset: DatasetReference, until: datetime = BEGINNING, start: datetime = END
@@ -190,16 +202,17 @@ class Writes:
                 days[since.date()].append(dataset)
         for datasets in days.values():
             since = min(wanted[dataset] for dataset in datasets)
-            self._load(datasets, since, END)
+            self._load(datasets, since, max(self._since.get(dataset, END) for dataset in datasets))
+            for dataset in datasets:
+                self._since[dataset], self._into[dataset] = since, _from(self._read[dataset], since)
 
     def _load(self, datasets: list[DatasetReference], since: datetime, until: datetime) -> None:
         for write in self._fetch(set(datasets), since, until):
             self._read[write.dataset].append(write)
             self._by_maker[write.dataset, write.producer].append(write)
+            self._snapshots.add((write.dataset, write.snapshot))
         for dataset in datasets:
             self._read[dataset].sort(key=lambda w: (w.ended, w.producer, w.statement or 0, not w.moved_to))
-            if until == END:
-                self._since[dataset], self._into[dataset] = since, _from(self._read[dataset], since)
 
     def _cover(self, wanted: Iterable[tuple[DatasetReference, datetime, datetime]]) -> None:
         """Fetch the writes of some periods. An old one is read with a few more on either side, but not all since."""
@@ -243,18 +256,35 @@ class Writes:
 
     def successful(self, dataset: DatasetReference, since: datetime = BEGINNING) -> list[Write]:
         """Without those that an attempt may have made before it failed."""
-        writes = self.into(dataset, since)
+        return self._without_failed(self.into(dataset, since))
+
+    def _without_failed(self, writes: list[Write]) -> list[Write]:
         doubtful = {write.record.written_by for write in writes if not write.record.certain}
         failed = {a.iri for a in self._graph.records.load(Attempt, doubtful) if a.state is not RunState.SUCCEEDED}
         return [write for write in writes if write.producer not in failed]
 
     def making(self, dataset: DatasetReference, snapshot: str) -> list[Write]:
         """The successful writes that made a snapshot."""
-        graph = self._graph
-        names = graph.by_iri([dataset, *graph.naming.shared_names(dataset)])
-        rows = graph.rows("version-times", version=[Term(literal(snapshot))])
-        since = min((parse_time(row["occurred"].value) for row in rows if row["dataset"].value in names), default=END)
-        return [write for write in self.successful(dataset, since) if write.snapshot == snapshot]
+        times = self._graph.shared(SnapshotTimes).written(dataset, snapshot)
+        writes = self.between(dataset, min(times), max(times)) if times else []
+        return self._without_failed([write for write in writes if write.snapshot == snapshot])
+
+    def has_read(self, dataset: DatasetReference, snapshot: str) -> bool:
+        """Whether a write that made a snapshot is at hand."""
+        return (dataset, snapshot) in self._snapshots
+
+    def first_after(self, dataset: DatasetReference, moment: datetime) -> Write | None:
+        """The successful write that was the first to end after a time."""
+        for reach in self.reaches(dataset, moment):
+            later = [write for write in self.between(dataset, moment, reach) if moment < write.ended <= reach]
+            if found := self._without_failed(later):
+                return found[0]
+        return None
+
+    def last_by(self, dataset: DatasetReference, moment: datetime) -> Write | None:
+        """The successful write that was the last to end by a time."""
+        earlier = (write for write in self.backwards(dataset, start=moment) if write.ended <= moment)
+        return next((write for write in earlier if self._without_failed([write])), None)
 
     def last(self, dataset: DatasetReference) -> set[str | None]:
         """The attempt that wrote it last, and the corrections since."""
@@ -266,9 +296,7 @@ class Writes:
         return {write.producer for write in writes if write.ended >= since}
 
     def _fetch(self, datasets: set[DatasetReference], since: datetime, until: datetime) -> Iterator[Write]:
-        graph = self._graph
-        shared = [name for dataset in datasets for name in graph.naming.shared_names(dataset)]
-        names: dict[str, DatasetReference] = {n.iri: n for d in (*datasets, *shared) for n in graph.names(d)}
+        graph, names = self._graph, self._graph.all_names(datasets)
         longer: dict[str, list[DatasetReference]] = defaultdict(list)
         for dataset in datasets:
             for short in set(_shorter_names(dataset)).difference(graph.names(dataset)):

@@ -62,7 +62,6 @@ def _group(edges: Sequence[Edge]) -> Grouped | None:
     group = AssertionGroup(
         produced_by=first.produced_by,
         confidence=first.confidence,
-        evidence=first.evidence,
         captured_by=first.captured_by,
         occurred_at=first.occurred_at,
         not_before=first.not_before,
@@ -71,7 +70,7 @@ def _group(edges: Sequence[Edge]) -> Grouped | None:
         source_pin=tuple(end.dataset.at(end.snapshot) for end in read.values() if end.snapshot is not None),
         target_pin=None if target.snapshot is None else target.dataset.at(target.snapshot),
     )
-    found = Grouped.of(group, [_shared(edge) for edge in edges])
+    found = Grouped.of(group.citing(first.evidence), [_shared(edge) for edge in edges])
     return found if len(found.edges) == len(edges) else None
 
 

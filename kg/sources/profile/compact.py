@@ -1,4 +1,4 @@
-"""Reads an export in the compact form as the assertions that it stands for."""
+"""Reads an export in the compact form as the records that it stands for."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import pyoxigraph as ox
 
 from kg.errors import InputError
+from kg.index.implied import TELLING, implied_times
 from kg.model.digests import Id
 from kg.model.edgesets import AssertionGroup, EdgeSet, SharedEdge
 from kg.model.references import DatasetReference, Endpoint, Evidence
 from kg.rdf.decoding import Decoder
 from kg.rdf.encoding import class_term
 from kg.rdf.expansion import load_groups, spelled_out
+from kg.rdf.folding import FOLDED, SHARED, unfolded
 from kg.rdf.terms import TYPE, Triple, literal, to_ntriples
 
 
@@ -22,7 +24,20 @@ def decoder_of(graph: ox.Store) -> Decoder:
     return Decoder(fetch)
 
 
-def spell_out_groups(graph: ox.Store, source: str) -> None:
+def spell_out(graph: ox.Store, source: str) -> None:
+    """Have a graph state what the compact form folds, leaves implied, or keeps in groups."""
+    quads = [q for name in TELLING | FOLDED | SHARED for q in graph.quads_for_pattern(None, _node(name), None)]
+    given = {(str(quad.subject), str(quad.predicate), str(quad.object)): quad for quad in quads}
+    stated = set(unfolded(given))
+    if lacking := min((s for s, p, _ in stated if p in FOLDED), default=None):
+        raise InputError(f"{lacking} lacks a part of a report that is folded into it. `kg validate` says more", source)
+    for triple in given.keys() - stated:
+        graph.remove(given[triple])
+    graph.bulk_load(to_ntriples([*stated.difference(given), *implied_times(stated)]), ox.RdfFormat.N_TRIPLES)
+    _spell_out_groups(graph, source)
+
+
+def _spell_out_groups(graph: ox.Store, source: str) -> None:
     """Put each group's assertions into the graph, and take the groups, sets and shared edges out."""
 
     def instances(kind: type[Any]) -> list[Any]:
@@ -59,6 +74,7 @@ def _lack(decoder: Decoder, iri: str) -> str | None:
     ends = [*pins, *(end for edge in edges for end in (edge.hop_from, edge.hop_to))]
     if not all(isinstance(end, Endpoint) and isinstance(end.dataset, DatasetReference) for end in ends):
         return "an endpoint, or its dataset"
-    if not all(isinstance(cited, Evidence) for cited in group.evidence):
+    report = filter(None, [group.report_name, group.report_digest, *group.also_read])
+    if not all(isinstance(cited, Evidence) for cited in group.evidence) or any(type(t) is not str for t in report):
         return "a piece of its evidence"
     return None if decoder.recorded_at(iri) else "its knowledge time"

@@ -8,7 +8,6 @@ from pathlib import Path
 import pyoxigraph as ox
 
 from kg.errors import InputError
-from kg.index.implied import implied_times
 from kg.model.assertions import LineageAssertion
 from kg.model.digests import digest_text
 from kg.model.documents import COPY, Document
@@ -18,7 +17,7 @@ from kg.rdf.decoding import Decoder
 from kg.rdf.projection import SHORTCUTS, ended, is_whole, project
 from kg.rdf.terms import LIN, PREFIXES, TYPE, Triple, term, to_ntriples
 from kg.sources.files import Source
-from kg.sources.profile.compact import decoder_of, spell_out_groups
+from kg.sources.profile.compact import decoder_of, spell_out
 from kg.sources.reading import PROSE_AND_CODE, Format, Importer, Reading, warning
 
 MAX_SIZE = 2**31
@@ -45,14 +44,13 @@ def copy_in(source: Source) -> Reading:
     # Oxigraph gives each literal one spelling, and the journal must hold the one that the index gives back.
     graph = ox.Store()
     graph.bulk_load(to_ntriples(RdfFile(Path(source.name), source.read(MAX_SIZE)).triples()), ox.RdfFormat.N_TRIPLES)
-    spell_out_groups(graph, source.name)
+    spell_out(graph, source.name)
     about: dict[str, list[Triple]] = defaultdict(list)
     for quad in graph:
         about[subject := str(quad.subject)].append((subject, str(quad.predicate), str(quad.object)))
 
     ignored: Counter[str] = Counter()
-    kept = list(_records(about, ignored))
-    kept = sorted([*kept, *implied_times(kept)])
+    kept = sorted(_records(about, ignored))
     if not kept:
         raise InputError("it uses the profile's namespace, and holds no record", source.name)
     if any(part.startswith("_:") for triple in kept for part in triple):
