@@ -14,14 +14,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain, count, islice, product
 from pathlib import Path
 from typing import Any, TypeVar
 
 import kg
-from benchmarks import dbt_project, spark_app
+from benchmarks import dbt_project, spark_app, sql_jobs
 from benchmarks.dbt_project import Project, Troubled, invocation
 from benchmarks.scale import megabytes_in
 from benchmarks.spark_app import Application
@@ -29,7 +29,7 @@ from kg.web.pages import PAGES
 from kg.web.view import View
 from kg.workspace import Workspace
 
-_TURNS, _ENOUGH_SECONDS = 5, 4
+_TURNS, _ENOUGH_SECONDS = 9, 10
 K = TypeVar("K", bound=Hashable)
 
 
@@ -156,16 +156,29 @@ def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[],
 
 
 def _troubled(folder: Path, models: int, builds: int) -> dict[tuple[str, int], Callable[[], object]]:
-    """Questions through an edge that only the first build made, in a project whose tests fail now and then."""
+    """Of a project whose tests fail now and then, and of `sql_jobs`. Each has an edge of the first day alone."""
     project, long, last = Troubled(models), kg.open(folder / "troubled"), dbt_project.table(models - 2)
     works: dict[tuple[str, int], Callable[[], object]] = {}
     for day in range(10 * builds):
         _ingest(long, project.write(folder / "target", day))
+        _ingest(long, spark_app.write(folder / "events.jsonl", sql_jobs.night(day)))
         if day + 1 in (builds, 10 * builds):
             store = kg.open(shutil.copytree(long.path, folder / f"troubled-{day}"))
-            if hasattr(found := store.trace(last), "failed_checks"):  # The release tells neither.
+            if hasattr(found := store.trace(last), "failed_checks"):  # The release has no checks, and no `at`.
                 assert found.failed_checks
                 assert store.depends(last, project.RETIRED).current is False
+                assert store.depends("mart", "legacy").verdict == "yes"
+                then = spark_app.FIRST_DAY + timedelta(days=day // 2, hours=12)
+                works["`trace --at` halfway", day] = partial(store.trace, last, at=then)
+                works["`impact --at` halfway", day] = partial(store.impact, "dw.source.s0", at=then)
+                works["`depends --at` halfway", day] = partial(store.depends, last, "dw.source.s0", at=then)
+                works["`tagged --at` halfway", day] = partial(store.tagged, "pii", at=then)
+            assert store.disagreements().disagreements
+            works["`trace`, through gaps, failures and appends", day] = partial(store.trace, "mart")
+            works["`trace --column`, through the same", day] = partial(store.trace, "mart", column="x")
+            works["`impact`, through the same", day] = partial(store.impact, "legacy")
+            works["`gaps`, with some in each run", day] = store.gaps
+            works["`disagreements`, with some in each run", day] = store.disagreements
             works["`trace`, through a retired edge and failed checks", day] = partial(store.trace, last)
             works["`impact`, through a retired edge", day] = partial(store.impact, project.RETIRED)
             works["`depends`, through a retired edge", day] = partial(store.depends, last, project.RETIRED)
@@ -189,12 +202,16 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         end, last = spark_app.table(application.tasks), dbt_project.table(models - 2)
         asked = _everyday(store, models, day) | {
             "`trace --snapshot`": partial(store.trace, end, snapshot=str(day)),
+            "`trace --snapshot` halfway": partial(store.trace, end, snapshot=str(day // 2)),
+            "`impact --snapshot` halfway": partial(store.impact, spark_app.table(0), snapshot=str(day // 2)),
             "`trace`, past a late edge": partial(store.trace, end),
             "`--as-of`": partial(_first_trace, store.as_of(times[day - 1]), last),
         }
         first["`/findings`, a server's first view", day] = partial(_first_findings, store)
         works |= {(name, day): work for name, work in asked.items()}
-    taken = _medians(first, limit) | _medians(works | _troubled(folder, models, builds), limit)
+    # The two sides of a ratio come one after the other, so that the machine's changes of speed bear on both.
+    paired = dict(sorted((works | _troubled(folder, models, builds)).items()))
+    taken = _medians(first, limit) | _medians(paired, limit)
     stores, seconds = {builds - 1: kg.open(folder / "short"), 10 * builds - 1: long}, defaultdict(list)
     for later, (day, store) in product(range(1, _TURNS + 1), stores.items()):
         _ingest(store, project.write(folder / "target", day + later))

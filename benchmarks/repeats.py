@@ -141,7 +141,8 @@ class Benchmark:
         figures = self._measured("history", "history", self._options.history_models, builds, self._options.limit)
         for name in figures[0]:
             target = 2 if name == "`--as-of`" else 1.5
-            growth(f"{name}, {10 * builds} builds", f"{builds} builds", [taken[name] for taken in figures], target)
+            pairs = [taken[name] for taken in figures if name in taken]
+            growth(f"{name}, {10 * builds} builds", f"{builds} builds", pairs, target)
 
     def children(self) -> None:
         number = self._options.children

@@ -1,0 +1,40 @@
+"""Nightly SQL tasks as OpenLineage events, with the troubles that real ones have in every run."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from benchmarks.spark_app import FIRST_DAY, Json
+
+_NAMESPACE = "postgres://warehouse:5432"
+_PRODUCER = "https://github.com/apache/airflow/tree/providers-openlineage/2.20.3"
+_COPY = "create or replace table {target} as select x, y from {source}"
+
+
+def _task(
+    day: int, number: int, sql: str, source: str, target: str, end: str = "COMPLETE", **facets: Json
+) -> Iterator[Json]:
+    schema = {"schema": {"fields": [{"name": "x"}, {"name": "y"}]}}
+    job = {"sql": {"query": sql.format(source=source, target=target)}}
+    for minute, kind in enumerate(("START", end)):
+        yield {
+            "eventType": kind,
+            "eventTime": (FIRST_DAY + timedelta(days=day, minutes=5 * number + minute)).isoformat(),
+            "producer": _PRODUCER,
+            "schemaURL": "https://openlineage.io/spec/2-0-2/OpenLineage.json",
+            "run": {"runId": f"night-{day}-{number}"},
+            "job": {"namespace": "airflow", "name": target, "facets": job},
+            "inputs": [{"namespace": _NAMESPACE, "name": source, "facets": schema}],
+            "outputs": [{"namespace": _NAMESPACE, "name": target, "facets": schema | facets}],
+        }
+
+
+def night(day: int) -> Iterator[Json]:
+    """`ledger` is only appended to, on day 0 from `legacy`. From it comes `stage`, and from that `mart`.
+
+    `stage` fails once, and then reports lineage that its SQL does not bear out. Some of `mart`'s SQL cannot be read.
+    """
+    wrong = {"fields": {"x": {"inputFields": [{"namespace": _NAMESPACE, "name": "ledger", "field": "y"}]}}}
+    yield from _task(day, 0, "insert into {target} select x, y from {source}", "feed" if day else "legacy", "ledger")
+    yield from _task(day, 1, _COPY, "ledger", "stage", "FAIL")
+    yield from _task(day, 2, _COPY, "ledger", "stage", columnLineage=wrong)
+    yield from _task(day, 3, f"call refresh(); {_COPY}", "stage", "mart")
