@@ -16,8 +16,8 @@ from kg.model.references import DatasetReference, Setting
 from kg.questions.answers import Ref
 from kg.questions.exposures import UsedBy
 from kg.questions.spread import place_order
+from kg.questions.walk.detail import Across
 from kg.questions.walk.hops import Place
-from kg.questions.walk.steps import Across
 
 _DROPS = (Kind.DATASET_DROPPED, Kind.COLUMN_DROPPED)
 

@@ -184,7 +184,12 @@ class AssertionGroup(Record):
 
 def groups_of(producer: str) -> str:
     """How the IRIs of a producer's groups start."""
-    return mint(AssertionGroup.KIND, [producer])[:-16]
+    return maker_of(mint(AssertionGroup.KIND, [producer]))
+
+
+def maker_of(group: str) -> str:
+    """What `groups_of` gives for the producer of a group."""
+    return group[:-16]
 
 
 def id_start(iri: str) -> str:

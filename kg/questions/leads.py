@@ -12,11 +12,12 @@ from kg.model.grouping import grouped, reachable
 from kg.questions.assumptions import doubt
 from kg.questions.graph import Graph
 from kg.questions.walk.columns import other_names
+from kg.questions.walk.detail import Across
 from kg.questions.walk.hops import CurrentHops, Direction, ListedHops, Listing, Place
 from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
-from kg.questions.walk.steps import DATASETS, FIELDS, Across, Step, steps_at
+from kg.questions.walk.steps import DATASETS, FIELDS, Step, steps_at
 from kg.questions.walk.timeline import Junction, Timeline
 from kg.questions.walk.trails import Arrival
 from kg.questions.walk.writes import Write

@@ -14,10 +14,11 @@ from kg.questions.graph import Graph
 from kg.questions.standing.hazards import Hazards, Obstacle
 from kg.questions.standing.makers import Makers
 from kg.questions.standing.renames import is_passing
+from kg.questions.walk.detail import is_our_parse
 from kg.questions.walk.hops import CurrentHops, Direction, Hop, Place, Sighting, read_history
 from kg.questions.walk.naming import NamedHops
 from kg.questions.walk.order import Span
-from kg.questions.walk.steps import FIELDS, is_our_parse
+from kg.questions.walk.steps import FIELDS
 from kg.questions.walk.timeline import Timeline
 from kg.questions.walk.writes import Write, Writes
 from kg.rdf.ontology import code_term

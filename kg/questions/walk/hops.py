@@ -13,6 +13,7 @@ from kg.index.series import Series, is_long
 from kg.model.assertions import LineageAssertion, carries_values, grain_of, hop_iri
 from kg.model.codes import Granularity, Mode
 from kg.model.definitions import ExpectedDerivation
+from kg.model.edgesets import groups_of
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference, Endpoint
 from kg.model.times import parse_time
@@ -68,6 +69,8 @@ class Hop:
     """Those read so far. Most questions are settled by the latest."""
     read_since: datetime = END
     """All the sightings from this time on have been read."""
+    makers: Collection[str] | None = None
+    """Where given, only the assertions of these producers count. They are named as by `groups_of`."""
 
     @classmethod
     def asserted(cls, iri: str, latest: LineageAssertion, seen: int) -> "Hop":
@@ -88,6 +91,10 @@ class Hop:
     def carries_values(self) -> bool:
         rule = self.record.inference_rule if isinstance(self.record, LineageAssertion) else None
         return carries_values(self.mode, rule)
+
+    def add(self, sighting: Sighting) -> None:
+        if self.makers is None or groups_of(sighting.producer) in self.makers:
+            self.sightings.add(sighting)
 
     def near(self, direction: Direction) -> Endpoint:
         return self.target if direction is Direction.UP else self.source
@@ -259,27 +266,31 @@ class CurrentHops:
 
 def read_history(graph: Graph, hops: Iterable[Hop], since: datetime = BEGINNING, before: datetime = END) -> bool:
     """Read the sightings of these hops between two times, and later ones that lasted long. False if all are read."""
-    wanted = {hop.iri: hop for hop in hops if len(hop.sightings) < hop.seen and since < hop.read_since}
+    wanted = [hop for hop in dict.fromkeys(hops) if len(hop.sightings) < hop.seen and since < hop.read_since]
+    by_iri = grouped(wanted, lambda hop: hop.iri)
     period = {} if since == BEGINNING else {"since": [Term(literal(since))]}
-    later = querylib.select(graph.store, "answers/sightings", hop=_maybe_own(graph, wanted.values()), **period)
+    later = querylib.select(graph.store, "answers/sightings", hop=_maybe_own(graph, wanted), **period)
     rows = [row for row in later if before == END or _times(row)[1] < before or is_long(*_times(row))]
-    known = min(before, max((hop.read_since for hop in wanted.values()), default=END))
-    for iri, edge in graph.records.of_hops(wanted, since if period else None, None if known == END else known):
-        wanted[iri].sightings.add(Sighting.of(edge))
-    for hop in wanted.values():
-        hop.read_since = since if before >= hop.read_since else hop.read_since
+    known = min(before, max((hop.read_since for hop in wanted), default=END))
+    members = graph.records.of_hops(by_iri, since if period else None, None if known == END else known)
+    found = [(iri, Sighting.of(edge)) for iri, edge in members]
     ends = {row[end].value for row in rows for end in ("source", "target")}
     snapshots: dict[str, str | None] = {end.iri: end.snapshot for end in graph.records.load(Endpoint, ends)}
     for row in rows:
         pins = snapshots.get(row["source"].value), snapshots.get(row["target"].value)
-        wanted[row["hop"].value].sightings.add(Sighting(row["edge"].value, row["producer"].value, *_times(row), *pins))
+        found.append((row["hop"].value, Sighting(row["edge"].value, row["producer"].value, *_times(row), *pins)))
+    for iri, sighting in found:
+        for hop in by_iri[iri]:
+            hop.add(sighting)
+    for hop in wanted:
+        hop.read_since = since if before >= hop.read_since else hop.read_since
     return bool(wanted)
 
 
 def _maybe_own(graph: Graph, hops: Iterable[Hop]) -> list[str]:
     """At least those with assertions outside groups."""
-    asserted = ((hop.iri, hop.record) for hop in hops if isinstance(hop.record, LineageAssertion))
-    return [iri for iri, edge in asserted if with_own_hops(graph, [edge.target.dataset.iri])]
+    asserted = {hop.iri: hop.record for hop in hops if isinstance(hop.record, LineageAssertion)}
+    return [iri for iri, edge in asserted.items() if with_own_hops(graph, [edge.target.dataset.iri])]
 
 
 def _times(row: Row) -> tuple[datetime, datetime]:

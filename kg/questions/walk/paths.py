@@ -9,11 +9,12 @@ from kg.model.assertions import LineageAssertion
 from kg.model.codes import Effect
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
+from kg.questions.walk.detail import Across
 from kg.questions.walk.hops import Direction, Place, Sighting, read_history
 from kg.questions.walk.lookback import Lookback, out_of_use_since
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant
 from kg.questions.walk.routes import Routes
-from kg.questions.walk.steps import Across, Step
+from kg.questions.walk.steps import Step
 from kg.questions.walk.timeline import (
     SEEN,
     UNSEEN,

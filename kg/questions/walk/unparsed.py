@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TypeAlias
 
 from kg.index import querylib
+from kg.model.edgesets import groups_of
 from kg.model.grouping import grouped
 from kg.model.references import DatasetReference
 from kg.questions.graph import Graph
@@ -32,15 +33,15 @@ class Unparsed:
         self._by_producer.update((table, {}) for table in set(names.values()) - found)
         return found
 
-    def columns(self, producer: str, table: DatasetReference) -> Doubt:
-        """This reads the gaps of all the table's history."""
+    def columns(self, maker: str, table: DatasetReference) -> Doubt:
+        """For a producer as `groups_of` names it. This reads the gaps of all the table's history."""
         if table not in self._by_producer:
             rows = self._graph.rows("unparsed-writes", dataset=self._graph.by_iri([table]))
             self._by_producer[table] = {
-                made_by: _doubt([row["column"] and row["column"].value for row in own])
+                groups_of(made_by): _doubt([row["column"] and row["column"].value for row in own])
                 for made_by, own in grouped(rows, lambda row: row["producer"].value).items()
             }
-        return self._by_producer[table].get(producer)
+        return self._by_producer[table].get(maker)
 
     def alike(self, hops: Sequence[Hop]) -> dict[Hop, Doubt]:
         """Some hops whose assertions all have the same doubt. The sums of their edge sets show that."""
