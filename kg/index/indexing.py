@@ -25,7 +25,7 @@ from kg.rdf.projection import aligned
 from kg.rdf.terms import TYPE, from_ntriples, term, to_ntriples
 from kg.sparql.protocol import Index, Queryable
 
-_LAYOUT = "11"
+_LAYOUT = "12"
 """Raise this when the derived triples change: every index is then rebuilt as it is opened."""
 _READ_BACK = FOLDED | {term(f"lin:{name}") for name in ("seen", "earliest", "latest")}
 """The properties whose new values are worked out from their stored ones: folded reports, and the counts of hops."""

@@ -33,9 +33,10 @@ def _terms(names: str) -> frozenset[str]:
 _TO_AN_ATTEMPT, _OF_AN_ATTEMPT = _terms("producedBy boundTo"), _terms("ofTask endedAt")
 _MARKS = _terms("reason mayHaveWritten")
 """An attempt is in a row only if one of its records has one of these."""
-_ONWARD = _terms("ofTask inRun reads mayHaveUsed edgeSet disputedTarget")
+_ONWARD = _terms("ofTask inRun reads mayHaveUsed mayHaveWritten edgeSet disputedTarget")
 _READ = frozenset((TYPE, *_TO_AN_ATTEMPT, *_OF_AN_ATTEMPT, *_MARKS, *_ONWARD)) | _terms(
-    "id name dataset targetDataset flowsFrom cause upstreamOf downstreamOf columnName disputedSource reportedBy"
+    "id name dataset targetDataset flowsFrom cause upstreamOf downstreamOf columnName disputedSource reportedBy "
+    "inClear fromColumn intoColumn"
 )
 """Every property that a query in `queries/repeats/` names."""
 
@@ -74,10 +75,16 @@ def _repeats(sums: _Sums) -> list[Repeat]:
     return [Repeat(json.loads(values), *total) for values, total in sums.items()]
 
 
+def values_of(query: str, row: Row) -> dict[str, str]:
+    """Those of the repeat that a row counts for."""
+    selected = querylib.selected(f"repeats/{query}")
+    return {name: row[name].value for name in selected if name not in _PER_ROW and row[name] is not None}
+
+
 def _sums(query: str, found: Iterable[Row]) -> _Sums:
     selected, sums = querylib.selected(f"repeats/{query}"), _Sums()
     for row in found:
-        values = json.dumps({n: row[n].value for n in selected if n not in _PER_ROW and row[n] is not None})
+        values = json.dumps(values_of(query, row))
         seen, last = sums.get(values, (0, ""))
         sums[values] = seen + 1, max(last, row["order"].value if "order" in selected and row["order"] else "")
     return sums

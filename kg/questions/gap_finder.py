@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
-from kg.index import repeats
+from kg.index import querylib
 from kg.index.series import Series
 from kg.model.assertions import LineageAssertion, Tombstone
 from kg.model.codes import Cause
@@ -15,8 +15,9 @@ from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
 from kg.questions.names import FILE_SCHEMES
 from kg.questions.scope import RunScope
+from kg.questions.walk.detail import Across
 from kg.questions.walk.hops import Direction
-from kg.questions.walk.steps import Across, Step
+from kg.questions.walk.steps import Step
 from kg.rdf.ontology import codes, meaning
 
 
@@ -182,9 +183,10 @@ class GapFinder:
         if self.scope is None:
             for said, seen, _ in graph.repeats("failed-reads", datasets):
                 counts[datasets[said["owner"]]] += seen
-        elif self.scope.possible_writes:
-            rows = repeats.rows(graph.store, "failed-reads", datasets)
-            counts.update(datasets[row["owner"].value] for row in rows if row["attempt"].value in self.scope.producers)
+        else:
+            failed = {write.bound_to for write in self.scope.possible_writes}
+            rows = querylib.select(graph.store, "repeats/failed-reads", attempt=failed)
+            counts.update(datasets[row["owner"].value] for row in rows if row["owner"].value in datasets)
         for dataset, number in counts.items():
             reason = f"{_attempts(number)} that did not succeed read it, and may have written"
             yield Gap(Ref.of(dataset.at()), Cause.FAILED_ATTEMPT, reason)

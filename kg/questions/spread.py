@@ -10,12 +10,13 @@ from kg.model.codes import Effect
 from kg.model.references import DatasetReference
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
+from kg.questions.walk.detail import Across
 from kg.questions.walk.hops import Direction, Hop, Hops, Place, read_history
 from kg.questions.walk.order import BEGINNING, Certainty, Instant
 from kg.questions.walk.outlined import OutlinedHops
 from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
-from kg.questions.walk.steps import FIELDS, Across, ColumnSteps, Step, Steps
+from kg.questions.walk.steps import FIELDS, ColumnSteps, Step, Steps
 from kg.questions.walk.timeline import Contents, Read, Timeline
 from kg.questions.walk.writes import Write, unknown_write
 
@@ -48,6 +49,12 @@ class Spread:
         found = {arrival.step.to for arrival, certainty in graded if certainty > Certainty.CUT}
         read = Read(self._look)
         return found | {p for p in held if any(self._timeline.saw(c, read).certainty > Certainty.CUT for c in held[p])}
+
+
+def unmasked_routes(graph: Graph, hops: Hops, starts: set[Place]) -> Routes:
+    """Where the values of some places can go with nothing to mask them, by names alone."""
+    steps = _ValueSteps(graph, hops, starts, steering=False)
+    return Routes.explore(steps, starts, keep=lambda found: (step for step in found if not _masks(step.hop)))
 
 
 def place_order(place: Place) -> tuple[str, ...]:

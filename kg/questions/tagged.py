@@ -99,8 +99,7 @@ def tagged(
     values = Spread(graph, hops, marked, look, steering=False)
     spread = Spread(graph, hops, marked, look, steering=True) if indirect else values
     plain = values.in_clear(timed=not intended)
-    if not intended and (values.reached | values.present) - plain:
-        plain |= spilled(graph, hops, values, marked, look)
+    plain |= set() if intended else spilled(graph, hops, values, (spread.reached | spread.present) - plain, look)
     # Values that may be in any column of a table may be in the one that another path masks.
     anywhere = {place.dataset for place in plain & values.reached if place.column is None}
     plain |= spread.in_clear(timed=not intended) if indirect else set()
