@@ -42,6 +42,7 @@ def _lines(answer: TableWrites, fold: Fold) -> Iterator[str]:
             yield from left_out(len(rest), f"earlier writes from {cell(min(w.at for w in rest))} on ({listed})", "")
     rows = ([write.at, write.produced_by] for write in reversed(answer.possible))
     yield from fold.section("Did not succeed, and may have written (the latest first)", [], rows, 10)
+    yield from fold.texts("Assumptions", answer.assumptions)
 
 
 def _worth_a_line(writes: tuple[TableWrite, ...], fold: Fold) -> set[int]:

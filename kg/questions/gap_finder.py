@@ -11,6 +11,7 @@ from kg.model.codes import Cause
 from kg.model.perimeters import AnyPerimeter, OpaqueSegment, Perimeter, StandingPerimeter
 from kg.model.perimeters import Gap as RegisteredGap
 from kg.model.references import DatasetReference, Endpoint
+from kg.questions import foreign
 from kg.questions.answers import Gap, Ref
 from kg.questions.graph import Graph
 from kg.questions.names import FILE_SCHEMES
@@ -66,6 +67,9 @@ class GapFinder:
         found += self._failed_writes(places) if self._up else self._failed_reads(datasets)
         # A dead end that already has a cause, such as a boundary, gets no second gap.
         explained = {(gap.at.namespace, gap.at.name) for gap in found if gap.cause in _EXPLAINS_A_DEAD_END}
+        for dataset in foreign.among(self.graph, known):
+            found.append(Gap(Ref.of(dataset.at()), Cause.OTHER, foreign.GAP))
+            explained.add((dataset.namespace, dataset.name))
         within = " in this run" if self.scope else ""
         reason = f"nothing is recorded {'upstream' if self._up else 'downstream'} of it{within}"
         found += [

@@ -118,14 +118,15 @@ def tagged(
     # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
     assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
-    assumed += tuple(foreign.unfollowed(graph, datasets.union(place.dataset for place in marked)))
+    unfollowed = foreign.unfollowed(graph, datasets.union(place.dataset for place in marked))
+    assumed += tuple(unfollowed)
     unreached, revision = {}, None
     if standing:
         tables = set(deny or tables_inside(graph, standing)) - {place.dataset for place in masked}
         ordered = sorted(tables, key=lambda table: place_order(Place(table)))
         unreached = {t: table_verdict(graph, standing, marked, t, look, steering=indirect) for t in ordered}
         revision = PerimeterRevision(standing.id, standing.revision)
-    denied = tuple(_denial(spread, dataset, unreached.get(dataset)) for dataset in dict.fromkeys(deny))
+    denied = tuple(_denial(spread, dataset, unreached.get(dataset), unfollowed) for dataset in dict.fromkeys(deny))
     exposures, owners = tuple(_exposures(graph, masked)), owners_of_all(graph, {place.dataset for place in masked})
     within = revision, tuple(unreached.values())
     return Tagged(tag, sources, tuple(flows), exposures, in_order(gaps), assumed, denied, owners, *within)
@@ -135,7 +136,9 @@ def _ref(place: Place) -> Ref:
     return Ref(place.dataset.namespace, place.dataset.name, place.column)
 
 
-def _denial(spread: Spread, dataset: DatasetReference, enclosed: TableVerdict | None) -> Denial:
+def _denial(
+    spread: Spread, dataset: DatasetReference, enclosed: TableVerdict | None, unfollowed: Sequence[str]
+) -> Denial:
     """Masked values fail it too, since a digest of a person's address still stands for that person."""
     at = Ref.of(dataset.at())
     outcomes: list[tuple[Iterable[Place], Verdict, str]] = [
@@ -148,6 +151,8 @@ def _denial(spread: Spread, dataset: DatasetReference, enclosed: TableVerdict | 
             return Denial(at, verdict, failed=True, reason=f"{reason} {', '.join(columns)}")
     if enclosed:
         return Denial(at, enclosed.verdict, failed=enclosed.verdict != "no", reason=enclosed.reason)
+    if unfollowed:
+        return Denial(at, "unknown", failed=True, reason=f"a recorded path may reach it: {unfollowed[0]}")
     return Denial(at, "unknown", failed=False, reason="no recorded path reaches it, and no perimeter rules one out")
 
 

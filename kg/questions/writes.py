@@ -7,6 +7,7 @@ from kg.model.codes import Effect
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import PossibleWrite
+from kg.questions import foreign
 from kg.questions.answers import Producer, Ref
 from kg.questions.edges import producers
 from kg.questions.graph import Graph
@@ -42,13 +43,16 @@ class TableWrites(Result):
     writes: tuple[TableWrite, ...]
     possible: tuple[FailedWrite, ...]
     """Attempts that did not succeed, or whose reports conflict, and that may have written to it."""
+    assumptions: tuple[str, ...] = ()
 
 
 def list_writes(graph: Graph, name: DatasetReference) -> TableWrites:
     """A name that stood for several places lists the writes into each."""
-    parts = [_writes_into(graph, place) for place in reversed(graph.naming.places(name))]
+    places = graph.naming.places(name)
+    parts = [_writes_into(graph, place) for place in reversed(places)]
     writes, possible = (w for part in parts for w in part.writes), (w for part in parts for w in part.possible)
-    return TableWrites(parts[0].dataset if len(parts) == 1 else Ref.of(name.at()), tuple(writes), tuple(possible))
+    dataset = parts[0].dataset if len(parts) == 1 else Ref.of(name.at())
+    return TableWrites(dataset, tuple(writes), tuple(possible), tuple(foreign.unfollowed(graph, places)))
 
 
 def _writes_into(graph: Graph, dataset: DatasetReference) -> TableWrites:

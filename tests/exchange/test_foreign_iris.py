@@ -5,6 +5,7 @@ import re
 import pytest
 
 import kg
+from kg.questions import foreign
 from tests.questions import test_standing as within
 from tests.questions.test_assumptions import REBUILD, sql
 from tests.support import feed, job
@@ -35,8 +36,11 @@ def test_no_answer_about_them_is_a_no_or_silent(original, store):
     assert store.query("ASK { ?end lin:dataset ?d FILTER STRSTARTS(STR(?d), 'urn:other:') }").boolean
     assert (verdicts(original), verdicts(store)) == (["yes", "yes", "no"], ["unknown"] * 3)
     walks = store.trace("t"), store.impact("a"), store.dossier("t").trace
-    for answer in (*walks, store.tagged("pii"), store.depends("t", "a")):
+    for answer in (*walks, store.tagged("pii"), store.depends("t", "a"), store.writes("t")):
         assert any("a foreign IRI" in note for note in answer.assumptions)
+    for answer in (*walks, store.gaps()):
+        assert {gap.reason for gap in answer.gaps} == {foreign.GAP}
+    assert [denial.failed for denial in store.tagged("pii", deny=["t"]).denied] == [True]
 
 
 def test_a_flow_is_not_said_to_have_ended_where_such_records_may_bring_it_back(store, tmp_path):

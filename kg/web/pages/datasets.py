@@ -55,6 +55,7 @@ def writes(view: View, given: Given) -> Page | Download:
         unexplained=sum(each.is_unexplained for each in logged),
         logged={w.produced_by.id: shown(graph, by_maker[w.produced_by.id]) for w in part.rows},
         watched=watched(graph, [place]),
+        assumptions=answer.assumptions,
     )
 
 
