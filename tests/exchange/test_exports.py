@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import multiprocessing
 import tracemalloc
 from functools import cache
 
@@ -83,19 +84,22 @@ def test_turtle_keeps_its_order_and_grows_only_by_what_was_added(store):
     assert all(line in later for line in before.splitlines())
 
 
+def peak(writer, subjects):
+    index = EmbeddedIndex()
+    index.bulk_load("".join(f'<urn:test:{number:09}> <{LIN}name> "x" .\n' for number in range(subjects)))
+    tracemalloc.start()
+    try:
+        assert sum(part.count("urn:test:") for part in writer(index)) == subjects
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
 @pytest.mark.parametrize("writer", [rdf.ntriples, rdf.turtle])
 def test_memory_does_not_follow_the_size_of_the_graph(writer):
-    def peak(subjects):
-        index = EmbeddedIndex()
-        index.bulk_load("".join(f'<urn:test:{number:09}> <{LIN}name> "x" .\n' for number in range(subjects)))
-        tracemalloc.start()
-        try:
-            assert sum(part.count("urn:test:") for part in writer(index)) == subjects
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
-
-    assert peak(20_000) < 1.5 * peak(2000)
+    # In a process of its own, since the peak counts what other tests' threads and caches allocate.
+    with multiprocessing.get_context("spawn").Pool(1) as apart:
+        assert apart.apply(peak, (writer, 20_000)) < 1.5 * apart.apply(peak, (writer, 2000))
 
 
 def test_stock_pyshacl_finds_no_violation(store):
