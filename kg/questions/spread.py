@@ -1,24 +1,21 @@
 """Where the values of some places can go, and where they arrive with nothing to mask them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from datetime import timedelta
-from itertools import zip_longest
 
-from kg.model.assertions import LineageAssertion, carries_values
-from kg.model.codes import Effect
+from kg.model.assertions import LineageAssertion
 from kg.model.references import DatasetReference
 from kg.questions.answers import Ref
 from kg.questions.graph import Graph
+from kg.questions.unfed import unfed_contents
 from kg.questions.walk.detail import Across
-from kg.questions.walk.hops import Direction, Hop, Hops, Place, read_history
-from kg.questions.walk.order import BEGINNING, Certainty, Instant
+from kg.questions.walk.hops import Direction, Hop, Hops, Place
+from kg.questions.walk.order import Certainty, Instant
 from kg.questions.walk.outlined import OutlinedHops
 from kg.questions.walk.paths import Paths
 from kg.questions.walk.routes import Routes
 from kg.questions.walk.steps import FIELDS, ColumnSteps, Step, Steps
 from kg.questions.walk.timeline import Contents, Read, Timeline
-from kg.questions.walk.writes import Write, unknown_write
 
 
 class Spread:
@@ -85,8 +82,10 @@ def _in_clear(timeline: Timeline, routes: Routes, hops: Hops, look: Instant | No
         return {arrival.step.to for arrival, certainty in graded if certainty > Certainty.CUT}
 
     plain = clear.reached(lambda _: True) if look is None else holding(clear).union(clear.starts)
-    if derived and timed:
-        own = {place: list(_own_contents(timeline, place, steps)) for place, steps in derived.items()}
+    if derived and timed and not plain.issuperset(routes.depths):
+        # Most such columns are plain copies. What else they held matters only if it could unmask some place.
+        bearing = clear.back_from(routes.depths.keys() - plain).steps
+        own = {p: list(unfed_contents(timeline, p, [s.hop for s in derived[p]])) for p in derived if p in bearing}
         plain |= holding(replace(clear, starts=list(own)), own)
         plain.update(p for p in own if any(timeline.saw(c, Read(look)).certainty > Certainty.CUT for c in own[p]))
         # Values that came from no origin went through none of the masks on the way from one.
@@ -102,34 +101,6 @@ def _derived(routes: Routes, upstream: Steps) -> dict[Place, list[Step]]:
     # Tagged columns that only feed each other are all origins.
     derived &= routes.reached(lambda _: True, set(routes.starts) - derived)
     return {place: feeding[place] for place in sorted(derived, key=place_order)}
-
-
-def _own_contents(timeline: Timeline, place: Place, feeding: list[Step]) -> Iterator[Contents]:
-    """What a column held that no edge into it accounts for: a load with no input, or rows older than the record."""
-    graph, hops, writes = timeline.graph, [step.hop for step in feeding], timeline.writes.into(place.dataset)
-    read_history(graph, hops)
-    fed_by = {sighting.producer for hop in hops for sighting in hop.sightings}
-    for write, following in zip_longest(writes, writes[1:]):
-        if write.producer not in fed_by and _may_bring(graph, write, following, str(place.column)):
-            yield Contents(write, place.column)
-    if writes and (first := timeline.first_use(place.dataset)) and first < writes[0].begun:
-        before = BEGINNING + timedelta(microseconds=1)
-        yield Contents(unknown_write(place.dataset, "", before, before, None), place.column)
-
-
-def _may_bring(graph: Graph, write: Write, following: Write | None, column: str) -> bool:
-    """Whether a write can have put values into a column, though it has no edge into it."""
-    if write.effect is Effect.DROP or write.in_place or write.lacks(column):
-        return False
-    if write.effect is Effect.UPDATE and write.sets:
-        return column.casefold() in write.sets
-    # A DELETE, or a TRUNCATE before a load, shows as such only by having no columns and no input.
-    clears = write.effect is Effect.REPLACE and write.record.certain and following and following.effect is Effect.APPEND
-    if (clears or write.record.removes_rows) and not write.record.columns:
-        edges = graph.linking(LineageAssertion, "produced_by", [write.record.written_by])
-        bringing = (edge for edge in edges if carries_values(edge.dependency_mode, edge.inference_rule))
-        return any(graph.preferred(edge.target.dataset) == write.dataset for edge in bringing)
-    return True
 
 
 class _ValueSteps(ColumnSteps):

@@ -171,6 +171,14 @@ class Writes:
             self._extents[dataset] = Extent(*paged) if paged else Extent.of(list(rows))
         return self._extents[dataset].stretch(step, until)
 
+    def forwards(self, dataset: DatasetReference, since: datetime) -> Iterator[Write]:
+        """Those that ended since then, in order. Later ones are read only when the caller goes on to them."""
+        given: set[Write] = set()
+        for reach in self.reaches(dataset, since):
+            found = (write for write in self.between(dataset, since, reach) if write.ended <= reach)
+            yield from (fresh := [write for write in found if write not in given])
+            given.update(fresh)
+
     def backwards(
         self, dataset: DatasetReference, until: datetime = BEGINNING, start: datetime = END
     ) -> Iterator[Write]:
@@ -275,11 +283,15 @@ class Writes:
 
     def first_after(self, dataset: DatasetReference, moment: datetime) -> Write | None:
         """The successful write that was the first to end after a time."""
-        for reach in self.reaches(dataset, moment):
-            later = [write for write in self.between(dataset, moment, reach) if moment < write.ended <= reach]
-            if found := self._without_failed(later):
-                return found[0]
-        return None
+        later = (write for write in self.forwards(dataset, moment) if write.ended > moment)
+        return next((write for write in later if self._without_failed([write])), None)
+
+    def earliest(self, dataset: DatasetReference) -> Write | None:
+        """The write that was the first to end."""
+        recent, names = self._graph.records.recent, self._graph.all_names([dataset])
+        kinds = Series.WRITES, Series.MATERIALIZATIONS
+        times = [time for series in kinds for time in recent.times_near(series, names, BEGINNING, 1)]
+        return next(self.forwards(dataset, min(times)), None) if times else None
 
     def last_by(self, dataset: DatasetReference, moment: datetime) -> Write | None:
         """The successful write that was the last to end by a time."""
