@@ -173,10 +173,12 @@ def _troubled(folder: Path, models: int, builds: int) -> dict[tuple[str, int], C
                 works["`impact --at` halfway", day] = partial(store.impact, "dw.source.s0", at=then)
                 works["`depends --at` halfway", day] = partial(store.depends, last, "dw.source.s0", at=then)
                 works["`tagged --at` halfway", day] = partial(store.tagged, "pii", at=then)
+                assert [flow.name for flow in store.tagged("secret").flows if flow.masked] == ["safe"]
             assert store.disagreements().disagreements
             works["`trace`, through gaps, failures and appends", day] = partial(store.trace, "mart")
             works["`trace --column`, through the same", day] = partial(store.trace, "mart", column="x")
             works["`impact`, through the same", day] = partial(store.impact, "legacy")
+            works["`tagged`, through the same and a tagged hash", day] = partial(store.tagged, "secret")
             works["`gaps`, with some in each run", day] = store.gaps
             works["`disagreements`, with some in each run", day] = store.disagreements
             works["`trace`, through a retired edge and failed checks", day] = partial(store.trace, last)
@@ -251,10 +253,13 @@ def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, A
     """
     project, store = Project(models), kg.open(folder / "store")
     seconds: list[float] = []
+    in_main_thread: list[float] = []
     stages: dict[int, dict[str, Any]] = {}
     works: dict[tuple[str, int], Callable[[], object]] = {}
     for builds in range(1, days + 1):
-        seconds.append(_cpu_seconds(partial(_ingest, store, project.write(folder / "target", builds - 1))))
+        target, before = project.write(folder / "target", builds - 1), time.thread_time()
+        seconds.append(_cpu_seconds(partial(_ingest, store, target)))
+        in_main_thread.append(time.thread_time() - before)
         print(f"build {builds}: {seconds[-1]:.2f} s, {megabytes_in(store.path):.1f} MB", file=sys.stderr, flush=True)
         if builds in (2, max(days // 10, 2), days):
             stages[builds] = {
@@ -262,6 +267,7 @@ def year(folder: Path, models: int, days: int, limit: float) -> list[dict[str, A
                 "MB on disk": megabytes_in(store.path),
                 "CPU s of all builds": sum(seconds),
                 "CPU s of one more build": statistics.median(seconds[1:][-5:]),
+                "CPU s of its main thread": statistics.median(in_main_thread[1:][-5:]),
             }
             kept = store if builds == days else kg.open(shutil.copytree(store.path, folder / f"after-{builds}"))
             asked = _everyday(kept, models, builds - 1)

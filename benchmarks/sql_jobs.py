@@ -8,6 +8,8 @@ from benchmarks.spark_app import FIRST_DAY, Json
 _NAMESPACE = "postgres://warehouse:5432"
 _PRODUCER = "https://github.com/apache/airflow/tree/providers-openlineage/2.20.3"
 _COPY = "create or replace table {target} as select x, y from {source}"
+_HASH = "create or replace table {target} as select md5(x) as x, y from {source}"
+_APPEND = "insert into {target} select x, y from {source}"
 
 
 def _task(
@@ -32,9 +34,12 @@ def night(day: int) -> Iterator[Json]:
     """`ledger` is only appended to, on day 0 from `legacy`. From it comes `stage`, and from that `mart`.
 
     `stage` fails once, and then reports lineage that its SQL does not bear out. Some of `mart`'s SQL cannot be read.
+    `safe` has a hash of `ledger`'s `x`, and both columns are tagged `secret`.
     """
     wrong = {"fields": {"x": {"inputFields": [{"namespace": _NAMESPACE, "name": "ledger", "field": "y"}]}}}
-    yield from _task(day, 0, "insert into {target} select x, y from {source}", "feed" if day else "legacy", "ledger")
+    tags = {"tags": [{"key": "secret", "value": "true", "field": "x"}]}
+    yield from _task(day, 0, _APPEND, "feed" if day else "legacy", "ledger", tags=tags)
     yield from _task(day, 1, _COPY, "ledger", "stage", "FAIL")
     yield from _task(day, 2, _COPY, "ledger", "stage", columnLineage=wrong)
     yield from _task(day, 3, f"call refresh(); {_COPY}", "stage", "mart")
+    yield from _task(day, 4, _HASH, "ledger", "safe", tags=tags)
