@@ -88,6 +88,22 @@ def test_a_spill_counts_though_the_failure_read_the_table_by_a_name_that_later_m
     assert masks(store) == {("safe", "x"): False}
 
 
+@pytest.mark.parametrize(
+    "swap",
+    [
+        "alter table safe rename to old; alter table {0} rename to safe; drop table old",
+        "drop table safe; alter table {0} rename to safe",
+        "alter table {0} rename to passing; drop table safe; alter table passing rename to safe",
+        "insert into safe select md5(x), y from {0}; drop table safe; alter table {0} rename to safe",
+    ],
+)
+@pytest.mark.parametrize(("filled_by", "masked"), [(COPY, False), (HASH, True)], ids=["clear", "hashed"])
+def test_a_failed_script_may_have_renamed_clear_values_onto_a_masked_table(store, swap, filled_by, masked):
+    feed(store, TAGGED, script("hash", 0, HASH, "raw", "safe"), script("new", 5, filled_by, "raw", "new"))
+    feed(store, script("swap", 10, swap, "new", "safe", "FAIL"))
+    assert masks(store)["safe", "x"] is masks(store, at="now")["safe", "x"] is masked
+
+
 NAMES = "raw", "a", "b", "c"
 
 

@@ -75,7 +75,9 @@ class Failure:
         # A reporter's column lineage is whole only if it accounts for each column of a schema.
         listed = bool(self._work.outputs.get(target, {}).get("column_paths")) and target not in self._omitted
         named = (link for link in links if link.source.field_name and target not in self._claimed)
-        unseen = self._work.script.may_copy_all_of if self._work.script else ()
+        # A rename brings every column along, and has no link between columns to show it.
+        unseen = {change.renamed_from for change in self._changes[target]}
+        unseen.update(self._work.script.may_copy_all_of if self._work.script else ())
         columns = [k for k in named if (k.basis is Basis.PARSED or listed) and k.source.dataset not in unseen]
         yield from map(_flow, (*columns, *filter(_is_in_clear, links)))
         detailed = {link.source.dataset for link in columns}
