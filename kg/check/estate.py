@@ -1,6 +1,7 @@
 """What a store adds to a check: other pipelines' readers, and the owners, tags and exposures that it knows."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 
 from kg.check.version import Consumer
 from kg.model.codes import Effect
@@ -57,7 +58,7 @@ class Estate:
             graph = self._graph
             components = graph.linking(Component, "expected_output", graph.by_iri([dataset]))
             definitions = graph.records.load(Definition, {component.in_definition for component in components})
-            last = Timeline(graph).writes.into(dataset)[-1:]
+            last = islice(Timeline(graph).writes.backwards(dataset), 1)
             is_dropped = any(
                 write.effect is Effect.DROP and write.record.certain and not write.moved_to for write in last
             )

@@ -109,11 +109,16 @@ class _Way:
     def _was_kept(self, dataset: DatasetReference) -> bool:
         """Whether a table had earlier writes, and the run did not end their contents before it first read it."""
         timeline = Timeline(self._graph)
-        earlier = [write for write in timeline.writes.into(dataset) if write.producer not in self._scope.attempts]
         hops = self._scope.hops.touching([Place(dataset)], Direction.DOWN, ANY_GRAIN)
         reads = {write for hop in hops for s in hop.sightings for write in timeline.writes.behind(hop, s)}
-        seen = (timeline.saw(Contents(write), Read(read)) for write in reversed(earlier) for read in reads)
-        return any(junction.certainty > Certainty.CUT for junction in seen)
+        for read in reads:
+            for write in timeline.writes.backwards(dataset, start=read.ended):
+                if timeline.horizon(dataset, read.begun, write.ended) > write.ended:
+                    break
+                is_earlier = write.producer not in self._scope.attempts
+                if is_earlier and timeline.saw(Contents(write), Read(read)).certainty > Certainty.CUT:
+                    return True
+        return False
 
     def obstacles(self, perimeter: AnyPerimeter) -> Iterator[str]:
         yield from foreign.unfollowed(self._graph, self._datasets)

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Literal
 
 from kg.errors import KgError
-from kg.model.assertions import CaptureGap, EvidencedActivity, LineageAssertion
-from kg.model.codes import Cause, Effect
+from kg.model.assertions import CaptureGap, LineageAssertion
+from kg.model.codes import CaptureMethod, Cause, Effect
 from kg.model.grouping import reachable
 from kg.model.perimeters import StandingPerimeter
 from kg.model.references import DatasetReference
@@ -36,6 +36,7 @@ from kg.questions.walk.steps import DATASETS, FIELDS
 from kg.questions.walk.timeline import Junction, Timeline
 from kg.questions.walk.trails import Arrival
 from kg.questions.walk.writes import Write
+from kg.rdf.ontology import code_term, facts
 
 _SETTLES: dict[LeadKind, str] = {
     "declared": "capture the step that makes {target} from {source}: so far it is only declared",
@@ -301,9 +302,9 @@ class _Question:
         """A script that failed midway has no edges, but its first statements may have brought the source back."""
         target = self._between.targets[-1].dataset
         last = self._timeline.last_before(target, NOW)
-        return (
-            last if last and not last.record.certain and last not in self._timeline.writes.successful(target) else None
-        )
+        if last is None or last.record.certain:
+            return None
+        return None if last in self._timeline.writes.successful(target, last.ended) else last
 
     def _in_any_run(self, target: Place) -> Between:
         return replace(self._between, hops=CurrentHops(self._graph), targets=[target])
@@ -335,7 +336,8 @@ class _Question:
 
     def _unscoped_claims(self) -> list[Hop]:
         """The edges of declarations and harvests. They belong to no run, so they are leads in every run."""
-        activities = [activity.iri for activity in self._graph.all(EvidencedActivity)]
+        methods = [code_term(method)[1:-1] for method in CaptureMethod if not facts(method).evidenced]
+        activities = {row["activity"].value for row in self._graph.rows("claiming-activities", method=methods)}
         claims = [edge.iri for edge in self._graph.linking(LineageAssertion, "produced_by", activities)]
         current = self._graph.load(LineageAssertion, "hop-of", "edge", edge=claims)
         return [hop for hop in fold(current) if not hop.evidenced]

@@ -35,5 +35,5 @@ def _unfollowed(timeline: Timeline, start: DatasetReference) -> Iterator[Gap]:
         if any(graph.preferred(hop.target.dataset) not in (old, start) for hop in hops):
             yield Gap(at, Cause.OTHER, f"it was called {old.name}, and what read it under that name is not followed")
     now = timeline.successor(Place(start), NOW)[0].dataset
-    if now != start and not timeline.writes.into(now)[-1].record.renamed_from:
+    if now != start and not next(timeline.writes.backwards(now)).record.renamed_from:
         yield Gap(at, Cause.OTHER, f"it is now called {now.name}, and what was written there later is not followed")

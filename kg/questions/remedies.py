@@ -1,4 +1,4 @@
-"""What would turn an `unknown` into a `no`: the run or the perimeter to ask about, tried before it is named."""
+"""What would turn an `unknown` into a `no`: the run or the perimeter to ask about, tried first where that is quick."""
 
 import shlex
 from collections.abc import Callable
@@ -12,8 +12,11 @@ from kg.questions.closure import closed_perimeters
 from kg.questions.graph import Graph
 from kg.questions.scope import RunScope, find_run
 from kg.questions.standing.makers import Maker, Makers, in_force
-from kg.questions.walk.order import NOW, Instant
+from kg.questions.walk.order import END, NOW, Instant
 from kg.questions.walk.timeline import Timeline
+
+_MOST_TRIED = 10
+"""A standing perimeter is tried unasked only for a table that no more attempts than this have written."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,13 @@ def for_a_no(
         none = f"no successful one is on record{' by that time' if look and look != NOW else ''}"
         return (Remedy(f"for a no, first ingest a run that writes {target.name}: {none}"),)
     standing = [perimeter.id for perimeter in in_force(graph, grain) if last.pipeline in perimeter.closes_pipeline]
+    if standing and _is_written_often(graph, target, look):
+        untried = "That reads each run on the way, so it was not tried, and may not give one"
+        return tuple(Remedy(f"{_ask_within(name)}. {untried}", perimeter=name) for name in standing)
     tried = {name: ask(None, name) for name in standing}
     for name, answer in tried.items():
         if answer.verdict == "no":
-            return (Remedy(f"for a no, ask within the perimeter {name} (--perimeter)", perimeter=name),)
+            return (Remedy(_ask_within(name), perimeter=name),)
     steps = tuple(
         Remedy(f"within the perimeter {name}, {step}", perimeter=name)
         for name, answer in tried.items()
@@ -75,6 +81,19 @@ def for_a_no_in_run(
         return Remedy(f"for a no, remove what keeps the perimeter of run {run} open")
     command = f"kg template perimeter --run {shlex.quote(run)}"
     return Remedy(f"for a no, close a perimeter around run {run} at {grain} grain (`{command}`)")
+
+
+def _ask_within(perimeter: str) -> str:
+    return f"for a no, ask within the perimeter {perimeter} (--perimeter)"
+
+
+def _is_written_often(graph: Graph, dataset: DatasetReference, look: Instant | None) -> bool:
+    makers: set[str | None] = set()
+    for write in Timeline(graph).writes.backwards(dataset, start=look.ended if look else END):
+        makers.update([write.producer] if look is None or write.ended <= look.ended else ())
+        if len(makers) > _MOST_TRIED:
+            return True
+    return False
 
 
 def _is_closed(graph: Graph, run: str, grain: Granularity) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import pairwise
+from itertools import islice, pairwise
 
 from kg.errors import NotFoundError
 from kg.model.datasets import Description, Tagging, standing_taggings, tag_series
@@ -92,7 +92,7 @@ def _of_dropped_columns(timeline: Timeline, descriptions: list[Description]) -> 
     for column, time in last.items():
         if column and (then := following.get(time)):
             # A build describes its tables before it writes them, so the next write counts too.
-            built = timeline.since(dataset, then)[:1]
+            built = islice(timeline.writes.forwards(dataset, then), 1)
             if timeline.absence(Place(dataset, column), Instant(then, then)) or any(w.lacks(column) for w in built):
                 yield from (tagging for tagging in by_time[time] if tagging.tags.field_name == column)
 

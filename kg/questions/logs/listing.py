@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from kg.model.grouping import grouped, reachable
-from kg.model.logs import Watch
 from kg.model.references import DatasetReference
 from kg.model.results import OPTIONAL, Result
 from kg.model.runs import InputBinding
+from kg.model.times import parse_time
 from kg.questions.answers import Citation, Ref
 from kg.questions.graph import Graph
 from kg.questions.logs.spread import Spreads
@@ -16,6 +16,7 @@ from kg.questions.logs.unjoined import Logs, Unjoined
 from kg.questions.logs.upstream import feeders
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import NOW
+from kg.sparql.protocol import Row
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,7 @@ def shown(graph: Graph, found: Sequence[Unjoined]) -> tuple[ShownWrite, ...]:
 
     def one(unjoined: Unjoined) -> ShownWrite:
         record, spread = unjoined.record, spreads.of(unjoined)
+        holding = spread.among((Place(dataset), NOW) for dataset in spread.datasets)
         sources = {Ref.of(binding.reads) for binding in read[record.made_by]}
         return ShownWrite(
             record.id,
@@ -114,7 +116,7 @@ def shown(graph: Graph, found: Sequence[Unjoined]) -> tuple[ShownWrite, ...]:
             record.occurred_at,
             spread.is_current,
             tuple(Ref.of(dataset.at()) for dataset in spread.datasets),
-            tuple(Ref.of(dataset.at()) for dataset in spread.datasets if spread.is_in(Place(dataset), NOW)),
+            tuple(Ref.of(dataset.at()) for dataset in spread.datasets if (Place(dataset), NOW) in holding),
             tuple(sorted(sources, key=lambda ref: ref.order)),
             record.certain,
             record.statement_count,
@@ -153,25 +155,32 @@ def unseen(found: Iterable[Unjoined]) -> tuple[UnseenWrite, ...]:
 
 def watched(graph: Graph, datasets: Iterable[DatasetReference] | None = None) -> tuple[Watched, ...]:
     """Spans that meet or overlap are one. With `datasets`, only the spans that cover one of them."""
-    watches = graph.all(Watch)
-    if datasets is not None:
-        names = [name for dataset in datasets for name in graph.names(dataset)] if watches else []
-        watches = [w for w in watches if any(covers(w.namespace, w.watches, name) for name in names)]
-    return tuple(_joined(sorted(watches, key=lambda w: (w.namespace, w.watches, w.started_at, w.reason or ""))))
+    spans = map(_span, graph.rows("watches"))
+    joined = tuple(_joined(sorted(spans, key=lambda span: (span.namespace, span.name, span.start, span.limit or ""))))
+    if datasets is None or not joined:
+        return joined
+    names = [name for dataset in datasets for name in graph.names(dataset)]
+    return tuple(span for span in joined if any(covers(span.namespace, span.name, name) for name in names))
+
+
+def _span(row: Row) -> Watched:
+    """There is one for each file of a log, so they are not read as records."""
+    start, end = (parse_time(row[side].value) for side in ("start", "end"))
+    return Watched(row["namespace"].value, row["name"].value, start, end, row["limit"].value if row["limit"] else None)
 
 
 def covers(namespace: str, name: str, dataset: DatasetReference) -> bool:
     return dataset.namespace == namespace and f"{dataset.name}.".casefold().startswith(f"{name}.".casefold())
 
 
-def _joined(watches: Sequence[Watch]) -> Iterator[Watched]:
-    for (namespace, name, limit), own in grouped(watches, lambda w: (w.namespace, w.watches, w.reason)).items():
-        start, end = own[0].started_at, own[0].ended_at
-        for watch in own:
-            if watch.started_at > end:
+def _joined(spans: Sequence[Watched]) -> Iterator[Watched]:
+    for (namespace, name, limit), own in grouped(spans, lambda span: (span.namespace, span.name, span.limit)).items():
+        start, end = own[0].start, own[0].end
+        for span in own:
+            if span.start > end:
                 yield Watched(namespace, name, start, end, limit)
-                start = watch.started_at
-            end = max(end, watch.ended_at)
+                start = span.start
+            end = max(end, span.end)
         yield Watched(namespace, name, start, end, limit)
 
 
@@ -182,7 +191,7 @@ def unexplained(
     logs, spreads = graph.shared(Logs), graph.shared(Spreads)
     found = [
         each
-        for each in logs.every()
+        for each in logs.every(vouched=explained)
         if account in (None, each.record.account) and (since is None or each.activity.occurred_at >= since)
     ]
     writes = [each for each in found if each.record.logged_target and (explained or each.is_unexplained)]

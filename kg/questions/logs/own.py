@@ -28,5 +28,5 @@ def outside_writes(graph: Graph, place: Place, look: Instant | None) -> tuple[Ou
     return tuple(
         OutsideWrite(w.record.id, w.record.operation, w.record.account, w.record.occurred_at, not w.is_unexplained)
         for w in logs.into([place.dataset])
-        if Spread(timeline, logs.contents(w), []).is_in(place, look)
+        if Spread(timeline, logs.contents(w)).is_in(place, look)
     )

@@ -14,6 +14,7 @@ from kg.questions.graph import Graph
 from kg.questions.walk.order import BEGINNING, END, Span
 from kg.questions.walk.timeline import Contents
 from kg.questions.walk.writes import Write, Writes, unknown_write
+from kg.sparql.protocol import Row
 
 
 class Unjoined(NamedTuple):
@@ -44,14 +45,29 @@ class Logs:
     def _clearances(self) -> dict[str, list[Clearance]]:
         return grouped(self._graph.all(Clearance), lambda clearance: clearance.account)
 
-    def _clearance(self, account: str, target: DatasetReference, begun: datetime, ended: datetime) -> Clearance | None:
+    def _clearing(self, account: str, target: DatasetReference) -> list[Clearance]:
         names = {name.iri for name in self._graph.names(target)}
-        fitting = (c for c in self._clearances.get(account, ()) if not names.isdisjoint(c.clears))
+        return [clearance for clearance in self._clearances[account] if not names.isdisjoint(clearance.clears)]
+
+    def _clearance(self, account: str, target: DatasetReference, begun: datetime, ended: datetime) -> Clearance | None:
+        fitting = self._clearing(account, target)
         return next((c for c in fitting if (c.started_at or BEGINNING) <= begun and ended <= (c.ended_at or END)), None)
 
-    def every(self) -> list[Unjoined]:
+    def every(self, *, vouched: bool) -> list[Unjoined]:
         """Those with a target, and those whose writes are unseen, in order of time."""
-        return self.weighed({row["write"].value for row in self._graph.rows("unjoined-writes")}) + self.unseen
+        rows = self._graph.rows("unjoined-writes")
+        return (self.weighed(row["write"].value for row in rows) if vouched else self._unvouched(rows)) + self.unseen
+
+    def _unvouched(self, rows: Iterable[Row]) -> list[Unjoined]:
+        """From rows of `unjoined-writes`. A steward has vouched for most, and those are not loaded."""
+        wanted = []
+        for (account, iri), own in grouped(rows, lambda row: (row["account"].value, row["dataset"].value)).items():
+            target = self._graph.records.one(DatasetReference, iri)
+            clearing = self._clearing(account, target) if target else []
+            # A row does not tell when its transaction ended, so only a clearance with no end settles it.
+            since = min((c.started_at or BEGINNING for c in clearing if c.ended_at is None), default=END)
+            wanted += [row["write"].value for row in own if parse_time(row["occurred"].value) < since]
+        return [each for each in self.weighed(wanted) if not each.clearance]
 
     @cached_property
     def unseen(self) -> list[Unjoined]:
@@ -64,22 +80,10 @@ class Logs:
         return [each for each in found if each not in doubts or each.record.made_by in still_open]
 
     def into(self, datasets: Iterable[DatasetReference]) -> list[Unjoined]:
-        """Without those that a steward has vouched for, which are most, and are not loaded."""
+        """Without those that a steward has vouched for."""
         graph, datasets = self._graph, set(datasets) if self.show_any else set()
         if new := datasets - self._into.keys():
-            names = graph.by_iri(new)
-
-            def is_open(account: str, dataset: str, time: datetime) -> bool:
-                clearance = self._clearance(account, names[dataset], time, time)
-                return clearance is None or clearance.ended_at is not None
-
-            rows = graph.rows("unjoined-writes", dataset=names)
-            wanted = (
-                row["write"].value
-                for row in rows
-                if is_open(row["account"].value, row["dataset"].value, parse_time(row["occurred"].value))
-            )
-            found = grouped((each for each in self.weighed(wanted) if not each.clearance), self.target)
+            found = grouped(self._unvouched(graph.rows("unjoined-writes", dataset=graph.by_iri(new))), self.target)
             self._into.update((dataset, found[dataset]) for dataset in new)
         return sorted((each for dataset in datasets for each in self._into[dataset]), key=_order)
 
@@ -102,7 +106,8 @@ class Logs:
     def writes(self, unjoined: Unjoined) -> list[Write]:
         """As the walk knows them. One that may not have been committed is of unknown effect."""
         record, dataset, span = unjoined.record, self.target(unjoined), unjoined.span
-        made = (w for w in self._graph.shared(Writes).into(dataset, span.begun) if w.producer == record.made_by)
+        during = self._graph.shared(Writes).between(dataset, span.begun, span.ended)
+        made = (write for write in during if write.producer == record.made_by)
         own = [write for write in made if write.statement in record.logged_step and not write.moved_to]
         return own or [unknown_write(dataset, record.made_by, span.begun, span.ended, None)]
 

@@ -7,7 +7,7 @@ from kg.model.grouping import reachable
 from kg.model.references import DatasetReference
 from kg.model.runs import Run
 from kg.questions.graph import Graph
-from kg.questions.logs.spread import Spreads
+from kg.questions.logs.spread import Sought, Spreads
 from kg.questions.logs.unjoined import Logs, Unjoined
 from kg.questions.walk.hops import Place
 from kg.questions.walk.order import BEGINNING, END, Certainty, Instant, Span
@@ -31,14 +31,14 @@ def look_at(graph: Graph, dataset: DatasetReference, snapshot: str | None, at: d
     return Instant(at, at) if at else None
 
 
-def reaching(graph: Graph, wanted: Collection[tuple[Place, Instant | None]]) -> list[Unjoined]:
+def reaching(graph: Graph, wanted: Collection[Sought]) -> list[Unjoined]:
     """The writes of which these places hold something, each at its time."""
     logs = graph.shared(Logs)
     if not logs.show_any:
         return []
     above = reachable({place.dataset for place, _ in wanted}, lambda datasets: feeders(graph, datasets))
     spreads = graph.shared(Spreads)
-    return [each for each in logs.into(above) if any(spreads.of(each).is_in(*pair) for pair in wanted)]
+    return [each for each in logs.into(above) if spreads.of(each).among(wanted)]
 
 
 def altering(graph: Graph, datasets: Iterable[DatasetReference], makers: Collection[str]) -> list[Unjoined]:
@@ -46,8 +46,9 @@ def altering(graph: Graph, datasets: Iterable[DatasetReference], makers: Collect
     logs, timeline = graph.shared(Logs), Timeline(graph)
 
     def falls_on_theirs(unjoined: Unjoined) -> bool:
-        theirs = (write for write in timeline.writes.into(logs.target(unjoined)) if write.producer in makers)
-        read = Read(Span(unjoined.span.begun, unjoined.span.begun))
+        dataset, moment = logs.target(unjoined), unjoined.span.begun
+        earlier = timeline.writes.between(dataset, timeline.horizon(dataset, moment), moment)
+        theirs, read = (write for write in earlier if write.producer in makers), Read(Span(moment, moment))
         return any(timeline.saw(Contents(write), read).certainty >= Certainty.POSSIBLE for write in theirs)
 
     return list(filter(falls_on_theirs, logs.into(datasets)))

@@ -63,4 +63,5 @@ def _justifying(parts: Sequence[Part]) -> str:
 
 
 def _is_built(graph: Graph, table: DatasetReference) -> bool:
-    return any(is_attempt(write.record.written_by) for write in graph.shared(Writes).into(graph.preferred(table)))
+    writes = graph.shared(Writes).backwards(graph.preferred(table))
+    return any(is_attempt(write.record.written_by) for write in writes)

@@ -295,8 +295,12 @@ class Writes:
 
     def last_by(self, dataset: DatasetReference, moment: datetime) -> Write | None:
         """The successful write that was the last to end by a time."""
-        earlier = (write for write in self.backwards(dataset, start=moment) if write.ended <= moment)
-        return next((write for write in earlier if self._without_failed([write])), None)
+        return next((write for write in self.successful_before(dataset, moment) if write.ended <= moment), None)
+
+    def successful_before(self, dataset: DatasetReference, moment: datetime) -> Iterator[Write]:
+        """Those that had begun by a time, the latest to end first."""
+        earlier = (write for write in self.backwards(dataset, start=moment) if write.begun <= moment)
+        return (write for write in earlier if self._without_failed([write]))
 
     def last(self, dataset: DatasetReference) -> set[str | None]:
         """The attempt that wrote it last, and the corrections since."""
