@@ -63,8 +63,8 @@ def _medians(works: dict[K, Callable[[], object]], limit: float) -> dict[K, floa
     return {name: statistics.median(taken[1:] or taken) for name, taken in times.items()}
 
 
-def _ingest(store: Workspace, path: Path) -> None:
-    done = store.ingest(path)
+def _ingest(store: Workspace, path: Path, **options: Any) -> None:
+    done = store.ingest(path, **options)
     assert done.accepted, done.findings
     assert not done.rejected, done.findings
 
@@ -158,6 +158,7 @@ def _everyday(store: Workspace, models: int, day: int) -> dict[str, Callable[[],
 def _troubled(folder: Path, models: int, builds: int) -> dict[tuple[str, int], Callable[[], object]]:
     """Of a project whose tests fail now and then, and of `sql_jobs`. Each has an edge of the first day alone."""
     project, long, last = Troubled(models), kg.open(folder / "troubled"), dbt_project.table(models - 2)
+    mart, legacy, safe = map(sql_jobs.table, ("mart", "legacy", "safe"))
     works: dict[tuple[str, int], Callable[[], object]] = {}
     for day in range(10 * builds):
         _ingest(long, project.write(folder / "target", day))
@@ -167,23 +168,48 @@ def _troubled(folder: Path, models: int, builds: int) -> dict[tuple[str, int], C
             if hasattr(found := store.trace(last), "failed_checks"):  # The release has no checks, and no `at`.
                 assert found.failed_checks
                 assert store.depends(last, project.RETIRED).current is False
-                assert store.depends("mart", "legacy").verdict == "yes"
+                assert store.depends(mart, legacy).verdict == "yes"
                 then = spark_app.FIRST_DAY + timedelta(days=day // 2, hours=12)
                 works["`trace --at` halfway", day] = partial(store.trace, last, at=then)
                 works["`impact --at` halfway", day] = partial(store.impact, "dw.source.s0", at=then)
                 works["`depends --at` halfway", day] = partial(store.depends, last, "dw.source.s0", at=then)
                 works["`tagged --at` halfway", day] = partial(store.tagged, "pii", at=then)
-                assert [flow.name for flow in store.tagged("secret").flows if flow.masked] == ["safe"]
+                assert [flow.name for flow in store.tagged("secret").flows if flow.masked] == [safe]
             assert store.disagreements().disagreements
-            works["`trace`, through gaps, failures and appends", day] = partial(store.trace, "mart")
-            works["`trace --column`, through the same", day] = partial(store.trace, "mart", column="x")
-            works["`impact`, through the same", day] = partial(store.impact, "legacy")
+            works["`trace`, through gaps, failures and appends", day] = partial(store.trace, mart)
+            works["`trace --column`, through the same", day] = partial(store.trace, mart, column="x")
+            works["`impact`, through the same", day] = partial(store.impact, legacy)
             works["`tagged`, through the same and a tagged hash", day] = partial(store.tagged, "secret")
             works["`gaps`, with some in each run", day] = store.gaps
             works["`disagreements`, with some in each run", day] = store.disagreements
             works["`trace`, through a retired edge and failed checks", day] = partial(store.trace, last)
             works["`impact`, through a retired edge", day] = partial(store.impact, project.RETIRED)
             works["`depends`, through a retired edge", day] = partial(store.depends, last, project.RETIRED)
+    return works
+
+
+def _watched(folder: Path, builds: int) -> dict[tuple[str, int], Callable[[], object]]:
+    """Of `sql_jobs` with their server's log, within a standing perimeter. The release has neither."""
+    long, (feed, mart, safe) = kg.open(folder / "watched"), map(sql_jobs.table, ("feed", "mart", "safe"))
+    works: dict[tuple[str, int], Callable[[], object]] = {}
+    for day in range(10 * builds if hasattr(long, "unexplained") else 0):
+        _ingest(long, spark_app.write(folder / "events.jsonl", sql_jobs.night(day)))
+        _ingest(long, spark_app.write(folder / "postgresql.json", sql_jobs.log(day)), namespace=sql_jobs.NAMESPACE)
+        if day + 1 in (builds, 10 * builds):
+            store = kg.open(shutil.copytree(long.path, folder / f"watched-{day}"))
+            store.vouch("loader", feed, agent="Data steward", reason="the nightly load")
+            perimeter = store.template("perimeter", pipeline=["ledger", "safe"])
+            (path := folder / "perimeter.yaml").write_text(perimeter.text, encoding="utf-8")
+            _ingest(store, path)
+            assert [write.account for write in store.unexplained(mart).writes] == ["analyst"]
+            assert store.depends(safe, mart).verdict == "unknown"
+            [covered] = store.review().coverage
+            works["`trace`, below an old unexplained write", day] = partial(store.trace, mart)
+            works["`reproducible`, below the same", day] = partial(store.reproducible, f"night-{day}-4")
+            works["`unexplained`, beside a vouched loader", day] = store.unexplained
+            works["`coverage`, of a table that reads itself", day] = partial(store.coverage, covered.perimeter)
+            works["`review`, with the same and its trend", day] = store.review
+            works["an unknown `depends`, beside a standing perimeter", day] = partial(store.depends, safe, mart)
     return works
 
 
@@ -212,7 +238,7 @@ def history(folder: Path, models: int, builds: int, limit: float) -> dict[str, l
         first["`/findings`, a server's first view", day] = partial(_first_findings, store)
         works |= {(name, day): work for name, work in asked.items()}
     # The two sides of a ratio come one after the other, so that the machine's changes of speed bear on both.
-    paired = dict(sorted((works | _troubled(folder, models, builds)).items()))
+    paired = dict(sorted((works | _troubled(folder, models, builds) | _watched(folder, builds)).items()))
     taken = _medians(first, limit) | _medians(paired, limit)
     stores, seconds = {builds - 1: kg.open(folder / "short"), 10 * builds - 1: long}, defaultdict(list)
     for later, (day, store) in product(range(1, _TURNS + 1), stores.items()):
