@@ -1,10 +1,12 @@
 """A question about a past time or an old snapshot reads only the history near it, and answers as if it had read all."""
 
+import json
+
 import pytest
 
 import kg
 from kg.index.recent import Recent
-from tests.costs.support import counting
+from tests.costs.support import counting, rows_read
 from tests.costs.test_old_edges import APPEND, DAY, VIEW, work
 from tests.support import at, feed, table
 
@@ -111,6 +113,37 @@ def test_one_other_write_among_many_appends_is_not_missed(store, last, current, 
     feed(store, *appends, work(45 * DAY + 5, "feed", "ledger", last))
     found = store.depends("ledger", "legacy")
     assert (found.current, any("later write" in text for text in found.assumptions)) == (current, assumed)
+
+
+def corrected(store, days, *later):
+    """`q` gets a snapshot a day, of unknown effect, and `r` is made from it. Someone corrects the second."""
+    steps = (("p", "q"), ("q", "r"))
+    pins = [(day * DAY + 10 * n, step, str(day)) for day in range(days) for n, step in enumerate(steps)]
+    feed(store, *(work(minute, *step, None, read=pin, written=pin) for minute, step, pin in pins), *later)
+    fix = {"id": "fix", "dataset": "q", "from_snapshot": "1", "to_snapshot": "1b", "date": at(DAY + 60)}
+    fix |= {"reason": "a wrong row", "step": "fix", "control": "a second look", "agent": "Analyst", "evidence": "T-1"}
+    (path := store.path.parent / "fix.yaml").write_text(json.dumps({"corrections": [fix]}))
+    assert not store.ingest(path).rejected
+    return store
+
+
+def below_a_correction(store):
+    return store.trace("r", depth=1).edges[0].manual_upstream
+
+
+def test_the_snapshots_since_an_old_correction_are_not_read(tmp_path):
+    short, long = (corrected(kg.open(tmp_path / str(days)), days) for days in (40, 160))
+    assert below_a_correction(short) is below_a_correction(long) is True
+    assert rows_read(below_a_correction, long) <= 1.4 * rows_read(below_a_correction, short)
+
+
+@pytest.mark.parametrize(("text", "source", "read"), [("truncate table {}", "p", None), (None, "q", "44")])
+def test_one_write_that_ends_a_correction_among_many_snapshots_is_not_missed(store, monkeypatch, text, source, read):
+    corrected(store, 60, work(44 * DAY + 60, source, "q", text, read=read, written="44b"))
+    found = store.trace("r"), store.impact("q", snapshot="1b")
+    assert text is None or below_a_correction(store) is False
+    monkeypatch.setattr(Recent, "_lists", None)
+    assert found == (store.trace("r"), store.impact("q", snapshot="1b"))
 
 
 def test_checks_on_a_snapshot_count_only_for_it(store):

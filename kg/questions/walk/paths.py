@@ -260,9 +260,11 @@ class Paths:
             return
         self._carriers_since[dataset] = since
         read_history(self.timeline.graph, (step.hop for step in own), since)
-        self.timeline.carriers.update(
-            (sighting.producer, step.to) for step in own for sighting in step.hop.sightings if sighting.source_snapshot
-        )
+        timeline = self.timeline
+        carrying = [(s, step.to) for step in own for s in step.hop.sightings if s.source_snapshot]
+        timeline.carriers.update((sighting.producer, place) for sighting, place in carrying)
+        times = timeline.last_carried.get(dataset, BEGINNING), *(sighting.ended for sighting, _ in carrying)
+        timeline.last_carried[dataset] = max(times)
 
     def _search(self, lookback: Lookback | None) -> list[Arrival]:
         self.timeline.writes.read_for(step.hop for step in self.routes.all_steps)

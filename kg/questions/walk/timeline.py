@@ -73,6 +73,8 @@ class Timeline:
         self._snapshots = graph.shared(SnapshotTimes)
         self.carriers: set[tuple[str | None, Place]] = set()
         """Writes with an edge from one snapshot of their table to the next. Paths by pins go through that edge."""
+        self.last_carried: dict[DatasetReference, datetime] = {}
+        """When the last of those ended."""
         self._versions: dict[tuple[DatasetReference, Read], Write | None] = {}
         self._bases: dict[Write, set[str]] = {}
         self._enders: dict[tuple[Contents, bool, datetime], list[Junction]] = {}
@@ -153,9 +155,17 @@ class Timeline:
             found = self._enders_by(contents, by_pins, reach)
             if reach >= until or any(sure >= least and ender and ender.ended <= reach for sure, ender in found):
                 break
-            if not by_pins and self.writes.are_many(dataset, written, reach) and self._last_ender(contents) <= reach:
+            if by_pins and not self._is_past_pins(contents.write, found, reach):
+                continue
+            if self.writes.are_many(dataset, written, reach) and self._last_ender(contents) <= reach:
                 break
         return found
+
+    def _is_past_pins(self, write: Write, enders: list[Junction], reach: datetime) -> bool:
+        """Whether the snapshots after a time can only repeat a doubt that an earlier one has raised."""
+        if self.by_snapshot or self.last_carried.get(write.dataset, BEGINNING) > reach:
+            return False
+        return any(e and e.ended <= reach and self.order.before(write, e) is Certainty.SURE for _, e in enders)
 
     def _last_ender(self, contents: Contents) -> datetime:
         """`_ends` is false of every later write, unless it goes by pins."""
@@ -236,7 +246,8 @@ class Timeline:
             if read.span is None or not self.writes.has_read(dataset, snapshot):
                 # The snapshot may be far older than its read.
                 start = min(start, max(self._snapshots.written(dataset, snapshot), default=BEGINNING))
-            self.writes.between(dataset, likely_since, max(start, likely_since))
+            if not self.writes.are_many(dataset, likely_since, start):
+                self.writes.between(dataset, likely_since, max(start, likely_since))
             made = (write for write in self.writes.backwards(dataset, start=start) if write.snapshot == read.snapshot)
             in_time = (write for write in made if not read.span or self.order.before(write, read.span))
             self._versions[dataset, read] = next(in_time, None)
