@@ -95,6 +95,12 @@ def decoded_properties(*kinds: Any) -> tuple[str, ...]:
     return tuple(sorted({_TYPE, *(name for slot in slots for name in slot.predicates)}))
 
 
+@cache
+def single_valued(kind: Any) -> set[str]:
+    """The IRIs of the properties of which a kind of record takes one value."""
+    return {name for slot in _slots(kind) if slot.shape not in (tuple, Pin) for name in slot.predicates}
+
+
 class Decoder:
     """Reads records through `fetch`, a level of nesting at a time, and remembers them."""
 

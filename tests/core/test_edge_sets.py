@@ -260,6 +260,23 @@ def test_a_group_without_its_set_is_refused(repeated, store, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("kind", "name", "other"),
+    [
+        ("group", "reportDigest", f'"sha256:{"0" * 64}"'),
+        ("group", "confidence", term("lin:Medium")),
+        ("shared-edge", "dependencyMode", term("lin:Indirect")),
+    ],
+)
+def test_a_second_value_in_the_compact_form_is_refused_and_not_dropped(store, tmp_path, kind, name, other):
+    feed(source := kg.open(tmp_path / "source"), copying("R1", 0))
+    text, link = source.export("ntriples", compact=True), term(f"lin:{name}")
+    subjects = re.findall(f"^(<urn:lineage-kg:{kind}:\\w+>) {link}", text, re.MULTILINE)
+    (path := tmp_path / "doubled.nt").write_text(text + "".join(f"{s} {link} {other} .\n" for s in subjects))
+    [finding] = store.ingest(path).findings
+    assert f"has several values of {link}" in finding.message
+
+
+@pytest.mark.parametrize(
     ("old", "new", "rule"),
     [
         ("Observed", "Inferred", "inferred-never-direct"),

@@ -1,5 +1,6 @@
 """Reads an export in the compact form as the records that it stands for."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
@@ -10,7 +11,7 @@ from kg.index.implied import TELLING, implied_times
 from kg.model.digests import Id
 from kg.model.edgesets import AssertionGroup, EdgeSet, SharedEdge
 from kg.model.references import DatasetReference, Endpoint, Evidence
-from kg.rdf.decoding import Decoder
+from kg.rdf.decoding import Decoder, single_valued
 from kg.rdf.encoding import class_term
 from kg.rdf.expansion import load_groups, spelled_out
 from kg.rdf.folding import FOLDED, SHARED, unfolded
@@ -45,6 +46,12 @@ def _spell_out_groups(graph: ox.Store, source: str) -> None:
 
     decoder, groups = decoder_of(graph), instances(AssertionGroup)
     triples: set[Triple] = set()
+    parts = [(kind, node) for kind in (AssertionGroup, EdgeSet, SharedEdge) for node in instances(kind)]
+    for kind, node in parts:
+        # Spelling out keeps one value, so the gate would never see the other.
+        given = Counter(quad.predicate.value for quad in graph.quads_for_pattern(node, None, None))
+        if doubled := min((name for name in single_valued(kind) if given[name] > 1), default=None):
+            raise InputError(f"{node} has several values of <{doubled}>, and takes one. Remove the others", source)
     for node in groups:
         if lack := _lack(decoder, node.value) if isinstance(node, ox.NamedNode) else "an IRI":
             raise InputError(f"the group of assertions {node} lacks {lack}. `kg validate` says more", source)
@@ -52,7 +59,7 @@ def _spell_out_groups(graph: ox.Store, source: str) -> None:
         assert time is not None
         triples.update(spelled_out(found, literal(time)))
     graph.bulk_load(to_ntriples(triples), ox.RdfFormat.N_TRIPLES)
-    for node in (*groups, *instances(EdgeSet), *instances(SharedEdge)):
+    for _, node in parts:
         for quad in list(graph.quads_for_pattern(node, None, None)):
             graph.remove(quad)
 
