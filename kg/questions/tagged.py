@@ -17,7 +17,7 @@ from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
 from kg.questions.other_names import unfollowed_downstream
 from kg.questions.owners import Owner, owners_of_all
-from kg.questions.spills import spilled
+from kg.questions.spills import spilled, taken_not_to_spill
 from kg.questions.spread import Spread, place_order
 from kg.questions.standing.closing import PerimeterRevision
 from kg.questions.standing.makers import find_standing
@@ -72,7 +72,7 @@ class Tagged(Result):
     exposures: tuple[ExposureFlow, ...]
     gaps: tuple[Gap, ...]
     assumptions: tuple[str, ...] = ()
-    """What its evidenced flows take for granted."""
+    """What its evidenced flows and its masks take for granted."""
     denied: tuple[Denial, ...] = ()
     owners: tuple[Owner, ...] = ()
     """Of the datasets that carry the tag, or that it reaches."""
@@ -118,6 +118,7 @@ def tagged(
     # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
     assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
+    assumed += tuple(sorted(taken_not_to_spill(graph, {place.dataset for place in masked if masked[place]}, look)))
     unfollowed = foreign.unfollowed(graph, datasets.union(place.dataset for place in marked))
     assumed += tuple(unfollowed)
     unreached, revision = {}, None

@@ -13,7 +13,7 @@ from kg.questions.walk import detail
 from kg.questions.walk.hops import Place
 from tests.costs.support import rows_read
 from tests.costs.test_repeats import COPY, DAY, PLACE, SEEDS, UNSEEN, listed, script
-from tests.support import SPARK, at, columns, feed, field, job
+from tests.support import SPARK, at, columns, event, feed, field, job
 
 HASH = "create or replace table {1} as select md5(x) as x, y from {0}"
 APPEND = "insert into {1} (x, y) select x, y from {0}"
@@ -102,6 +102,19 @@ def test_a_failed_script_may_have_renamed_clear_values_onto_a_masked_table(store
     feed(store, TAGGED, script("hash", 0, HASH, "raw", "safe"), script("new", 5, filled_by, "raw", "new"))
     feed(store, script("swap", 10, swap, "new", "safe", "FAIL"))
     assert masks(store)["safe", "x"] is masks(store, at="now")["safe", "x"] is masked
+
+
+def test_a_mask_says_which_unseen_work_it_takes_to_have_brought_nothing(store):
+    def assumed(**options):
+        return [text for text in store.tagged("pii", **options).assumptions if "no clear values" in text]
+
+    feed(store, TAGGED, script("hash", 0, HASH, "raw", "safe"))
+    assert assumed() == []
+    feed(store, event("START", "killed", 10, [listed("raw")], [listed("safe")], job="copy"))
+    assert assumed(at=at(5)) == []
+    assert assumed() == ["safe is taken to have got no clear values from copy (run killed), which reported no end"]
+    feed(store, job("unseen", 20, [], [listed("safe")]))
+    assert "through a gap in its capture: it was written, and no input was reported" in assumed()[1]
 
 
 NAMES = "raw", "a", "b", "c"
