@@ -1,13 +1,15 @@
 """The manual steps upstream of a snapshot, or of what a run read. The trace decides what is upstream."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
 from typing import Literal, NamedTuple
 
 from kg.errors import NotFoundError
+from kg.index.series import Series
 from kg.model.assertions import EvidencedActivity, LineageAssertion
+from kg.model.codes import Effect
 from kg.model.grouping import reachable
 from kg.model.manifests import PinItem
 from kg.model.references import DatasetReference, Endpoint
@@ -21,6 +23,7 @@ from kg.questions.logs.upstream import altering, feeders, look_at, reaching
 from kg.questions.scope import RunScope
 from kg.questions.trace import TracedEdge, TraceOptions, trace
 from kg.questions.walk.hops import Direction, Place
+from kg.questions.walk.writes import Writes
 
 
 @dataclass(frozen=True)
@@ -49,21 +52,36 @@ def any_outside_work(graph: Graph) -> bool:
     return any(graph.rows("manual-sources")) or graph.shared(Logs).show_any
 
 
-def read_by(scope: RunScope, attempts: Collection[str] | None = None) -> set[Contents]:
+def read_by(graph: Graph, scope: RunScope, attempts: Collection[str] | None = None) -> set[Contents]:
     """What a run read, or some of its attempts. A read with no pin may lie anywhere in its reader's span."""
     reads: list[tuple[str, Endpoint]] = [(binding.bound_to, binding.reads) for binding in scope.reads]
     for run, pin in zip(scope.runs, scope.pins, strict=True):
         reads += [(run, value.reads) for value in pin.manifest.pin[PinItem.INPUTS] if isinstance(value, InputBinding)]
     for hop in (hop for hop in scope.hops.hops if hop.evidenced):
         reads += [(seen.producer, hop.source.dataset.at(seen.source_snapshot)) for seen in hop.sightings]
-    spans = {str(work.iri): {work.started_at, work.ended_at} - {None} for work in scope.attempts.values()}
-    spans |= {run.iri: {run.started_at, run.ended_at} - {None} for run in scope.runs.values()}
+    spans = {str(work.iri): {work.started_at, work.ended_at} for work in scope.attempts.values()}
+    spans |= {run.iri: {run.started_at, run.ended_at} for run in scope.runs.values()}
     return {
         Contents(end.dataset, end.snapshot, at)
         for reader, end in reads
         if attempts is None or reader in attempts
-        for at in (end.snapshot is None and spans.get(reader)) or [None]
+        for at in (end.snapshot is None and _moments(graph, end.dataset, spans.get(reader, ()))) or [None]
     }
+
+
+def _moments(graph: Graph, dataset: DatasetReference, ends: Iterable[datetime | None]) -> set[datetime]:
+    """Enough times to see all that a table held within a span: its ends, and just before each write that can remove."""
+    if len(times := set(filter(None, ends))) < 2:
+        return times
+
+    def shown(tables: set[DatasetReference]) -> Iterable[DatasetReference]:
+        return feeders(graph, views) if (views := graph.having(Series.VIEWS, tables)) else ()
+
+    start, end = min(times), max(times)
+    tables = reachable(graph.naming.places(dataset), shown)
+    writes = (write for table in tables for write in graph.shared(Writes).between(table, start, end))
+    removing = {write.begun for write in writes if start < write.begun <= end and write.effect is not Effect.APPEND}
+    return times | {begun - begun.resolution for begun in removing}
 
 
 def manual_steps(graph: Graph, starts: Collection[Contents], but: Collection[str] = ()) -> tuple[ManualStep, ...]:

@@ -104,7 +104,7 @@ def of_run(graph: Graph, wanted: str) -> Reproducibility:
         Missing("outside-write", f"it is not all that wrote its output: {in_words(w)}", _REBUILD) for w in altered
     ]
     verdict = _verdict(graph, [scope], missing, None, results + graph.linking(QualityResult, "checks", written))
-    return _with_steps(graph, verdict, read_by(scope) if any_outside_work(graph) else (), altered=altered)
+    return _with_steps(graph, verdict, read_by(graph, scope) if any_outside_work(graph) else (), altered=altered)
 
 
 def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Reproducibility:
@@ -134,7 +134,7 @@ def of_snapshot(graph: Graph, dataset: DatasetReference, snapshot: str) -> Repro
     for scope in scopes if any_outside_work(graph) else ():
         # A writer that reported no edge into the dataset may have used all that it read.
         linked = {s.producer for hop in scope.hops.hops if hop.target.dataset in names for s in hop.sightings}
-        starts |= read_by(scope, writers - linked)
+        starts |= read_by(graph, scope, writers - linked)
     verdict = _verdict(graph, scopes, missing, Ref.of(dataset.at(snapshot)), results)
     return _with_steps(graph, verdict, starts, but=writers)
 

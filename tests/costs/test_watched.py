@@ -9,7 +9,7 @@ from kg.model.times import parse_time
 from tests.costs.support import rows_read
 from tests.costs.test_old_edges import DAY
 from tests.logs.support import NAMESPACE, Log, listed
-from tests.support import AIRFLOW, at, feed, job, table
+from tests.support import AIRFLOW, at, event, feed, job, table
 
 ADD_NEW = "insert into {1} (x) select x from {0} where x > (select max(x) from {1})"
 REFILL = "truncate {1}; insert into {1} (x) select x from {0}"
@@ -91,3 +91,17 @@ def test_a_later_write_does_not_reach_an_earlier_run_by_way_of_an_unfinished_tra
     unfinished = 5, "analyst", "BEGIN", "INSERT INTO raw SELECT x FROM other2"
     ingest_log(store, unfinished, (40, "analyst", "INSERT INTO other VALUES (1)"))
     assert listed(store.reproducible("asked").unexplained) == [("insert", "public.raw", "analyst")]
+
+
+@pytest.mark.parametrize("through_a_view", [False, True])
+@pytest.mark.parametrize(
+    ("written", "statements"), [("raw", []), ("ledger", []), ("ledger", ["BEGIN"])], ids=["copied", "direct", "open"]
+)
+def test_a_long_run_may_have_read_what_came_and_went_while_it_ran(store, written, statements, through_a_view):
+    view, copied_at = f"{LEDGER}_view", 70 if written == "raw" else 30
+    _, report = script("report", 120, REFILL, view if through_a_view else LEDGER, MART)
+    feed(store, script("view", 0, "create view {1} as select x from {0}", LEDGER, view))
+    feed(store, script("copy", copied_at, REFILL, RAW, LEDGER), script("refill", 100, REFILL, OTHER, LEDGER))
+    feed(store, event("START", "report", 45, job="nightly", producer=AIRFLOW), report)
+    ingest_log(store, (60, "analyst", *statements, f"INSERT INTO {written} VALUES (1)"))
+    assert listed(store.reproducible("report").unexplained) == [("insert", f"public.{written}", "analyst")]
