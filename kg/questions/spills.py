@@ -7,11 +7,9 @@ from kg.index import querylib, repeats
 from kg.model.grouping import grouped, reachable, sets_by_key
 from kg.model.references import DatasetReference
 from kg.model.runs import Attempt, PossibleWrite
-from kg.questions.edges import producers
 from kg.questions.graph import Graph
 from kg.questions.spread import Spread, unmasked_routes
 from kg.questions.standing.feeds import overlap
-from kg.questions.standing.hazards import Hazards
 from kg.questions.walk.hops import Hops, Place
 from kg.questions.walk.order import Instant
 from kg.questions.walk.timeline import Contents
@@ -45,21 +43,6 @@ def spilled(graph: Graph, hops: Hops, values: Spread, masked: set[Place], look: 
     left = Spread(graph, hops, set(held), look, steering=False).left_in_clear(held) if held else set()
     # Values that may be in any column of a table may be in the one that another path masks.
     return {place for place in masked if place in left or Place(place.dataset) in left}
-
-
-def taken_not_to_spill(graph: Graph, tables: set[DatasetReference], look: Instant | None) -> Iterator[str]:
-    """Assumptions about work that may have written some masked tables, and of which no record says what it brought."""
-    names, hazards = graph.by_iri(tables), graph.shared(Hazards)
-    gaps = (said for said, _, _ in graph.repeats("capture-gaps", names) if "isUpstream" in said)
-    for table, reasons in sets_by_key((names[said["owner"]], said["reason"]) for said in gaps).items():
-        yield f"{table.name} is taken to have got no clear values through a gap in its capture: {min(reasons)}"
-    for table in tables:
-        begun = [each.span for each in hazards.unfinished(table) if look is None or each.span.begun <= look.ended]
-        if begun:
-            last = str(max(begun, key=lambda span: (span.begun, span.producer)).producer)
-            which = f"{len(begun)} attempts that reported no end, the last of them " * (len(begun) > 1)
-            who = f"{which}{producers(graph, [last])[last]}{'' if which else ', which reported no end'}"
-            yield f"{table.name} is taken to have got no clear values from {who}"
 
 
 def _bearing(graph: Graph, hops: Hops, clear: set[Place], masked: set[Place]) -> set[Place]:

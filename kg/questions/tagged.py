@@ -15,9 +15,10 @@ from kg.questions.exposures import exposures_of
 from kg.questions.gap_finder import GapFinder, in_order
 from kg.questions.graph import Graph
 from kg.questions.intent import intended_hops
+from kg.questions.masks import mask_assumptions
 from kg.questions.other_names import unfollowed_downstream
 from kg.questions.owners import Owner, owners_of_all
-from kg.questions.spills import spilled, taken_not_to_spill
+from kg.questions.spills import spilled
 from kg.questions.spread import Spread, place_order
 from kg.questions.standing.closing import PerimeterRevision
 from kg.questions.standing.makers import find_standing
@@ -118,7 +119,7 @@ def tagged(
     # A flow of the values rests on a path of the values, though one that only steers may reach its place too.
     assumed = tuple(sorted({text for by in {values, spread} for text in assumptions(by.paths, by.sure.values(), look)}))
     assumed += () if intended else tuple(retractions_from(graph, spread.reached | spread.present))
-    assumed += tuple(sorted(taken_not_to_spill(graph, {place.dataset for place in masked if masked[place]}, look)))
+    assumed += tuple(mask_assumptions(graph, {place.dataset for place in masked if masked[place]}, look))
     unfollowed = foreign.unfollowed(graph, datasets.union(place.dataset for place in marked))
     assumed += tuple(unfollowed)
     unreached, revision = {}, None

@@ -95,6 +95,7 @@ def test_a_spill_counts_though_the_failure_read_the_table_by_a_name_that_later_m
         "drop table safe; alter table {0} rename to safe",
         "alter table {0} rename to passing; drop table safe; alter table passing rename to safe",
         "insert into safe select md5(x), y from {0}; drop table safe; alter table {0} rename to safe",
+        "insert into safe select md5(x), y from {0}; drop table safe; alter table {0} rename to safe; drop table safe",
     ],
 )
 @pytest.mark.parametrize(("filled_by", "masked"), [(COPY, False), (HASH, True)], ids=["clear", "hashed"])
@@ -115,6 +116,20 @@ def test_a_mask_says_which_unseen_work_it_takes_to_have_brought_nothing(store):
     assert assumed() == ["safe is taken to have got no clear values from copy (run killed), which reported no end"]
     feed(store, job("unseen", 20, [], [listed("safe")]))
     assert "through a gap in its capture: it was written, and no input was reported" in assumed()[1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "drop table safe; alter table {0} rename to safe; alter table safe rename to archive",
+        "drop table safe; create table safe as select x, y from {0}; drop table safe",
+    ],
+)
+def test_a_mask_says_that_a_failed_script_may_have_left_another_table_under_its_name(store, text):
+    feed(store, TAGGED, script("hash", 0, HASH, "raw", "safe"), script("swap", 10, text, "raw", "safe", "FAIL"))
+    said = "safe is taken to have got no clear values from safe (run swap), which failed, and gave its name to another"
+    assert said in store.tagged("pii").assumptions
+    assert said not in store.tagged("pii", at=at(5)).assumptions
 
 
 NAMES = "raw", "a", "b", "c"

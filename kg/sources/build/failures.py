@@ -62,7 +62,8 @@ class Failure:
     def _flows_into(self, target: DatasetReference) -> tuple[PossibleFlow | Absence, ...]:
         """Empty where that is not known in full."""
         work = self._work
-        if not self._is_captured:
+        # The links see through a name that the script gave to a table and took off again. It may have failed between.
+        if not self._is_captured or any(change.passing for change in self._changes[target]):
             return ()
         own = [link for link in self._links if link.target.dataset == target]
         if not (own or (work.script and work.script.settles(target))):
