@@ -12,6 +12,8 @@ from kg.errors import StoreError
 from kg.index.remote import marker
 from kg.index.remote.address import DEFAULT, GRAPH, Address
 from kg.rdf.terms import LIN
+from tests.costs.test_repeats import COPY, script
+from tests.costs.test_some_runs import HASH, TAGGED, masks
 from tests.exchange.support import ODD_NAME, Remote, edge_between, parsed, triples_of
 from tests.questions.histories import changed, ran, spark
 from tests.support import Command, at, feed, job
@@ -149,6 +151,16 @@ def test_contents_are_followed_alike(store, remote):
     here = [answer.to_json() for answer in answers(store)]
     assert [answer["verdict"] for answer in here[:2]] == ["yes", "unknown"]
     assert [answer.to_json() for answer in answers(remote.view(store))] == here
+
+
+def test_failures_bear_on_masks_alike(store, remote):
+    passing = "drop table {1}; create table {1} as select x from {0}; drop table {1}"
+    feed(store, TAGGED, *(script(name, 0, HASH, "raw", name) for name in ("kept", "spilt")))
+    feed(store, script("f1", 10, passing, "raw", "kept", "FAIL"), script("f2", 10, COPY, "raw", "spilt", "FAIL"))
+    remote.publish(store)
+    here = store.tagged("pii")
+    assert (masks(store), len(here.assumptions)) == ({("kept", "x"): True, ("spilt", "x"): False}, 1)
+    assert remote.view(store).tagged("pii").to_json() == here.to_json()
 
 
 @pytest.mark.parametrize("question", [q for q in QUESTIONS if q.startswith(("trace", "impact", "tagged"))])
