@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.dbt_project import Project
-from benchmarks.scale import KG, spend
+from benchmarks.processes import KG, spend
 
 
 def _edit(target: Path, model: int) -> Path:

@@ -14,11 +14,15 @@ from typing import Any, NamedTuple
 
 from benchmarks import rentgen, spark_app
 from benchmarks.dbt_project import Project
-from benchmarks.scale import KG, ROOT, megabytes_in, spend
+from benchmarks.processes import KG, ROOT, Turns, by_turns, spend, spending
+from benchmarks.scale import megabytes_in
 
 RELEASE = "01e72cf"
 ROWS = ("first", "repeat", "spark", "questions", "history", "children", "busy", "year")
 _WARM_UP_RUNS, _SPARK_TURNS, _LATER_BUILDS = 3, 5, 4
+_FIRST_SHARE, _REPEAT_SHARE = 1 / 2, 1 / 8
+"""The targets for a build's CPU, as shares of the release's."""
+_RELEASE_TURN_SECONDS = 2
 _UNSHARED = shutil.ignore_patterns("generations")
 """A copy of a generation would share no files with the index."""
 
@@ -72,16 +76,24 @@ class Benchmark:
             for tree in trees or self._trees
         ]
 
-    def _ingested(self, tree: Path, store: Path, day: int) -> Cost:
-        before, target = megabytes_in(store), Project(self._options.models).write(self._folder / "target", day)
-        spent = spend(*KG, "--store", store, "ingest", target, tree=tree)
-        return Cost(spent.cpu_seconds, megabytes_in(store) - before, spent.megabytes)
+    def _ingesting(self, tree: Path, store: Path, days: list[int], share: float) -> Turns[Cost]:
+        """The mean cost of those days' builds.
+
+        Today's code gets turns of that `share` of the release's, so that both span about the same time.
+        """
+        turn, costs = _RELEASE_TURN_SECONDS * (share if tree == ROOT else 1), []
+        for day in days:
+            before, target = megabytes_in(store), Project(self._options.models).write(self._place(tree, "target"), day)
+            spent = yield from spending(*KG, "--store", store, "ingest", target, tree=tree, turn=turn)
+            costs.append(Cost(spent.cpu_seconds, megabytes_in(store) - before, spent.megabytes))
+        return Cost(*map(statistics.mean, zip(*costs, strict=True)))
 
     def _build(self, day: int) -> list[Cost]:
         """Ingests the builds up to that day, and gives the cost of the last."""
         if day:
             self._built(day - 1)
-        return [self._ingested(tree, self._place(tree, "dbt"), day) for tree in self._trees]
+        share = _REPEAT_SHARE if day else _FIRST_SHARE
+        return by_turns(*(self._ingesting(tree, self._place(tree, "dbt"), [day], share) for tree in self._trees))
 
     def _build_rows(self, what: str, costs: list[Cost], targets: tuple[float, float | None]) -> None:
         ours, release, *_ = *costs, Cost(math.nan, math.nan, math.nan)
@@ -91,19 +103,24 @@ class Benchmark:
 
     def first(self) -> None:
         ours, *release = costs = self._built(0)
-        self._build_rows(f"the first build of {self._options.models:,} models", costs, (1 / 2, None))
+        self._build_rows(f"the first build of {self._options.models:,} models", costs, (_FIRST_SHARE, None))
         row("the first build, peak memory", "MB", ours.peak, "1 GB", 1024, 1, *(_shown(c.peak, "MB") for c in release))
 
     def repeat(self) -> None:
         """The index merges its files in some builds and not in others, so today's code also gets a mean."""
-        _, *release = costs = self._built(1)
-        self._build_rows("the second build", costs, (1 / 8, 1 / 20))
-        store = shutil.copytree(self._place(ROOT, "dbt"), self._folder / "later", ignore=_UNSHARED)
-        self._ingested(ROOT, store, 2)
-        later = [self._ingested(ROOT, store, day) for day in range(3, 3 + _LATER_BUILDS)]
-        mean = Cost(*map(statistics.mean, zip(*later, strict=True)))
-        self._build_rows(f"the mean of {_LATER_BUILDS} later builds", [mean, *release], (1 / 8, 1 / 20))
-        shutil.rmtree(store)
+        targets = _REPEAT_SHARE, 1 / 20
+        self._build_rows("the second build", self._built(1), targets)
+        stores = {
+            tree: shutil.copytree(self._place(tree, "dbt"), self._place(tree, "later") / "dbt", ignore=_UNSHARED)
+            for tree in self._trees
+        }
+        # The third build makes the copy's generation, so it is not measured.
+        by_turns(self._ingesting(ROOT, stores[ROOT], [2], 1))
+        later, share = list(range(3, 3 + _LATER_BUILDS)), _LATER_BUILDS * _REPEAT_SHARE
+        works = (self._ingesting(tree, stores[tree], later if tree == ROOT else [2], share) for tree in stores)
+        self._build_rows(f"the mean of {_LATER_BUILDS} later builds", by_turns(*works), targets)
+        for store in stores.values():
+            shutil.rmtree(store)
 
     def spark(self) -> None:
         """Today's code and the peer take turns, since a short measure is at the mercy of the machine."""
@@ -173,7 +190,7 @@ def main() -> None:
     add = parser.add_argument
     add("rows", nargs="*", default=ROWS, metavar="ROW", help="which to measure")
     add("--models", type=int, default=1000, help="for first, repeat, questions and busy")
-    add("--tasks", type=int, default=1000, help="for spark")
+    add("--tasks", type=int, default=3000, help="for spark")
     add("--history-models", type=int, default=20, help="for history")
     add("--builds", type=int, default=4, help="for history: the shorter one, at least 2")
     add("--children", type=int, default=300, help="for children: the smaller family")

@@ -2,43 +2,15 @@
 
 import argparse
 import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from benchmarks.estate import Estate, table
-
-ROOT = Path(__file__).resolve().parent.parent
-KG = ("-m", "kg")
-
-
-class Spent(NamedTuple):
-    seconds: float
-    megabytes: float
-    output: str
-    cpu_seconds: float
-
-
-def spend(*arguments: object, tree: Path = ROOT) -> Spent:
-    """Run Python to its end, with the `kg` of a source tree. `seconds` are by the wall clock."""
-    command, variables = [sys.executable, *map(str, arguments)], os.environ | {"PYTHONPATH": str(ROOT)}
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        started = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=errors, cwd=tree, env=variables)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-        output.seek(0)
-        errors.seek(0)
-        if process.returncode:
-            sys.exit(f"{' '.join(map(str, arguments))} failed:\n{output.read()}{errors.read()}")
-        peak = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Spent(seconds, peak, output.read(), usage.ru_utime + usage.ru_stime)
+from benchmarks.processes import KG, Spent, spend
 
 
 def megabytes_in(folder: Path) -> float:
