@@ -42,11 +42,14 @@ def _checksum(key: bytes, content: bytes) -> bytes:
 
 
 def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _texts(item)
+    pending = [value]
+    for item in pending:
+        if isinstance(item, str):
+            yield item
+        elif isinstance(item, dict):
+            pending += item.values()
+        elif isinstance(item, list):
+            pending += item
 
 
 class _DataOnly(pickle.Unpickler):

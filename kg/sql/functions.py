@@ -96,9 +96,14 @@ def may_be_date_part(node: exp.Column) -> bool:
     return isinstance(call, exp.Anonymous | exp.Trunc) and name_of(call).endswith(("trunc", "diff", "add", "part"))
 
 
+def is_plain_column(node: exp.Expr) -> bool:
+    """Whether it is only a column's name. Most items of a select list are, and need not be searched."""
+    return type(node) is exp.Column and all(part is None or type(part) is exp.Identifier for part in node.args.values())
+
+
 def aggregates_rows(node: exp.Expr) -> bool:
     """Whether an expression holds an aggregate or window of its own query."""
-    parts = node.walk(prune=lambda part: isinstance(part, exp.Query))
+    parts = () if is_plain_column(node) else node.walk(prune=lambda part: isinstance(part, exp.Query))
     return any(is_aggregate(part) or isinstance(part, exp.Window | exp.WithinGroup) for part in parts)
 
 
@@ -114,5 +119,5 @@ def beside_aggregates(node: exp.Expr) -> Iterator[exp.Column]:
 def generators_in(node: exp.Expr, dialect: str) -> Iterator[exp.Expr]:
     """The calls in an item of a select list that turn one row into any number of rows."""
     names = _GENERATORS | _SET_RETURNING if dialect in ("", "postgres", "materialize", "risingwave") else _GENERATORS
-    parts = node.walk(prune=lambda part: isinstance(part, exp.Query | exp.In))
+    parts = () if is_plain_column(node) else node.walk(prune=lambda part: isinstance(part, exp.Query | exp.In))
     return (part for part in parts if isinstance(part, exp.Func) and name_of(part) in names)

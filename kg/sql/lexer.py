@@ -5,8 +5,9 @@ sqlglot's tokenizer gives up on bad text and needs to know the dialect; redactio
 
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import NamedTuple
+from functools import cache, lru_cache
 
 from kg.sql.dialects import Dialect, DoubleQuote
 
@@ -33,20 +34,23 @@ _KEYED = (Kind.WORD, Kind.SYMBOL)
 _KINDS = dict(Kind.__members__)
 
 
-class Token(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Token:
     kind: Kind
     text: str
+    key: str = field(init=False, compare=False, repr=False)
+    """The text to compare with keywords and punctuation."""
 
-    @property
-    def key(self) -> str:
-        """The text to compare with keywords and punctuation."""
-        return self.text.upper() if self.kind in _KEYED else ""
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.text.upper() if self.kind in _KEYED else "")
 
 
 _PLAIN = re.compile(
     r"(?P<SPACE>[\s\ufeff]+)|(?P<NUMBER>\d\w*)|(?P<WORD>\w[\w$]*)|(?P<SYMBOL><removed>|=>|:=|::|\|\||.)", re.S
 )
-_MAY_OPEN = re.compile(r"""[-/#`\[$'"]|(?<!\w)\w+&?['"]""")
+_PLAIN_TEXT = re.compile(re.sub(r"\?P<\w+>", "?:", _PLAIN.pattern), re.S)
+"""The same without groups, so that `findall` gives the texts."""
+_MAY_OPEN = re.compile(r"""[-/#`\[$'"]|(?<!\w)\w++&?['"]""")
 """Where a comment or a quotation may start. Up to there, every token is plain."""
 _OPENING = re.compile(r"""(rb|br|u&|nq|_utf8\w{0,3}|_latin1|_binary|[enrbxq])?(['"])""", re.I)
 _DOLLAR = re.compile(r"\$(?!\d)[\w\x80-\U0010ffff]*\$")
@@ -66,11 +70,12 @@ def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
     at, previous = 0, ""
     while at < len(sql):
         stop = opening.start() if (opening := _MAY_OPEN.search(sql, at)) else len(sql)
-        plain = []
-        while at < stop:
-            kind, end = _plain(sql, at)
-            plain.append(Token(kind, sql[at:end]))
-            at = end
+        if texts := _PLAIN_TEXT.findall(sql, at, stop):
+            # The last token can run on, as a name with a dollar sign does.
+            start = stop - len(texts[-1])
+            _, at = _plain(sql, start)
+            texts[-1] = sql[start:at]
+        plain = list(map(_plain_token, texts))
         yield from plain
         previous = next((token.key for token in reversed(plain) if token.kind is not Kind.SPACE), previous)
         if at == len(sql):
@@ -81,6 +86,11 @@ def tokenize(sql: str, dialect: Dialect) -> Iterator[Token]:
         at += len(token.text)
         if kind not in (Kind.SPACE, Kind.COMMENT) and token.text != "#":
             previous = token.key
+
+
+@lru_cache(maxsize=4096)
+def _plain_token(text: str) -> Token:
+    return Token(_plain(text, 0)[0], text)
 
 
 def _plain(sql: str, at: int) -> tuple[Kind, int]:
@@ -154,11 +164,16 @@ def _after(sql: str, mark: str, start: int) -> int:
     return found + len(mark) if found >= 0 else -1
 
 
-def _closing(sql: str, start: int, quote: str, *, backslash: bool) -> int:
+@cache
+def _quotes_and_escapes(quote: str, backslash: bool) -> re.Pattern[str]:
     escapes = [r"\\."] if backslash else []
     if len(quote) == 1:
         escapes.append(re.escape(quote * 2))
-    for mark in re.compile("|".join([*escapes, re.escape(quote)]), re.S).finditer(sql, start):
+    return re.compile("|".join([*escapes, re.escape(quote)]), re.S)
+
+
+def _closing(sql: str, start: int, quote: str, *, backslash: bool) -> int:
+    for mark in _quotes_and_escapes(quote, backslash).finditer(sql, start):
         if mark[0] == quote:
             return mark.end()
     return -1

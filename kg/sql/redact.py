@@ -30,6 +30,7 @@ _NAME_FOLLOWERS = words("END ELSE WHEN , . =")
 _MAY_HOLD_PASSWORDS = _MOVES | words("CREATE ALTER SET GRANT CONNECT EXEC EXECUTE")
 _NOTED = _OPENS_BODY | _BEGINS | _CLAUSES | words("; ( [ { ) ] } FROM IDENTIFIED")
 """Every key that `_Redaction._note` acts on."""
+_BETWEEN = (Kind.SPACE, Kind.COMMENT)
 _DEEPEST_CODE = 3
 _ASSIGNS = frozenset({"=", "=>", ":="})
 # Five tokens, of which the fourth begins a login: CONNECT user/, Db2's USER name USING, .LOGON, and psql's \c.
@@ -100,7 +101,7 @@ class _Redaction:
         self.tokens: list[Token] = []
         self.spaces = [""]  # What stands before each token, and after the last.
         for token in tokens:
-            if token.kind in (Kind.SPACE, Kind.COMMENT):
+            if token.kind in _BETWEEN:
                 self.spaces[-1] += token.text if token.kind is Kind.SPACE else " "
             else:
                 self.tokens.append(token)
@@ -170,7 +171,7 @@ class _Redaction:
             self.identifies = not self.in_query
 
     def _redacted(self, at: int) -> str:
-        kind, text = self.tokens[at]
+        kind, text = self.tokens[at].kind, self.tokens[at].text
         if kind is Kind.STRING and holds_code(self.tokens, self.start, at, self.dialect):
             return self._code(text)
         if kind is Kind.STRING:

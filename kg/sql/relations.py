@@ -34,6 +34,9 @@ class Column:
     hidden: bool = False
     """It can be named, but has no position."""
 
+    def named(self, name: str) -> "Column":
+        return self if name == self.name else replace(self, name=name)
+
 
 @dataclass(frozen=True)
 class Wildcard:

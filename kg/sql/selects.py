@@ -7,7 +7,7 @@ from sqlglot import exp
 from kg.model.codes import Subtype
 from kg.sql.copies import with_copies
 from kg.sql.expressions import evaluate, generated, steer
-from kg.sql.functions import aggregates_rows, beside_aggregates, generators_in
+from kg.sql.functions import aggregates_rows, beside_aggregates, generators_in, is_plain_column
 from kg.sql.relations import Column, Item, Relation, UnsupportedError, Wildcard, opaque
 from kg.sql.scope import Alias, Aliases, Scope
 from kg.sql.sources import with_joins, with_sources
@@ -175,7 +175,7 @@ def _items(node: exp.Expr, scope: Scope) -> list[Item]:
     if isinstance(node, exp.Columns) and is_star(node.this):
         return list(star(node.this, scope, evaluate).items)
     value = evaluate(node, scope)
-    if node.find(exp.Columns):
+    if not is_plain_column(node) and node.find(exp.Columns):
         return [Wildcard(value.doubted("columns are chosen by a pattern"))]
     if isinstance(node, exp.Aliases):
         values = generated(node.this, len(node.aliases), scope)

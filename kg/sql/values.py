@@ -70,6 +70,8 @@ class Value:
 
     def at(self, column: str | None) -> "Value":
         """A wildcard's value for one column, or for columns unknown."""
+        if not self.fields and all(origin.column != SAME_NAME for origin in self.origins):
+            return self
         return self.map(lambda o: o._replace(column=column) if o.column == SAME_NAME else o)
 
     def doubted(self, cause: str) -> "Value":

@@ -98,7 +98,7 @@ class Writer:
         for name in known:
             by_lower.setdefault(name.lower(), []).append(name)
         items = [
-            replace(item, name=self._known(item.name, by_lower)) if isinstance(item, Column) and item.name else item
+            item.named(self._known(item.name, by_lower)) if isinstance(item, Column) and item.name else item
             for item in relation.items
         ]
         columns = [item for item in items if isinstance(item, Column)]
@@ -106,7 +106,7 @@ class Writer:
             column.name in (None, name) for column, name in zip(columns, known, strict=True)
         ):
             # The engine named the columns that the SQL did not, and the catalog shows how.
-            items = [replace(column, name=name) for column, name in zip(columns, known, strict=True)]
+            items = [column.named(name) for column, name in zip(columns, known, strict=True)]
         return Relation(tuple(items), relation.rows)
 
     def _known(self, spelling: str, by_lower: dict[str, list[str]]) -> str:
@@ -139,6 +139,8 @@ def _with_copies_stated(item: Item) -> Item:
 
     It needs no edge where its column also flows in, and is no better masked there.
     """
+    if not any(origin.copied for origin in item.value.origins):
+        return item
     plain = (True, None, False).index
     shown: set[tuple[Table, str | None]] = set()
     origins = set(item.value.without_copies().origins)

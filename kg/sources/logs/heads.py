@@ -43,7 +43,7 @@ class Words:
         """A name as the database stores it, or the text of a plain string."""
         if not 0 <= at < len(self.tokens):
             return ""
-        kind, text = self.tokens[at]
+        kind, text = self.tokens[at].kind, self.tokens[at].text
         if kind in (Kind.QUOTED, Kind.STRING):
             return text[1:-1].replace(text[-1] * 2, text[-1])
         return {Case.LOWER: text.lower(), Case.UPPER: text.upper()}.get(self.dialect.tables, text)
