@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Set
 from datetime import datetime
-from functools import cache
+from functools import cache, cached_property
 from itertools import chain, filterfalse
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -163,9 +163,12 @@ def _hop_triples(hop: str, edge: LineageAssertion, seen: int, earliest: str, lat
 class Overlay:
     """Reads subjects from the store and from triples that are not in it yet."""
 
-    def __init__(self, store: Queryable, added: Iterable[Triple], besides: Set[str] = frozenset()) -> None:
-        self._store, self._besides = store, besides
-        self._added = grouped(added, itemgetter(0))
+    def __init__(self, store: Queryable, added: Collection[Triple], besides: Set[str] = frozenset()) -> None:
+        self._store, self._triples, self._besides = store, added, besides
+
+    @cached_property
+    def _added(self) -> dict[str, list[Triple]]:
+        return grouped(self._triples, itemgetter(0))
 
     def fetch(self, subjects: Collection[str]) -> Iterator[Any]:
         staged = (self._added.get(f"<{subject}>", ()) for subject in subjects if subject not in self._besides)

@@ -1,6 +1,6 @@
 """The full form of the journal's graph, in which every assertion is spelled out and no edge set is left."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 from itertools import chain
 
 from kg.index import querylib
@@ -33,7 +33,7 @@ def later_times(store: Queryable) -> list[Triple]:
     return [(str(r["record"]), RECORDED_AT, str(r["later"])) for r in querylib.select(store, "index/known-later")]
 
 
-def change(store: Queryable, records: Records, added: Set[Triple], removed: Set[Triple]) -> _Change:
+def change(store: Queryable, records: Records, added: Collection[Triple], removed: Set[Triple]) -> _Change:
     """What a change to the records adds to, and removes from, a store that holds the full form."""
     decoder = Decoder(records.fetch)
     plus, minus = set(expanded(added, decoder)), set(expanded(removed, decoder, references=False))

@@ -30,8 +30,8 @@ _LAYOUT = "12"
 _READ_BACK = FOLDED | {term(f"lin:{name}") for name in ("seen", "earliest", "latest")}
 """The properties whose new values are worked out from their stored ones: folded reports, and the counts of hops."""
 _RECORDS_PER_LOAD = 20_000
-_TRIPLES_PER_LOAD = 100_000
-"""Oxigraph holds several copies of all that it loads at once."""
+_TRIPLES_PER_LOAD = 280_000
+"""A load takes about 900 bytes of memory for each triple. Smaller loads leave Oxigraph more files to merge."""
 _EDGES_PER_SUMMARY = 10_000
 
 
@@ -81,9 +81,8 @@ def delta_since(
 ) -> Delta:
     """What brings an index from an entry to another, or to the head. `full` says which form the index holds."""
     records = Records(log)
-    added, removed = records.changes_since(seq, until)
-    if full:
-        added, removed = full_form.change(index, records, added, removed)
+    change = records.changes_since(seq, until)
+    added, removed = full_form.change(index, records, *change) if full else change
     return with_derived(index, records, added, removed, known, full=full)
 
 

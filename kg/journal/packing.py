@@ -44,10 +44,17 @@ class DamagedEntryError(StoreError):
 
 def _likeness(action: str, name: str, text: bytes) -> bytes:
     """Records of one class are alike, and so are documents that name the same jobs, tables and columns."""
-    if action == "document":
-        traits = _IDS_AND_DATES.sub(b"", b" ".join([name for key in _NAMES for name in key.findall(text)]))
-    else:
-        traits = f"{action} {name.rpartition(':')[0]}".encode()
+    if action != "document":
+        return _likeness_of_kind(action, name.rpartition(":")[0])
+    return _hashed(_IDS_AND_DATES.sub(b"", b" ".join([name for key in _NAMES for name in key.findall(text)])))
+
+
+@lru_cache(maxsize=256)
+def _likeness_of_kind(action: str, kind: str) -> bytes:
+    return _hashed(f"{action} {kind}".encode())
+
+
+def _hashed(traits: bytes) -> bytes:
     return hashlib.sha256(traits).digest()[:8]
 
 

@@ -5,7 +5,8 @@ which only vouches for others. The table `barred` lists the blocked edges.
 """
 
 import json
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import filterfalse, groupby
 from operator import itemgetter
 from typing import NamedTuple
@@ -17,7 +18,7 @@ from kg.journal.formats import handle, iri_is, iri_starts
 from kg.journal.log import Action, Log
 from kg.model.digests import Id
 from kg.model.edgesets import EDGE_SET, GROUP, SHARED_EDGE
-from kg.model.grouping import grouped, ordered_set
+from kg.model.grouping import grouped
 from kg.rdf.expansion import IMPLIED_KINDS
 from kg.rdf.merging import knowledge_time, merge
 from kg.rdf.terms import RECORDED_AT, Triple, from_ntriples, node, to_ntriples
@@ -47,10 +48,21 @@ class Records:
     def __init__(self, log: Log) -> None:
         self._log, self._db = log, log.db
         self.claims = Claims(log.db)
+        self._absent: set[str] = set()
 
     def exists(self, iri: str) -> bool:
         query = f"SELECT 1 FROM records WHERE {IRI_IS} AND removed IS NULL"
         return self._db.execute(query, {"iri": iri}).fetchone() is not None
+
+    @contextmanager
+    def looked_up(self, iris: Collection[str]) -> Iterator[None]:
+        """One query finds those that the journal has never had, and `put` then need not look each of them up."""
+        found = self._db.execute(f"SELECT iri FROM {_LISTED}", (json.dumps(list(iris)),))
+        self._absent = set(iris).difference(iri for (iri,) in found)
+        try:
+            yield
+        finally:
+            self._absent = set()
 
     def put(self, iri: str, triples: list[Triple], recorded_at: str) -> int:
         """Add a record, unless it is live already, and give its entry. `triples` are sorted.
@@ -58,7 +70,8 @@ class Records:
         An IRI keeps the knowledge time that it first had, whatever later becomes of its content.
         """
         content = to_ntriples(triples)
-        known = self._db.execute(_VERSIONS, {"iri": iri}).fetchall()
+        known = [] if iri in self._absent else self._db.execute(_VERSIONS, {"iri": iri}).fetchall()
+        self._absent.discard(iri)
         for seq, live in known:
             # An entry's last line is the record's knowledge time.
             if live is not None and live[: live.rfind("\n", 0, -1) + 1] == content:
@@ -215,14 +228,14 @@ class Records:
                 entries = self._db.execute(versions, {"iri": iri, "seq": seq}).fetchall()
                 heirs += [merge([self.get(entry).triples for (entry,) in entries])] if entries else []
 
-    def staged(self) -> Set[Triple]:
+    def staged(self) -> list[Triple]:
         """The triples that the graph has gained since the last commit."""
         return self.changes_since(self._last_commit())[0]
 
     def _last_commit(self) -> int:
         return int(self._db.execute("SELECT ifnull(max(seq), 0) FROM commits").fetchone()[0])
 
-    def changes_since(self, seq: int, until: int | None = None) -> tuple[Set[Triple], Set[Triple]]:
+    def changes_since(self, seq: int, until: int | None = None) -> tuple[list[Triple], set[Triple]]:
         """The triples that the graph has gained and lost after an entry, up to another or to the head."""
         end = self._log.head.seq if until is None else until
         changed = "SELECT name, seq FROM entries WHERE seq > ? AND seq <= ? AND action IN ('add', 'remove')"
@@ -251,5 +264,5 @@ class Records:
             before.update(merge([triples for added, _, triples in versions if added <= seq]))
             after += merge([triples for _, removed, triples in versions if removed is None or removed > end])
         if not before:
-            return ordered_set(after), before
-        return ordered_set(filterfalse(before.__contains__, after)), before.difference(after)
+            return after, before
+        return list(filterfalse(before.__contains__, after)), before.difference(after)

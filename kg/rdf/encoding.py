@@ -1,6 +1,6 @@
 """Records as triples. Knowledge time is no part of them: the write path adds it."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import fields
 from enum import StrEnum
 from functools import cache, lru_cache
@@ -59,16 +59,19 @@ def _values(record: Record) -> list[tuple[str, Any]]:
     return pairs
 
 
-def encode(records: Iterable[Record]) -> list[tuple[Record, list[Triple]]]:
+def encode(records: Iterable[Record], besides: Container[str] = ()) -> list[tuple[Record, list[Triple]]]:
     """Each record, and each that it brings along, once, with its sorted triples.
 
     Two different records with one IRI both come out. Their triples then add up, and the shapes refuse that.
+    An endpoint whose IRI is among `besides` is left out, but its dataset is not.
     """
     encoded = []
     seen: dict[Id, list[Record]] = {}
     pending = list(records)[::-1]
     while pending:
         record = pending.pop()
+        if isinstance(record, Endpoint) and record.iri in besides:
+            record = record.dataset
         namesakes = seen.setdefault(record.iri, [])
         if record in namesakes:
             continue

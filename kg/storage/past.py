@@ -10,6 +10,7 @@ from kg.index.derived import with_derived
 from kg.index.embedded import EmbeddedIndex, Quads
 from kg.journal.log import Action, Log
 from kg.journal.records import Records
+from kg.model.grouping import ordered_set
 from kg.rdf.terms import to_ntriples
 from kg.storage import generations
 from kg.storage.generations import Generation, Generations
@@ -48,7 +49,7 @@ def move(index: EmbeddedIndex, log: Log, start: int, end: int, undo: UndoLog | N
     records = Records(log)
     for here, there in steps(log, start, end):
         gained, lost = records.changes_since(min(here, there), max(here, there))
-        added, removed = (gained, lost) if here < there else (lost, gained)
+        added, removed = (gained, lost) if here < there else (list(lost), ordered_set(gained))
         position, noted = indexing.mark(log.position_at(there)), undo and undo.back(log, here, there)
         if not noted:
             indexing.apply_in_bulk(index, with_derived(index, records, added, removed), position)

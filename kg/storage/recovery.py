@@ -130,7 +130,7 @@ def _index_faults(session: Session, actual: Queryable, since: Position) -> Itera
         message = "The index has named graphs that the journal does not. `kg rebuild` mends that."
         yield _fault("index-matches-journal", message)
     if since != START:
-        added, removed = records.changes_since(since.seq)
+        added, removed = map(set, records.changes_since(since.seq))
         if full:
             decoder = Decoder(records.fetch)
             added, removed = (set(expanded(some, decoder, references=False)) for some in (added, removed))

@@ -223,8 +223,13 @@ class Revision:
 
     def _put(self, records: Iterable[Record], recorded_at: str, *, derived: bool = False) -> list[int]:
         """Records that are not `derived` only put what is known already into another form."""
+        encoded = encode(records, besides=self._references)
+        with self._records.looked_up({record.iri for record, _ in encoded} - self._references):
+            return self._put_encoded(encoded, recorded_at, derived)
+
+    def _put_encoded(self, encoded: list[tuple[Record, list[Triple]]], recorded_at: str, derived: bool) -> list[int]:
         vouched = []
-        for record, triples in encode(records):
+        for record, triples in encoded:
             if isinstance(record, DatasetReference):
                 in_use = [(f"<{record.iri}>", IN_USE, literal(True))]
                 vouched.append(self._records.put(record.iri, in_use, recorded_at))
