@@ -28,7 +28,10 @@ def folded_change(
 
     The store may hold some of the added triples already, but no `FOLDED` one that this gives an older subject.
     """
-    plus, minus = ([triple for triple in part if triple[0].startswith(_BEARING)] for part in (added, removed))
+    plus, others = list[Triple](), list[Triple]()
+    for triple in added:
+        (plus if triple[0].startswith(_BEARING) else others).append(triple)
+    minus = [triple for triple in removed if triple[0].startswith(_BEARING)]
     new = {s for s, p, o in plus if p == TYPE and o in SUBJECT_CLASSES}
     gained, lost = ({t for t in part if t[1] in SHARED or t[0].startswith(REPORTS)} for part in (plus, minus))
     if not (gained or lost):
@@ -39,7 +42,8 @@ def folded_change(
     before = lost.union(unfolded({*own, *spelled_out} - gained))
     before.update(implied_times(before))
     was, now = folded(before), folded(before - lost | gained)
-    return _replaced(added, gained, now - was), set(_replaced(removed, lost, was - now))
+    others += _replaced(plus, gained, now - was)
+    return others, set(_replaced(removed, lost, was - now))
 
 
 def _replaced(triples: Collection[Triple], old: Set[Triple], new: Set[Triple]) -> list[Triple]:

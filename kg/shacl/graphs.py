@@ -16,6 +16,7 @@ Links: TypeAlias = Mapping[str, Sequence[str]]
 """Nodes with their distinct values. A node without any is left out."""
 
 _NODES_A_QUERY = 400
+_FEW_TRIPLES = 50
 # Oxigraph recurses into a UNION, and a long one overflows a thread's stack.
 _PARTS_A_UNION = 20
 NOTHING: frozenset[str] = frozenset()
@@ -35,18 +36,17 @@ class Graph(Protocol):
 
 class MemoryGraph:
     def __init__(self, triples: Iterable[Triple]) -> None:
-        forward: dict[str, dict[str, list[str]]] = defaultdict(dict)
-        several: dict[int, list[str]] = {}
+        forward: dict[str, dict[str, tuple[str, ...]]] = defaultdict(dict)
+        further: dict[tuple[str, str], list[str]] = defaultdict(list)
         self._backward: dict[str, dict[str, list[str]]] = {}
         for s, p, o in triples:
             links = forward[p]
             if s in links:
-                links[s].append(o)
-                several[id(links[s])] = links[s]
+                further[s, p].append(o)
             else:
-                links[s] = [o]
-        for values in several.values():
-            values[:] = dict.fromkeys(values)
+                links[s] = (o,)
+        for (s, p), values in further.items():
+            forward[p][s] = tuple(dict.fromkeys([*forward[p][s], *values]))
         self._forward = dict(forward)
 
     def __iter__(self) -> Iterator[Triple]:
@@ -113,8 +113,13 @@ class StoredGraph:
         self._whole: dict[Step, dict[str, list[str]]] = {}
         self._partial: dict[Step, dict[str, list[str]]] = {}
 
-    def mentioned(self, nodes: Iterable[str], *, as_subjects: bool) -> set[str]:
+    def mentioned(self, nodes: Set[str], *, as_subjects: bool) -> set[str]:
         """Those of the nodes that are the subject of a triple, or else its object."""
+        if len(nodes) > _NODES_A_QUERY:
+            # A first write can have 100,000 nodes, and a store that is nearly empty is quicker to read whole.
+            rows = list(self._store.select(f"SELECT ?s ?o {{ ?s ?p ?o }} LIMIT {_FEW_TRIPLES}"))
+            if len(rows) < _FEW_TRIPLES:
+                return {node for row in rows if (node := str(row["s" if as_subjects else "o"])) in nodes}
         test = "FILTER EXISTS { ?n ?p ?o }" if as_subjects else "FILTER EXISTS { ?s ?p ?n }"
         queries = (f"SELECT ?n {{ VALUES ?n {{ {' '.join(chunk)} }} {test} }}" for chunk in _chunks(nodes))
         return {str(row["n"]) for query in queries for row in self._store.select(query)}

@@ -37,6 +37,20 @@ def test_records_that_share_a_handle_stay_apart():
         assert len(list(records.graph_at(log.head.seq))) == len(entries)
 
 
+def test_records_that_were_looked_up_together_are_put_as_any_other():
+    live, removed, new = ALIKE[:3]
+    with closing(Log()) as log, log.transaction():
+        records = Records(log)
+        entry = put(records, live)
+        records.remove(records.get(put(records, removed)))
+        with records.looked_up([live, removed, new, FOREIGN[0]]):
+            assert put(records, live) == entry
+            assert records.get(records.put(removed, [], '"2027-01-01T00:00:00Z"')).recorded_at == NOW
+            assert put(records, new) == put(records, new)
+        elsewhere = put(Records(log), FOREIGN[0])
+        assert put(records, FOREIGN[0]) == elsewhere
+
+
 @pytest.mark.parametrize("named", [lambda n: mint("run", [n]), lambda n: f"http://example.org/{n}/{'x' * 40}"])
 def test_a_look_up_takes_no_more_steps_among_more_records(named):
     def steps(size):

@@ -13,6 +13,7 @@ from kg.index.embedded import EmbeddedIndex
 from kg.model.findings import Finding, Severity
 from kg.rdf.terms import Triple, term
 from kg.shacl.engine import stored_triples
+from kg.shacl.graphs import StoredGraph
 from kg.sparql.protocol import Row
 from tests.gate.support import HEAD, lineage, mutation, store_of, turtle, violations
 
@@ -37,6 +38,15 @@ def test_a_write_is_refused_exactly_when_the_whole_graph_would_be(seed: int) -> 
         if not violations(found):
             graph, store, standing = graph - removed | added, after, whole
     assert verdicts == {True, False}
+
+
+@pytest.mark.parametrize("stored", [3, 49, 50, 300])
+def test_many_nodes_are_found_in_a_store_of_any_size(stored: int) -> None:
+    subjects, objects = ([f"<urn:{side}:{n}>" for n in range(stored)] for side in "so")
+    graph = StoredGraph(store_of({(s, "<urn:p>", o) for s, o in zip(subjects, objects, strict=True)}))
+    nodes = {*subjects[1:], *objects[1:], *(f"<urn:new:{n}>" for n in range(500))}
+    assert graph.mentioned(nodes, as_subjects=True) == set(subjects[1:])
+    assert graph.mentioned(nodes, as_subjects=False) == set(objects[1:])
 
 
 def _keys(findings: Iterable[Finding]) -> set[tuple[str | None, str]]:
