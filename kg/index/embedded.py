@@ -11,14 +11,12 @@ from typing import IO, NamedTuple, cast
 import pyoxigraph as ox
 
 from kg.errors import StoreError
-from kg.index import querylib
+from kg.index import querylib, repeats, series, tallies
 from kg.index.outlines import Outlines
 from kg.index.repeats import Repeats
 from kg.index.series import POSITION, Lists
 from kg.index.tallies import Tallies
 from kg.index.whole import Whole
-from kg.model.definitions import ExpectedDerivation
-from kg.model.edgesets import SHARED_EDGE
 from kg.rdf.terms import LIN, TYPE, Triple, literal, to_ntriples
 from kg.sparql.protocol import Row
 
@@ -26,7 +24,7 @@ from kg.sparql.protocol import Row
 # therefore agree. No query sees any other named graph.
 _IN_SIGHT: list[ox.NamedNode | ox.BlankNode] = [ox.NamedNode(POSITION)]
 _DAMAGE = re.compile(r"Corruption|Not able to find the string|Invalid term encoding|No such file.*\.sst|\.sst: No such")
-_EDGES = (f"<{SHARED_EDGE}", f"<urn:lineage-kg:{ExpectedDerivation.KIND}:")
+_FOLLOWED = series.READ | tallies.READ | repeats.READ | {TYPE}
 _SMALL_LOAD = 2**20
 """Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
 _SPENT_LOG_BYTES = 2**18
@@ -126,15 +124,15 @@ class EmbeddedIndex:
 
     def _following(self, added: list[Triple], removed: list[Triple]) -> Quads:
         """What a change does to the lists, the outlines, the tallies and the repeats."""
-        # Most of a first build is about edges, which only the outlines read.
-        others = [triple for triple in added if not triple[0].startswith(_EDGES)]
+        # A first build has a million triples, so they are sifted once for three of the four.
+        followed = [triple for triple in added if triple[1] in _FOLLOWED]
         # A record's class comes with its first triples. Of such a record the change has all, so none need be read.
-        new = {s for s, p, o in others if p == TYPE and o.startswith(f"<{LIN}")} - {s for s, _, _ in removed}
+        new = {s for s, p, o in followed if p == TYPE and o.startswith(f"<{LIN}")} - {s for s, _, _ in removed}
         gained, lost = zip(
-            self.lists.changed(others, removed, new),
+            self.lists.changed(followed, removed, new),
             self.outlines.changed(added, removed),
-            self.tallies.changed(others, removed, new),
-            self.repeats.changed(others, removed, new),
+            self.tallies.changed(followed, removed, new),
+            self.repeats.changed(followed, removed, new),
             strict=True,
         )
         return Quads("".join(gained), "".join(lost))

@@ -34,7 +34,7 @@ _TO_AN_ATTEMPT, _OF_AN_ATTEMPT = _terms("producedBy boundTo"), _terms("ofTask en
 _MARKS = _terms("reason mayHaveWritten")
 """An attempt is in a row only if one of its records has one of these."""
 _ONWARD = _terms("ofTask inRun reads mayHaveUsed mayHaveWritten edgeSet disputedTarget")
-_READ = frozenset((TYPE, *_TO_AN_ATTEMPT, *_OF_AN_ATTEMPT, *_MARKS, *_ONWARD)) | _terms(
+READ = frozenset((TYPE, *_TO_AN_ATTEMPT, *_OF_AN_ATTEMPT, *_MARKS, *_ONWARD)) | _terms(
     "id name dataset targetDataset flowsFrom cause upstreamOf downstreamOf columnName disputedSource reportedBy "
     "inClear fromColumn intoColumn"
 )
@@ -126,7 +126,7 @@ class Repeats:
 
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple], new: set[str]) -> tuple[str, str]:
         """The quads that a change with some `new` records gains and loses. The store may hold added triples already."""
-        coming, going = [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
+        coming, going = [t for t in added if t[1] in READ], {t for t in removed if t[1] in READ}
         if not (attempts := self._troubled(coming, going, new)):
             return "", ""
         around, gained = self._around(attempts, coming, new), set(coming)
@@ -170,7 +170,7 @@ class Repeats:
 
         def onward(nodes: set[str]) -> Iterator[str]:
             stored = [node[1:-1] for node in nodes - new]
-            for s, p, o in querylib.properties(self._store, stored, tuple(sorted(name[1:-1] for name in _READ))):
+            for s, p, o in querylib.properties(self._store, stored, tuple(sorted(name[1:-1] for name in READ))):
                 said[str(s)].add((str(s), str(p), str(o)))
             return (o for node in nodes for _, p, o in said[node] if p in _ONWARD and o.startswith("<"))
 

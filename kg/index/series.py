@@ -38,7 +38,7 @@ _TO_AN_ENDPOINT = frozenset(map(term, ("lin:writes", "lin:mayHaveWritten")))
 _TO_A_KEY = _TO_AN_ENDPOINT.union(map(term, ("lin:affects", "lin:renamedFrom", "lin:edgeSet", "lin:pipeline")))
 _DETAILS = ("rdf:type", "lin:occurredAt", "lin:startedAt", "lin:endedAt", "lin:effect", "lin:renamedTo", "lin:dataset")
 _TO_A_PRODUCER = frozenset(map(term, ("lin:boundTo", "lin:writtenBy")))
-_READ = _TO_A_KEY.union(_TO_A_PRODUCER, map(term, (*_DETAILS, "lin:notBefore")))
+READ = _TO_A_KEY.union(_TO_A_PRODUCER, map(term, (*_DETAILS, "lin:notBefore")))
 """Every property that a query in `queries/series/` names."""
 _DATASET = term("lin:dataset")
 
@@ -182,7 +182,7 @@ class Lists:
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple], new: set[str]) -> tuple[str, str]:
         """The quads that a change with some `new` records gains and loses. The store may hold added triples already."""
         touched, before, after = self._around(
-            [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}, new
+            [t for t in added if t[1] in READ], {t for t in removed if t[1] in READ}, new
         )
         gained, lost = [], []
         for series in Series if touched else ():
@@ -217,8 +217,8 @@ class Lists:
         """The records of any series that a change touches, and two small stores of them: before it, and after it."""
         # A change holds only the triples that differ, so the rest of a record that was there before is read.
         old = {s for s, _, _ in chain(added, removed)} - new
-        stored = querylib.stated(self._store, old, _READ)
-        stored += querylib.stated(self._store, self._of_the_same_producers([*added, *stored], new) - old - new, _READ)
+        stored = querylib.stated(self._store, old, READ)
+        stored += querylib.stated(self._store, self._of_the_same_producers([*added, *stored], new) - old - new, READ)
         emptied = {(s, p) for s, p, _ in removed if p != TYPE}
         staying = [triple for triple in stored if triple[:2] not in emptied and triple not in removed]
         touched = {s for s, p, _ in chain(added, stored) if p in _TO_A_KEY}

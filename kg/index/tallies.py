@@ -31,7 +31,7 @@ _OF_A_RESULT = _OUTCOME, _METRIC, _NAME, _OCCURRED, _CHECKS, _PRODUCED_BY = tupl
 _DATASET, _COLUMN, _SNAPSHOT, _OF_TASK, _OF_COMPONENT = map(
     term, ("lin:dataset", "lin:fieldName", "lin:snapshot", "lin:ofTask", "lin:ofComponent")
 )
-_READ = frozenset((*_OF_A_RESULT, _DATASET, _COLUMN, _SNAPSHOT, _OF_TASK, _OF_COMPONENT))
+READ = frozenset((*_OF_A_RESULT, _DATASET, _COLUMN, _SNAPSHOT, _OF_TASK, _OF_COMPONENT))
 
 
 class _Tally(NamedTuple):
@@ -132,7 +132,7 @@ class Tallies:
 
     def changed(self, added: Iterable[Triple], removed: Iterable[Triple], new: set[str]) -> tuple[str, str]:
         """The quads that a change with some `new` records gains and loses. The store may hold added triples already."""
-        coming, going = [t for t in added if t[1] in _READ], {t for t in removed if t[1] in _READ}
+        coming, going = [t for t in added if t[1] in READ], {t for t in removed if t[1] in READ}
         amended = {triple for triple in coming if triple[0] not in new}
         moved = self._results_of({s for s, p, _ in amended | going if p in (_OF_TASK, _OF_COMPONENT)}) - new
         touched = {s for s, p, _ in amended | going if p in _OF_A_RESULT} | moved

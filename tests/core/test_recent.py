@@ -119,7 +119,7 @@ def test_the_lists_follow_late_events_retractions_and_tombstones(store, short_li
 def test_a_change_to_any_property_that_a_series_reads_is_noticed():
     texts = (path.read_text(encoding="utf-8") for path in resources.folder("queries").glob("series/*.rq"))
     named = {term(name) for text in texts for name in re.findall(r"\blin:[a-z]\w+", text)}
-    assert named | {term("rdf:type")} == lists._READ
+    assert named | {term("rdf:type")} == lists.READ
 
 
 @pytest.fixture

@@ -114,4 +114,4 @@ def test_the_sums_follow_late_events_and_retractions(store, tmp_path, monkeypatc
 def test_a_change_to_any_property_that_a_sum_reads_is_noticed():
     texts = (path.read_text(encoding="utf-8") for path in resources.folder("queries").glob("repeats/*.rq"))
     named = {term(name) for text in texts for name in re.findall(r"\blin:[a-z]\w+", text)}
-    assert named | {term("rdf:type")} == repeats._READ
+    assert named | {term("rdf:type")} == repeats.READ

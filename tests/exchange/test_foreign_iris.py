@@ -8,7 +8,7 @@ import kg
 from kg.questions import foreign
 from tests.questions import test_standing as within
 from tests.questions.test_assumptions import REBUILD, sql
-from tests.support import feed, job
+from tests.support import EXAMPLES, feed, job
 
 
 @pytest.fixture(scope="module")
@@ -73,3 +73,11 @@ def test_a_copied_hop_is_no_record_even_without_its_class(store, tmp_path):
     (path := tmp_path / "untyped.nt").write_text("".join(line for line in lines if not line.endswith("#Hop> .\n")))
     assert store.ingest(path).accepted == 1
     assert (store.verify().findings, store.export("ntriples").count("#Hop> .")) == ((), 1)
+
+
+@pytest.mark.parametrize("kind", ["urn:other:check", "urn:lineage-kg:expected"])
+def test_a_failed_check_is_shown_whatever_its_iri(store, tmp_path, kind):
+    (source := kg.open(tmp_path / "source")).ingest(EXAMPLES / "partial-evidence")
+    (path := tmp_path / "copy.nt").write_text(source.export("ntriples").replace("urn:lineage-kg:quality:", f"{kind}:"))
+    assert store.ingest(path).accepted == 1
+    assert len(store.trace("mart.revenue").failed_checks) == len(source.trace("mart.revenue").failed_checks) == 1
