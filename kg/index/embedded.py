@@ -28,11 +28,19 @@ _FOLLOWED = series.READ | tallies.READ | repeats.READ | {TYPE}
 _SMALL_LOAD = 2**20
 """Up to so many characters, a transaction is cheaper than the bulk loader's threads and files."""
 _SPENT_LOG_BYTES = 2**18
+_MERGED_WHOLE_BYTES = 2**29
 
 
 def is_damage(error: BaseException) -> bool:
     """Whether Oxigraph found its files damaged. It has no exception class for that, and may notice in any read."""
     return isinstance(error, RuntimeError | OSError) and _DAMAGE.search(str(error)) is not None
+
+
+def table_sizes(folder: Path) -> dict[int, int]:
+    """The size of each of RocksDB's table files, by inode. Empty if a merge removed one meanwhile."""
+    with suppress(FileNotFoundError):
+        return {found.st_ino: found.st_size for found in map(Path.stat, folder.glob("*.sst"))}
+    return {}
 
 
 class Quads(NamedTuple):
@@ -156,6 +164,14 @@ class EmbeddedIndex:
         self._unflushed = True
         load = self.oxigraph.bulk_load if len(ntriples) > _SMALL_LOAD else self.oxigraph.load
         load(ntriples, ox.RdfFormat.N_TRIPLES, lenient=True)
+
+    def finish_merges(self) -> None:
+        """Closing the index would cancel them, and leave their work to the next command.
+
+        A large index merges a part at a time, so it is left to do that.
+        """
+        if self._folder and 0 < sum(table_sizes(self._folder).values()) < _MERGED_WHOLE_BYTES:
+            self.oxigraph.optimize()
 
     def digest(self) -> bytes:
         """A hash of all triples in Oxigraph's key order, and of the lists. Equal digests mean equal graphs."""

@@ -30,8 +30,11 @@ _LAYOUT = "12"
 _READ_BACK = FOLDED | {term(f"lin:{name}") for name in ("seen", "earliest", "latest")}
 """The properties whose new values are worked out from their stored ones: folded reports, and the counts of hops."""
 _RECORDS_PER_LOAD = 20_000
-_TRIPLES_PER_LOAD = 280_000
-"""A load takes about 900 bytes of memory for each triple. Smaller loads leave Oxigraph more files to merge."""
+_SMALLEST_PART, _LARGEST_PART = 100_000, 400_000
+"""The triples that are loaded at once. A load takes about 900 bytes of memory for each.
+
+Oxigraph merges its files after every second load, so a large change goes in thirds.
+"""
 _EDGES_PER_SUMMARY = 10_000
 
 
@@ -111,9 +114,14 @@ def apply_in_bulk(index: EmbeddedIndex, delta: Delta, position: str) -> Quads:
     # Nothing is read back of a new attempt or run.
     new = {s for s, p, _ in marked if p == TYPE}
     last = [triple for triple in marked if triple[1] in _READ_BACK and triple[0] not in new]
-    for part in querylib.parts((t for t in delta.added if t[1] not in _READ_BACK or t[0] in new), _TRIPLES_PER_LOAD):
+    size = min(max(len(delta.added) // 3 + 1, _SMALLEST_PART), _LARGEST_PART)
+    first = (t for t in delta.added if t[1] not in _READ_BACK or t[0] in new) if last else delta.added
+    for part in querylib.parts(first, size):
         index.bulk_load(to_ntriples(part))
-    return index.apply(last, delta.removed, position, loaded=delta.added)
+    lists = index.apply(last, delta.removed, position, loaded=delta.added)
+    if size > _SMALLEST_PART:
+        index.finish_merges()
+    return lists
 
 
 def rebuild(folder: Path, log: Log) -> EmbeddedIndex:

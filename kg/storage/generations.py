@@ -13,7 +13,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from kg.index.embedded import EmbeddedIndex
+from kg.index.embedded import EmbeddedIndex, table_sizes
 
 if sys.platform != "win32":
     import fcntl
@@ -79,8 +79,8 @@ class Generations:
     def share_again(self, index: Path) -> None:
         """Link the newest generation anew to the closed index, which shows its commit, if that has merged its files."""
         for old in self.published()[:1]:
-            shared = _tables(index)
-            if sum(size for inode, size in _tables(old.folder).items() if inode not in shared) > _SPARE_BYTES:
+            shared = table_sizes(index)
+            if sum(size for inode, size in table_sizes(old.folder).items() if inode not in shared) > _SPARE_BYTES:
                 with self._draft(_GENERATION, old.seq) as folder:
                     link(index, folder)
                     complete(folder, old.position)
@@ -120,13 +120,6 @@ class Generations:
             finally:
                 if not (folder / _POSITION).exists():
                     remove(folder)
-
-
-def _tables(folder: Path) -> dict[int, int]:
-    """The size of each of RocksDB's table files, by inode."""
-    with suppress(FileNotFoundError):
-        return {found.st_ino: found.st_size for found in map(Path.stat, folder.glob("*.sst"))}
-    return {}
 
 
 def complete(folder: Path, position: str) -> None:

@@ -8,11 +8,14 @@ from contextlib import closing
 import pytest
 
 import kg
+from kg.index import embedded, indexing
 from kg.model.definitions import ExpectedDerivation
 from kg.sources.build import definitions
 from kg.sources.registry import derive
 from kg.sql import analysis, cache, memory
 from kg.sql.catalog import Catalog
+from kg.storage.files import INDEX
+from kg.write import writer
 from tests.costs.support import live_records
 from tests.dbt.artifacts import catalog, field_edges, model, source, target
 from tests.support import journal_text
@@ -134,3 +137,15 @@ def test_a_catalog_has_only_the_builds_that_it_changes_derived_again(store, tmp_
     store.ingest(catalog(tmp_path / "wider", 8, a=["x", "z"]))
     assert derived == {"same", "wider", "d9"}
     assert ("dw.s.a.z", "dw.s.b.z") in field_edges(store)
+
+
+def test_a_large_build_leaves_the_next_no_files_to_merge(store, monkeypatch, opening_anew):
+    monkeypatch.setattr(writer, "_BULK_TRIPLES", 0)
+    monkeypatch.setattr(indexing, "_SMALLEST_PART", 1)
+    monkeypatch.setattr(embedded, "_SMALL_LOAD", 0)
+    build(store, 1)
+    before = embedded.table_sizes(store.path / INDEX)
+    with closing(embedded.EmbeddedIndex(store.path / INDEX)) as index:
+        index.finish_merges()
+    assert embedded.table_sizes(store.path / INDEX) == before
+    assert not store.verify().findings
