@@ -50,6 +50,8 @@ def _values(record: Record) -> list[tuple[str, Any]]:
         if value is None:
             if explicit:
                 pairs.append((predicate, Absence.UNREPORTED))
+        elif isinstance(value, str):
+            pairs.append((predicate, value))
         elif isinstance(value, tuple):
             pairs.extend((predicate, item) for item in value)
         elif isinstance(value, Pin):

@@ -76,12 +76,16 @@ class Evaluator:
                 links, cut = self.graph.values(path, nodes, cap)
             else:
                 links, cut = follow(self.graph, path, nodes), NOTHING
-            if count > 1:
+            if count > 1 and max(map(len, links.values()), default=0) < count:
+                links = {}
+            elif count > 1:
                 links = {node: values for node, values in links.items() if len(values) >= count}
             if body is f.TRUE:
                 found.update(links)
-            elif links and (good := self.where(body, ends(links))):
-                if count == 1:
+            elif links and (good := self.where(body, reached := ends(links))):
+                if len(good) == len(reached):
+                    found.update(links)
+                elif count == 1:
                     found.update([node for node, values in links.items() if not good.isdisjoint(values)])
                 else:
                     found.update([n for n, values in links.items() if sum(v in good for v in values) >= count])

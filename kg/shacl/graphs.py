@@ -91,11 +91,12 @@ class MemoryGraph:
                     backward.setdefault(o, []).append(s)
         return self._backward[step.predicate]
 
+    def has_links_besides(self, step: Step, nodes: set[str]) -> bool:
+        forward = self._forward.get(step.predicate, {})
+        return not nodes.issuperset(chain.from_iterable(forward.values()) if step.inverse else forward)
+
     def links_besides(self, step: Step, nodes: set[str]) -> Links:
         """The links from all other nodes."""
-        forward = self._forward.get(step.predicate, {})
-        if nodes.issuperset(chain.from_iterable(forward.values()) if step.inverse else forward):
-            return {}
         return {node: values for node, values in self.links(step).items() if node not in nodes}
 
     def values(self, step: Step, nodes: Set[str], cap: int | None = None) -> tuple[Links, Set[str]]:

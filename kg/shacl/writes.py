@@ -57,13 +57,14 @@ class Write:
         self._entering: dict[Formula, Set[str]] = {}
         changed = graph.added.predicates() | graph.removed.predicates()
         steps = (Step(predicate, inverse) for predicate in changed for inverse in (False, True))
-        self._links = {
-            (step, gained): links
+        self._changes = {
+            (step, gained): part
             for step in steps
             for gained, part in ((True, graph.added), (False, graph.removed))
-            if (links := part.links_besides(step, graph.fresh))
+            if part.has_links_besides(step, graph.fresh)
         }
-        self._steps = {ANY_STEP, *(step for step, _ in self._links)}
+        self._steps = {ANY_STEP, *(step for step, _ in self._changes)}
+        self._links: dict[tuple[Step, bool], Links] = {}
 
     def hits(self, checks: Iterable[Check]) -> Iterator[tuple[Check, Hit]]:
         for check in checks:
@@ -142,7 +143,7 @@ class Write:
             case SharedLanguage(scope) | Select(scope=scope):
                 assert scope is not None
                 return self._touched(scope)
-        return {node for (step, _), links in self._links.items() if not step.inverse for node in links}
+        return {node for step, gained in self._changes if not step.inverse for node in self._changed(step, gained)}
 
     def _touched(self, path: Path, only: Set[str] | None = None) -> set[str]:
         """The stored nodes from which the path runs into a changed triple, with `only` these predicates."""
@@ -160,4 +161,7 @@ class Write:
         return set()
 
     def _changed(self, step: Step, gained: bool) -> Links:
-        return self._links.get((step, gained), {})
+        """The links of stored nodes that the write adds, or removes. No check follows most steps backwards."""
+        if (key := (step, gained)) not in self._links:
+            self._links[key] = self._changes[key].links_besides(step, self._graph.fresh) if key in self._changes else {}
+        return self._links[key]

@@ -107,10 +107,10 @@ class _Redaction:
                 self.tokens.append(token)
                 self.spaces.append("")
         self._keys = [token.key for token in self.tokens]
-        self.has_backticks = any(token.text[0] == "`" for token in self.tokens)
-        self.quotes_names = not self.has_backticks and any(
-            token.text[0] == '"' and "." in (self._key(i - 1), self._key(i + 1)) for i, token in enumerate(self.tokens)
-        )
+        starts = [token.text[0] for token in self.tokens]
+        self.has_backticks = "`" in starts
+        quoted = (i for i, start in enumerate(starts) if start == '"')
+        self.quotes_names = not self.has_backticks and any("." in (self._key(i - 1), self._key(i + 1)) for i in quoted)
         self._begin_statement(0)
 
     def text(self) -> str:
