@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 from kg.errors import StoreError
 from kg.journal import clock, derivation, formats, ledger
 from kg.journal.database import WAL, address, prepare
-from kg.journal.packing import Packing
+from kg.journal.packing import Packing, is_base
 from kg.model.digests import quick_json
 from kg.model.documents import Document
 from kg.model.times import format_time, parse_time
@@ -117,6 +117,7 @@ class Log:
         self.staged_newcomers: set[str] = set()
         """The records that no entry named before the open transaction, in N-Triples syntax."""
         self._watching = False
+        self._deferred: list[tuple[object, ...]] = []
 
     @property
     def format(self) -> int:
@@ -153,13 +154,22 @@ class Log:
         row = self.db.execute("SELECT chain FROM entries WHERE seq = ?", (position.seq,)).fetchone()
         return position == START or (row is not None and row[0] == position.chain)
 
-    def append(self, action: Action, name: str, content: str = "") -> int:
+    def append(self, action: Action, name: str, content: str = "", *, defer: bool = False) -> int:
+        """Rows are inserted faster together. No query sees a deferred one until `insert_deferred` is called."""
         seq, digest = self.head.seq + 1, hashlib.sha256(content.encode()).digest()
         self.head = Position(seq, link(self.head.chain, seq, action, name, digest))
         chain = self.head.chain if action is Action.COMMIT else checksum(seq, action, name, digest)
-        row = (seq, str(action), label(name), chain, self.packing.pack(seq, action, name, content))
-        self.db.execute("INSERT INTO entries VALUES (?, ?, ?, x'', ?, ?)", row)
+        packed = self.packing.pack(seq, action, name, content)
+        self._deferred.append((seq, str(action), label(name), chain, packed))
+        # The next entry may be packed against a base, which is then read back.
+        if not defer or is_base(packed):
+            self.insert_deferred()
         return seq
+
+    def insert_deferred(self) -> None:
+        rows, self._deferred = self._deferred, []
+        if rows:
+            self.db.executemany("INSERT INTO entries VALUES (?, ?, ?, x'', ?, ?)", rows)
 
     def erase(self, seq: int) -> None:
         """Remove an entry's content, and keep its digest for the chain."""

@@ -42,6 +42,10 @@ class DamagedEntryError(StoreError):
     """Stored content cannot be decompressed."""
 
 
+def is_base(stored: str | bytes) -> bool:
+    return stored[:1] == _BASE
+
+
 def _likeness(action: str, name: str, text: bytes) -> bytes:
     """Records of one class are alike, and so are documents that name the same jobs, tables and columns."""
     if action != "document":
@@ -155,8 +159,8 @@ class Packing:
 
     def erase(self, seq: int) -> None:
         """Remove an entry's content. If it was a base, what rested on it is packed again."""
-        is_base = self._db.execute(f"SELECT 1 FROM entries WHERE seq = ? AND {IS_BASE}", (seq,)).fetchone()
-        old = self._codec(seq) if is_base else None
+        was_base = self._db.execute(f"SELECT 1 FROM entries WHERE seq = ? AND {IS_BASE}", (seq,)).fetchone()
+        old = self._codec(seq) if was_base else None
         self._db.execute("UPDATE entries SET content = NULL WHERE seq = ?", (seq,))
         if old is None:
             return

@@ -56,13 +56,17 @@ class Records:
 
     @contextmanager
     def looked_up(self, iris: Collection[str]) -> Iterator[None]:
-        """One query finds those that the journal has never had, and `put` then need not look each of them up."""
+        """One query finds those that the journal has never had, and `put` then adds them together.
+
+        Meanwhile the journal must not be read by any other means.
+        """
         found = self._db.execute(f"SELECT iri FROM {_LISTED}", (json.dumps(list(iris)),))
         self._absent = set(iris).difference(iri for (iri,) in found)
         try:
             yield
         finally:
             self._absent = set()
+            self._log.insert_deferred()
 
     def put(self, iri: str, triples: list[Triple], recorded_at: str) -> int:
         """Add a record, unless it is live already, and give its entry. `triples` are sorted.
@@ -70,8 +74,12 @@ class Records:
         An IRI keeps the knowledge time that it first had, whatever later becomes of its content.
         """
         content = to_ntriples(triples)
-        known = [] if iri in self._absent else self._db.execute(_VERSIONS, {"iri": iri}).fetchall()
-        self._absent.discard(iri)
+        if is_absent := iri in self._absent:
+            self._absent.remove(iri)
+            known = []
+        else:
+            self._log.insert_deferred()
+            known = self._db.execute(_VERSIONS, {"iri": iri}).fetchall()
         for seq, live in known:
             # An entry's last line is the record's knowledge time.
             if live is not None and live[: live.rfind("\n", 0, -1) + 1] == content:
@@ -82,7 +90,7 @@ class Records:
             recorded_at = next((value for _, name, value in earlier if name == RECORDED_AT), recorded_at)
         else:
             self._log.staged_newcomers.add(node(iri))
-        seq = self._add(iri, content, recorded_at)
+        seq = self._add(iri, content, recorded_at, defer=is_absent)
         self._log.staged_records[seq] = [*triples, (node(iri), RECORDED_AT, recorded_at)]
         return seq
 
@@ -96,8 +104,8 @@ class Records:
             return []
         return [self._add(iri, "", recorded_at)]
 
-    def _add(self, iri: str, content: str, recorded_at: str) -> int:
-        return self._log.append(Action.ADD, iri, f"{content}<{iri}> {RECORDED_AT} {recorded_at} .\n")
+    def _add(self, iri: str, content: str, recorded_at: str, *, defer: bool = False) -> int:
+        return self._log.append(Action.ADD, iri, f"{content}<{iri}> {RECORDED_AT} {recorded_at} .\n", defer=defer)
 
     def get(self, seq: int) -> Stored:
         iri, content = self._db.execute(
